@@ -1,0 +1,1 @@
+"""Messages and wire codecs. No I/O."""

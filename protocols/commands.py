@@ -1,0 +1,71 @@
+"""What clients ask the station: JSON, in the two frames [request id, message], DEALER to ROUTER.
+
+A client that retries keeps its request id, and the station then answers without acting again.
+"""
+
+from typing import Annotated
+
+from msgspec import Meta, Raw, Struct
+
+from surfgrade.protocols.events import Line
+
+MAX_REQUEST_BYTES = 1 << 16
+LEAST_TRIGGER_ID_BYTES = 16
+Label = Annotated[str, Meta(min_length=1, max_length=200, pattern=r"\A[^\x00-\x1f\x7f-\x9f]*\Z")]
+
+
+class Message(Struct, frozen=True, tag_field="type", tag=str.lower):
+    pass
+
+
+class Refused(Message, frozen=True):
+    reason: str
+
+
+class Trigger(Message, frozen=True, forbid_unknown_fields=True):
+    line: Line
+    sample_id: Label | None = None
+    lot: Label | None = None
+
+
+class Accepted(Message, frozen=True):
+    acquisition: int
+    sample_id: str
+    log_id: str
+    after_seq: int  # the sample's event comes after this one
+
+
+class Replay(Message, frozen=True):
+    since: Annotated[int, Meta(ge=0, le=2**63 - 1)]
+
+
+class Events(Message, frozen=True):
+    log_id: str
+    last_seq: int
+    events: list[Raw]  # the first of those after `since`: ask again until `last_seq` is reached
+
+
+class Health(Message, frozen=True):
+    pass
+
+
+class LineStatus(Struct, frozen=True):
+    activity: str
+    fault: str | None  # what went wrong last, until the line next works
+    model: str | None  # digest
+
+
+class Status(Message, frozen=True):
+    station: str
+    version: str
+    log_id: str
+    last_seq: int
+    uptime_s: float
+    workers: int
+    pending: int  # samples accepted that have no event yet
+    disk_free_bytes: int
+    lines: dict[str, LineStatus]
+
+
+Command = Trigger | Replay | Health
+Answer = Accepted | Events | Status | Refused

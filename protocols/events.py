@@ -1,0 +1,78 @@
+"""What the station tells the world. docs/events.schema.json is generated from these classes."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+Line = Literal["powder", "coating"]
+
+
+def _about(text: str) -> Meta:
+    return Meta(description=text)
+
+
+class Source(Struct, frozen=True):
+    """The raw data of a sample."""
+
+    name: Annotated[str, _about("The file's name in the inbox, or `photos`")]
+    sha256: Annotated[
+        str | None,
+        _about("Of the file; for photos, of their `sha256sum` listing; null if nothing arrived"),
+    ]
+
+
+class _SampleEvent(Struct, frozen=True, kw_only=True, tag_field="type"):
+    log_id: Annotated[str, _about("Names the event log; `seq` has meaning only within one")]
+    seq: Annotated[int, Meta(ge=1, description="1, 2, 3 … with no gap")]
+    time: Annotated[str, _about("When the event was stored: RFC 3339, UTC")]
+    station: str
+    acquisition: Annotated[int, _about("The station's own number for the sample; never reused")]
+    sample_id: Annotated[str, _about("As given to the trigger, else made from `acquisition`")]
+    lot: str | None
+    source: Source
+    archive: Annotated[str | None, _about("Folder of the raw files, within the archive")]
+
+
+class GradeEvent(_SampleEvent, frozen=True, kw_only=True, tag="grade"):
+    """A sample was measured. It has a grade, or else a reason."""
+
+    line: Line
+    grade: str | None
+    confidence: Annotated[
+        float | None, _about("How often this grade was right when given in validation")
+    ]
+    reason: Annotated[str | None, _about("Why there is no grade")]
+    features: Annotated[dict[str, float | None], _about("null stands for undefined")]
+    valid_fraction: Annotated[float, _about("Share of the surface that was measured")]
+    recipe: str
+    model: Annotated[str | None, _about("SHA-256 of the content of the model that was asked")]
+    simulated: Annotated[bool, _about("The raw data says that a simulator made it")]
+
+
+class FailedEvent(_SampleEvent, frozen=True, kw_only=True, tag="failed"):
+    """A sample could not be measured. Whatever raw data arrived is in the archive."""
+
+    line: Annotated[Line | None, _about("null for a file that nobody triggered")]
+    code: Annotated[str, _about("A stable name for the kind of cause")]
+    reason: str
+
+
+class Heartbeat(Struct, frozen=True, tag_field="type", tag="heartbeat"):
+    """Published every second, so that a lost last event shows. Not an event, and not stored."""
+
+    log_id: str
+    last_seq: int
+
+
+Event = GradeEvent | FailedEvent
+_decoder: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
+
+
+def decode_event(data: bytes | msgspec.Raw) -> Event:
+    return _decoder.decode(data)
+
+
+def event_schema() -> dict[str, Any]:
+    schema = msgspec.json.schema(Event | Heartbeat)
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

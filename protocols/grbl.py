@@ -1,0 +1,106 @@
+"""The lines of GRBL 1.1. The table is its X axis, with one "mm" standing for one degree."""
+
+import re
+from dataclasses import dataclass
+
+STATUS_QUERY, FEED_HOLD, SOFT_RESET = b"?", b"!", b"\x18"
+WAIT_FOR_REST = "G4 P0"  # answered once all motion has ended, if on a line of its own
+_LONGEST_LINE = 1024
+
+ERRORS = {
+    8: "it was moving",
+    9: "it is locked by an alarm",
+    15: "the move is beyond its travel: set $20=0",
+    20: "its firmware lacks that command",
+}
+ALARMS = {
+    1: "a limit switch tripped: set $21=0 for a turntable",
+    2: "the move is beyond its travel: set $20=0 for a turntable",
+    3: "it was reset while moving",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Ok:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Error:
+    code: int
+
+
+@dataclass(frozen=True, slots=True)
+class Alarm:
+    code: int
+
+
+@dataclass(frozen=True, slots=True)
+class Banner:
+    """The controller has just started, and has forgotten its moves and perhaps its position."""
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    number: int
+    value: float
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    state: str
+    machine_deg: float | None  # which of these two comes depends on $10
+    work_deg: float | None
+    offset_deg: float | None  # machine minus work; sent only now and then
+
+
+@dataclass(frozen=True, slots=True)
+class Remark:
+    text: str
+
+
+Reply = Ok | Error | Alarm | Banner | Setting | Report | Remark
+_NUMBER = r"(-?\d+(?:\.\d+)?)"
+
+
+class Decoder:
+    """Bytes in, split anywhere; replies out."""
+
+    def __init__(self) -> None:
+        self._rest = b""
+
+    def feed(self, data: bytes) -> list[Reply]:
+        *lines, rest = (self._rest + data).split(b"\n")
+        self._rest = rest[-_LONGEST_LINE:]
+        texts = (line[-_LONGEST_LINE:].decode("ascii", "replace").strip() for line in lines)
+        return [_parse(text) for text in texts if text]
+
+
+def encode(*commands: str) -> bytes:
+    """LF alone ends a line: CR LF would count as two, and earn two answers."""
+    return "".join(f"{command}\n" for command in commands).encode("ascii")
+
+
+def move(angle_deg: float, speed_deg_s: float) -> str:
+    """Absolute and in machine coordinates, so that neither rounding nor stored offsets count."""
+    return f"G21 G90 G94 G53 G1 X{angle_deg:.3f} F{speed_deg_s * 60:.1f}"
+
+
+def pulse(on: str, off: str, duration_s: float) -> list[str]:
+    """To be sent in one write, so that the output goes off even if the host dies."""
+    return [on, f"G4 P{duration_s:.3f}", off]
+
+
+def _parse(text: str) -> Reply:
+    if text == "ok":
+        return Ok()
+    if found := re.fullmatch(r"(error|ALARM):(\d+)", text):
+        return Error(int(found[2])) if found[1] == "error" else Alarm(int(found[2]))
+    if re.search(r"Grbl(HAL)? \S+ \[", text):  # boot noise may come first
+        return Banner()
+    if found := re.fullmatch(rf"\$(\d+)={_NUMBER}", text):
+        return Setting(int(found[1]), float(found[2]))
+    if found := re.fullmatch(r"<([A-Za-z]+(?::\d+)?)\|.*>", text):
+        fields = {k: float(x) for k, x in re.findall(rf"\|(MPos|WPos|WCO):{_NUMBER}[,|>]", text)}
+        return Report(found[1], fields.get("MPos"), fields.get("WPos"), fields.get("WCO"))
+    return Remark(text)

@@ -1,0 +1,83 @@
+"""What workers ask the station: MessagePack, framed as commands are.
+
+Workers share no disk with the station. They claim a job, fetch its files in chunks, and renew their
+lease while they work. Every request can be repeated without harm.
+"""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from surfgrade.protocols.commands import Message, Refused
+from surfgrade.protocols.events import Line
+
+CHUNK_BYTES = 1 << 22
+MAX_MESSAGE_BYTES = 2 * CHUNK_BYTES
+LEASE_S = 30.0
+RENEW_S = 2.0
+
+Offset = Annotated[int, Meta(ge=0, le=1 << 40)]
+
+
+class StoredFile(Struct, frozen=True):
+    name: str  # chosen by the station; safe as a file name
+    size: int
+    sha256: str
+
+
+class Claim(Message, frozen=True):
+    worker: Annotated[str, Meta(max_length=200)]
+    reconstructs: bool  # whether it can turn photos into a mesh
+
+
+class Job(Message, frozen=True):
+    lease: str
+    files: list[StoredFile]
+    photos: bool
+    recipes: dict[Line, bytes]  # JSON; a mesh takes the powder line's, a height map the coating's
+    mat: bytes | None  # JSON
+    pitch_um: float | None
+    unit: str | None
+
+
+class Renew(Message, frozen=True):
+    lease: str
+
+
+class Fetch(Message, frozen=True):
+    lease: str
+    name: str
+    offset: Offset
+
+
+class Chunk(Message, frozen=True):
+    data: bytes
+
+
+class Upload(Message, frozen=True):
+    """A piece of the mesh that was made from the job's photos."""
+
+    lease: str
+    offset: Offset
+    data: bytes
+
+
+class Measured(Message, frozen=True):
+    lease: str
+    line: Line
+    measurement: bytes  # JSON
+    mesh_sha256: str | None = None
+
+
+class Failed(Message, frozen=True):
+    lease: str
+    code: str
+    cause: str
+
+
+class Ok(Message, frozen=True):
+    """To a claim, this means that there is no work."""
+
+
+WorkerRequest = Claim | Renew | Fetch | Upload | Measured | Failed
+WorkerAnswer = Job | Chunk | Ok | Refused
