@@ -1,0 +1,1 @@
+"""File formats, filters, parameters, meshes and models. No sockets, no devices."""

@@ -1,0 +1,53 @@
+"""Many inputs, on all cores, in order, with one bad file stopping none of the others."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.measurement import cores
+
+_LARGE_FILE_BYTES = 64 << 20
+_LITTER = ("thumbs.db", "desktop.ini", "sha256sums")
+T = TypeVar("T")
+
+
+def files_in(folder: Path) -> list[Path]:
+    """At any depth, in name order, without hidden files and the litter that systems leave."""
+    found = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
+        wanted = (n for n in names if not n.startswith((".", "~")) and n.lower() not in _LITTER)
+        found += [Path(parent, name) for name in wanted]
+    return sorted(found)
+
+
+def expanded(inputs: Iterable[Path]) -> list[Path]:
+    """Folders are replaced by their files. An empty one stays, to be reported in its turn."""
+    return [file for path in inputs for file in (path.is_dir() and files_in(path)) or [path]]
+
+
+def for_each(work: Callable[[Path, int], T], paths: Sequence[Path]) -> Iterator[T | InputError]:
+    """`work` gets a file and the number of threads that it may use.
+
+    The numerical work releases the GIL, so threads fill the cores without copying anything. Small
+    files go side by side; large ones one at a time, which bounds the memory.
+    """
+    has_large = any(path.is_file() and path.stat().st_size > _LARGE_FILE_BYTES for path in paths)
+    side_by_side = 1 if has_large else max(1, min(cores(), len(paths)))
+
+    def attempt(path: Path) -> T | InputError:
+        try:
+            with blaming(path):
+                return work(path, cores() // side_by_side)
+        except InputError as error:
+            error.__context__ = error.__cause__ = None  # their frames hold the file's arrays
+            return error.with_traceback(None)
+
+    pool = ThreadPoolExecutor(side_by_side)
+    try:
+        yield from pool.map(attempt, paths)
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,68 @@
+"""Typed TOML and JSON documents, and files that are replaced whole or not at all."""
+
+import hashlib
+import os
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from surfgrade.analysis.errors import InputError, blaming
+
+T = TypeVar("T")
+
+
+def load_toml(path: Path, shape: type[T]) -> T:
+    with blaming(path), _naming_the_key("TOML"):
+        return msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=shape)
+
+
+def load_json(path: Path, shape: type[T]) -> T:
+    with blaming(path), _naming_the_key("JSON"):
+        return msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=shape)
+
+
+def save_json(path: Path, document: object) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n")
+
+
+def digest(document: object) -> str:
+    """SHA-256 of a document's content, whatever the order or layout that it was saved in."""
+    return hashlib.sha256(msgspec.json.encode(document, order="deterministic")).hexdigest()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a hidden draft beside `path`, which takes its place once the block succeeds."""
+    draft = path.with_name(f".{secrets.token_hex(6)}{path.suffix}")
+    with blaming(path):
+        draft.touch()
+        try:
+            yield draft
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _naming_the_key(syntax: str) -> Iterator[None]:
+    try:
+        yield
+    except msgspec.ValidationError as error:
+        problem = re.sub(r"^(.*) - at `\$\.?(.*)`$", r"\2: \1", str(error))
+        raise InputError(
+            problem.replace("Object contains unknown field", "unknown key")
+            .replace("Object missing required field", "missing key")
+            .replace(" | null", "")
+        ) from error
+    except msgspec.DecodeError as error:
+        raise InputError(f"not valid {syntax}: {error}") from error
+    except UnicodeDecodeError as error:
+        raise InputError("not UTF-8 text: save it as UTF-8") from error

@@ -1,0 +1,83 @@
+"""A surface and a recipe in, features out."""
+
+import os
+
+from msgspec import Struct
+
+from surfgrade.analysis.errors import InputError
+from surfgrade.analysis.recipes import Normals, Recipe
+from surfgrade.analysis.surfaces import HeightMap, Surface
+
+Features = dict[str, float | None]
+
+
+class Measurement(Struct, frozen=True, kw_only=True):
+    file: str = ""
+    recipe: str
+    recipe_digest: str | None = None  # None for measurements made elsewhere
+    features: Features
+    valid_fraction: float = 1.0
+    sampling_um: tuple[float, float] | None = None  # (dy, dx) at which the features were taken
+    simulated: bool = False
+    reason: str | None = None  # why these features must not be graded
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def measure_surface(surface: Surface, recipe: Recipe, threads: int | None = None) -> Measurement:
+    if isinstance(surface, HeightMap) and recipe.texture:
+        from surfgrade.analysis.texture.bands import Bands
+
+        return Measurement(
+            recipe=recipe.name,
+            recipe_digest=recipe.digest,
+            features=Bands(surface, recipe.texture).features(threads or cores()),
+            valid_fraction=surface.valid_fraction,
+            sampling_um=surface.pitch_um,
+            simulated=surface.simulated,
+        )
+    if recipe.normals is None:
+        raise InputError(f"is a mesh, and recipe {recipe.name} is for height maps: use powder")
+    return _measure_normals(surface, recipe, recipe.normals)
+
+
+def _measure_normals(surface: Surface, recipe: Recipe, normals: Normals) -> Measurement:
+    from surfgrade.analysis import heap
+    from surfgrade.analysis.normals import normal_metrics
+
+    reason, edge_mm, valid_fraction = None, normals.edge_mm, 1.0
+    if isinstance(surface, HeightMap):
+        if edge_mm is None:
+            raise InputError(
+                f"is a height map, for which recipe {recipe.name} needs normals.edge_mm"
+            )
+        source_mm = max(surface.known_pitch_um()) / 1e3
+        mesh, valid_fraction = heap.flank(heap.resample(surface, edge_mm), normals.foot_mm)
+    elif surface.unit_mm is None:
+        mesh, edge_mm, source_mm = surface, None, 0.0
+        reason = (
+            "the mesh has no scale, so its normal metrics depend on its triangle size: "
+            "give its unit with --unit (at a station: unit under [inbox])"
+        )
+    else:
+        mesh, source_mm = surface, heap.typical_edge(surface) * surface.unit_mm
+        if edge_mm:
+            top = heap.cast_mesh(surface, surface.unit_mm, edge_mm)
+            mesh, valid_fraction = heap.flank(top, normals.foot_mm)
+    if edge_mm and source_mm > 1.001 * edge_mm:
+        reason = (
+            f"its points lie {source_mm:.2g} mm apart, too coarse for the {edge_mm:g} mm edges "
+            f"of recipe {recipe.name}"
+        )
+    sampling_um = (edge_mm or source_mm) * 1e3
+    return Measurement(
+        recipe=recipe.name,
+        recipe_digest=recipe.digest,
+        features=normal_metrics(mesh),
+        valid_fraction=valid_fraction,
+        sampling_um=(sampling_um, sampling_um) if sampling_um else None,
+        simulated=surface.simulated,
+        reason=reason,
+    )

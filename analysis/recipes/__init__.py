@@ -1,0 +1,69 @@
+"""Recipes: how a surface is turned into features. The built-in ones are the TOML files here."""
+
+import re
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, structs
+
+from surfgrade.analysis.documents import digest, load_toml
+from surfgrade.analysis.errors import InputError
+
+BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
+
+Length = Annotated[float, Meta(gt=0, le=1e9)]
+FilterName = Literal["gaussian", "spline"]
+
+
+class _Table(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Defaults are left out of digests, so that a new optional key invalidates no model."""
+
+
+class Band(_Table, frozen=True):
+    short_um: Length | None = None  # low-pass cutoff
+    long_um: Length | None = None  # high-pass cutoff
+    clip_px: Annotated[int, Meta(ge=0)] = 0
+
+
+class Texture(_Table, frozen=True):
+    bands: Annotated[dict[str, Band], Meta(min_length=1, max_length=64)]
+    form_degree: Annotated[int, Meta(ge=0, le=6)] = 1
+    spike_sigma: Annotated[float, Meta(ge=1, le=1000)] | None = None
+    filter: FilterName = "gaussian"
+    lowpass_um: Length | None = None
+
+    def __post_init__(self) -> None:
+        for name, band in self.bands.items():
+            if not re.fullmatch(r"[A-Z][A-Z0-9_]*", name):
+                raise ValueError(f"band name {name!r} must be capitals and digits, such as W2")
+            if band.short_um and band.long_um and band.short_um >= band.long_um:
+                raise ValueError(f"bands.{name}.short_um must be less than its long_um")
+
+
+class Normals(_Table, frozen=True):
+    edge_mm: Length | None = None  # without it, a mesh is taken as it is
+    foot_mm: Length = 2.0
+
+
+class Recipe(_Table, frozen=True):
+    name: str = ""
+    texture: Texture | None = None
+    normals: Normals | None = None
+
+    def __post_init__(self) -> None:
+        if not self.texture and not self.normals:
+            raise ValueError("a recipe needs a [texture] table, a [normals] table or both")
+
+    @property
+    def digest(self) -> str:
+        """Equal for recipes that measure alike, whatever they are called."""
+        return digest(structs.replace(self, name=""))
+
+
+def load_recipe(name_or_path: str | PathLike[str]) -> Recipe:
+    path = BUILT_IN.get(str(name_or_path), Path(name_or_path))
+    if not path.exists():
+        raise InputError(f"no recipe {path}: give a TOML file or one of {', '.join(BUILT_IN)}")
+    recipe = load_toml(path, Recipe)
+    return structs.replace(recipe, name=recipe.name or path.stem)

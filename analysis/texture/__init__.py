@@ -1,0 +1,1 @@
+"""ISO 25178 areal texture: form removal, filters and the 22 parameters."""

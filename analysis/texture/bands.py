@@ -1,0 +1,76 @@
+"""A recipe's chain on one height map: form, spikes, form again, low-pass, band, clip."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from surfgrade.analysis.parameter_names import UNITS
+from surfgrade.analysis.recipes import Band, Texture
+from surfgrade.analysis.surfaces import Floats, HeightMap
+from surfgrade.analysis.texture.filters import FilterBank, Passband
+from surfgrade.analysis.texture.form import level
+from surfgrade.analysis.texture.gaps import bridge
+from surfgrade.analysis.texture.parameters import areal_parameters
+
+_POINTS_AT_ONCE = 2 * 5400**2  # bounds the memory that bands measured side by side take
+
+
+class Bands:
+    """The scale-limited surfaces of one height map, each made when it is asked for."""
+
+    def __init__(self, surface: HeightMap, recipe: Texture) -> None:
+        self.pitch_um, self._shape = surface.known_pitch_um(), surface.heights_um.shape
+        self._recipe = recipe
+        self.held = [name for name, band in recipe.bands.items() if self._holds(band)]
+        passbands = [self._passband(name) for name in self.held]
+        filtered = [band for band in passbands if band.longest_um]
+        # Once the form is gone, float32 resolves far below any instrument's noise.
+        dtype = np.float32 if filtered else surface.heights_um.dtype
+        levelled = level(surface.heights_um, recipe.form_degree, recipe.spike_sigma, dtype)
+        missing = np.isnan(levelled)
+        self._missing = missing if missing.any() else None
+        if filtered:
+            if self._missing is not None:
+                bridge(levelled)
+            self._bank = FilterBank(levelled, self.pitch_um, recipe.filter, filtered)
+        if len(filtered) < len(passbands):
+            self._levelled = levelled
+
+    def heights_um(self, name: str) -> Floats:
+        clip_px, passband = self._recipe.bands[name].clip_px, self._passband(name)
+        inside = tuple(slice(clip_px, side - clip_px) for side in self._shape)
+        if passband.longest_um:
+            heights = self._bank.filtered(passband, clip_px)
+        else:
+            heights = self._levelled[inside].copy()
+        if self._missing is not None:
+            np.putmask(heights, self._missing[inside], np.nan)
+        return heights
+
+    def features(self, threads: int = 1) -> dict[str, float | None]:
+        """`BAND.Parameter` for every band of the recipe; None in those that the map cannot hold."""
+        threads = max(1, min(threads, _POINTS_AT_ONCE // (self._shape[0] * self._shape[1])))
+        with ThreadPoolExecutor(threads) as pool:
+            measured = dict(zip(self.held, pool.map(self._parameters, self.held), strict=True))
+        return {
+            f"{band}.{name}": value
+            for band in self._recipe.bands
+            for name, value in measured.get(band, dict.fromkeys(UNITS)).items()
+        }
+
+    def _parameters(self, name: str) -> dict[str, float | None]:
+        is_smooth = self._recipe.filter == "gaussian"  # the others let some fine detail through
+        short_um = max(self._passband(name).lowpasses_um, default=0) if is_smooth else 0
+        return areal_parameters(self.heights_um(name), self.pitch_um, short_um)
+
+    def _passband(self, name: str) -> Passband:
+        band = self._recipe.bands[name]
+        return Passband(tuple(filter(None, (self._recipe.lowpass_um, band.short_um))), band.long_um)
+
+    def _holds(self, band: Band) -> bool:
+        """Both ends of a band must lie between two pixels and the shorter side of the field."""
+        side_um: float = min(n * step for n, step in zip(self._shape, self.pitch_um, strict=True))
+        ends_um = [end for end in (band.short_um, band.long_um) if end]
+        return min(self._shape) - 2 * band.clip_px >= 2 and all(
+            2 * max(self.pitch_um) <= end <= side_um for end in ends_um
+        )

@@ -1,0 +1,126 @@
+"""The linear filters of ISO 16610, applied by their exact gain in the cosine domain.
+
+A cosine transform mirrors the map at its edges, as MountainsMap does, and one forward transform
+serves every band. A sampled kernel would be wrong for cutoffs of a few pixels.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft
+
+from surfgrade.analysis.kernel import kernel
+from surfgrade.analysis.surfaces import Floats
+
+_NEGLIGIBLE_GAIN = 1e-8
+_ROWS_AT_ONCE = 128
+
+
+def _gaussian_gain(cycles_per_px: Floats, cutoff_px: float) -> Floats:
+    """ISO 16610-61."""
+    return np.exp2(-((cutoff_px * cycles_per_px) ** 2))
+
+
+def _spline_gain(cycles_per_px: Floats, cutoff_px: float) -> Floats:
+    """ISO 16610-22 without tension. A cutoff under two pixels has nothing to remove."""
+    if cutoff_px < 2:
+        return np.ones_like(cycles_per_px)
+    gain: Floats = 1 / (1 + (np.sin(np.pi * cycles_per_px) / np.sin(np.pi / cutoff_px)) ** 4)
+    return gain
+
+
+# Gain along one axis, and the distance in cutoffs beyond which the weights sum to under 1e-4.
+_FILTERS: dict[str, tuple[Callable[[Floats, float], Floats], float]] = {
+    "gaussian": (_gaussian_gain, 0.75),
+    "spline": (_spline_gain, 2.1),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Passband:
+    lowpasses_um: tuple[float, ...] = ()
+    highpass_um: float | None = None
+
+    @property
+    def longest_um(self) -> float:
+        return max((*self.lowpasses_um, self.highpass_um or 0))
+
+
+class FilterBank:
+    """Passbands of one map without gaps. Safe to use from several threads."""
+
+    def __init__(
+        self, heights: Floats, pitch_um: tuple[float, float], name: str, bands: Sequence[Passband]
+    ) -> None:
+        self._shape, self._pitch_um = heights.shape, pitch_um
+        self._gain, self._reach = _FILTERS[name]
+        # An awkward side is mirrored out to a fast length, far enough that the filter cannot tell.
+        # That is cheap for short cutoffs, and long ones need few coefficients: so two transforms.
+        side_um = min(n * step for n, step in zip(heights.shape, pitch_um, strict=True))
+        limit_um = side_um / 12 / self._reach if self._lengths(1) != heights.shape else math.inf
+        self._spectra: dict[Passband, tuple[tuple[int, ...], Floats]] = {}
+        for is_long in (False, True):
+            if group := [band for band in bands if (band.longest_um > limit_um) == is_long]:
+                lengths = self._lengths(max(band.longest_um for band in group))
+                kept = np.max([[g.shape[1] for g in self._gains(b, lengths)] for b in group], 0)
+                spectrum = _transform(heights, lengths, kept)
+                self._spectra |= dict.fromkeys(group, (lengths, spectrum))
+
+    def filtered(self, band: Passband, clip_px: int = 0) -> Floats:
+        lengths, spectrum = self._spectra[band]
+        along_y, along_x = self._gains(band, lengths)
+        passed = np.empty((along_y.shape[1], along_x.shape[1]), np.float32)
+        _apply_gains(spectrum, along_y, along_x, passed)
+        rows, columns = (slice(clip_px, n - clip_px) for n in self._shape)
+        passed = fft.idct(passed, n=lengths[0], axis=0, overwrite_x=True)[rows]
+        result = np.empty((len(passed), columns.stop - columns.start), np.float32)
+        for start in range(0, len(passed), _ROWS_AT_ONCE):
+            block = slice(start, start + _ROWS_AT_ONCE)
+            result[block] = fft.idct(passed[block], n=lengths[1], overwrite_x=True)[:, columns]
+        return result
+
+    def _lengths(self, cutoff_um: float) -> tuple[int, ...]:
+        lengths = []
+        for n, step in zip(self._shape, self._pitch_um, strict=True):
+            margin = max(32, math.ceil(self._reach * cutoff_um / step))
+            as_it_is = fft.next_fast_len(n) == n or margin > n or n < 256
+            lengths.append(n if as_it_is else fft.next_fast_len(n + margin, real=True))
+        return tuple(lengths)
+
+    def _gains(self, band: Passband, lengths: tuple[int, ...]) -> list[NDArray[np.float32]]:
+        """Per axis, the gain of the low-passes and of the low-pass that the high-pass removes."""
+        gains = []
+        for n, step in zip(lengths, self._pitch_um, strict=True):
+            frequency = np.arange(n) / (2 * n)
+            gain = np.stack([np.ones(n), np.zeros(n)])
+            for cutoff_um in band.lowpasses_um:
+                gain[0] *= self._gain(frequency, cutoff_um / step)
+            if band.highpass_um:
+                gain[1] = self._gain(frequency, band.highpass_um / step)
+            gain[gain < _NEGLIGIBLE_GAIN] = 0  # denormal numbers are slow
+            gains.append(gain[:, : np.count_nonzero(gain[0])].astype(np.float32, order="C"))
+        return gains
+
+
+def _transform(heights: Floats, lengths: tuple[int, ...], kept: Sequence[int]) -> Floats:
+    rows, columns = heights.shape
+    spectrum = np.empty((lengths[0], kept[1]), np.float32)
+    for start in range(0, rows, _ROWS_AT_ONCE):
+        block = heights[start : start + _ROWS_AT_ONCE]
+        block = np.pad(block, ((0, 0), (0, lengths[1] - columns)), mode="symmetric")
+        spectrum[start : start + len(block)] = fft.dct(block, overwrite_x=True)[:, : kept[1]]
+    mirrored = np.pad(np.arange(rows), (0, lengths[0] - rows), mode="symmetric")[rows:]
+    spectrum[rows:] = spectrum[mirrored]
+    return np.asarray(fft.dct(spectrum, axis=0, overwrite_x=True)[: kept[0]])
+
+
+@kernel
+def _apply_gains(spectrum: Floats, along_y: Floats, along_x: Floats, passed: Floats) -> None:
+    for row in range(passed.shape[0]):
+        low, both = along_y[0, row], along_y[0, row] * along_y[1, row]
+        for column in range(passed.shape[1]):
+            gain = along_x[0, column] * (low - both * along_x[1, column])
+            passed[row, column] = spectrum[row, column] * gain

@@ -1,0 +1,56 @@
+"""The hybrid parameters Sdq and Sdr, from differences between adjacent measured points."""
+
+import math
+
+import numpy as np
+
+from surfgrade.analysis.kernel import kernel
+from surfgrade.analysis.surfaces import Floats
+
+
+def hybrid_parameters(heights: Floats, pitch_um: tuple[float, float]) -> dict[str, float]:
+    (dy, dx), flat = pitch_um, heights.reshape(-1)
+    along_y = _mean_square_step(heights[:-1], heights[1:], heights.shape[1], 0)
+    along_x = _mean_square_step(heights, heights, heights.shape[1] - 1, 1)
+    constants = np.array([0, 1, dy**-2, dx**-2], flat.dtype)
+    return {
+        "Sdq": math.sqrt(along_y / dy**2 + along_x / dx**2),
+        "Sdr": 100 * _excess_area(heights, constants),
+    }
+
+
+@kernel
+def _mean_square_step(first: Floats, second: Floats, columns: int, shift: int) -> float:
+    total, count = 0.0, 0.0
+    for row in range(len(first)):
+        here, there = first[row], second[row, shift:]
+        for column in range(columns):
+            step = np.float64(there[column] - here[column])
+            total += step * step if step == step else 0.0
+            count += 1.0 if step == step else 0.0
+    return total / count
+
+
+@kernel
+def _excess_area(z: Floats, constants: Floats) -> float:
+    """Mean over whole cells of the four corner triangles, which covers both diagonals.
+
+    The constants come in the map's own precision, so that float32 stays float32 and vectorises.
+    """
+    zero, one, per_dy2, per_dx2 = constants[0], constants[1], constants[2], constants[3]
+    total, cells = 0.0, 0.0
+    for row in range(len(z) - 1):
+        a, b, c, d = z[row], z[row, 1:], z[row + 1], z[row + 1, 1:]
+        row_total = row_cells = zero
+        for i in range(len(b)):
+            top, bottom = (b[i] - a[i]) ** 2 * per_dx2, (d[i] - c[i]) ** 2 * per_dx2
+            left, right = (c[i] - a[i]) ** 2 * per_dy2, (d[i] - b[i]) ** 2 * per_dy2
+            p, q, r, s = top + left, top + right, bottom + left, bottom + right
+            # p / (sqrt(1 + p) + 1) is sqrt(1 + p) - 1 without the cancellation.
+            excess = p / (np.sqrt(one + p) + one) + q / (np.sqrt(one + q) + one)
+            excess += r / (np.sqrt(one + r) + one) + s / (np.sqrt(one + s) + one)
+            row_total += excess if excess == excess else zero
+            row_cells += one if excess == excess else zero
+        total += row_total
+        cells += row_cells
+    return total / cells / 4

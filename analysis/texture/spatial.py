@@ -1,0 +1,169 @@
+"""The spatial parameters: Sal and Str from the autocorrelation, Std from the spectrum.
+
+The autocorrelation is linear, not circular, and each lag is divided by its number of measured
+pairs. Lags reach to half the field, but only those needed are computed: a sparse preview says how
+far the decay reaches, and the map is padded by just that much.
+"""
+
+import math
+
+import numpy as np
+from scipy import fft
+
+from surfgrade.analysis.kernel import kernel
+from surfgrade.analysis.surfaces import Floats
+
+THRESHOLD = 0.2
+_DECAY_RAYS = 360
+_SPECTRUM_RAYS = 720
+_PREVIEW_SIDE = 128
+_LINES_AT_ONCE = 64
+
+Lags = tuple[int, int]
+Pitch = tuple[float, float]
+
+
+def spatial_parameters(heights: Floats, mean: float, pitch_um: Pitch) -> dict[str, float]:
+    lags = _lags_needed(heights, mean, pitch_um)
+    decays_um, power, lengths = _decays(heights, mean, pitch_um, lags)
+    if np.isnan(decays_um).any() and lags != _half(heights):
+        del power
+        decays_um, power, lengths = _decays(heights, mean, pitch_um, _half(heights))
+    shortest_um = float(np.fmin.reduce(decays_um))
+    return {
+        "Sal": shortest_um,
+        "Str": shortest_um / float(decays_um.max()),
+        "Std": _direction_deg(power, lengths, pitch_um),
+    }
+
+
+def _half(heights: Floats) -> Lags:
+    return heights.shape[0] // 2, heights.shape[1] // 2
+
+
+def _lags_needed(heights: Floats, mean: float, pitch_um: Pitch) -> Lags:
+    stride, half = min(heights.shape) // _PREVIEW_SIDE, _half(heights)
+    if stride < 2:
+        return half
+    preview = heights[::stride, ::stride]
+    longest_um = _decays(preview, mean, pitch_um, _half(preview))[0].max() * stride
+    if np.isnan(longest_um):
+        return half
+    y, x = (int(1.25 * longest_um / step) + 2 * stride for step in pitch_um)
+    return min(y, half[0]), min(x, half[1])
+
+
+def _decays(
+    heights: Floats, mean: float, pitch_um: Pitch, lags: Lags
+) -> tuple[Floats, Floats, Lags]:
+    """Per direction, where the autocorrelation first falls to the threshold; and the spectrum."""
+    (rows, columns), (lag_y, lag_x) = heights.shape, lags
+    lengths = fft.next_fast_len(rows + lag_y, True), fft.next_fast_len(columns + lag_x, True)
+    missing = np.isnan(heights)
+    if missing.any():
+        pairs = _correlate(~missing, 0.0, lengths, lags)[0]
+        pairs[pairs < max(0.5, 0.01 * pairs[0, lag_x])] = np.nan  # too few to estimate from
+    else:
+        across = columns - np.abs(np.arange(-lag_x, lag_x + 1, dtype=np.float32))
+        pairs = np.outer(rows - np.arange(lag_y + 1, dtype=np.float32), across)
+    del missing
+    products, power = _correlate(heights, mean, lengths, lags)
+    products /= pairs
+    decays_um = np.full(_DECAY_RAYS, np.nan)
+    if products[0, lag_x] > 0:
+        _first_falls(products, THRESHOLD * products[0, lag_x], *pitch_um, decays_um)
+    return decays_um, power, lengths
+
+
+def _correlate(values: np.ndarray, mean: float, lengths: Lags, lags: Lags) -> tuple[Floats, Floats]:
+    """Sums of products at lags [0 … y, -x … x], and the power spectrum as [kx, ky].
+
+    Lines go through in blocks that fit the cache, and neither padding nor unused lags are stored.
+    """
+    (length_y, length_x), (lag_y, lag_x) = lengths, lags
+    by_kx = np.empty((length_x // 2 + 1, len(values)), np.complex64)
+    padded = np.zeros((_LINES_AT_ONCE, length_x), np.float32)
+    for start in range(0, len(values), _LINES_AT_ONCE):
+        block = values[start : start + _LINES_AT_ONCE]
+        centred = padded[: len(block), : block.shape[1]]
+        np.subtract(block, np.asarray(mean, np.result_type(block, np.float32)), out=centred)
+        _zero_gaps(padded)
+        by_kx[:, start : start + len(block)] = fft.rfft(padded[: len(block)]).T
+    power = np.empty((len(by_kx), length_y), np.float32)
+    by_lag = np.empty((lag_y + 1, len(by_kx)), np.complex64)
+    for start in range(0, len(by_kx), _LINES_AT_ONCE):
+        lines = slice(start, start + _LINES_AT_ONCE)
+        _square(fft.fft(by_kx[lines], n=length_y), power[lines])
+        by_lag[:, lines] = fft.ihfft(power[lines])[:, : lag_y + 1].T
+    del by_kx
+    products = fft.irfft(by_lag, n=length_x, overwrite_x=True)
+    return np.hstack([products[:, length_x - lag_x :], products[:, : lag_x + 1]]), power
+
+
+def _direction_deg(power: Floats, lengths: Lags, pitch_um: Pitch) -> float:
+    """The direction across the grooves, from x towards y: 0 for grooves that run along y."""
+    extent_y, extent_x = lengths[0] * pitch_um[0], lengths[1] * pitch_um[1]
+    longest = max(extent_y, extent_x)
+    sums = np.zeros(_SPECTRUM_RAYS)
+    rings = int(longest / max(pitch_um) / 2)
+    _sum_rays(power, extent_y / longest, extent_x / longest, rings, sums)
+    return float(np.argmax(sums)) * 180 / _SPECTRUM_RAYS if sums.max() > 0 else math.nan
+
+
+@kernel
+def _zero_gaps(block: Floats) -> None:
+    for row in range(block.shape[0]):
+        for column in range(block.shape[1]):
+            value = block[row, column]
+            block[row, column] = value if value == value else 0
+
+
+@kernel
+def _square(spectrum: np.ndarray, power: Floats) -> None:
+    for row in range(power.shape[0]):
+        for column in range(power.shape[1]):
+            value = spectrum[row, column]
+            power[row, column] = value.real * value.real + value.imag * value.imag
+
+
+@kernel
+def _first_falls(acf: Floats, threshold: float, dy: float, dx: float, decays: Floats) -> None:
+    lag_y, lag_x = acf.shape[0] - 1, acf.shape[1] // 2
+    for ray in range(len(decays)):
+        angle = math.pi * ray / len(decays)
+        per_um_y, per_um_x = math.sin(angle) / dy, math.cos(angle) / dx
+        step_um = 0.5 / max(per_um_y, abs(per_um_x))
+        before, distance_um = acf[0, lag_x], step_um
+        while distance_um * per_um_y <= lag_y and distance_um * abs(per_um_x) <= lag_x:
+            y, x = distance_um * per_um_y, lag_x + distance_um * per_um_x
+            r, c = min(int(y), lag_y - 1), min(int(x), 2 * lag_x - 1)
+            near = acf[r, c] + (x - c) * (acf[r, c + 1] - acf[r, c])
+            far = acf[r + 1, c] + (x - c) * (acf[r + 1, c + 1] - acf[r + 1, c])
+            value = near + (y - r) * (far - near)
+            if not value > threshold:  # a lag with too few pairs is NaN, and so is its decay
+                decays[ray] = distance_um - step_um * (threshold - value) / (before - value)
+                break
+            before, distance_um = value, distance_um + step_um
+
+
+@kernel
+def _sum_rays(power: Floats, bins_y: float, bins_x: float, rings: int, sums: Floats) -> None:
+    """Amplitude along each ray. Far out, a ray splits into strands so as to miss no narrow peak."""
+    last_x, length_y = power.shape[0] - 1, power.shape[1]
+    rings_per_strand = int(len(sums) / math.pi)
+    for first in range(1, rings, rings_per_strand):
+        strands = first // rings_per_strand + 1
+        for strand in range(len(sums) * strands):
+            angle = math.pi * (strand - (strands - 1) / 2) / (len(sums) * strands)
+            step_y, step_x = math.sin(angle) * bins_y, math.cos(angle) * bins_x
+            if step_x < 0:  # the spectrum is symmetric, and half of it is stored
+                step_y, step_x = -step_y, -step_x
+            total = 0.0
+            for ring in range(first, min(first + rings_per_strand, rings)):
+                x, y = ring * step_x, ring * step_y + (length_y if step_y < 0 else 0)
+                r, c = min(int(x), last_x - 1), min(int(y), length_y - 1)
+                after = c + 1 if c + 1 < length_y else 0
+                near = power[r, c] + (y - c) * (power[r, after] - power[r, c])
+                far = power[r + 1, c] + (y - c) * (power[r + 1, after] - power[r + 1, c])
+                total += math.sqrt(abs(near + (x - r) * (far - near)))
+            sums[strand // strands] += total / strands
