@@ -1,0 +1,1 @@
+"""Models: training, validation, and the decision to give a grade or withhold it."""
