@@ -1,0 +1,1 @@
+"""Turntable, camera, interferometer and RealityCapture, each behind a small Protocol."""

@@ -1,0 +1,67 @@
+"""The folder into which an instrument exports. It is only ever read.
+
+It may be a network share, which sends no notice of changes and has its own clock. So it is polled,
+and a file counts as settled once its size and time have held still for a while on our clock.
+"""
+
+import os
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+_LITTER_STARTS = (".", "~")
+_LITTER_ENDS = (".tmp", ".part", ".partial", ".filepart", ".crdownload", "thumbs.db", "desktop.ini")
+
+
+@dataclass(frozen=True, slots=True)
+class Stamp:
+    size: int
+    modified_ns: int
+
+    @classmethod
+    def of(cls, status: os.stat_result) -> "Stamp":
+        return cls(status.st_size, status.st_mtime_ns)
+
+
+class ExportFolder:
+    def __init__(self, path: Path, settle_s: float) -> None:
+        self.path, self._settle_s = path, settle_s
+        self.stamps: dict[str, Stamp] = {}  # by path within the folder, as of the last scan
+        self._since: dict[str, float] = {}
+        self._scanned = 0.0
+
+    def scan(self) -> None:
+        """Raises OSError while the folder cannot be listed."""
+        self._scanned, stamps = time.monotonic(), dict[str, Stamp]()
+        self._list(self.path, "", stamps)
+        now = time.monotonic()
+        self._since = {
+            name: self._since[name] if self.stamps.get(name) == stamp else now
+            for name, stamp in stamps.items()
+        }
+        self.stamps = stamps
+
+    def still_for_s(self, name: str) -> float:
+        return self._scanned - self._since[name]
+
+    def is_settled(self, name: str) -> bool:
+        return self.still_for_s(name) >= self._settle_s
+
+    def is_unchanged(self, name: str) -> bool:
+        """Whether the file is still as the last scan saw it."""
+        return Stamp.of((self.path / name).stat()) == self.stamps[name]
+
+    def _list(self, folder: Path, prefix: str, stamps: dict[str, Stamp]) -> None:
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.name.startswith(_LITTER_STARTS) or entry.name.lower().endswith(
+                    _LITTER_ENDS
+                ):
+                    continue
+                try:
+                    if entry.is_dir(follow_symlinks=False):
+                        self._list(Path(entry.path), f"{prefix}{entry.name}/", stamps)
+                    elif entry.is_file(follow_symlinks=False):
+                        stamps[prefix + entry.name] = Stamp.of(entry.stat())
+                except (FileNotFoundError, PermissionError):
+                    continue  # renamed since it was listed, or a folder that is not ours
