@@ -1,0 +1,31 @@
+"""Random surfaces with a chosen spectrum."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+Field = NDArray[np.float32]
+
+
+def random_field(
+    rng: np.random.Generator,
+    shape: tuple[int, int],
+    pitch: float,
+    amplitude: Callable[[Field, Field], Field],
+) -> Field:
+    """Gaussian heights whose power spectral density is amplitude(fy, fx)²; f in cycles per unit."""
+    from scipy import fft
+
+    fy = fft.fftfreq(shape[0], pitch).astype(np.float32)[:, None]
+    fx = fft.rfftfreq(shape[1], pitch).astype(np.float32)
+    white = fft.rfft2(rng.standard_normal(shape, np.float32))
+    return np.asarray(fft.irfft2(white * amplitude(fy, fx), shape) / pitch, np.float32)
+
+
+def ring_density(frequency: Field, wavelength: float, rms: float, octaves: float = 0.7) -> Field:
+    """An isotropic density of that RMS, spread log-normally about one wavelength."""
+    width = octaves * float(np.log(2))
+    frequency = np.maximum(frequency, np.float32(1e-3 / wavelength))
+    bell = np.exp(-0.5 * np.minimum((np.log(frequency * wavelength) / width) ** 2, 100))
+    return np.asarray(rms**2 * bell / (frequency**2 * (2 * np.pi) ** 1.5 * width), np.float32)
