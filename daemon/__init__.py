@@ -1,0 +1,1 @@
+"""The station: measuring lines, archive, event log, job queue and workers."""

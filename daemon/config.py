@@ -1,0 +1,129 @@
+"""station.toml. Validated once, on load; its paths are relative to its own folder."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+
+from surfgrade.analysis.documents import load_toml
+from surfgrade.analysis.errors import InputError
+from surfgrade.analysis.recipes import BUILT_IN
+from surfgrade.analysis.units import micrometres_per
+from surfgrade.protocols.commands import Label
+from surfgrade.protocols.endpoints import DEFAULT_PORT, Endpoints
+
+Seconds = Annotated[float, Meta(ge=0, le=86400)]
+Timeout = Annotated[float, Meta(gt=0, le=86400)]
+Port = Annotated[int, Meta(ge=1024, le=65526)]
+Text = Annotated[str, Meta(min_length=1, pattern=r"\A[^\x00-\x1f]*\Z")]
+Command = Annotated[list[str], Meta(min_length=1)]
+
+
+class _Table(Struct, forbid_unknown_fields=True):
+    pass
+
+
+class InboxConfig(_Table):
+    path: Text = "inbox"
+    settle_s: Timeout = 2.0
+    patience_s: Seconds = 15.0
+    pitch_um: Annotated[float, Meta(ge=1e-6, le=1e9)] | None = None
+    unit: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.unit is not None:
+            try:
+                micrometres_per(self.unit)
+            except InputError as error:
+                raise ValueError(f"unit: {error}") from error
+
+
+class CoatingConfig(_Table):
+    recipe: Text = "coating"
+    model: Text = "models/coating.json"
+    command: Command | None = None
+    folder: Text = "."
+    timeout_s: Timeout = 600.0
+
+
+class PowderConfig(_Table):
+    recipe: Text = "powder"
+    model: Text = "models/powder.json"
+    mat: Text | None = None
+    photos: Annotated[int, Meta(ge=3, le=720)] = 33
+    step_deg: Annotated[float, Meta(gt=0, le=120)] = 11.0
+    settle_s: Seconds = 0.5
+    clear_s: Seconds = 0.0
+    dose_s: Seconds = 0.0
+
+    def __post_init__(self) -> None:
+        if not 300 <= self.photos * self.step_deg < 360 + self.step_deg:
+            raise ValueError(
+                f"photos × step_deg is {self.photos * self.step_deg:g}°, and must make one turn"
+            )
+
+
+class TurntableConfig(_Table):
+    port: Text
+    baud: Annotated[int, Meta(ge=300, le=4_000_000)] = 115200
+    speed_deg_s: Annotated[float, Meta(ge=0.1, le=1000)] = 15.0
+
+
+class CameraConfig(_Table):
+    model: Text = "Nikon DSC D810"
+    port: Text | None = None
+    timeout_s: Timeout = 30.0
+    settings: dict[str, str | int] = {}
+
+
+class RealityCaptureConfig(_Table):
+    command: Command
+    triangles: Annotated[int, Meta(ge=1000, le=50_000_000)] = 700_000
+    timeout_s: Timeout = 1800.0
+
+
+class SimulatorsConfig(_Table):
+    turntable_link: Text
+    camera_port: Annotated[int, Meta(ge=1024, le=65535)]
+
+
+class Config(_Table):
+    format_version: Literal[1] = 1
+    name: Label = "station"
+    port: Port = DEFAULT_PORT
+    data: Text = "data"
+    workers: Annotated[int, Meta(ge=0, le=256)] = 2
+    job_timeout_s: Timeout = 3600.0
+    inbox: InboxConfig = field(default_factory=InboxConfig)
+    coating: CoatingConfig = field(default_factory=CoatingConfig)
+    powder: PowderConfig = field(default_factory=PowderConfig)
+    turntable: TurntableConfig | None = None
+    camera: CameraConfig = field(default_factory=CameraConfig)
+    realitycapture: RealityCaptureConfig | None = None
+    simulators: SimulatorsConfig | None = None
+
+    @property
+    def endpoints(self) -> Endpoints:
+        return Endpoints(self.port)
+
+
+def load_config(path: Path) -> Config:
+    config = load_toml(path, Config)
+
+    def anchored(name: str) -> str:
+        return str(path.absolute().parent / Path(name).expanduser())
+
+    config.data, config.inbox.path = anchored(config.data), anchored(config.inbox.path)
+    config.coating.folder = anchored(config.coating.folder)
+    for line in (config.coating, config.powder):
+        line.model = anchored(line.model)
+        line.recipe = line.recipe if line.recipe in BUILT_IN else anchored(line.recipe)
+    if config.powder.mat:
+        config.powder.mat = anchored(config.powder.mat)
+    if config.turntable and "://" not in config.turntable.port:
+        config.turntable.port = anchored(config.turntable.port)
+    if config.simulators:
+        config.simulators.turntable_link = anchored(config.simulators.turntable_link)
+    if Path(config.data).resolve().is_relative_to(Path(config.inbox.path).resolve()):
+        raise InputError(f"{path}: data must not lie within inbox.path, or it would be imported")
+    return config

@@ -1,0 +1,151 @@
+"""Lends queued samples to workers, and turns what they report into events."""
+
+import secrets
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import structlog
+
+from surfgrade.analysis.errors import UnfinishedFile
+from surfgrade.analysis.mat import Mat
+from surfgrade.analysis.measurement import Measurement
+from surfgrade.daemon.archive import Archive, sha256_of
+from surfgrade.daemon.config import Config
+from surfgrade.daemon.grader import Grader
+from surfgrade.daemon.samples import Sample, Samples
+from surfgrade.protocols import jobs
+from surfgrade.protocols.commands import Refused
+from surfgrade.protocols.events import Line
+
+MOST_WORKERS_LOST = 3
+_SILENT_S = 3 * jobs.RENEW_S
+log = structlog.get_logger()
+
+
+@dataclass(slots=True)
+class _Lease:
+    worker: str
+    sample: Sample
+    draft: Path  # where the worker's mesh arrives
+    started: float
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        config: Config,
+        samples: Samples,
+        archive: Archive,
+        graders: dict[Line, Grader],
+        mat: Mat | None,
+    ) -> None:
+        self._config, self._samples, self._archive, self._graders = (
+            config,
+            samples,
+            archive,
+            graders,
+        )
+        self._recipes = {line: msgspec.json.encode(each.recipe) for line, each in graders.items()}
+        self._mat = msgspec.json.encode(mat) if mat else None
+        self._leases: dict[str, _Lease] = {}
+        self._heard: dict[str, float] = {}
+
+    def count_workers(self) -> int:
+        return sum(time.monotonic() - heard < _SILENT_S for heard in self._heard.values())
+
+    def answer(self, request: jobs.WorkerRequest) -> jobs.WorkerAnswer:
+        if isinstance(request, jobs.Claim):
+            return self._lend(request)
+        if not (lease := self._leases.get(request.lease)):
+            return Refused("the lease has ended")
+        self._heard[lease.worker] = time.monotonic()
+        match request:
+            case jobs.Fetch():
+                return self._fetch(lease.sample, request)
+            case jobs.Upload():
+                lease.draft.touch()
+                with lease.draft.open("rb+") as draft:
+                    draft.seek(request.offset)
+                    draft.write(request.data)
+            case jobs.Measured():
+                self._finish(lease, request)
+                self._release(request.lease)
+            case jobs.Failed():
+                reason = f"{lease.sample.source.name}: {request.cause}"
+                if request.code == UnfinishedFile.code and not lease.sample.is_photos:
+                    self._samples.hold(lease.sample, reason)
+                else:
+                    self._samples.fail(lease.sample, request.code, reason)
+                self._release(request.lease)
+        return jobs.Ok()
+
+    def expire(self) -> list[str]:
+        """Take jobs back from workers that are silent or too slow. Returns those workers."""
+        now, limit_s = time.monotonic(), self._config.job_timeout_s
+        lost = {w: "fell silent" for w, heard in self._heard.items() if now - heard > jobs.LEASE_S}
+        for lease in self._leases.values():
+            if now - lease.started > limit_s:
+                lost[lease.worker] = f"took more than job_timeout_s, {limit_s:g} s"
+        for worker, how in lost.items():
+            self.lose(worker, how)
+        return list(lost)
+
+    def lose(self, worker: str, how: str) -> None:
+        for key, lease in list(self._leases.items()):
+            if lease.worker == worker:
+                sample = lease.sample
+                log.warning("job taken back", sample_id=sample.sample_id, worker=worker, how=how)
+                if sample.workers_lost + 1 < MOST_WORKERS_LOST:
+                    self._samples.count_lost_worker(sample)
+                else:
+                    reason = f"set aside after {MOST_WORKERS_LOST} workers; the last one {how}"
+                    self._samples.fail(sample, "worker_lost", f"{sample.source.name}: {reason}")
+                self._release(key)
+        self._heard.pop(worker, None)
+
+    def _lend(self, claim: jobs.Claim) -> jobs.Job | jobs.Ok:
+        """A worker that claims while it holds a lease never got that job, or dropped it."""
+        self._heard[claim.worker] = now = time.monotonic()
+        key = next((key for key, held in self._leases.items() if held.worker == claim.worker), None)
+        if key is None:
+            lent = {lease.sample.acquisition for lease in self._leases.values()}
+            queue = self._samples.next_jobs(len(lent) + 1, claim.reconstructs)
+            if not (sample := next((s for s in queue if s.acquisition not in lent), None)):
+                return jobs.Ok()
+            key = secrets.token_hex(16)
+            self._leases[key] = _Lease(claim.worker, sample, self._archive.new_draft(), now)
+        sample, inbox = self._leases[key].sample, self._config.inbox
+        return jobs.Job(
+            key,
+            sample.files,
+            sample.is_photos,
+            self._recipes,
+            self._mat,
+            inbox.pitch_um,
+            inbox.unit,
+        )
+
+    def _fetch(self, sample: Sample, request: jobs.Fetch) -> jobs.Chunk | Refused:
+        if request.name not in (file.name for file in sample.files):
+            return Refused("the job has no such file")
+        try:
+            with (self._archive.root / str(sample.folder) / request.name).open("rb") as file:
+                file.seek(request.offset)
+                return jobs.Chunk(file.read(jobs.CHUNK_BYTES))
+        except OSError as error:
+            return Refused(f"cannot read {request.name} from the archive: {error.strerror}")
+
+    def _finish(self, lease: _Lease, result: jobs.Measured) -> None:
+        measurement = msgspec.json.decode(result.measurement, type=Measurement)
+        if result.mesh_sha256 and lease.draft.exists():
+            if sha256_of(lease.draft) != result.mesh_sha256:
+                self._samples.fail(lease.sample, "worker_error", "the mesh arrived damaged")
+                return
+            self._archive.keep(lease.draft, f"{lease.sample.folder}/mesh", "mesh.ply")
+        verdict, model = self._graders[result.line].judge(measurement)
+        self._samples.grade(lease.sample, result.line, measurement, verdict, model)
+
+    def _release(self, key: str) -> None:
+        self._leases.pop(key).draft.unlink(missing_ok=True)

@@ -1,0 +1,39 @@
+"""The event log. It is the truth: what is published is only a hint that it has grown."""
+
+from dataclasses import dataclass
+
+import msgspec
+
+from surfgrade.daemon.database import Database
+from surfgrade.protocols.events import Event
+
+_PAGE = 250
+
+
+@dataclass(frozen=True, slots=True)
+class StoredEvent:
+    seq: int
+    type: str
+    body: bytes
+
+
+class EventLog:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self.log_id: str = database.run("SELECT log_id FROM log")[0][0]
+
+    @property
+    def last_seq(self) -> int:
+        return int(self._database.run("SELECT coalesce(max(seq), 0) FROM events")[0][0])
+
+    def append(self, event: Event) -> None:
+        """Call within the transaction in which `seq` was chosen."""
+        kind, body = event.__struct_config__.tag, msgspec.json.encode(event).decode()
+        self._database.run(
+            "INSERT INTO events VALUES (?, ?, ?, ?)", event.seq, event.acquisition, kind, body
+        )
+
+    def after(self, seq: int) -> list[StoredEvent]:
+        """The next page of events."""
+        sql = "SELECT seq, type, CAST(body AS BLOB) FROM events WHERE seq > ? ORDER BY seq LIMIT ?"
+        return [StoredEvent(*row) for row in self._database.run(sql, seq, _PAGE)]

@@ -1,0 +1,50 @@
+"""A line's recipe and model. The model file is read again whenever it changes."""
+
+from pathlib import Path
+
+import structlog
+
+from surfgrade.analysis.errors import InputError
+from surfgrade.analysis.grading.model import Model, Verdict, load_model
+from surfgrade.analysis.measurement import Measurement
+from surfgrade.analysis.recipes import load_recipe
+
+log = structlog.get_logger()
+
+
+class Grader:
+    def __init__(self, recipe: str, model_path: Path) -> None:
+        self.recipe, self._path = load_recipe(recipe), model_path
+        self._stamp: tuple[int, ...] | None = None
+        self._model: Model | None = None
+        self._digest: str | None = None
+        self._absence = ""
+
+    def model_digest(self) -> str | None:
+        self._refresh()
+        return self._digest
+
+    def judge(self, measurement: Measurement) -> tuple[Verdict, str | None]:
+        """The verdict, and the digest of the model that gave it."""
+        self._refresh()
+        if self._model is None:
+            return Verdict.on(measurement, reason=measurement.reason or self._absence), None
+        return self._model.judge(measurement), self._digest
+
+    def _refresh(self) -> None:
+        try:
+            status = self._path.stat()
+        except OSError as error:
+            self._model = self._digest = self._stamp = None
+            self._absence = f"no model: {self._path.name}: {error.strerror}; see `surfgrade train`"
+            return
+        if self._stamp != (stamp := (status.st_ino, status.st_size, status.st_ctime_ns)):
+            self._stamp = stamp
+            try:
+                self._model = load_model(self._path)
+                self._digest = self._model.digest
+                log.info("model loaded", file=str(self._path), digest=self._digest)
+            except InputError as error:
+                self._model = self._digest = None
+                self._absence = f"no usable model: {self._path.name}: {error.cause}"
+                log.error("model unusable", reason=str(error))

@@ -1,0 +1,195 @@
+"""Taking files from the inbox into the archive, each once and each whole.
+
+A file is a new sample unless its name was last imported with the same content. A writer may pause
+for longer than a file takes to settle; then the copy fails to read as unfinished and is held. If
+the file grows, the longer copy takes its place in the same sample. If not, the sample fails.
+"""
+
+import hashlib
+import os
+import shutil
+import time
+from collections.abc import Container
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import structlog
+
+from surfgrade.analysis.errors import UnfinishedFile
+from surfgrade.daemon.archive import Archive, Deposit, safe_name, sha256_of
+from surfgrade.daemon.config import InboxConfig
+from surfgrade.daemon.database import Database
+from surfgrade.daemon.samples import Sample, Samples
+from surfgrade.drivers.devices import Tick
+from surfgrade.drivers.export_folder import ExportFolder, Stamp
+from surfgrade.protocols.events import Source
+
+MAX_FILE_BYTES = 8 << 30
+_SCAN_PAUSE_S = 0.1
+_BLOCK_BYTES = 1 << 20
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True)
+class _Import:
+    stamp: Stamp
+    sha256: str | None  # None if it could not be copied
+    acquisition: int
+
+
+class Inbox:
+    def __init__(
+        self,
+        config: InboxConfig,
+        database: Database,
+        samples: Samples,
+        archive: Archive,
+        tick: Tick,
+    ) -> None:
+        self._database, self._samples, self._archive, self._tick = database, samples, archive, tick
+        self._patience_s = config.patience_s
+        self.folder = ExportFolder(Path(config.path), config.settle_s)
+        self.fault: str | None = None
+        self._next_scan = 0.0
+        self._imports = {
+            os.fsdecode(name): _Import(Stamp(size, modified_ns), sha256, acquisition)
+            for name, size, modified_ns, sha256, acquisition in database.run(
+                "SELECT * FROM imports"
+            )
+        }
+
+    def scan(self, now: bool = False) -> bool:
+        """Whether there is a fresh listing. A large or slow folder is listed less often."""
+        if not now and time.monotonic() < self._next_scan:
+            return False
+        started, fault = time.monotonic(), None
+        try:
+            self.folder.scan()
+        except OSError as error:
+            fault = f"cannot list the inbox, {self.folder.path}: {error.strerror}"
+        self._next_scan = started + _SCAN_PAUSE_S + 10 * (time.monotonic() - started)
+        if fault != self.fault:
+            log.warning("inbox lost" if fault else "inbox is back", reason=fault)
+        self.fault = fault
+        return fault is None
+
+    def take_settled(self, except_for: Container[str] = ()) -> None:
+        stamps = self.folder.stamps
+        for _, name in sorted((stamps[n].modified_ns, n) for n in stamps if not self.is_taken(n)):
+            if name not in except_for and self.folder.is_settled(name):
+                self.take(name)
+        if held := self._samples.in_state("held"):
+            names = {known.acquisition: name for name, known in self._imports.items()}
+            for sample in held:
+                if not self._may_yet_grow(names.get(sample.acquisition)):
+                    self._samples.fail(sample, UnfinishedFile.code, str(sample.held_for))
+
+    def take(self, name: str, triggered: Sample | None = None) -> bool:
+        """Whether the file has now been dealt with, as the triggered sample's if there is one."""
+        if self.is_taken(name):
+            return False
+        if self.folder.stamps[name].size > MAX_FILE_BYTES:
+            return self._refuse(name, triggered, f"above the limit of {MAX_FILE_BYTES >> 30} GiB")
+        try:
+            source = (self.folder.path / name).open("rb")
+        except OSError as error:  # a Windows writer can deny readers until it has finished
+            is_late = self.folder.still_for_s(name) >= self._patience_s
+            return is_late and self._refuse(name, triggered, f"cannot be read: {error.strerror}")
+        draft = self._archive.new_draft()
+        try:
+            with source:
+                sha256 = self._copy(source, draft)
+            return self._is_true_copy(name, sha256) and self._deposit(
+                name, draft, sha256, triggered
+            )
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def is_taken(self, name: str) -> bool:
+        """Whether the file, as last listed, is in the archive."""
+        known = self._imports.get(name)
+        return bool(known and known.sha256 and known.stamp == self.folder.stamps[name])
+
+    def _may_yet_grow(self, name: str | None) -> bool:
+        if name is None or name not in self.folder.stamps:
+            return False
+        is_changing = self.folder.stamps[name] != self._imports[name].stamp
+        return is_changing or self.folder.still_for_s(name) < self._patience_s
+
+    def _copy(self, source: BinaryIO, draft: Path) -> str:
+        checksum = hashlib.sha256()
+        with draft.open("wb") as target:
+            while block := source.read(_BLOCK_BYTES):
+                target.write(block)
+                checksum.update(block)
+                self._tick()
+        return checksum.hexdigest()
+
+    def _is_true_copy(self, name: str, sha256: str) -> bool:
+        """A share can report an old size and time, so the file is read a second time."""
+        try:
+            return sha256_of(self.folder.path / name) == sha256 and self.folder.is_unchanged(name)
+        except OSError:
+            return False
+
+    def _deposit(self, name: str, draft: Path, sha256: str, triggered: Sample | None) -> bool:
+        known = self._imports.get(name)
+        if known and known.sha256 == sha256:
+            log.info("same file again, not a new sample", file=_readable(name))
+            self._record(name, sha256, known.acquisition)
+            return False
+        earlier = self._samples.get(known.acquisition) if known and not triggered else None
+        if earlier and (earlier.state == "done" or not _starts_with(draft, self._file_of(earlier))):
+            earlier = None
+        folder = self._archive.new_folder()
+        stored = self._archive.keep(draft, folder, safe_name(name))
+        deposit = Deposit(Source(_readable(name), sha256), folder, [stored])
+        with self._database.transaction():
+            continued = earlier and self._samples.queue(earlier, deposit)
+            sample = continued or self._samples.queue(triggered or self._samples.accept(), deposit)
+            assert sample
+            self._record(name, sha256, sample.acquisition)
+        if earlier and continued:
+            shutil.rmtree(self._file_of(earlier).parent)  # all of it is in the longer copy
+        log.info("imported", sample_id=sample.sample_id, file=deposit.source.name)
+        return True
+
+    def _refuse(self, name: str, triggered: Sample | None, cause: str) -> bool:
+        known = self._imports.get(name)
+        if triggered or not known or known.stamp != self.folder.stamps[name]:
+            with self._database.transaction():
+                sample = triggered or self._samples.accept()
+                self._samples.locate(sample, _readable(name), None)
+                self._samples.fail(sample, "bad_input", f"{_readable(name)}: {cause}")
+                self._record(name, None, sample.acquisition)
+        return True
+
+    def _record(self, name: str, sha256: str | None, acquisition: int) -> None:
+        stamp = self.folder.stamps[name]
+        self._database.run(
+            "INSERT OR REPLACE INTO imports VALUES (?, ?, ?, ?, ?)",
+            *(os.fsencode(name), stamp.size, stamp.modified_ns, sha256, acquisition),
+        )
+        self._database.after_commit(
+            lambda: self._imports.update({name: _Import(stamp, sha256, acquisition)})
+        )
+
+    def _file_of(self, sample: Sample) -> Path:
+        return self._archive.root / str(sample.folder) / sample.files[0].name
+
+
+def _readable(name: str) -> str:
+    return os.fsencode(name).decode(errors="replace")
+
+
+def _starts_with(whole: Path, start: Path) -> bool:
+    """Zeros at the end of `start` do not count: a writer may reserve its length first."""
+    with whole.open("rb") as longer, start.open("rb") as shorter:
+        while block := shorter.read(_BLOCK_BYTES):
+            if block != (other := longer.read(len(block))):
+                rest = iter(lambda: shorter.read(_BLOCK_BYTES), b"")
+                return other.startswith(block.rstrip(b"\0")) and not any(
+                    b.strip(b"\0") for b in rest
+                )
+    return True

@@ -1,0 +1,17 @@
+"""Logs go to stderr: aligned text for a person at a terminal, JSON lines for anything else."""
+
+import sys
+
+import structlog
+
+
+def start_logging(as_json: bool = False) -> None:
+    steps: list[structlog.typing.Processor] = [
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper(fmt="iso", utc=True),
+    ]
+    if as_json or not sys.stderr.isatty():
+        steps += [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
+    else:
+        steps += [structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback)]
+    structlog.configure(steps, logger_factory=structlog.WriteLoggerFactory(sys.stderr))

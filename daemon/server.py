@@ -1,0 +1,203 @@
+"""The station's main loop. It owns every socket, and never waits on a device or a worker."""
+
+import shutil
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from importlib.metadata import version
+from pathlib import Path
+from typing import Self
+
+import msgspec
+import structlog
+import zmq
+
+from surfgrade.analysis.errors import InputError
+from surfgrade.analysis.mat import Mat, load_mat
+from surfgrade.daemon.archive import Archive
+from surfgrade.daemon.coating import CoatingLine
+from surfgrade.daemon.config import Config
+from surfgrade.daemon.database import Database
+from surfgrade.daemon.dispatcher import Dispatcher
+from surfgrade.daemon.eventlog import EventLog
+from surfgrade.daemon.grader import Grader
+from surfgrade.daemon.inbox import Inbox
+from surfgrade.daemon.line import LineThread, Pace, Sequence
+from surfgrade.daemon.link import Socket, StationError, open_socket
+from surfgrade.daemon.pool import WorkerPool
+from surfgrade.daemon.powder import PowderLine
+from surfgrade.daemon.samples import Samples
+from surfgrade.protocols import commands, jobs
+from surfgrade.protocols.events import Heartbeat, Line
+
+HEARTBEAT_S = 1.0
+MOST_TRIGGERS_WAITING = 100
+_POLL_MS = 100
+_commands: msgspec.json.Decoder[commands.Command] = msgspec.json.Decoder(commands.Command)
+_requests: msgspec.msgpack.Decoder[jobs.WorkerRequest] = msgspec.msgpack.Decoder(jobs.WorkerRequest)
+log = structlog.get_logger()
+
+
+class Station:
+    """Takes its data folder and ports when made, and starts nothing until `run`."""
+
+    def __init__(self, config: Config, json_logs: bool = False) -> None:
+        self._config, self._json_logs = config, json_logs
+        self._graders: dict[Line, Grader] = {
+            "coating": Grader(config.coating.recipe, Path(config.coating.model)),
+            "powder": Grader(config.powder.recipe, Path(config.powder.model)),
+        }
+        mat = _load_mat(Path(config.powder.mat)) if config.powder.mat else None
+        with ExitStack() as stack:
+            database = stack.enter_context(Database(Path(config.data)))
+            self._context = stack.enter_context(zmq.Context())
+            self._stack, endpoints = stack, config.endpoints
+            self._clients = self._bind(zmq.ROUTER, endpoints.commands, commands.MAX_REQUEST_BYTES)
+            self._publisher = self._bind(zmq.XPUB, endpoints.events, commands.MAX_REQUEST_BYTES)
+            self._workers = self._bind(zmq.ROUTER, endpoints.jobs, jobs.MAX_MESSAGE_BYTES)
+            archive, self._events = Archive(Path(config.data)), EventLog(database)
+            self._samples = Samples(database, self._events, config.name)
+            self._dispatcher = Dispatcher(config, self._samples, archive, self._graders, mat)
+            pace = Pace()
+            self._inbox = Inbox(config.inbox, database, self._samples, archive, pace.tick)
+            self._lines: dict[Line, Sequence] = {
+                "coating": CoatingLine(config.coating, self._inbox, pace),
+                "powder": PowderLine(config, self._samples, archive),
+            }
+            self._stack = stack.pop_all()
+        self._started, self._published = time.monotonic(), self._events.last_seq
+        self._version = version("surfgrade")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def run(self, stop: threading.Event) -> None:
+        poller, next_beat = zmq.Poller(), 0.0
+        for socket in (self._clients, self._workers, self._publisher):
+            poller.register(socket, zmq.POLLIN)
+        with ExitStack() as stack:
+            pool = stack.enter_context(WorkerPool(self._config, self._json_logs))
+            for line, sequence in self._lines.items():
+                stack.enter_context(LineThread(line, sequence, self._samples))
+            log.info("station started", station=self._config.name, port=self._config.port)
+            while not stop.is_set():
+                self._tend(pool)
+                ready = dict(poller.poll(_POLL_MS))
+                if self._clients in ready:
+                    _serve(self._clients, self._answer_client, msgspec.json.encode)
+                if self._workers in ready:
+                    _serve(self._workers, self._answer_worker, msgspec.msgpack.encode)
+                self._publish()
+                # A heartbeat on each new subscription tells that subscriber what it has missed.
+                is_joined = self._publisher in ready and self._publisher.recv_multipart()
+                if is_joined or time.monotonic() >= next_beat:
+                    beat = Heartbeat(self._events.log_id, self._published)
+                    self._publisher.send_multipart([b"heartbeat", msgspec.json.encode(beat)])
+                    next_beat = time.monotonic() + HEARTBEAT_S
+        self._publish()
+        log.info("station stopped", station=self._config.name)
+
+    def _bind(self, kind: int, address: str, max_bytes: int) -> Socket:
+        socket = self._stack.enter_context(open_socket(self._context, kind))
+        socket.maxmsgsize = max_bytes
+        if kind == zmq.XPUB:
+            socket.xpub_verbose, socket.linger = 1, 200
+        try:
+            socket.bind(address)
+        except zmq.ZMQError as error:
+            raise StationError(f"cannot listen on {address} ({error}): change port") from error
+        return socket
+
+    def _tend(self, pool: WorkerPool) -> None:
+        try:
+            for worker, how in pool.tend().items():
+                self._dispatcher.lose(worker, how)
+            for worker in self._dispatcher.expire():
+                pool.dismiss(worker)
+        except Exception:  # a full disk, say; the lease stays, and expires again
+            log.exception("cannot take a job back")
+
+    def _publish(self) -> None:
+        while events := self._events.after(self._published):
+            for event in events:
+                self._publisher.send_multipart([event.type.encode(), event.body])
+            self._published = events[-1].seq
+
+    def _answer_worker(self, _: bytes, request: bytes) -> jobs.WorkerAnswer:
+        return self._dispatcher.answer(_requests.decode(request))
+
+    def _answer_client(self, request_id: bytes, request: bytes) -> commands.Answer:
+        match command := _commands.decode(request):
+            case commands.Trigger():
+                return self._trigger(command, request_id)
+            case commands.Replay():
+                page = [msgspec.Raw(event.body) for event in self._events.after(command.since)]
+                return commands.Events(self._events.log_id, self._events.last_seq, page)
+            case commands.Health():
+                return self._status()
+
+    def _trigger(self, trigger: commands.Trigger, request_id: bytes) -> commands.Answer:
+        if len(request_id) < commands.LEAST_TRIGGER_ID_BYTES:
+            return commands.Refused("a trigger needs a request id that is never reused: use a UUID")
+        if not (sample := self._samples.requested_as(request_id)):
+            waiting = sum(
+                len(self._samples.in_state(state, trigger.line))
+                for state in ("triggered", "capturing")
+            )
+            if waiting >= MOST_TRIGGERS_WAITING:
+                return commands.Refused(f"{waiting} triggers are already waiting")
+            if objection := self._lines[trigger.line].objection(waiting):
+                return commands.Refused(objection)
+            sample = self._samples.accept(trigger, request_id)
+            log.info("triggered", line=trigger.line, sample_id=sample.sample_id, lot=sample.lot)
+        log_id = self._events.log_id
+        return commands.Accepted(sample.acquisition, sample.sample_id, log_id, sample.after_seq)
+
+    def _status(self) -> commands.Status:
+        return commands.Status(
+            station=self._config.name,
+            version=self._version,
+            log_id=self._events.log_id,
+            last_seq=self._events.last_seq,
+            uptime_s=round(time.monotonic() - self._started, 1),
+            workers=self._dispatcher.count_workers(),
+            pending=self._samples.count_pending(),
+            disk_free_bytes=shutil.disk_usage(self._config.data).free,
+            lines={
+                line: commands.LineStatus(
+                    activity="not configured" if sequence.objection(0) else sequence.pace.activity,
+                    fault=(self._inbox.fault if line == "coating" else None) or sequence.pace.fault,
+                    model=self._graders[line].model_digest(),
+                )
+                for line, sequence in self._lines.items()
+            },
+        )
+
+
+def _serve(
+    socket: Socket, answer: Callable[[bytes, bytes], object], encode: Callable[[object], bytes]
+) -> None:
+    """No message, however malformed, and no failure to act on it may end the station."""
+    frames = socket.recv_multipart()
+    if len(frames) != 3:
+        log.warning("message ignored", reason=f"it has {len(frames) - 1} frames, not 2")
+        return
+    peer, request_id, request = frames
+    try:
+        reply = answer(request_id, request)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        reply = commands.Refused(f"malformed request: {error}")
+    except Exception as error:
+        log.exception("request failed")
+        reply = commands.Refused(f"the station could not do it: {error}")
+    socket.send_multipart([peer, request_id, encode(reply)])
+
+
+def _load_mat(path: Path) -> Mat:
+    if (mat := load_mat(path)).dictionary.lower() != "dict_apriltag_36h11":
+        raise InputError(f"{path}: RealityCapture needs the dictionary DICT_APRILTAG_36h11")
+    return mat
