@@ -1,0 +1,3 @@
+from surfgrade.cli import main
+
+main()

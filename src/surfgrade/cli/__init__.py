@@ -1,0 +1,48 @@
+"""The `surfgrade` command. Each command imports what it needs, so the light ones start fast."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from surfgrade.analysis.errors import InputError
+from surfgrade.cli import files, station
+from surfgrade.cli.output import complain
+from surfgrade.daemon.link import StationError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (*station.COMMANDS, *files.COMMANDS):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"surfgrade {version('surfgrade')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _surfgrade(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Grade the surface texture of powder heaps and coatings."""
+
+
+def main() -> None:
+    # Our threads fill the cores already; BLAS threads beside them would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(prog_name="surfgrade")
+    except (InputError, StationError, TimeoutError) as error:
+        complain(error)
+        sys.exit(1)

@@ -1,0 +1,77 @@
+"""Results go to stdout, as JSON Lines or as text for people. Everything else goes to stderr."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Annotated
+
+import msgspec
+import typer
+
+from surfgrade.analysis.parameter_names import UNITS
+from surfgrade.protocols.events import Event, FailedEvent
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines, and nothing else.")]
+
+
+def emit(result: object) -> None:
+    sys.stdout.buffer.write(msgspec.json.encode(result) + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def say(text: str) -> None:
+    print(_printable(text), flush=True)
+
+
+def complain(problem: object) -> None:
+    print(_printable(f"surfgrade: {problem}"), file=sys.stderr, flush=True)
+
+
+def aligned(rows: Sequence[Sequence[object]]) -> str:
+    cells = [[_cell(value) for value in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = ("  ".join(map(str.ljust, row, widths)) for row in cells)
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def feature_table(features: Mapping[str, float | None]) -> str:
+    """A column for each band that has any value, and a row for each parameter."""
+    bands: dict[str, dict[str, float | None]] = {}
+    for name, value in features.items():
+        band, _, parameter = name.partition(".")
+        if band == "normals":
+            band, _, parameter = parameter.replace("angle", "angle (°)").partition("_")
+        bands.setdefault(band, {})[parameter] = value
+    held = {band: row for band, row in bands.items() if set(row.values()) != {None}}
+    rows: list[list[object]] = [["", *held, ""]]
+    for name in next(iter(held.values()), {}):
+        rows.append([name, *(row.get(name) for row in held.values()), UNITS.get(name, "")])
+    empty = ", ".join(band for band in bands if band not in held)
+    return aligned(rows) + (f"\nbeyond this field or its sampling: {empty}" if empty else "")
+
+
+def outcome(grade: str | None, confidence: float | None, reason: str | None) -> str:
+    return (
+        f"no grade: {reason}" if grade is None else f"grade {grade} (confidence {confidence:.2f})"
+    )
+
+
+def show_event(event: Event, as_json: bool) -> None:
+    if as_json:
+        emit(event)
+        return
+    if isinstance(event, FailedEvent):
+        result = f"FAILED: {event.reason}"
+    else:
+        result = outcome(event.grade, event.confidence, event.reason)
+        result += f"  [{event.source.name}{', simulated' * event.simulated}]"
+    who = event.sample_id + (f" lot {event.lot}" if event.lot else "")
+    say(f"{event.seq:>4}  {event.time[:19]}Z  {event.line or 'inbox':<7}  {who}  {result}")
+
+
+def _cell(value: object) -> str:
+    return "-" if value is None else f"{value:.5g}" if isinstance(value, float) else str(value)
+
+
+def _printable(text: str) -> str:
+    """A file name must not be able to send the terminal a control sequence."""
+    return "".join(c if c.isprintable() or c == "\n" else "?" for c in text)

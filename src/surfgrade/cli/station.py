@@ -1,0 +1,160 @@
+"""The commands that set up, run and talk to a station."""
+
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from surfgrade.cli.output import Json, aligned, complain, emit, say, show_event
+from surfgrade.protocols.endpoints import DEFAULT_PORT
+from surfgrade.protocols.events import FailedEvent, Line
+
+ConfigFile = Annotated[Path, typer.Option(help="The station's config file.")]
+DEFAULT_CONFIG = Path("station.toml")
+
+
+def demo(
+    serve: Annotated[bool, typer.Option("--serve", help="Stay up afterwards.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Train and run a whole simulated station, and print its grades."""
+    from surfgrade.demo import run_demo
+
+    _end_on_sigterm()
+    run_demo(serve, as_json)
+
+
+def init(
+    folder: Annotated[Path, typer.Argument(help="The station's folder; made if need be.")],
+    simulated: Annotated[bool, typer.Option("--simulated", help="With simulated devices.")] = False,
+    port: Annotated[
+        int, typer.Option(min=1024, max=65526, help="The first of the station's ten ports.")
+    ] = DEFAULT_PORT,
+    as_json: Json = False,
+) -> None:
+    """Write a commented station.toml, with an inbox beside it."""
+    from surfgrade.station import init_station
+
+    path = init_station(folder, simulated, port)
+    if as_json:
+        emit({"config": str(path), "inbox": str(folder / "inbox"), "port": port})
+    else:
+        say(f"wrote {path}; start the station with: surfgrade run --config {path}")
+
+
+def run(config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False) -> None:
+    """Run the station and its workers, until Ctrl-C or SIGTERM."""
+    from surfgrade.daemon.config import load_config
+    from surfgrade.daemon.logs import start_logging
+    from surfgrade.station import run_station
+
+    start_logging(as_json)
+    run_station(load_config(config), as_json)
+
+
+def worker(config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False) -> None:
+    """Run a further worker for the station."""
+    from surfgrade.daemon.config import load_config
+    from surfgrade.daemon.logs import start_logging
+    from surfgrade.daemon.worker import Worker
+
+    start_logging(as_json)
+    _end_on_sigterm()
+    Worker(load_config(config)).run()
+
+
+def trigger(
+    line: Annotated[Line, typer.Option(help="Which line takes the sample.")],
+    sample_id: Annotated[str | None, typer.Option(help="Your name for the sample.")] = None,
+    lot: Annotated[str | None, typer.Option(help="The lot that it belongs to.")] = None,
+    wait: Annotated[bool, typer.Option("--wait", help="Print its grade or failed event.")] = False,
+    config: ConfigFile = DEFAULT_CONFIG,
+    as_json: Json = False,
+) -> None:
+    """Start one acquisition."""
+    from surfgrade.client import Client
+
+    with Client(config) as client:
+        ticket = client.trigger(line, sample_id, lot)
+        if wait:
+            event = ticket.wait()
+            show_event(event, as_json)
+            raise typer.Exit(isinstance(event, FailedEvent))
+    if as_json:
+        emit({"sample_id": ticket.sample_id, "acquisition": ticket.acquisition})
+    else:
+        say(f"accepted as {ticket.sample_id}")
+
+
+def status(config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False) -> None:
+    """Show the station's health. Exits with 0 if it answers."""
+    from surfgrade.client import Client
+
+    with Client(config, timeout_s=3) as client:
+        health = client.status()
+    if as_json:
+        emit(health)
+        return
+    rows = [
+        ("station", f"{health.station}, surfgrade {health.version}, up {health.uptime_s:.0f} s"),
+        ("events", f"{health.last_seq} in log {health.log_id}"),
+        ("work", f"{health.pending} samples pending, {health.workers} workers"),
+        ("disk", f"{health.disk_free_bytes / 1e9:.1f} GB free"),
+    ]
+    for name, line in health.lines.items():
+        rows.append(
+            (name, f"{line.activity}, {f'model {line.model[:12]}' if line.model else 'no model'}")
+        )
+        rows += [("", f"FAULT: {line.fault}")] * bool(line.fault)
+    say(aligned(rows))
+
+
+def watch(
+    since: Annotated[int, typer.Option(min=0, help="Start after this event.")] = 0,
+    follow: Annotated[bool, typer.Option(help="Go on with new events.")] = True,
+    cursor: Annotated[
+        Path | None, typer.Option(help="Keep the place in this file, and resume from it.")
+    ] = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+    as_json: Json = False,
+) -> None:
+    """Print the station's events, each once and in order."""
+    from surfgrade.analysis.documents import load_json, save_json
+    from surfgrade.client import Client, Cursor
+    from surfgrade.daemon.link import NoAnswer
+
+    start = load_json(cursor, Cursor) if cursor and cursor.exists() else since
+    _end_on_sigterm()
+    with Client(config) as client:
+        if follow:
+            try:
+                client.status()
+            except NoAnswer as error:
+                complain(f"{error} Waiting for it.")
+        for event in client.events(start, follow):
+            with _undisturbed() if cursor else nullcontext():
+                show_event(event, as_json)
+                if cursor:
+                    save_json(cursor, Cursor(event.log_id, event.seq))
+
+
+@contextmanager
+def _undisturbed() -> Iterator[None]:
+    """Put off Ctrl-C and SIGTERM, so that an event is never printed without being noted."""
+    from surfgrade.station import stop_signal
+
+    with stop_signal() as stop:
+        yield
+    if stop.is_set():
+        raise typer.Exit
+
+
+def _end_on_sigterm() -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+
+
+COMMANDS = (demo, init, run, worker, trigger, status, watch)

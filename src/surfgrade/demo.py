@@ -1,0 +1,127 @@
+"""A whole station in a temporary folder, trained and run as a user would, on simulated samples."""
+
+import random
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from surfgrade import api
+from surfgrade.analysis.formats import ply, zygo_datx
+from surfgrade.analysis.measurement import cores
+from surfgrade.client import Client
+from surfgrade.daemon.link import NoAnswer, StationError
+from surfgrade.drivers.processes import end, python_module
+from surfgrade.progress import tracked
+from surfgrade.protocols.endpoints import HOST
+from surfgrade.protocols.events import FailedEvent, GradeEvent, Line
+from surfgrade.simulators.heaps import CLASS_LEVELS, Heap
+from surfgrade.simulators.tiles import GRADES, tile_field
+from surfgrade.station import init_station
+
+_SPECIMENS_PER_GRADE = 6
+_PATIENCE_S = 300
+
+
+def run_demo(serve: bool, as_json: bool) -> None:
+    with tempfile.TemporaryDirectory(prefix="surfgrade-demo-") as scratch, ExitStack() as stack:
+        folder = Path(scratch, "demo")
+        config = init_station(folder, simulated=True, port=free_ports())
+        _tell("Everything here is simulated: samples, turntable, camera, CSI and RealityCapture.")
+        _train(folder)
+        log = stack.enter_context((folder / "station.log").open("wb"))
+        station = stack.enter_context(_started("run", "--config", str(config), log=log))
+        client = stack.enter_context(Client(config, timeout_s=60))
+        try:
+            client.status()
+        except NoAnswer as error:
+            raise StationError(
+                f"the station did not start: {Path(log.name).read_text()}"
+            ) from error
+        _tell("Grading new samples through the station. A second process prints its events:")
+        watch = ["watch", "--config", str(config), "--cursor", str(folder / "cursor.json")]
+        watch += ["--json"] * as_json
+        with _started(*watch):
+            summary = _grade_new_samples(client)
+            if serve:
+                _tell(f"Still serving, until Ctrl-C. Try: surfgrade status --config {config}")
+                station.wait()
+        subprocess.run([*python_module("surfgrade"), *watch, "--no-follow"], check=True)
+        _tell(summary)
+
+
+def free_ports() -> int:
+    """The first of ten free ports, below those that the system hands to outgoing connections."""
+    while True:
+        first = random.SystemRandom().randrange(20_000, 32_000, 10)
+        try:
+            for port in range(first, first + 10):
+                socket.create_server((HOST, port)).close()
+        except OSError:
+            continue
+        return first
+
+
+def _train(folder: Path) -> None:
+    def tile(grade: int, seed: int, path: Path) -> None:
+        zygo_datx.write(path.with_suffix(".datx"), tile_field(grade, seed))
+
+    def heap(grade: str, seed: int, path: Path) -> None:
+        ply.write(path.with_suffix(".ply"), Heap.of_class(grade, 100 * int(grade) + seed).scanned())
+
+    plans: list[tuple[Line, str, dict[str, Callable[[int, Path], None]]]] = [
+        ("coating", "squid", {f"{grade:02d}": partial(tile, grade) for grade in GRADES}),
+        ("powder", "svm", {grade: partial(heap, grade) for grade in CLASS_LEVELS}),
+    ]
+    for line, method, makers in plans:
+        with tempfile.TemporaryDirectory(dir=folder) as data, ThreadPoolExecutor(cores()) as pool:
+            jobs = []
+            for grade, make in makers.items():
+                Path(data, grade).mkdir()
+                for seed in range(_SPECIMENS_PER_GRADE):
+                    jobs.append(pool.submit(make, seed, Path(data, grade, str(seed))))
+            for job in tracked(jobs, len(jobs), f"Simulating {line} samples"):
+                job.result()
+            model = api.train(
+                data, folder / "models" / f"{line}.json", method=method, progress=True
+            )
+        _tell(
+            f"Trained the {line} model ({method}) on {model.validation.samples} samples: "
+            f"{model.validation.accuracy:.0%} cross-validated, "
+            f"from {', '.join(model.classifier.features)}."
+        )
+
+
+def _grade_new_samples(client: Client) -> str:
+    """The simulators go through their grades in order, so the sample ids can say what is true."""
+    tickets = [(name, client.trigger("powder", f"heap-of-class-{name}")) for name in CLASS_LEVELS]
+    tickets += [(f"{n:02d}", client.trigger("coating", f"tile-of-grade-{n:02d}")) for n in GRADES]
+    events = [(truth, ticket.wait(_PATIENCE_S)) for truth, ticket in tickets]
+    if failures := [event.reason for _, event in events if isinstance(event, FailedEvent)]:
+        raise StationError(f"{len(failures)} samples failed; the first: {failures[0]}")
+    right = sum(isinstance(event, GradeEvent) and event.grade == truth for truth, event in events)
+    return f"{right} of {len(events)} simulated samples got their true grade."
+
+
+@contextmanager
+def _started(*arguments: str, log: IO[bytes] | None = None) -> Iterator[subprocess.Popen[bytes]]:
+    process = subprocess.Popen([*python_module("surfgrade"), *arguments], stderr=log)
+    try:
+        yield process
+    finally:
+        process.send_signal(signal.SIGTERM)
+        try:
+            process.wait(15)
+        finally:
+            end(process)
+
+
+def _tell(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)

@@ -1,0 +1,72 @@
+"""Setting a station up, and running it beside whatever simulators its config asks for."""
+
+import json
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from string import Template
+
+from surfgrade.analysis.documents import save_json
+from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.daemon.config import Config
+from surfgrade.daemon.link import StationError
+from surfgrade.protocols.endpoints import Endpoints
+
+
+def init_station(folder: Path, simulated: bool, port: int) -> Path:
+    path = folder / "station.toml"
+    text = Path(__file__).with_name("station.toml").read_text(encoding="utf-8")
+    unwanted = "${real}" if simulated else "${sim}"
+    lines = [line for line in text.splitlines(keepends=True) if not line.startswith(unwanted)]
+    name = "".join(filter(str.isprintable, folder.resolve().name))[:200] or "station"
+    text = Template("".join(lines)).substitute(
+        name=json.dumps(name, ensure_ascii=False),  # a JSON string is a TOML string
+        python=json.dumps(sys.executable, ensure_ascii=False),
+        port=port,
+        camera_port=Endpoints(port).simulated_camera_port,
+        real="",
+        sim="",
+    )
+    with blaming(path):
+        if path.exists():
+            raise InputError("exists already, and is left as it is")
+        for part in ("inbox", "models"):
+            (folder / part).mkdir(parents=True, exist_ok=True)
+        if simulated and not (folder / "mat.json").exists():
+            from surfgrade.simulators.heaps import simulated_mat
+
+            save_json(folder / "mat.json", simulated_mat())
+        path.write_text(text, encoding="utf-8")
+    return path
+
+
+def run_station(config: Config, json_logs: bool) -> None:
+    """Until SIGINT or SIGTERM."""
+    with stop_signal() as stop, ExitStack() as stack:
+        from surfgrade.daemon.server import Station
+
+        station = stack.enter_context(Station(config, json_logs))
+        if wanted := config.simulators:
+            from surfgrade.simulators.rig import PowderRig
+
+            try:
+                stack.enter_context(PowderRig(Path(wanted.turntable_link), wanted.camera_port))
+            except OSError as error:
+                raise StationError(f"cannot start the [simulators]: {error}") from error
+        station.run(stop)
+
+
+@contextmanager
+def stop_signal() -> Iterator[threading.Event]:
+    """Within the block, SIGINT and SIGTERM only set the event."""
+    stop = threading.Event()
+    numbers = (signal.SIGINT, signal.SIGTERM)
+    before = [signal.signal(number, lambda *_: stop.set()) for number in numbers]
+    try:
+        yield stop
+    finally:
+        for number, handler in zip(numbers, before, strict=True):
+            signal.signal(number, handler)
