@@ -17,7 +17,7 @@ _BY_MAGIC = {
     rb"\x88\x1b\x03[\x6f-\x71]": "zygo_dat",
     rb"ply\r?\n": "ply",
 }
-_BY_ENDING = {".obj": "open3d_meshes", ".stl": "open3d_meshes", ".glb": "open3d_meshes"}
+_BY_ENDING = {".obj": "obj", ".stl": "open3d_meshes", ".glb": "open3d_meshes"}
 
 
 def read_surface(path: Path, pitch_um: float | None = None, unit: str | None = None) -> Surface:

@@ -1,4 +1,4 @@
-"""OBJ, STL and GLB meshes through open3d, which says nothing of a cut file: so we look first."""
+"""STL and GLB meshes through open3d, which says nothing of a cut file: so we look first."""
 
 import struct
 from pathlib import Path
@@ -17,12 +17,8 @@ def read(path: Path) -> Mesh:
         tail = file.read()
     if kind == "GLB":
         _check_glb(head, size)
-    elif kind == "STL":
+    else:
         _check_stl(head, tail, size)
-    elif b"\0" in head:
-        raise UnknownFormat("unknown format: named .obj, but not text")
-    elif tail.endswith(b"\0"):
-        raise UnfinishedFile("unfinished: the file ends in zeros, as a cut copy does")
     import open3d
 
     open3d.utility.set_verbosity_level(open3d.utility.VerbosityLevel.Error)  # it logs to stdout
@@ -32,9 +28,7 @@ def read(path: Path) -> Mesh:
         raise InputError(f"damaged {kind}: open3d cannot load it") from error
     mesh = Mesh(np.array(loaded.vertices), np.array(loaded.triangles))
     if not len(mesh.triangles):
-        raise UnfinishedFile(f"no triangles: a point cloud, a truncated file, or not {kind} at all")
-    if kind == "OBJ":
-        _check_obj(path, tail, mesh)
+        raise UnfinishedFile(f"no triangles: a point cloud, or a damaged {kind} file")
     return mesh
 
 
@@ -61,16 +55,3 @@ def _check_stl(head: bytes, tail: bytes, size: int) -> None:
         raise UnfinishedFile(f"truncated: {size} of {84 + 50 * count} bytes are there")
     if not any(tail[-50:]):
         raise UnfinishedFile("unfinished: the file ends in zeros, as a cut copy does")
-
-
-def _check_obj(path: Path, tail: bytes, mesh: Mesh) -> None:
-    """OBJ has no end mark. A cut leaves half a line, and vertices whose faces never came."""
-    *before, last = tail.split(b"\n")
-    if not last.strip() or last.startswith(b"#"):
-        return
-    corners = last.split()[1:]
-    whole_face = len(corners) >= 3 and len({corner.count(b"/") for corner in corners}) == 1
-    with path.open("rb") as file:
-        stored = {tuple(line.split()[1:4]) for line in file if line.startswith(b"v ")}
-    if not before or not whole_face or len(np.unique(mesh.vertices, axis=0)) < 0.99 * len(stored):
-        raise UnfinishedFile("truncated: the OBJ file ends in the middle of a line")

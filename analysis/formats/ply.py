@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surfgrade.analysis.errors import InputError, UnfinishedFile
+from surfgrade.analysis.formats.polygons import Integers, checked, fans
 from surfgrade.analysis.kernel import exact_kernel
 from surfgrade.analysis.surfaces import MAX_TRIANGLES, SIMULATED_MARK, Mesh
 from surfgrade.analysis.units import MICROMETRES
@@ -20,8 +21,6 @@ _TYPES |= {"float": "f4", "double": "f8"}
 _TYPES |= {np.dtype(code).name: code for code in _TYPES.values()}
 _BYTE_ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
 _INDEX_LISTS = ("vertex_indices", "vertex_index")
-
-Integers = NDArray[np.signedinteger]
 
 
 @dataclass(slots=True)
@@ -123,7 +122,7 @@ def _text(body: bytes, elements: list[_Element]) -> tuple[NDArray[np.float64], N
             corners = np.loadtxt(rows, np.int32, usecols=place, ndmin=1, comments=None)
             if corners.max() > max(map(len, rows)):
                 raise InputError(f"damaged: a face claims {corners.max()} corners")
-            indices = np.empty(_check_corners(corners).sum(), np.int32)
+            indices = np.empty(checked(corners).sum(), np.int32)
             starts = np.cumsum(corners) - corners
             for count in np.unique(corners):
                 alike = np.flatnonzero(corners == count)
@@ -131,7 +130,7 @@ def _text(body: bytes, elements: list[_Element]) -> tuple[NDArray[np.float64], N
                 indices[starts[alike, None] + np.arange(count)] = np.loadtxt(
                     [rows[row] for row in alike], np.int32, usecols=columns, ndmin=2, comments=None
                 )
-            triangles = _fans(indices, starts, corners, 1)
+            triangles = fans(indices, starts, corners, 1)
     return vertices, triangles
 
 
@@ -158,30 +157,9 @@ def _binary(
         elif element.name == "face":
             kind = np.dtype(order + list(element.types.values())[wanted])
             at_any_byte = np.ndarray(len(body) - kind.itemsize + 1, kind, body, strides=(1,))
-            triangles = _fans(at_any_byte, starts, _check_corners(corners), kind.itemsize)
+            triangles = fans(at_any_byte, starts, corners, kind.itemsize)
         position = end
     return vertices, triangles
-
-
-def _check_corners(corners: Integers) -> Integers:
-    if corners.min() < 3:
-        raise UnfinishedFile("unfinished or damaged: a face has fewer than three corners")
-    return corners
-
-
-def _fans(indices: np.ndarray, starts: Integers, corners: Integers, step: int) -> NDArray[np.int32]:
-    """A polygon becomes (0, 1, 2), (0, 2, 3) and so on."""
-    second = starts + step
-    if corners.max() > 3:
-        fans = corners - 2
-        starts = np.repeat(starts, fans)
-        second = starts + step * (
-            1 + np.arange(len(starts)) - np.repeat(np.cumsum(fans) - fans, fans)
-        )
-    triangles = np.empty((len(starts), 3), np.int32)
-    for corner, places in enumerate((starts, second, second + step)):
-        triangles[:, corner] = indices[places]
-    return triangles
 
 
 @exact_kernel
