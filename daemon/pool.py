@@ -55,6 +55,8 @@ class WorkerPool:
 
     def dismiss(self, name: str) -> None:
         if process := self._processes.pop(name, None):
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)  # also what a crashed worker left running
             end(process)
             shutil.rmtree(self._scratch / name, ignore_errors=True)
 

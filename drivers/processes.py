@@ -65,7 +65,6 @@ def run_program(
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
-                start_new_session=True,  # Ctrl-C is for us, who then end it in order
             )
         except OSError as error:
             raise DeviceError(f"cannot start {name}, {command[0]}: {error.strerror}") from error
