@@ -1,0 +1,39 @@
+import threading
+
+import psutil
+import pytest
+from hypothesis import HealthCheck, settings
+
+from harness import RunningStation
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def nothing_is_left_running():
+    threads, children = set(threading.enumerate()), set(psutil.Process().children())
+    yield
+    assert not [t for t in set(threading.enumerate()) - threads if not t.daemon]
+    assert not set(psutil.Process().children()) - children
+
+
+@pytest.fixture
+def new_station(tmp_path, nothing_is_left_running):
+    """Makes stations through `surfgrade init`, and stops them afterwards."""
+    made = []
+
+    def make(simulated=False, **tables):
+        made.append(RunningStation(tmp_path / f"station {len(made)}", simulated, tables))
+        return made[-1]
+
+    yield make
+    for station in made:
+        station.close()

@@ -1,0 +1,135 @@
+"""The installed command, run as a user runs it."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+import tomllib
+from pathlib import Path
+
+import psutil
+import pytest
+
+from surfgrade import Client
+from surfgrade.demo import free_ports
+
+ROOT = Path(__file__).parent.parent
+COMMAND = str(Path(sys.executable).with_name("surfgrade"))
+PUBLIC = Path(os.environ.get("SURFGRADE_TEST_DATA", ROOT.parent / "shared"))
+needs_public_data = pytest.mark.skipif(
+    not (PUBLIC / "surfaces").is_dir(), reason="no public data: see docs/architecture.md"
+)
+
+
+def public_json(name):
+    return json.loads((PUBLIC / name).read_text()) if (PUBLIC / name).exists() else {}
+
+
+def surfgrade(*arguments, status=0, **options):
+    done = subprocess.run(
+        [COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=170, **options
+    )
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def json_lines(*arguments, status=0):
+    return [
+        json.loads(s) for s in surfgrade(*arguments, "--json", status=status).stdout.splitlines()
+    ]
+
+
+def until(condition, timeout_s=90):
+    deadline = time.monotonic() + timeout_s
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
+    return result
+
+
+def _toml(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + "}"
+    return json.dumps(value)
+
+
+class RunningStation:
+    def __init__(self, folder, simulated, tables):
+        self.folder, self.port = folder, free_ports()
+        self.config, self.inbox = folder / "station.toml", folder / "inbox"
+        surfgrade("init", folder, "--port", self.port, *["--simulated"] * simulated)
+        self.configure(workers=1, inbox={"settle_s": 0.2, "patience_s": 1})
+        self.configure(**tables)
+        self.client, self._processes = Client(self.config, timeout_s=60), []
+
+    def configure(self, **changes):
+        """None removes a key."""
+        config = tomllib.loads(self.config.read_text())
+        for key, value in changes.items():
+            if isinstance(value, dict):
+                value = {k: v for k, v in (config.get(key, {}) | value).items() if v is not None}
+            config[key] = value
+        lines = (f"{key} = {_toml(value)}\n" for key, value in config.items() if value is not None)
+        self.config.write_text("".join(lines))
+
+    def spawn(self, command, *arguments, output=None):
+        with (
+            (self.folder / f"{command}.log").open("ab") as log,
+            (output or Path(os.devnull)).open("ab") as stdout,
+        ):
+            words = [COMMAND, command, "--config", self.config, *map(str, arguments)]
+            self._processes.append(subprocess.Popen(words, stdout=stdout, stderr=log))
+        return self._processes[-1]
+
+    def start(self):
+        self.process = self.spawn("run")
+        self.client.status()
+        return self
+
+    def stop(self, how=signal.SIGTERM):
+        children = self.children()
+        self.process.send_signal(how)
+        code = self.process.wait(30)
+        until(lambda: not any(map(is_alive, children)))
+        return code
+
+    def children(self, module=""):
+        found = []
+        for child in psutil.Process(self.process.pid).children(recursive=True):
+            try:
+                found += [child] * (module in " ".join(child.cmdline()))
+            except psutil.NoSuchProcess:
+                continue
+        return found
+
+    def ask(self, command, *arguments, status=0):
+        return json_lines(command, "--config", self.config, *arguments, status=status)
+
+    def events(self, count):
+        """The whole log, once it has that many events and nothing is pending."""
+        until(lambda: (now := self.client.status()).last_seq >= count and not now.pending, 150)
+        events = self.ask("watch", "--no-follow")
+        assert [event["seq"] for event in events] == list(range(1, count + 1))
+        return events
+
+    def archived(self, event):
+        return self.folder / "data" / "archive" / event["archive"]
+
+    def close(self):
+        self.client.close()
+        for process in reversed(self._processes):
+            process.send_signal(signal.SIGCONT)
+            process.terminate()
+            process.wait(30)
+        for log in self.folder.glob("*.log"):
+            print(log.name, log.read_text()[-6000:])  # shown when a test fails
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

@@ -1,0 +1,87 @@
+import csv
+import json
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+
+import surfgrade as api
+from harness import COMMAND, json_lines, surfgrade
+from specimens import rough, zygo_dat
+
+
+@pytest.fixture
+def graded(tmp_path):
+    for grade, sq_um in (("fine", 0.1), ("coarse", 1.0)):
+        (tmp_path / "set" / grade).mkdir(parents=True)
+        for n in range(8):
+            (tmp_path / "set" / grade / f"{n}.dat").write_bytes(zygo_dat(rough(n, (96, 96), sq_um)))
+    (tmp_path / "new.dat").write_bytes(zygo_dat(rough(99, (96, 96), 0.1)))
+    return tmp_path / "set"
+
+
+def test_a_bad_input_gets_one_line_and_the_others_are_still_measured(graded, tmp_path):
+    (tmp_path / "cut.dat").write_bytes(zygo_dat(rough(0))[:999])
+    inputs = [tmp_path / name for name in ("cut.dat", "new.dat", "absent.dat")]
+    done = surfgrade("measure", *inputs, "--json", status=1)
+    assert json.loads(done.stdout)["features"] == api.measure(inputs[1]).features
+    cut, absent = done.stderr.splitlines()
+    assert "cut.dat: truncated" in cut
+    assert "absent.dat: No such file" in absent
+
+
+@pytest.mark.parametrize("method", ["auto", "squid", "svm"])
+def test_train_then_grade(graded, tmp_path, method):
+    model = tmp_path / "model.json"
+    (trained,) = json_lines("train", graded, "--out", model, "--method", method, "--recipe", "raw")
+    assert (trained["accuracy"], trained["samples"]) == (1, 16)
+    (verdict,) = json_lines("grade", tmp_path / "new.dat", "--model", model)
+    assert (verdict["grade"], verdict["reason"]) == ("fine", None)
+    assert verdict["features"] == api.grade(tmp_path / "new.dat", model).features
+
+
+def test_a_measured_table_trains_a_model_for_rows_and_for_files(graded, tmp_path):
+    table, model = tmp_path / "table.csv", tmp_path / "model.json"
+    surfgrade("measure", graded, "--csv", table)
+    header, *rows = table.read_text().splitlines()
+    grades = [row["file"].split("/")[-2] for row in csv.DictReader([header, *rows])]
+    table.write_text(
+        "\n".join(map(",".join, zip([header, *rows], ["panel", *grades], strict=True)))
+    )
+    assert "accuracy 100.0%" in surfgrade("train", table, "--label", "panel", "--out", model).stdout
+    verdicts = json_lines("grade", table, tmp_path / "new.dat", "--model", model)
+    assert [verdict["grade"] for verdict in verdicts] == [*grades, "fine"]
+
+
+def test_a_bad_training_file_is_named_and_no_model_is_written(graded, tmp_path):
+    (graded / "fine" / "other zoom.dat").write_bytes(zygo_dat(rough(0), pitch_um=2))
+    done = surfgrade("train", graded, "--out", tmp_path / "model.json", status=1)
+    assert "other zoom.dat: has a sampling of 2" in done.stderr
+    assert not (tmp_path / "model.json").exists()
+
+
+def test_an_input_is_never_overwritten(graded, tmp_path):
+    field = tmp_path / "new.dat"
+    assert "overwritten" in surfgrade("measure", field, "--csv", field, status=1).stderr
+    assert api.info(field)["shape"] == [96, 96]
+
+
+def test_a_terminal_gets_a_progress_bar_and_the_pipe_only_results(graded):
+    ours, theirs = pty.openpty()
+    arguments, terminal = [COMMAND, "measure", graded, "--json"], {**os.environ, "TERM": "xterm"}
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=theirs, env=terminal) as run:
+        results, shown = run.stdout.readlines(), os.read(ours, 1 << 16)
+    os.close(ours), os.close(theirs)
+    assert b"Measuring" in shown
+    assert len([json.loads(line) for line in results]) == 16
+
+
+def test_the_light_commands_load_no_numerical_library():
+    code = "import sys, surfgrade.cli; surfgrade.Client; print('numpy' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code]) == b"False\n"
+
+
+def test_every_public_name_exists():
+    assert [getattr(api, name).__name__ for name in api.__all__] == api.__all__

@@ -1,0 +1,106 @@
+"""Triggers, through the real drivers to the simulated devices."""
+
+import csv
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from harness import json_lines, surfgrade, until
+from surfgrade import StationError
+from surfgrade.simulators.photos import scene_of
+
+SMALL_CSI = [sys.executable, "-m", "surfgrade.simulators.csi", "--grade", "3", "--pixels", "128"]
+
+
+def test_a_powder_sample_is_33_photos_11_degrees_apart_and_their_mesh(new_station):
+    station = new_station(simulated=True).start()
+    hostile = "../$(reboot) 'é'"
+    (event,) = station.ask(
+        "trigger", "--line", "powder", "--sample-id", hostile, "--lot", "7", "--wait"
+    )
+    assert (event["type"], event["sample_id"], event["lot"]) == ("grade", hostile, "7")
+    assert event["simulated"]
+    folder = station.archived(event)
+    rows = list(csv.DictReader((folder / "angles.csv").read_text().splitlines()))
+    true_deg = [scene_of((folder / row["file"]).read_bytes()).angle_deg for row in rows]
+    assert true_deg == pytest.approx([11 * step for step in range(33)], abs=0.06)
+    assert [float(row["angle_deg"]) for row in rows] == pytest.approx(true_deg, abs=0.001)
+    for place in (folder, folder / "mesh"):
+        subprocess.run(["sha256sum", "--check", "--quiet", "SHA256SUMS"], cwd=place, check=True)
+    assert json_lines("measure", folder / "mesh" / "mesh.ply")[0]["features"] == event["features"]
+
+
+def test_without_a_mat_a_heap_is_measured_and_not_graded(new_station):
+    station = new_station(simulated=True, powder={"mat": None}).start()
+    event = station.client.trigger("powder").wait(120)
+    assert event.grade is None
+    assert "no scale" in event.reason
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+def test_a_half_taken_set_is_failed_and_never_graded(new_station, how):
+    station = new_station(simulated=True, powder={"settle_s": 1, "dose_s": 0}).start()
+    ticket = station.client.trigger("powder")
+    until(lambda: station.client.status().lines["powder"].activity.startswith("photo 2"))
+    with pytest.raises(StationError, match="still being photographed"):
+        station.client.trigger("powder")
+    assert station.stop(how) == (0 if how == signal.SIGTERM else -how)
+    station.configure(powder={"settle_s": 0})
+    station.start()
+    assert ticket.wait(60).code == "interrupted"
+    assert station.client.trigger("powder").wait(120).features
+    assert (station.archived(station.events(2)[0]) / "000.jpg").exists()
+
+
+def test_a_device_fault_fails_the_sample_and_clears_when_the_line_works(new_station):
+    station = new_station(simulated=True).start()
+    cable = station.folder / "simulated-turntable"
+    unplugged = cable.rename(station.folder / "unplugged")
+    (event,) = station.ask("trigger", "--line", "powder", "--wait", status=1)
+    assert "cannot open the turntable" in event["reason"]
+    assert "FAULT: cannot open" in surfgrade("status", "--config", station.config).stdout
+    unplugged.rename(cable)
+    assert station.client.trigger("powder").wait(120).features
+    assert station.client.status().lines["powder"].fault is None
+
+
+def test_each_coating_trigger_gets_its_own_export_even_among_strays(new_station):
+    script = 'echo stray > "inbox/stray $SURFGRADE_SAMPLE_ID"; exec "$@"'
+    station = new_station(coating={"command": ["sh", "-c", script, "sh", *SMALL_CSI]}).start()
+    tickets = [station.client.trigger("coating", f"tile {n}") for n in range(3)]
+    for ticket in tickets:
+        event = ticket.wait(120)
+        assert (event.sample_id, event.line, event.simulated) == (ticket.sample_id, "coating", True)
+        assert event.source.name.startswith(f"surfgrade-{ticket.acquisition:06d}")
+    assert [event["type"] for event in station.events(6)].count("failed") == 3
+
+
+def test_without_a_command_a_trigger_takes_the_operator_s_next_export(new_station):
+    station = new_station().start()
+    ticket = station.client.trigger("coating", "tile-07")
+    until(lambda: "export" in station.client.status().lines["coating"].activity)
+    subprocess.run(SMALL_CSI, env={"SURFGRADE_EXPORT": str(station.inbox / "data")}, check=True)
+    assert ticket.wait(120).source.name == "data.datx"
+
+
+@pytest.mark.parametrize(
+    ("script", "reason"),
+    [
+        ("echo 'stage is not homed'; exit 3", "exit code 3: stage is not homed"),
+        ("sleep 999", "did not finish within 2 s"),
+        ("true", "no new export appeared"),
+        ("echo a > inbox/a; echo b > inbox/b", "2 files appeared for one trigger"),
+    ],
+)
+def test_a_script_that_fails_or_misleads_ends_in_failed(new_station, script, reason):
+    station = new_station(coating={"command": ["sh", "-c", script], "timeout_s": 2}).start()
+    assert reason in station.client.trigger("coating").wait(60).reason
+    assert not station.children("sleep")
+
+
+def test_a_line_that_is_not_there_refuses_its_trigger(new_station):
+    station = new_station().start()
+    done = surfgrade("trigger", "--config", station.config, "--line", "powder", status=1)
+    assert "add [turntable]" in done.stderr

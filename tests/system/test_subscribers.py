@@ -1,0 +1,77 @@
+import json
+import shutil
+import signal
+
+import jsonschema
+import pytest
+import zmq
+
+from harness import ROOT, surfgrade, until
+from specimens import rough, zygo_dat
+from surfgrade import Cursor, StationError
+
+
+def feed(station, first, last):
+    for number in range(first, last + 1):
+        (station.inbox / f"{number}.dat").write_bytes(zygo_dat(rough(number, (16, 16))))
+    return station.events(last)
+
+
+def printed(path, count):
+    until(lambda: path.exists() and path.read_text().count("\n") >= count)
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def test_early_late_stalled_and_resumed_subscribers_all_get_each_event_once(new_station, tmp_path):
+    station = new_station()
+    early, late, resumed = (tmp_path / name for name in ("early", "late", "resumed"))
+    stalling = station.spawn("watch", "--json", output=early)
+    station.start()
+    resuming = ("watch", "--json", "--cursor", tmp_path / "cursor")
+    first_run = station.spawn(*resuming, output=resumed)
+    feed(station, 1, 3)
+    printed(early, 3), printed(resumed, 3)
+    stalling.send_signal(signal.SIGSTOP)
+    first_run.terminate()
+    assert first_run.wait(30) == 0
+    feed(station, 4, 300)  # more than one page of replay
+    station.stop(signal.SIGKILL)
+    station.start()
+    feed(station, 301, 303)
+    stalling.send_signal(signal.SIGCONT)
+    station.spawn(*resuming, output=resumed)
+    station.spawn("watch", "--json", output=late)
+    events = feed(station, 304, 306)
+    assert printed(early, 306) == printed(late, 306) == printed(resumed, 306) == events
+    assert station.ask("watch", "--since", 304, "--no-follow") == events[304:]
+
+
+def test_a_plain_socket_gets_two_frames_that_fit_the_published_schema(new_station):
+    station = new_station().start()
+    schema, topics = json.loads((ROOT / "docs" / "events.schema.json").read_text()), []
+    with zmq.Context() as context, context.socket(zmq.SUB) as socket:
+        socket.rcvtimeo = 60_000
+        socket.subscribe(b"")
+        socket.connect(f"tcp://127.0.0.1:{station.port + 1}")
+        while not {"grade", "failed"} <= set(topics):
+            topic, body = socket.recv_multipart()
+            jsonschema.validate(json.loads(body), schema)
+            assert json.loads(body)["type"] == topic.decode()
+            if not topics:
+                (station.inbox / "good.dat").write_bytes(zygo_dat(rough(0)))
+                (station.inbox / "bad.dat").write_bytes(b"not a surface")
+            topics.append(topic.decode())
+
+
+def test_a_cursor_from_another_log_is_an_error_and_not_a_gap(new_station):
+    station = new_station().start()
+    (event,) = feed(station, 1, 1)
+    station.stop()
+    shutil.rmtree(station.folder / "data")
+    station.start().events(1)
+    with pytest.raises(StationError, match="another event log"):
+        next(station.client.events(Cursor(event["log_id"], 1)))
+    assert (
+        "log ends at"
+        in surfgrade("watch", "--config", station.config, "--since", 9, status=1).stderr
+    )
