@@ -51,3 +51,16 @@ def for_each(work: Callable[[Path, int], T], paths: Sequence[Path]) -> Iterator[
         yield from pool.map(attempt, paths)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def flattened(results: Iterable[list[T] | InputError]) -> Iterator[T | InputError]:
+    for result in results:
+        yield from [result] if isinstance(result, InputError) else result
+
+
+def all_or_error(results: Iterable[T | InputError]) -> list[T]:
+    """For work that needs every file. The error has a line for each bad one."""
+    results = list(results)
+    if errors := [str(result) for result in results if isinstance(result, InputError)]:
+        raise InputError("\n".join(errors))
+    return [result for result in results if not isinstance(result, InputError)]

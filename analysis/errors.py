@@ -33,6 +33,25 @@ class MissingPitch(InputError):
     code = "missing_pitch"
 
 
+class MissingUnit(InputError):
+    code = "missing_unit"
+
+
+@contextmanager
+def library_errors(format_name: str) -> Iterator[None]:
+    """Around another library's parser, which reports damage through any type of exception.
+
+    None of them can tell damage from a writer that has not finished.
+    """
+    try:
+        yield
+    except (InputError, PermissionError):
+        raise
+    except Exception as error:
+        detail = " ".join(str(error).split())[:200] or type(error).__name__
+        raise UnfinishedFile(f"truncated or damaged {format_name}: {detail}") from error
+
+
 @contextmanager
 def blaming(file: str | PathLike[str]) -> Iterator[None]:
     """Put the file's name on any InputError that has none, and on operating-system errors."""

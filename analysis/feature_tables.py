@@ -1,25 +1,22 @@
 """Measurements as a table: one row each, with the columns that say how they were made."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from surfgrade.analysis.documents import replacing
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.measurement import Features, Measurement
 from surfgrade.analysis.parameter_names import UNITS
-from surfgrade.analysis.tables import Table, parse_number, write_table
+from surfgrade.analysis.tables import Table, parse_number, read_table, write_table
 
-_ORIGIN = (
-    "file",
-    "recipe",
-    "recipe_digest",
-    "dy_um",
-    "dx_um",
-    "valid_fraction",
-    "simulated",
-    "reason",
-)
+if TYPE_CHECKING:
+    from surfgrade.analysis.texture.psd import Psd
+
+_TEXTS = ("file", "recipe", "recipe_digest", "simulated", "reason")
+_NUMBERS = ("dy_um", "dx_um", "side_mm", "valid_fraction")
+_PLACE = ("field_row", "field_column", "field_y_mm", "field_x_mm")
 _FALSE = {"", "0", "no", "false", "falsch", "faux", "falso", "onwaar"}
 _PARAMETERS = {name.casefold(): name for name in UNITS}
 _BOOKKEEPING = re.compile(
@@ -30,16 +27,36 @@ _BOOKKEEPING = re.compile(
 
 def write_measurements(path: Path, measurements: Sequence[Measurement]) -> None:
     names = list({name: None for each in measurements for name in each.features})
+    place = _PLACE if measurements[0].field else ()
     rows = (
         [
-            *(each.file, each.recipe, each.recipe_digest, *(each.sampling_um or (None, None))),
-            *(each.valid_fraction, str(each.simulated).lower(), each.reason),
+            *(each.file, each.recipe, each.recipe_digest, str(each.simulated).lower(), each.reason),
+            *(*(each.sampling_um or (None, None)), each.side_mm, each.valid_fraction),
+            *(getattr(each.field, name.removeprefix("field_")) for name in place),
             *map(each.features.get, names),
         ]
         for each in measurements
     )
     with replacing(path) as draft:
-        write_table(draft, [*_ORIGIN, *names], rows)
+        write_table(draft, [*_TEXTS, *_NUMBERS, *place, *names], rows)
+
+
+def write_spectra(path: Path, spectra: Mapping[str, "Psd"]) -> None:
+    rows = (
+        (file, *point)
+        for file, psd in spectra.items()
+        for point in zip(psd.frequency_per_um.tolist(), psd.density_um4.tolist(), strict=True)
+    )
+    with replacing(path) as draft:
+        write_table(draft, ["file", "frequency_per_um", "density_um4"], rows)
+
+
+def rows_with(path: Path, needed: Sequence[str], wanted: Sequence[str]) -> list[Measurement]:
+    table = read_table(path)
+    columns = {name: place for name in wanted if (place := table.find(name)) is not None}
+    if absent := [name for name in needed if name not in columns]:
+        raise InputError(f"has no column {', '.join(absent)}, which the model needs")
+    return measurements_in(table, str(path), columns)
 
 
 def is_feature_table(path: Path, features: Sequence[str]) -> bool:
@@ -55,12 +72,11 @@ def measurements_in(table: Table, name: str, columns: dict[str, int]) -> list[Me
     """`columns` gives each feature's place. Rows without a file are named by their line."""
     count = len(table.rows)
     file, recipe, digest, simulated, reason = (
-        [""] * count if (place := table.find(key)) is None else table.texts(place)
-        for key in ("file", "recipe", "recipe_digest", "simulated", "reason")
+        [""] * count if (place := table.find(key)) is None else table.texts(place) for key in _TEXTS
     )
-    dy, dx, valid = (
+    dy, dx, side, valid = (
         [None] * count if (place := table.find(key)) is None else table.numbers(place)
-        for key in ("dy_um", "dx_um", "valid_fraction")
+        for key in _NUMBERS
     )
     values = {feature: table.numbers(place) for feature, place in columns.items()}
     measurements = []
@@ -75,6 +91,7 @@ def measurements_in(table: Table, name: str, columns: dict[str, int]) -> list[Me
                 features=features,
                 valid_fraction=1.0 if share is None else share,
                 sampling_um=(y, x) if y and x else None,
+                side_mm=side[row],
                 # Spreadsheets translate true and false, and a doubt must count as simulated.
                 simulated=simulated[row].casefold() not in _FALSE,
                 reason=reason[row] or None if digest[row] else None,
@@ -103,7 +120,10 @@ def _feature_name(heading: str) -> str | None:
 
 
 def _is_reading(table: Table, place: int) -> bool:
-    if _BOOKKEEPING.search(table.header[place]) or table.header[place].casefold() in _ORIGIN:
+    if (
+        _BOOKKEEPING.search(table.header[place])
+        or table.header[place].casefold() in _TEXTS + _NUMBERS
+    ):
         return False
     values = []
     for row in table.rows:

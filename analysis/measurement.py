@@ -1,10 +1,14 @@
 """A surface and a recipe in, features out."""
 
+import math
 import os
+from concurrent.futures import ThreadPoolExecutor
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from surfgrade.analysis.errors import InputError
+from surfgrade.analysis.fields import Field, cut
+from surfgrade.analysis.parameter_names import UNITS
 from surfgrade.analysis.recipes import Normals, Recipe
 from surfgrade.analysis.surfaces import HeightMap, Surface
 
@@ -18,6 +22,8 @@ class Measurement(Struct, frozen=True, kw_only=True):
     features: Features
     valid_fraction: float = 1.0
     sampling_um: tuple[float, float] | None = None  # (dy, dx) at which the features were taken
+    side_mm: float | None = None  # of a square with a height map's area
+    field: Field | None = None  # if it is one field of a larger map
     simulated: bool = False
     reason: str | None = None  # why these features must not be graded
 
@@ -36,11 +42,37 @@ def measure_surface(surface: Surface, recipe: Recipe, threads: int | None = None
             features=Bands(surface, recipe.texture).features(threads or cores()),
             valid_fraction=surface.valid_fraction,
             sampling_um=surface.pitch_um,
+            side_mm=math.sqrt(surface.heights_um.size * math.prod(surface.known_pitch_um())) / 1e3,
             simulated=surface.simulated,
         )
     if recipe.normals is None:
         raise InputError(f"is a mesh, and recipe {recipe.name} is for height maps: use powder")
     return _measure_normals(surface, recipe, recipe.normals)
+
+
+def measure_fields(
+    surface: HeightMap, recipe: Recipe, side_mm: float, threads: int | None = None
+) -> list[Measurement]:
+    """A field that cannot be measured, such as a hole in a stitch, has a reason and no values."""
+    if not (texture := recipe.texture):
+        raise InputError(f"recipe {recipe.name} has no [texture] table to measure fields by")
+
+    def measure(field: Field, part: HeightMap) -> Measurement:
+        try:
+            return structs.replace(measure_surface(part, recipe, 1), field=field)
+        except InputError as error:
+            return Measurement(
+                recipe=recipe.name,
+                recipe_digest=recipe.digest,
+                features={f"{band}.{name}": None for band in texture.bands for name in UNITS},
+                valid_fraction=part.valid_fraction,
+                field=field,
+                simulated=surface.simulated,
+                reason=error.cause,
+            )
+
+    with ThreadPoolExecutor(threads or cores()) as pool:
+        return list(pool.map(measure, *zip(*cut(surface, side_mm), strict=True)))
 
 
 def _measure_normals(surface: Surface, recipe: Recipe, normals: Normals) -> Measurement:

@@ -28,6 +28,7 @@ from surfgrade.protocols.events import Source
 MAX_FILE_BYTES = 8 << 30
 _SCAN_PAUSE_S = 0.1
 _BLOCK_BYTES = 1 << 20
+_ZERO_TAIL_BYTES = 4096
 log = structlog.get_logger()
 
 
@@ -91,14 +92,16 @@ class Inbox:
             return False
         if self.folder.stamps[name].size > MAX_FILE_BYTES:
             return self._refuse(name, triggered, f"above the limit of {MAX_FILE_BYTES >> 30} GiB")
+        is_late = self.folder.still_for_s(name) >= self._patience_s
         try:
             source = (self.folder.path / name).open("rb")
         except OSError as error:  # a Windows writer can deny readers until it has finished
-            is_late = self.folder.still_for_s(name) >= self._patience_s
             return is_late and self._refuse(name, triggered, f"cannot be read: {error.strerror}")
         draft = self._archive.new_draft()
         try:
             with source:
+                if not is_late and _ends_in_zeros(source):
+                    return False
                 sha256 = self._copy(source, draft)
             return self._is_true_copy(name, sha256) and self._deposit(
                 name, draft, sha256, triggered
@@ -181,6 +184,14 @@ class Inbox:
 
 def _readable(name: str) -> str:
     return os.fsencode(name).decode(errors="replace")
+
+
+def _ends_in_zeros(file: BinaryIO) -> bool:
+    """As does a file whose writer reserved its length. In most formats that reads as heights."""
+    file.seek(max(0, file.seek(0, os.SEEK_END) - _ZERO_TAIL_BYTES))
+    tail = file.read()
+    file.seek(0)
+    return tail == bytes(_ZERO_TAIL_BYTES)
 
 
 def _starts_with(whole: Path, start: Path) -> bool:

@@ -6,7 +6,7 @@ of its accuracy on real tiles.
 
 import numpy as np
 
-from surfgrade.analysis.surfaces import HeightMap
+from surfgrade.analysis.surfaces import Floats, HeightMap
 from surfgrade.simulators.noise import Field, random_field, ring_density
 
 GRADES = range(1, 11)
@@ -39,12 +39,12 @@ def tile_surface(grade: int, rng: np.random.Generator, shape: tuple[int, int]) -
     return random_field(rng, shape, PITCH_UM, amplitude)
 
 
-def as_measured(true_um: Field, rng: np.random.Generator) -> HeightMap:
+def as_measured(true_um: Field, rng: np.random.Generator, spiky: bool = True) -> HeightMap:
     """Add what an instrument adds: piston, tilt, noise, a few spikes and dropouts."""
     y, x = (np.arange(side) * PITCH_UM * rng.normal(0, 1e-3) for side in true_um.shape)
     heights = true_um + NOISE_UM * rng.standard_normal(true_um.shape, np.float32)
     heights = heights + y[:, None] + x + rng.normal(0, 10)
-    spikes = rng.integers(heights.size, size=heights.size // 50_000)
+    spikes = rng.integers(heights.size, size=heights.size // 50_000 * spiky)
     heights.flat[spikes] += rng.choice([-1, 1], len(spikes)) * rng.uniform(30, 60, len(spikes))
     heights.flat[rng.integers(heights.size, size=heights.size // 1000)] = np.nan
     return HeightMap(heights, (PITCH_UM, PITCH_UM), simulated=True)
@@ -53,3 +53,16 @@ def as_measured(true_um: Field, rng: np.random.Generator) -> HeightMap:
 def tile_field(grade: int, seed: int, side_px: int = 1024) -> HeightMap:
     rng = np.random.default_rng([grade, seed])
     return as_measured(tile_surface(grade, rng, (side_px, side_px)), rng)
+
+
+def with_gaps(heights: Floats, rng: np.random.Generator, share: float, in_holes: bool) -> Floats:
+    """That share of the points lost: one by one, or in round holes 4 to 40 points across."""
+    if not in_holes:
+        return np.where(rng.random(heights.shape) < share, np.nan, heights)
+    heights, lost = heights.copy(), 0
+    while lost < share * heights.size:
+        radius, (row, column) = int(rng.integers(2, 21)), rng.integers(heights.shape)
+        patch = heights[row : row + 2 * radius + 1, column : column + 2 * radius + 1]
+        hole = (np.hypot(*(np.indices(patch.shape) - radius)) <= radius) & ~np.isnan(patch)
+        patch[hole], lost = np.nan, lost + int(hole.sum())
+    return heights

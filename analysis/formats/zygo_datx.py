@@ -1,7 +1,6 @@
 """Zygo Mx .datx: HDF5 with a table of links that leads to the surface. It has no public spec."""
 
 import math
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from surfgrade.analysis.errors import InputError, UnfinishedFile
+from surfgrade.analysis.errors import InputError, library_errors
 from surfgrade.analysis.formats.zygo import fringe_um, refuse_zero_tail
 from surfgrade.analysis.surfaces import SIMULATED_MARK, HeightMap, check_shape
 
@@ -19,16 +18,8 @@ _NO_DATA = np.finfo(np.float64).max
 
 
 def read(path: Path) -> HeightMap:
-    try:
-        with h5py.File(path, "r", locking=False) as file:
-            return _read_measurement(file)
-    except InputError:
-        raise
-    except Exception as error:  # h5py reports damage through nearly every built-in type
-        if sizes := re.search(r"truncated file: eof = (\d+).*stored_eof = (\d+)", str(error)):
-            raise UnfinishedFile(f"truncated: {sizes[1]} of {sizes[2]} bytes are there") from error
-        # HDF5 cannot tell damage from a writer that has not flushed yet.
-        raise UnfinishedFile(f"truncated or damaged .datx: {error}") from error
+    with library_errors(".datx"), h5py.File(path, "r", locking=False) as file:
+        return _read_measurement(file)
 
 
 def write(path: Path, surface: HeightMap) -> None:

@@ -1,6 +1,6 @@
 """Labelled measurements, from a folder per grade or from a table."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,21 +19,18 @@ class Example:
 
 
 def examples_in_folder(
-    folder: Path, measure: Callable[[list[Path]], Iterable[Measurement | InputError]]
+    folder: Path, measure: Callable[[list[Path]], list[list[Measurement]]]
 ) -> list[Example]:
     """GRADE/file is a specimen of its own; the files of GRADE/SPECIMEN/ are fields of one."""
     files = [file for file in files_in(folder) if file.parent != folder]
     if not files:
-        raise InputError("has no subfolder with files: make one for each grade")
-    examples, errors = [], []
-    for file, result in zip(files, measure(files), strict=True):
+        raise InputError(f"{folder}: has no subfolder with files: make one for each grade")
+    examples = []
+    for file, found in zip(files, measure(files), strict=True):
         grade, specimen, *_ = file.relative_to(folder).parts
-        if isinstance(result, InputError):
-            errors.append(result)
-        else:
-            examples.append(Example(result, grade, f"{grade}/{specimen}"))
-    if errors:
-        raise InputError("no model was made; mend or remove:\n" + "\n".join(map(str, errors)))
+        # The holes and ragged edges of a stitch are no examples of its grade.
+        whole = [each for each in found if not each.field or each.valid_fraction > 0.5]
+        examples += [Example(each, grade, f"{grade}/{specimen}") for each in whole]
     return examples
 
 

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from surfgrade.analysis.documents import digest, load_json, save_json
 from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.fields import Field
 from surfgrade.analysis.grading.classifiers import Classifier, DecisionTree, Leaf, Split
 from surfgrade.analysis.grading.envelope import Envelope
 from surfgrade.analysis.measurement import Features, Measurement
@@ -18,6 +19,7 @@ from surfgrade.analysis.recipes import Recipe
 FORMAT_VERSION = 1
 SAMPLING_TOLERANCE = 0.02
 _COVERAGE_MARGIN = 0.15
+_SIZE_FACTOR = 1.25
 
 Method = Literal["squid", "svm"]
 
@@ -38,6 +40,7 @@ class Verdict(Struct, frozen=True):
     reason: str | None
     features: Features
     simulated: bool
+    field: Field | None
 
     @classmethod
     def on(
@@ -47,7 +50,9 @@ class Verdict(Struct, frozen=True):
         confidence: float | None = None,
         reason: str | None = None,
     ) -> "Verdict":
-        return cls(sample.file, grade, confidence, reason, sample.features, sample.simulated)
+        return cls(
+            sample.file, grade, confidence, reason, sample.features, sample.simulated, sample.field
+        )
 
 
 class Model(Struct, frozen=True, kw_only=True):
@@ -56,6 +61,7 @@ class Model(Struct, frozen=True, kw_only=True):
     grades: list[str]
     recipe: Recipe | None  # None if trained on a table of measurements made elsewhere
     sampling_um: tuple[float, float] | None
+    sides_mm: tuple[float, float] | None  # the smallest and largest height map in training
     least_valid_fraction: float
     simulated: bool
     training_digest: str
@@ -93,6 +99,15 @@ class Model(Struct, frozen=True, kw_only=True):
                 f"the model was trained at {describe_sampling(self.sampling_um)}, "
                 f"and this sample has {describe_sampling(sample.sampling_um)}"
             )
+        if self.sides_mm and sample.side_mm:
+            least, most = self.sides_mm
+            if not least / _SIZE_FACTOR <= sample.side_mm <= most * _SIZE_FACTOR:
+                return (
+                    f"the model was trained on fields of {most:.3g} mm, and this map spans "
+                    f"{sample.side_mm:.3g} mm"
+                    + ": cut it with --field-mm"
+                    * (sample.side_mm > most)
+                )
         if sample.valid_fraction < self.least_valid_fraction - _COVERAGE_MARGIN:
             return (
                 f"only {sample.valid_fraction:.0%} of the sample was measured, against at least "

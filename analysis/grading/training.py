@@ -59,11 +59,13 @@ def train_model(examples: Sequence[Example], recipes: Iterable[Recipe], method: 
     accuracy = float(np.trace(confusion) / len(examples))
     classifier = fit(table)
     measurements = [example.measurement for example in examples]
+    sides_mm = [each.side_mm for each in measurements if each.side_mm]
     return Model(
         method="squid" if isinstance(classifier, DecisionTree) else "svm",
         grades=grades,
         recipe=recipe,
         sampling_um=first.sampling_um,
+        sides_mm=(min(sides_mm), max(sides_mm)) if sides_mm else None,
         least_valid_fraction=min(each.valid_fraction for each in measurements),
         simulated=any(each.simulated for each in measurements),
         training_digest=digest([[each.grade, each.measurement.features] for each in examples]),

@@ -13,7 +13,7 @@ from surfgrade.analysis.errors import InputError
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 
 Length = Annotated[float, Meta(gt=0, le=1e9)]
-FilterName = Literal["gaussian", "spline"]
+FilterName = Literal["gaussian", "spline", "robust_gaussian"]
 
 
 class _Table(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -31,6 +31,7 @@ class Texture(_Table, frozen=True):
     form_degree: Annotated[int, Meta(ge=0, le=6)] = 1
     spike_sigma: Annotated[float, Meta(ge=1, le=1000)] | None = None
     filter: FilterName = "gaussian"
+    spline_tension: Annotated[float, Meta(ge=0, le=1)] = 0.0
     lowpass_um: Length | None = None
 
     def __post_init__(self) -> None:

@@ -1,15 +1,16 @@
 """A recipe's chain on one height map: form, spikes, form again, low-pass, band, clip."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import reduce
 
 import numpy as np
 
 from surfgrade.analysis.parameter_names import UNITS
 from surfgrade.analysis.recipes import Band, Texture
 from surfgrade.analysis.surfaces import Floats, HeightMap
-from surfgrade.analysis.texture.filters import FilterBank, Passband
 from surfgrade.analysis.texture.form import level
 from surfgrade.analysis.texture.gaps import bridge
+from surfgrade.analysis.texture.gaussian import GaussianBank, Passband
 from surfgrade.analysis.texture.parameters import areal_parameters
 
 _POINTS_AT_ONCE = 2 * 5400**2  # bounds the memory that bands measured side by side take
@@ -32,17 +33,21 @@ class Bands:
         if filtered:
             if self._missing is not None:
                 bridge(levelled)
-            self._bank = FilterBank(levelled, self.pitch_um, recipe.filter, filtered)
-        if len(filtered) < len(passbands):
+            if recipe.filter == "gaussian":
+                self._bank = GaussianBank(levelled, self.pitch_um, filtered)
+        if recipe.filter != "gaussian" or len(filtered) < len(passbands):
             self._levelled = levelled
 
     def heights_um(self, name: str) -> Floats:
         clip_px, passband = self._recipe.bands[name].clip_px, self._passband(name)
         inside = tuple(slice(clip_px, side - clip_px) for side in self._shape)
-        if passband.longest_um:
+        if passband.longest_um and self._recipe.filter == "gaussian":
             heights = self._bank.filtered(passband, clip_px)
         else:
-            heights = self._levelled[inside].copy()
+            heights = reduce(self._lowpass, passband.lowpasses_um, self._levelled)
+            if passband.highpass_um:
+                heights = heights - self._lowpass(heights, passband.highpass_um)
+            heights = heights[inside].copy()
         if self._missing is not None:
             np.putmask(heights, self._missing[inside], np.nan)
         return heights
@@ -62,6 +67,18 @@ class Bands:
         is_smooth = self._recipe.filter == "gaussian"  # the others let some fine detail through
         short_um = max(self._passband(name).lowpasses_um, default=0) if is_smooth else 0
         return areal_parameters(self.heights_um(name), self.pitch_um, short_um)
+
+    def _lowpass(self, heights: Floats, cutoff_um: float) -> Floats:
+        """The spline and robust filters, which share no work between bands."""
+        from surfgrade.analysis.texture import robust, spline
+
+        cutoff_px = cutoff_um / self.pitch_um[0], cutoff_um / self.pitch_um[1]
+        if self._recipe.filter == "spline":
+            return spline.spline_lowpass(heights, cutoff_px, self._recipe.spline_tension)
+        if min(cutoff_px) >= robust.LEAST_CUTOFF_PX:
+            return robust.robust_lowpass(heights, cutoff_px, self._missing)
+        band = Passband((cutoff_um,))
+        return GaussianBank(heights, self.pitch_um, [band]).filtered(band)
 
     def _passband(self, name: str) -> Passband:
         band = self._recipe.bands[name]

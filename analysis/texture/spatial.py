@@ -101,13 +101,13 @@ def _correlate(values: np.ndarray, mean: float, lengths: Lags, lags: Lags) -> tu
 
 
 def _direction_deg(power: Floats, lengths: Lags, pitch_um: Pitch) -> float:
-    """The direction across the grooves, from x towards y: 0 for grooves that run along y."""
+    """The direction across the grooves, anticlockwise from x with row 0 at the top."""
     extent_y, extent_x = lengths[0] * pitch_um[0], lengths[1] * pitch_um[1]
     longest = max(extent_y, extent_x)
     sums = np.zeros(_SPECTRUM_RAYS)
     rings = int(longest / max(pitch_um) / 2)
     _sum_rays(power, extent_y / longest, extent_x / longest, rings, sums)
-    return float(np.argmax(sums)) * 180 / _SPECTRUM_RAYS if sums.max() > 0 else math.nan
+    return -int(np.argmax(sums)) * 180 / _SPECTRUM_RAYS % 180 if sums.max() > 0 else math.nan
 
 
 @kernel

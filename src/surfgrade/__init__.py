@@ -11,7 +11,19 @@ if TYPE_CHECKING:
     from surfgrade.analysis.grading.model import Model, Verdict
     from surfgrade.analysis.measurement import Measurement
     from surfgrade.analysis.surfaces import HeightMap, Mesh
-    from surfgrade.api import grade, grade_all, info, measure, measure_all, read, train
+    from surfgrade.api import (
+        grade,
+        grade_all,
+        info,
+        measure,
+        measure_all,
+        psd,
+        read,
+        report,
+        stitch,
+        train,
+        write,
+    )
     from surfgrade.client import Client, Cursor
     from surfgrade.daemon.link import StationError
     from surfgrade.protocols.events import FailedEvent, GradeEvent
@@ -21,7 +33,19 @@ _HOMES = {
     "analysis.grading.model": ["Model", "Verdict"],
     "analysis.measurement": ["Measurement"],
     "analysis.surfaces": ["HeightMap", "Mesh"],
-    "api": ["grade", "grade_all", "info", "measure", "measure_all", "read", "train"],
+    "api": [
+        "grade",
+        "grade_all",
+        "info",
+        "measure",
+        "measure_all",
+        "psd",
+        "read",
+        "report",
+        "stitch",
+        "train",
+        "write",
+    ],
     "client": ["Client", "Cursor"],
     "daemon.link": ["StationError"],
     "protocols.events": ["FailedEvent", "GradeEvent"],
@@ -43,8 +67,12 @@ __all__ = [
     "info",
     "measure",
     "measure_all",
+    "psd",
     "read",
+    "report",
+    "stitch",
     "train",
+    "write",
 ]
 
 

@@ -37,7 +37,6 @@ def test_a_writer_that_pauses_makes_one_sample(new_station, reserves_length):
     with (station.inbox / "slow.dat").open("wb", buffering=0) as file:
         file.truncate(len(FIELD) * reserves_length)
         file.write(FIELD[:9000])
-        until(lambda: station.client.status().pending)
         (station.inbox / "next.dat").write_bytes(OTHER)
         until(lambda: station.client.status().last_seq)  # so the half file has been tried too
         file.write(FIELD[9000:])

@@ -50,7 +50,7 @@ def test_slopes_use_each_axis_own_pitch_and_skip_gaps():
 @pytest.mark.parametrize("pitch_um", [(1, 1), (0.7, 1.5)])
 def test_grooves_give_their_direction_and_decay_and_no_aspect_ratio(angle_deg, pitch_um):
     y, x = np.indices((600, 500)) * np.reshape(pitch_um, (2, 1, 1))
-    across = x * np.cos(np.radians(angle_deg)) + y * np.sin(np.radians(angle_deg))
+    across = x * np.cos(np.radians(angle_deg)) - y * np.sin(np.radians(angle_deg))
     found = areal_parameters(np.sin(2 * np.pi * across / 20), pitch_um)
     assert abs((found["Std"] - angle_deg + 90) % 180 - 90) <= 0.5
     assert found["Sal"] == pytest.approx(20 * np.arccos(0.2) / (2 * np.pi), rel=0.015)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from surfgrade.analysis.errors import InputError
-from surfgrade.cli import files, station
+from surfgrade.cli import grading, measuring, station
 from surfgrade.cli.output import complain
 from surfgrade.daemon.link import StationError
 
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (*station.COMMANDS, *files.COMMANDS):
+for command in (*station.COMMANDS, *measuring.COMMANDS, *grading.COMMANDS):
     app.command()(command)
 
 

@@ -1,15 +1,20 @@
 """Results go to stdout, as JSON Lines or as text for people. Everything else goes to stderr."""
 
 import sys
-from collections.abc import Mapping, Sequence
-from typing import Annotated
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import msgspec
 import typer
 
-from surfgrade.analysis.parameter_names import UNITS
+from surfgrade.analysis.errors import InputError
+from surfgrade.analysis.parameter_names import UNITS, by_band
 from surfgrade.protocols.events import Event, FailedEvent
 
+if TYPE_CHECKING:
+    from surfgrade.analysis.fields import Field
+
+T = TypeVar("T")
 Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines, and nothing else.")]
 
 
@@ -26,6 +31,40 @@ def complain(problem: object) -> None:
     print(_printable(f"surfgrade: {problem}"), file=sys.stderr, flush=True)
 
 
+def show_each(
+    results: Iterable[T | InputError], describe: Callable[[list[T]], None] | None
+) -> list[T | InputError]:
+    """Print results as they come, as JSON if there is no `describe`; and return them.
+
+    `describe` gets one result, or all the fields of one map.
+    """
+    seen: list[T | InputError] = []
+    fields: list[T] = []
+    for result in results:
+        seen.append(result)
+        if isinstance(result, InputError):
+            complain(result)
+        elif describe is None:
+            emit(result)
+        else:
+            fields.append(result)
+            if not (field := getattr(result, "field", None)) or len(fields) == field.count:
+                describe(fields)
+                fields = []
+    return seen
+
+
+def exit_status(results: Sequence[object]) -> int:
+    return int(any(isinstance(result, InputError) for result in results))
+
+
+def field_map(values: Sequence[tuple["Field | None", object]]) -> str:
+    rows: dict[int, list[object]] = {}
+    for field, value in values:
+        rows.setdefault(field.row if field else 0, []).append(value)
+    return aligned(list(rows.values()))
+
+
 def aligned(rows: Sequence[Sequence[object]]) -> str:
     cells = [[_cell(value) for value in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
@@ -35,17 +74,12 @@ def aligned(rows: Sequence[Sequence[object]]) -> str:
 
 def feature_table(features: Mapping[str, float | None]) -> str:
     """A column for each band that has any value, and a row for each parameter."""
-    bands: dict[str, dict[str, float | None]] = {}
-    for name, value in features.items():
-        band, _, parameter = name.partition(".")
-        if band == "normals":
-            band, _, parameter = parameter.replace("angle", "angle (°)").partition("_")
-        bands.setdefault(band, {})[parameter] = value
-    held = {band: row for band, row in bands.items() if set(row.values()) != {None}}
+    held = by_band(features)
     rows: list[list[object]] = [["", *held, ""]]
     for name in next(iter(held.values()), {}):
         rows.append([name, *(row.get(name) for row in held.values()), UNITS.get(name, "")])
-    empty = ", ".join(band for band in bands if band not in held)
+    bands = dict.fromkeys(name.partition(".")[0] for name in features)
+    empty = ", ".join(band for band in bands if band not in held and band != "normals")
     return aligned(rows) + (f"\nbeyond this field or its sampling: {empty}" if empty else "")
 
 

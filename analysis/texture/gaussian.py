@@ -1,11 +1,11 @@
-"""The linear filters of ISO 16610, applied by their exact gain in the cosine domain.
+"""The Gaussian filter of ISO 16610-61, applied by its exact gain in the cosine domain.
 
 A cosine transform mirrors the map at its edges, as MountainsMap does, and one forward transform
 serves every band. A sampled kernel would be wrong for cutoffs of a few pixels.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,27 +16,12 @@ from surfgrade.analysis.kernel import kernel
 from surfgrade.analysis.surfaces import Floats
 
 _NEGLIGIBLE_GAIN = 1e-8
+_REACH = 0.75  # in cutoffs; the weights beyond it sum to under 1e-4
 _ROWS_AT_ONCE = 128
 
 
 def _gaussian_gain(cycles_per_px: Floats, cutoff_px: float) -> Floats:
-    """ISO 16610-61."""
     return np.exp2(-((cutoff_px * cycles_per_px) ** 2))
-
-
-def _spline_gain(cycles_per_px: Floats, cutoff_px: float) -> Floats:
-    """ISO 16610-22 without tension. A cutoff under two pixels has nothing to remove."""
-    if cutoff_px < 2:
-        return np.ones_like(cycles_per_px)
-    gain: Floats = 1 / (1 + (np.sin(np.pi * cycles_per_px) / np.sin(np.pi / cutoff_px)) ** 4)
-    return gain
-
-
-# Gain along one axis, and the distance in cutoffs beyond which the weights sum to under 1e-4.
-_FILTERS: dict[str, tuple[Callable[[Floats, float], Floats], float]] = {
-    "gaussian": (_gaussian_gain, 0.75),
-    "spline": (_spline_gain, 2.1),
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,18 +34,17 @@ class Passband:
         return max((*self.lowpasses_um, self.highpass_um or 0))
 
 
-class FilterBank:
+class GaussianBank:
     """Passbands of one map without gaps. Safe to use from several threads."""
 
     def __init__(
-        self, heights: Floats, pitch_um: tuple[float, float], name: str, bands: Sequence[Passband]
+        self, heights: Floats, pitch_um: tuple[float, float], bands: Sequence[Passband]
     ) -> None:
         self._shape, self._pitch_um = heights.shape, pitch_um
-        self._gain, self._reach = _FILTERS[name]
         # An awkward side is mirrored out to a fast length, far enough that the filter cannot tell.
         # That is cheap for short cutoffs, and long ones need few coefficients: so two transforms.
         side_um = min(n * step for n, step in zip(heights.shape, pitch_um, strict=True))
-        limit_um = side_um / 12 / self._reach if self._lengths(1) != heights.shape else math.inf
+        limit_um = side_um / 12 / _REACH if self._lengths(1) != heights.shape else math.inf
         self._spectra: dict[Passband, tuple[tuple[int, ...], Floats]] = {}
         for is_long in (False, True):
             if group := [band for band in bands if (band.longest_um > limit_um) == is_long]:
@@ -85,7 +69,7 @@ class FilterBank:
     def _lengths(self, cutoff_um: float) -> tuple[int, ...]:
         lengths = []
         for n, step in zip(self._shape, self._pitch_um, strict=True):
-            margin = max(32, math.ceil(self._reach * cutoff_um / step))
+            margin = max(32, math.ceil(_REACH * cutoff_um / step))
             as_it_is = fft.next_fast_len(n) == n or margin > n or n < 256
             lengths.append(n if as_it_is else fft.next_fast_len(n + margin, real=True))
         return tuple(lengths)
@@ -97,9 +81,9 @@ class FilterBank:
             frequency = np.arange(n) / (2 * n)
             gain = np.stack([np.ones(n), np.zeros(n)])
             for cutoff_um in band.lowpasses_um:
-                gain[0] *= self._gain(frequency, cutoff_um / step)
+                gain[0] *= _gaussian_gain(frequency, cutoff_um / step)
             if band.highpass_um:
-                gain[1] = self._gain(frequency, band.highpass_um / step)
+                gain[1] = _gaussian_gain(frequency, band.highpass_um / step)
             gain[gain < _NEGLIGIBLE_GAIN] = 0  # denormal numbers are slow
             gains.append(gain[:, : np.count_nonzero(gain[0])].astype(np.float32, order="C"))
         return gains

@@ -1,0 +1,104 @@
+"""A block of numbers in a text file, with whatever titles and axis labels came along."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surfgrade.analysis.errors import InputError, UnfinishedFile, UnknownFormat
+from surfgrade.analysis.surfaces import check_shape
+from surfgrade.analysis.tables import (
+    UNDEFINED,
+    find_decimal_mark,
+    find_separator,
+    parse_number,
+    read_lines,
+)
+
+_NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
+_FILLER = ' \t;,|"\xa0\x1a'
+_LINES_AT_ONCE = 1 << 14
+
+
+def read_numbers(path: Path) -> tuple[NDArray[np.float64], list[str]]:
+    """The numbers, with NaN where one is missing, and the lines of text above them."""
+    lines = read_lines(path)
+    filled = [n for n, line in enumerate(lines) if line.strip(_FILLER)]
+    data = [n for n in filled if not lines[n].lstrip().startswith("#")]
+    sample = [lines[n] for n in data[-200:]]
+    separator = find_separator(sample)
+    if (
+        separator == ","
+        and sum(bool(re.search(r"\d +[-+]?\d", s)) for s in sample) > len(sample) / 2
+    ):
+        separator = None  # spaces divide the numbers, and the commas are decimal
+
+    def cells(n: int) -> list[str]:
+        return [cell.strip(' "\xa0') for cell in lines[n].split(separator)]
+
+    width = len(cells(data[len(data) // 2])) if data else 0
+    start = next((i for i, n in enumerate(data) if _is_data(cells(n), width)), None)
+    if start is None or width < 2:
+        raise UnknownFormat("unknown format: text, but not rows of numbers")
+    header, data = [lines[n] for n in filled if n < data[start]], data[start:]
+    check_shape((max(2, len(data)), width))
+    mark = "." if separator == "," else find_decimal_mark(c for n in data for c in cells(n))
+    blocks = []
+    for block in _in_blocks(data, max(1, _LINES_AT_ONCE // width)):
+        try:  # clean lines go through at the library's speed
+            texts = [
+                lines[n].replace(".", "?").replace(",", ".") if mark == "," else lines[n]
+                for n in block
+            ]
+            numbers = np.loadtxt(texts, delimiter=separator, comments=None, ndmin=2)
+            blocks.append(numbers.reshape(len(block), width))
+        except ValueError:
+            blocks.append(
+                np.array([_row(cells(n), n, n == data[-1], width, mark) for n in block], float)
+            )
+    return _without_labels(np.concatenate(blocks)), header
+
+
+def _is_data(cells: list[str], width: int) -> bool:
+    words = sum(not _NUMBER.fullmatch(cell) and cell.casefold() not in UNDEFINED for cell in cells)
+    numbers = sum(map(bool, cells)) - words
+    # A title's cells are few or mostly words. A first row with a slip in it must not pass for one.
+    return numbers > 2 * words - 1 and numbers > 0 and (len(cells) == width or numbers > width / 2)
+
+
+def _in_blocks(lines: list[int], size: int) -> Iterator[list[int]]:
+    return (lines[start : start + size] for start in range(0, len(lines), size))
+
+
+def _row(cells: list[str], index: int, is_last: bool, width: int, mark: str) -> list[float | None]:
+    if len(cells) < width or any(cells[width:]):
+        problem = f"line {index + 1} has {len(cells)} values, and the others {width}"
+        raise UnfinishedFile(f"truncated: {problem}") if is_last else InputError(problem)
+    values = []
+    for cell in cells[:width]:
+        try:
+            values.append(parse_number(cell, mark))
+        except ValueError as error:
+            raise InputError(f"line {index + 1}: {cell[:30]!r} is not a number") from error
+    return values
+
+
+def _without_labels(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Less empty columns at either side, and a first row or column that only numbers the others."""
+    used = np.flatnonzero(~np.isnan(numbers).all(axis=0))
+    if not len(used):
+        raise InputError("holds no measured point")
+    numbers = numbers[:, used[0] : used[-1] + 1]
+    if min(numbers.shape) < 4:
+        return numbers
+    top = _counts_up(numbers[0, 1:]) and not _counts_up(numbers[1, 1:])
+    left = _counts_up(numbers[1:, 0]) and not _counts_up(numbers[1:, 1])
+    return numbers[int(top) :, int(left) :]
+
+
+def _counts_up(values: NDArray[np.float64]) -> bool:
+    with np.errstate(all="ignore"):
+        steps = np.diff(values)
+        return bool(np.ptp(steps) < 0.02 * np.abs(steps).min())

@@ -1,0 +1,77 @@
+"""Measurements or grades as one HTML file that needs nothing beside it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+
+import jinja2
+import msgspec
+
+from surfgrade.analysis.documents import replacing
+from surfgrade.analysis.grading.model import Verdict
+from surfgrade.analysis.measurement import Measurement
+from surfgrade.analysis.parameter_names import UNITS, by_band
+from surfgrade.analysis.recipes import Recipe
+from surfgrade.analysis.report.drawing import Drawings, colour_scale, shades
+
+
+@dataclass(slots=True)
+class Section:
+    """One file: a single result, or one per field."""
+
+    file: str
+    results: list[Measurement | Verdict]
+    drawings: Drawings | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class _FieldMap:
+    title: str
+    columns: int
+    cells: list[tuple[str, str, str]]  # text, style and hint, row by row
+
+
+def write_report(
+    path: Path, sections: Sequence[Section], errors: Sequence[str], recipe: Recipe | None
+) -> None:
+    pages = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    pages.filters["number"] = _number
+    page = pages.from_string(Path(__file__).with_name("report.html").read_text(encoding="utf-8"))
+    html = page.render(
+        sections=sections,
+        errors=errors,
+        recipe=recipe and msgspec.json.encode(recipe).decode(),
+        made=f"surfgrade {version('surfgrade')}, {datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
+        units=UNITS,
+        scale=colour_scale(),
+        by_band=by_band,
+        field_maps=_field_maps,
+    )
+    with replacing(path) as draft:
+        draft.write_text(html, encoding="utf-8")
+
+
+def _field_maps(results: list[Measurement | Verdict]) -> list[_FieldMap]:
+    """The grade of each field if it has one, then Sq in each band."""
+    columns = 1 + max(result.field.column for result in results if result.field)
+    hints = [result.reason or "" for result in results]
+    maps = []
+    if verdicts := [result for result in results if isinstance(result, Verdict)]:
+        grades = sorted({v.grade for v in verdicts if v.grade}, key=lambda name: (len(name), name))
+        styles = shades([grades.index(v.grade) if v.grade else None for v in verdicts])
+        texts = [verdict.grade or "none" for verdict in verdicts]
+        maps.append(_FieldMap("Grade", columns, list(zip(texts, styles, hints, strict=True))))
+    for name in dict.fromkeys(
+        n for result in results for n in result.features if n.endswith(".Sq")
+    ):
+        values = [result.features.get(name) for result in results]
+        if set(values) != {None}:
+            cells = zip((_number(value, 3) for value in values), shades(values), hints, strict=True)
+            maps.append(_FieldMap(f"{name} (µm)", columns, list(cells)))
+    return maps
+
+
+def _number(value: float | None, digits: int = 4) -> str:
+    return "–" if value is None else f"{value:.{digits}g}"

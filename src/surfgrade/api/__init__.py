@@ -1,0 +1,19 @@
+"""The work on files, as functions. The commands of the same names print what these return."""
+
+from surfgrade.api.files import info, read, stitch, write
+from surfgrade.api.grading import grade, grade_all, train
+from surfgrade.api.measuring import measure, measure_all, psd, report
+
+__all__ = [
+    "grade",
+    "grade_all",
+    "info",
+    "measure",
+    "measure_all",
+    "psd",
+    "read",
+    "report",
+    "stitch",
+    "train",
+    "write",
+]

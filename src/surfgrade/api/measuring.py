@@ -1,0 +1,128 @@
+"""Features, spectra and reports."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import structs
+
+from surfgrade.analysis.batch import expanded, flattened, for_each
+from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.formats import completed
+from surfgrade.analysis.grading.model import Verdict
+from surfgrade.analysis.measurement import Measurement, measure_fields, measure_surface
+from surfgrade.analysis.recipes import Recipe, load_recipe
+from surfgrade.analysis.surfaces import HeightMap, Mesh, Surface
+from surfgrade.api.files import Name, height_map, read, shown
+from surfgrade.progress import tracked
+
+if TYPE_CHECKING:
+    from surfgrade.analysis.texture.psd import Psd
+
+MOST_FILES_DRAWN = 100
+
+
+def measure(
+    source: Name | Surface,
+    recipe: Name | Recipe | None = None,
+    *,
+    pitch_um: float | None = None,
+    unit: str | None = None,
+    threads: int | None = None,
+) -> Measurement:
+    """By default with the recipe `coating` for a height map, and `powder` for a mesh."""
+    if isinstance(source, HeightMap | Mesh):
+        surface = completed(source, pitch_um, unit)
+        return measure_surface(surface, _recipe_for(surface, recipe), threads)
+    return measure_file(Path(source), loaded(recipe), None, pitch_um, unit, threads)[0]
+
+
+def measure_all(
+    inputs: Iterable[Name],
+    recipe: Name | Recipe | None = None,
+    *,
+    field_mm: float | None = None,
+    pitch_um: float | None = None,
+    unit: str | None = None,
+    progress: bool = False,
+) -> Iterator[Measurement | InputError]:
+    """Files and folders, on all cores. In place of a bad file's measurement comes its error.
+
+    With `field_mm`, each map is cut into square fields of that side, and each is measured.
+    """
+    chosen, paths = loaded(recipe), expanded(map(Path, inputs))
+    results = for_each(
+        lambda path, threads: measure_file(path, chosen, field_mm, pitch_um, unit, threads), paths
+    )
+    return flattened(tracked(results, len(paths), "Measuring", progress))
+
+
+def psd(
+    source: Name | HeightMap,
+    recipe: Name | Recipe = "coating",
+    *,
+    pitch_um: float | None = None,
+    unit: str | None = None,
+) -> "Psd":
+    """The non-directional power spectral density, after the recipe's form and spike removal."""
+    from surfgrade.analysis.texture.psd import radial_psd
+
+    if not (chosen := loaded(recipe)) or not chosen.texture:
+        raise InputError("a spectrum needs a recipe with a [texture] table")
+    if isinstance(source, HeightMap):
+        return radial_psd(height_map(completed(source, pitch_um, unit)), chosen.texture)
+    with blaming(source):
+        return radial_psd(height_map(read(source, pitch_um=pitch_um, unit=unit)), chosen.texture)
+
+
+def report(
+    results: Sequence[Measurement | Verdict | InputError],
+    out: Name,
+    recipe: Name | Recipe | None = None,
+    *,
+    pitch_um: float | None = None,
+    unit: str | None = None,
+    progress: bool = False,
+) -> None:
+    """One HTML file on what `measure_all` or `grade_all` gave, with the same recipe and options."""
+    from surfgrade.analysis.report import Section, write_report
+    from surfgrade.analysis.report.drawing import draw
+
+    chosen = loaded(recipe)
+    good = (result for result in results if not isinstance(result, InputError))
+    sections = [Section(file, list(rows)) for file, rows in groupby(good, lambda row: row.file)]
+    drawn = [section for section in sections if Path(section.file).is_file()][:MOST_FILES_DRAWN]
+    for section in tracked(drawn, len(drawn), "Drawing", progress):
+        surface = read(section.file, pitch_um=pitch_um, unit=unit)
+        texture = _recipe_for(surface, chosen).texture
+        if isinstance(surface, HeightMap) and texture:
+            section.drawings = draw(surface, texture)
+    errors = [shown(str(result)) for result in results if isinstance(result, InputError)]
+    write_report(Path(out), sections, errors, chosen)
+
+
+def measure_file(
+    path: Path,
+    recipe: Recipe | None,
+    field_mm: float | None,
+    pitch_um: float | None,
+    unit: str | None,
+    threads: int | None,
+) -> list[Measurement]:
+    with blaming(path):
+        surface = read(path, pitch_um=pitch_um, unit=unit)
+        recipe = _recipe_for(surface, recipe)
+        if field_mm is None:
+            found = [measure_surface(surface, recipe, threads)]
+        else:
+            found = measure_fields(height_map(surface), recipe, field_mm, threads)
+    return [structs.replace(each, file=shown(path)) for each in found]
+
+
+def loaded(recipe: Name | Recipe | None) -> Recipe | None:
+    return recipe if recipe is None or isinstance(recipe, Recipe) else load_recipe(recipe)
+
+
+def _recipe_for(surface: Surface, recipe: Name | Recipe | None) -> Recipe:
+    return loaded(recipe) or load_recipe("powder" if isinstance(surface, Mesh) else "coating")
