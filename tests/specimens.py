@@ -43,3 +43,23 @@ def ply(vertices, faces, encoding):
 def obj(vertices, faces):
     lines = [f"v {x} {y} {z}\n" for x, y, z in vertices]
     return "".join(lines + [f"f {' '.join(str(i + 1) for i in f)}\n" for f in faces]).encode()
+
+
+def zygo_asc(heights_um):
+    rows, columns = heights_um.shape
+    header = ["Zygo ASCII Data File - Format 2", "1", "0 0 0 0 0 0", f"0 0 {columns} {rows}"]
+    header += [
+        '"part #7"',
+        '""',
+        '""',
+        "0 0.5 6.25e-007 0 1 0 5e-006 0",
+        "1",
+        "1",
+        "1 0",
+        "1",
+        "1",
+        '""',
+    ]
+    counts = np.frombuffer(zygo_dat(heights_um)[834:], ">i4")
+    tens = (" ".join(map(str, counts[start : start + 10])) for start in range(0, len(counts), 10))
+    return "\r\n".join([*header, "#", "#", *tens, "#", ""]).encode()

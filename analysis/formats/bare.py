@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from surfgrade.analysis.errors import (
@@ -50,9 +51,12 @@ def _is_npy(path: Path) -> bool:
 
 
 def _read_npy(path: Path) -> Floats:
-    with library_errors(".npy"):
+    with library_errors(".npy"), path.open("rb") as file:
+        if npy.read_magic(file) == (1, 0):
+            check_shape(npy.read_array_header_1_0(file)[0])
+        else:
+            check_shape(npy.read_array_header_2_0(file)[0])
         stored = np.load(path, mmap_mode="r", allow_pickle=False)
-    check_shape(stored.shape)
     if stored.dtype.kind not in "fiu":
         raise InputError(f"holds {stored.dtype}, not heights")
     is_single = stored.dtype.kind == "f" and stored.itemsize <= 4

@@ -27,7 +27,7 @@ def write(path: Path, surface: HeightMap) -> None:
         np.multiply(surface.heights_um, 1e-6, dtype=np.float64),
         x_scale=dx / 1e6,
         y_scale=dy / 1e6,
-        metadata=sdfio.Metadata(manufacturer_id="surfgrade"),
+        metadata=sdfio.Metadata(sdfio.Revision("ISO-1.0"), "surfgrade"),  # which more programs read
         trailer=f"Origin = {SIMULATED_MARK}\r\n" * surface.simulated,
     )
 

@@ -1,8 +1,13 @@
-"""X3P (ISO 25178-72), through x3pio."""
+"""X3P (ISO 25178-72), read through x3pio.
 
+Its writer always deflates, which takes half the time of a stitch and saves a tenth of the space.
+"""
+
+import hashlib
 import io
 import re
 import zipfile
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +15,30 @@ import x3pio
 
 from surfgrade.analysis.errors import InputError, UnknownFormat, library_errors
 from surfgrade.analysis.surfaces import MAX_POINTS, SIMULATED_MARK, HeightMap, check_shape
+
+# The first revision's name, which is the only one that most other readers accept.
+_MAIN_XML = """<?xml version="1.0" encoding="UTF-8"?>
+<p:ISO5436_2 xmlns:p="http://www.opengps.eu/2008/ISO5436_2">
+<Record1><Revision>ISO5436 - 2000</Revision><FeatureType>SUR</FeatureType><Axes>
+<CX><AxisType>I</AxisType><DataType>D</DataType>
+  <Increment>{dx:.15e}</Increment><Offset>{x:.15e}</Offset></CX>
+<CY><AxisType>I</AxisType><DataType>D</DataType>
+  <Increment>{dy:.15e}</Increment><Offset>{y:.15e}</Offset></CY>
+<CZ><AxisType>A</AxisType><DataType>{type}</DataType><Increment>1</Increment><Offset>0</Offset></CZ>
+</Axes></Record1>
+<Record2><Date>{date}</Date>
+<Instrument><Manufacturer>not available</Manufacturer><Model>not available</Model>
+  <Serial>not available</Serial><Version>not available</Version></Instrument>
+<CalibrationDate>{date}</CalibrationDate>
+<ProbingSystem><Type>Software</Type><Identification>surfgrade</Identification></ProbingSystem>
+<Comment>{comment}</Comment></Record2>
+<Record3>
+<MatrixDimension><SizeX>{columns}</SizeX><SizeY>{rows}</SizeY><SizeZ>1</SizeZ></MatrixDimension>
+<DataLink><PointDataLink>bindata/data.bin</PointDataLink>
+  <MD5ChecksumPointData>{md5}</MD5ChecksumPointData></DataLink></Record3>
+<Record4><ChecksumFile>md5checksum.hex</ChecksumFile></Record4>
+</p:ISO5436_2>
+"""
 
 
 def read(path: Path) -> HeightMap:
@@ -35,23 +64,23 @@ def read(path: Path) -> HeightMap:
 
 
 def write(path: Path, surface: HeightMap) -> None:
-    pitch_um, heights_um = surface.known_pitch_um(), surface.heights_um
-    half_um = np.multiply(pitch_um, np.subtract(heights_um.shape, 1)) / 2
-    y, x = (surface.stage_um - half_um) / 1e6 if surface.stage_um else (0, 0)
-    metadata = x3pio.Metadata(
-        instrument=x3pio.Instrument("surfgrade", "surfgrade", "none", "none"),
-        probing_system=x3pio.ProbingSystem(x3pio.ProbingType.SOFTWARE, "surfgrade"),
-        comment=SIMULATED_MARK if surface.simulated else None,
-    )
-    x3pio.write(
-        path,
-        np.multiply(heights_um, 1e-6, dtype=np.float64),
-        x_scale=pitch_um[1] / 1e6,
-        y_scale=pitch_um[0] / 1e6,
-        z_type=x3pio.DataType.FLOAT32 if heights_um.dtype == np.float32 else x3pio.DataType.FLOAT64,
-        metadata=metadata,
-        placement=x3pio.Placement(offset=[x, y, 0]),
-    )
+    (dy, dx), (rows, columns) = surface.known_pitch_um(), surface.heights_um.shape
+    half_um = dy * (rows - 1) / 2, dx * (columns - 1) / 2
+    y, x = np.subtract(surface.stage_um or half_um, half_um) / 1e6
+    size = surface.heights_um.itemsize
+    data = np.multiply(surface.heights_um, 1e-6, dtype=f"<f{size}", order="C").data.cast("B")
+    main = _MAIN_XML.format(
+        **{"dx": dx / 1e6, "dy": dy / 1e6, "x": x, "y": y, "rows": rows, "columns": columns},
+        type="F" if size == 4 else "D",
+        date=datetime.now(UTC).isoformat(timespec="seconds"),
+        comment=SIMULATED_MARK if surface.simulated else "surfgrade",
+        md5=hashlib.md5(data, usedforsecurity=False).hexdigest(),
+    ).encode()
+    checksum = hashlib.md5(main, usedforsecurity=False).hexdigest()
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("main.xml", main)
+        archive.writestr("md5checksum.hex", f"{checksum} *main.xml\n")
+        archive.writestr("bindata/data.bin", data)
 
 
 def _vetted(path: Path) -> Path | io.BytesIO:

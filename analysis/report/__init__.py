@@ -68,8 +68,10 @@ def _field_maps(results: list[Measurement | Verdict]) -> list[_FieldMap]:
     ):
         values = [result.features.get(name) for result in results]
         if set(values) != {None}:
-            cells = zip((_number(value, 3) for value in values), shades(values), hints, strict=True)
-            maps.append(_FieldMap(f"{name} (µm)", columns, list(cells)))
+            unit, per_um = ("nm", 1e3) if max(v or 0 for v in values) < 1 else ("µm", 1)
+            texts = [_number(value and value * per_um, 3) for value in values]
+            cells = list(zip(texts, shades(values), hints, strict=True))
+            maps.append(_FieldMap(f"{name} ({unit})", columns, cells))
     return maps
 
 

@@ -92,7 +92,7 @@ def _picture(heights: Floats, low: float, high: float) -> str:
 def _plots(psd: Psd, curves: dict[str, list[float]], recipe: Texture) -> str:
     figure = Figure((11, 3.6))
     spectrum, ratios = figure.subplots(
-        1, 2, gridspec_kw={"left": 0.07, "right": 0.99, "bottom": 0.15, "top": 0.91}
+        1, 2, gridspec_kw={"left": 0.07, "right": 0.98, "bottom": 0.15, "top": 0.91}
     )
     spectrum.set(title="Non-directional PSD", xlabel="wavelength (µm)", ylabel="density (µm⁴)")
     ratios.set(

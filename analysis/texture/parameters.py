@@ -6,6 +6,8 @@ import numpy as np
 
 from surfgrade.analysis.parameter_names import UNITS
 from surfgrade.analysis.surfaces import Floats
+from surfgrade.analysis.texture.correlation import correlation_parameters
+from surfgrade.analysis.texture.direction import direction_deg
 from surfgrade.analysis.texture.heights import (
     height_parameters,
     material_parameters,
@@ -13,7 +15,6 @@ from surfgrade.analysis.texture.heights import (
     sorted_heights,
 )
 from surfgrade.analysis.texture.slopes import hybrid_parameters
-from surfgrade.analysis.texture.spatial import spatial_parameters
 
 _POINTS_PER_CUTOFF = 24  # keeps Sal within 0.5% of its value from every point
 
@@ -35,7 +36,9 @@ def areal_parameters(
             max(1, min(int(short_um / step / _POINTS_PER_CUTOFF), side // 128))
             for step, side in zip(pitch_um, heights_um.shape, strict=True)
         )
-        values |= spatial_parameters(heights_um[::y, ::x], mean, (pitch_um[0] * y, pitch_um[1] * x))
+        sparse, sparse_um = heights_um[::y, ::x], (pitch_um[0] * y, pitch_um[1] * x)
+        values |= correlation_parameters(sparse, mean, sparse_um)
+        values["Std"] = direction_deg(np.ascontiguousarray(sparse), mean, sparse_um)
     return {
         name: values[name] if math.isfinite(values.get(name, math.nan)) else None for name in UNITS
     }

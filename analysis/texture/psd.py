@@ -8,6 +8,7 @@ from scipy import fft
 
 from surfgrade.analysis.recipes import Texture
 from surfgrade.analysis.surfaces import HeightMap
+from surfgrade.analysis.texture.direction import hann
 from surfgrade.analysis.texture.form import level
 from surfgrade.analysis.texture.gaps import bridge
 
@@ -27,7 +28,7 @@ def radial_psd(surface: HeightMap, recipe: Texture) -> Psd:
     """After form and spike removal, unfiltered, under a Hann window."""
     (dy, dx), (rows, columns) = surface.known_pitch_um(), surface.heights_um.shape
     heights = level(surface.heights_um, recipe.form_degree, recipe.spike_sigma, np.float32)
-    along_y, along_x = (np.hanning(n + 2)[1:-1].astype(np.float32) for n in (rows, columns))
+    along_y, along_x = hann(rows), hann(columns)
     missing = np.isnan(heights)
     bridge(heights)
     # A bridge carries a pinhole's share of the power, but a wide gap has next to none.

@@ -14,16 +14,31 @@ SOLID = {name: facts for name, facts in MESHES.items() if facts["triangles"]}
 
 
 def test_height_maps_read_and_measure_as_expected():
-    paths = [PUBLIC / "surfaces" / name for name in ZYGO]
+    paths = [PUBLIC / "surfaces" / name for name in SURFACES]
     infos = json_lines("info", *paths)
     measured = json_lines("measure", "--recipe", "raw", "--pitch-um", 1, *paths)
-    for (name, expected), info, result in zip(ZYGO.items(), infos, measured, strict=True):
+    for (name, expected), info, result in zip(SURFACES.items(), infos, measured, strict=True):
         assert (info["kind"], info["shape"]) == ("heightmap", expected["shape"]), name
         pitch_um = expected["pitch_um"]
         assert info["pitch_um"] == (pitch_um and pytest.approx(pitch_um, rel=1e-6)), name
         assert info["valid_fraction"] == pytest.approx(expected["valid_fraction"], rel=1e-6), name
         sq_um = expected["Sq_um_plane_removed"]
         assert result["features"]["P.Sq"] == pytest.approx(sq_um, rel=1e-6), name
+
+
+def test_files_that_are_no_height_maps_are_refused_for_the_right_reason():
+    causes = {
+        "x3p_point_cloud.x3p": "point cloud",
+        "x3p_absolute_y.x3p": "regular grid",
+        "profilometer_intensity.sur": "not lengths",
+        "dektak_line_scan.opdx": "profile",
+        "gwyddion_no_units.gwy": "unit",
+    }
+    assert causes.keys() == public_json("surfaces/expected_refusals.json").keys()
+    done = surfgrade("measure", *(PUBLIC / "surfaces" / name for name in causes), status=1)
+    assert not done.stdout
+    for (name, cause), line in zip(causes.items(), done.stderr.splitlines(), strict=True):
+        assert cause in line.partition(f"{name}: ")[2]
 
 
 def test_meshes_read_and_measure_as_expected():
@@ -35,13 +50,15 @@ def test_meshes_read_and_measure_as_expected():
         assert found == pytest.approx([expected["angle_p75_deg"], expected["area_p75"]], 1e-3), name
 
 
-def test_each_mesh_cut_in_half_is_refused(tmp_path):
-    for name in SOLID:
-        data = (PUBLIC / "meshes" / name).read_bytes()
-        (tmp_path / name).write_bytes(data[: len(data) // 2])
+def test_each_file_cut_in_half_is_refused(tmp_path):
+    paths = [PUBLIC / "meshes" / n for n in SOLID] + [PUBLIC / "surfaces" / n for n in SURFACES]
+    for path in paths:
+        data = path.read_bytes()
+        (tmp_path / path.name).write_bytes(data[: len(data) // 2])
     done = surfgrade("info", tmp_path, status=1)
     assert not done.stdout
-    assert ["truncated" in line for line in done.stderr.splitlines()] == [True] * len(SOLID)
+    assert [line for line in done.stderr.splitlines() if "truncated" not in line] == []
+    assert len(done.stderr.splitlines()) == len(paths)
 
 
 def test_each_file_copied_into_the_inbox_ends_in_its_event(new_station):

@@ -57,6 +57,17 @@ def test_grooves_give_their_direction_and_decay_and_no_aspect_ratio(angle_deg, p
     assert found["Str"] is None
 
 
+def test_faint_grooves_on_long_waves_keep_their_direction():
+    y, x = np.indices((512, 512))
+    waves = ndimage.gaussian_filter(rough(1, (512, 512)), 60)
+    grooves = np.interp(
+        x * np.cos(np.pi / 6) - y * np.sin(np.pi / 6), np.arange(-300, 500, 2), rough(2, 400)
+    )
+    assert areal_parameters(waves / waves.std() + 0.1 * grooves, (1, 1))["Std"] == pytest.approx(
+        30, abs=0.5
+    )
+
+
 @pytest.mark.parametrize("missing", [0, 0.3])
 def test_sal_and_str_match_a_direct_autocorrelation(missing):
     heights = ndimage.gaussian_filter(rough(3, (400, 520)), (9, 4))

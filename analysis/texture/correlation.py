@@ -1,4 +1,4 @@
-"""The spatial parameters: Sal and Str from the autocorrelation, Std from the spectrum.
+"""Sal and Str, from the autocorrelation.
 
 The autocorrelation is linear, not circular, and each lag is divided by its number of measured
 pairs. Lags reach to half the field, but only those needed are computed: a sparse preview says how
@@ -15,7 +15,6 @@ from surfgrade.analysis.surfaces import Floats
 
 THRESHOLD = 0.2
 _DECAY_RAYS = 360
-_SPECTRUM_RAYS = 720
 _PREVIEW_SIDE = 128
 _LINES_AT_ONCE = 64
 
@@ -23,18 +22,13 @@ Lags = tuple[int, int]
 Pitch = tuple[float, float]
 
 
-def spatial_parameters(heights: Floats, mean: float, pitch_um: Pitch) -> dict[str, float]:
+def correlation_parameters(heights: Floats, mean: float, pitch_um: Pitch) -> dict[str, float]:
     lags = _lags_needed(heights, mean, pitch_um)
-    decays_um, power, lengths = _decays(heights, mean, pitch_um, lags)
+    decays_um = _decays(heights, mean, pitch_um, lags)
     if np.isnan(decays_um).any() and lags != _half(heights):
-        del power
-        decays_um, power, lengths = _decays(heights, mean, pitch_um, _half(heights))
+        decays_um = _decays(heights, mean, pitch_um, _half(heights))
     shortest_um = float(np.fmin.reduce(decays_um))
-    return {
-        "Sal": shortest_um,
-        "Str": shortest_um / float(decays_um.max()),
-        "Std": _direction_deg(power, lengths, pitch_um),
-    }
+    return {"Sal": shortest_um, "Str": shortest_um / float(decays_um.max())}
 
 
 def _half(heights: Floats) -> Lags:
@@ -46,37 +40,35 @@ def _lags_needed(heights: Floats, mean: float, pitch_um: Pitch) -> Lags:
     if stride < 2:
         return half
     preview = heights[::stride, ::stride]
-    longest_um = _decays(preview, mean, pitch_um, _half(preview))[0].max() * stride
+    longest_um = _decays(preview, mean, pitch_um, _half(preview)).max() * stride
     if np.isnan(longest_um):
         return half
     y, x = (int(1.25 * longest_um / step) + 2 * stride for step in pitch_um)
     return min(y, half[0]), min(x, half[1])
 
 
-def _decays(
-    heights: Floats, mean: float, pitch_um: Pitch, lags: Lags
-) -> tuple[Floats, Floats, Lags]:
-    """Per direction, where the autocorrelation first falls to the threshold; and the spectrum."""
+def _decays(heights: Floats, mean: float, pitch_um: Pitch, lags: Lags) -> Floats:
+    """Per direction, where the autocorrelation first falls to the threshold."""
     (rows, columns), (lag_y, lag_x) = heights.shape, lags
     lengths = fft.next_fast_len(rows + lag_y, True), fft.next_fast_len(columns + lag_x, True)
     missing = np.isnan(heights)
     if missing.any():
-        pairs = _correlate(~missing, 0.0, lengths, lags)[0]
+        pairs = _correlate(~missing, 0.0, lengths, lags)
         pairs[pairs < max(0.5, 0.01 * pairs[0, lag_x])] = np.nan  # too few to estimate from
     else:
         across = columns - np.abs(np.arange(-lag_x, lag_x + 1, dtype=np.float32))
         pairs = np.outer(rows - np.arange(lag_y + 1, dtype=np.float32), across)
     del missing
-    products, power = _correlate(heights, mean, lengths, lags)
+    products = _correlate(heights, mean, lengths, lags)
     products /= pairs
     decays_um = np.full(_DECAY_RAYS, np.nan)
     if products[0, lag_x] > 0:
         _first_falls(products, THRESHOLD * products[0, lag_x], *pitch_um, decays_um)
-    return decays_um, power, lengths
+    return decays_um
 
 
-def _correlate(values: np.ndarray, mean: float, lengths: Lags, lags: Lags) -> tuple[Floats, Floats]:
-    """Sums of products at lags [0 … y, -x … x], and the power spectrum as [kx, ky].
+def _correlate(values: np.ndarray, mean: float, lengths: Lags, lags: Lags) -> Floats:
+    """Sums of products at lags [0 … y, -x … x].
 
     Lines go through in blocks that fit the cache, and neither padding nor unused lags are stored.
     """
@@ -89,25 +81,16 @@ def _correlate(values: np.ndarray, mean: float, lengths: Lags, lags: Lags) -> tu
         np.subtract(block, np.asarray(mean, np.result_type(block, np.float32)), out=centred)
         _zero_gaps(padded)
         by_kx[:, start : start + len(block)] = fft.rfft(padded[: len(block)]).T
-    power = np.empty((len(by_kx), length_y), np.float32)
+    power = np.empty((_LINES_AT_ONCE, length_y), np.float32)
     by_lag = np.empty((lag_y + 1, len(by_kx)), np.complex64)
     for start in range(0, len(by_kx), _LINES_AT_ONCE):
         lines = slice(start, start + _LINES_AT_ONCE)
-        _square(fft.fft(by_kx[lines], n=length_y), power[lines])
-        by_lag[:, lines] = fft.ihfft(power[lines])[:, : lag_y + 1].T
+        spectrum = fft.fft(by_kx[lines], n=length_y)
+        _square(spectrum, power[: len(spectrum)])
+        by_lag[:, lines] = fft.ihfft(power[: len(spectrum)])[:, : lag_y + 1].T
     del by_kx
     products = fft.irfft(by_lag, n=length_x, overwrite_x=True)
-    return np.hstack([products[:, length_x - lag_x :], products[:, : lag_x + 1]]), power
-
-
-def _direction_deg(power: Floats, lengths: Lags, pitch_um: Pitch) -> float:
-    """The direction across the grooves, anticlockwise from x with row 0 at the top."""
-    extent_y, extent_x = lengths[0] * pitch_um[0], lengths[1] * pitch_um[1]
-    longest = max(extent_y, extent_x)
-    sums = np.zeros(_SPECTRUM_RAYS)
-    rings = int(longest / max(pitch_um) / 2)
-    _sum_rays(power, extent_y / longest, extent_x / longest, rings, sums)
-    return -int(np.argmax(sums)) * 180 / _SPECTRUM_RAYS % 180 if sums.max() > 0 else math.nan
+    return np.hstack([products[:, length_x - lag_x :], products[:, : lag_x + 1]])
 
 
 @kernel
@@ -144,26 +127,3 @@ def _first_falls(acf: Floats, threshold: float, dy: float, dx: float, decays: Fl
                 decays[ray] = distance_um - step_um * (threshold - value) / (before - value)
                 break
             before, distance_um = value, distance_um + step_um
-
-
-@kernel
-def _sum_rays(power: Floats, bins_y: float, bins_x: float, rings: int, sums: Floats) -> None:
-    """Amplitude along each ray. Far out, a ray splits into strands so as to miss no narrow peak."""
-    last_x, length_y = power.shape[0] - 1, power.shape[1]
-    rings_per_strand = int(len(sums) / math.pi)
-    for first in range(1, rings, rings_per_strand):
-        strands = first // rings_per_strand + 1
-        for strand in range(len(sums) * strands):
-            angle = math.pi * (strand - (strands - 1) / 2) / (len(sums) * strands)
-            step_y, step_x = math.sin(angle) * bins_y, math.cos(angle) * bins_x
-            if step_x < 0:  # the spectrum is symmetric, and half of it is stored
-                step_y, step_x = -step_y, -step_x
-            total = 0.0
-            for ring in range(first, min(first + rings_per_strand, rings)):
-                x, y = ring * step_x, ring * step_y + (length_y if step_y < 0 else 0)
-                r, c = min(int(x), last_x - 1), min(int(y), length_y - 1)
-                after = c + 1 if c + 1 < length_y else 0
-                near = power[r, c] + (y - c) * (power[r, after] - power[r, c])
-                far = power[r + 1, c] + (y - c) * (power[r + 1, after] - power[r + 1, c])
-                total += math.sqrt(abs(near + (x - r) * (far - near)))
-            sums[strand // strands] += total / strands
