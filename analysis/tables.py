@@ -81,7 +81,7 @@ def read_table(path: Path) -> Table:
     separator = find_separator(lines) or ","
     reader = csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True)
     try:
-        cells = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+        cells = [(reader.line_num, [cell.strip().strip("\0") for cell in row]) for row in reader]
     except csv.Error as error:
         raise InputError(f"line {reader.line_num}: {error}") from error
     filled = [(line, row) for line, row in cells if any(row) and not row[0].startswith("# ")]

@@ -1,5 +1,6 @@
 """The coating line: watch the inbox, and on a trigger tie the next export to that sample."""
 
+import re
 import secrets
 import time
 from pathlib import Path
@@ -12,6 +13,7 @@ from surfgrade.drivers.csi import MxScript
 from surfgrade.drivers.devices import DeviceError, DeviceTimeout, Interferometer
 
 _PACE_S = 0.05
+_NAMED = re.compile(r"surfgrade-\d+-[0-9a-f]{4}\.")
 
 
 class CoatingLine:
@@ -43,16 +45,16 @@ class CoatingLine:
         if self._instrument:
             self.pace.activity = "measuring"
             self._instrument.measure(sample.sample_id, sample.lot, folder.path / stem)
-        self.pace.activity, new = "waiting for the export", set[str]()
-        while time.monotonic() < deadline or any(not folder.is_settled(name) for name in new):
+        self.pace.activity = "waiting for the export"
+        while time.monotonic() < deadline:
             if inbox.scan():
                 new = {name for name, stamp in folder.stamps.items() if before.get(name) != stamp}
-                new = {name for name in new if name.startswith(f"{stem}.")} or new - arriving
+                # Nor is a late export that bears the name given to another trigger ours.
+                unnamed = {name for name in new - arriving if not _NAMED.match(name)}
+                new = {name for name in new if name.startswith(f"{stem}.")} or unnamed
                 inbox.take_settled(except_for=new)
                 if new and all(map(folder.is_settled, new)) and self._take(sample, new):
                     return
-            elif inbox.fault:
-                new = set()
             self.pace.wait(_PACE_S)
         raise DeviceTimeout(
             f"no new export appeared in {folder.path} within {self._timeout_s:g} s: "

@@ -16,8 +16,8 @@ from pathlib import Path
 
 import atheris
 import numpy as np
-import specimens
 
+import specimens
 import surfgrade
 from surfgrade.analysis.feature_tables import feature_columns, measurements_in
 from surfgrade.analysis.tables import read_table

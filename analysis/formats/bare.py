@@ -1,6 +1,7 @@
 """Bare numbers, in text or .npy: a grid of heights, or a list of x, y and z on a regular grid."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -16,27 +17,27 @@ from surfgrade.analysis.errors import (
 )
 from surfgrade.analysis.formats.number_text import read_numbers
 from surfgrade.analysis.surfaces import Floats, HeightMap, check_shape
+from surfgrade.analysis.tables import find_separator
 from surfgrade.analysis.units import micrometres_per
 
 _UNIT = r"(nm|[uµμ]m|mm|cm|m|in)\b"
+_MOST_LIST_COLUMNS = 12
 
 
 def read(path: Path, unit_um: float | None) -> HeightMap:
     numbers, header = (_read_npy(path), []) if _is_npy(path) else read_numbers(path)
     stated = _stated_units_um(header)
     x_um, y_um, z_um = (stated.get(axis, unit_um) for axis in "xyz")
-    is_list = numbers.shape[1] == 3
-    if is_list:
-        heights, (dy, dx) = _on_grid(numbers[:, _column_order(header)])
-    else:
-        check_shape((heights := numbers).shape)
+    listed = _as_list(numbers, header)
+    heights = listed[0] if listed else numbers
+    check_shape(heights.shape)
     if z_um is None:
         raise MissingUnit(
             "states no unit for its heights: give one with --unit "
             "(at a station: unit under [inbox])"
         )
-    if is_list:
-        pitch_um = (dy * y_um, dx * x_um) if y_um and x_um else None
+    if listed:
+        pitch_um = (listed[1][0] * y_um, listed[1][1] * x_um) if y_um and x_um else None
     else:
         pitch_um = _stated_pitch_um(header, heights.shape)
     with np.errstate(over="ignore", invalid="ignore"):
@@ -82,10 +83,29 @@ def _stated_pitch_um(header: list[str], shape: tuple[int, ...]) -> tuple[float, 
     return sides_um["height"] / shape[0], sides_um["width"] / shape[1]
 
 
-def _column_order(header: list[str]) -> list[int]:
-    names = re.findall(r"(?<![a-z])([xyz]|height)(?![a-z])", header[-1].lower()) if header else []
-    names = ["z" if name == "height" else name for name in names]
-    return [names.index(axis) for axis in "xyz"] if sorted(names) == list("xyz") else [0, 1, 2]
+def _column_order(header: list[str], width: int) -> list[int] | None:
+    """The places of x, y and z, if the line above the numbers names them."""
+    line = re.sub(r"[(\[].*?[)\]]|^\W+", "", header[-1].lower()) if header else ""
+    cells = [cell.strip(' "') for cell in line.split(find_separator([line]))]
+    names = [re.split(r"[\W_]", cell)[0].replace("height", "z") for cell in cells if cell]
+    if len(names) != width or not all(names.count(axis) == 1 for axis in "xyz"):
+        return None
+    return [names.index(axis) for axis in "xyz"]
+
+
+def _as_list(numbers: Floats, header: list[str]) -> tuple[Floats, tuple[float, float]] | None:
+    """The heights and pitch if the rows are points, perhaps with further columns; else None."""
+    if (width := numbers.shape[1]) < 3:
+        raise InputError("has two columns of numbers: a profile, not an areal height map")
+    if width > _MOST_LIST_COLUMNS:
+        return None
+    if (order := _column_order(header, width)) or width == 3:
+        return _on_grid(numbers[:, order or [0, 1, 2]])
+    with suppress(InputError):
+        heights, pitch = _on_grid(numbers[:, :3])
+        if len(numbers) > 2 * max(heights.shape):  # a ramp's first columns are regular too
+            return heights, pitch
+    return None
 
 
 def _on_grid(points: Floats) -> tuple[Floats, tuple[float, float]]:

@@ -18,6 +18,7 @@ from surfgrade.analysis.tables import (
 )
 
 _NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
+_COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's #DIV/0!
 _FILLER = ' \t;,|"\xa0\x1a'
 _LINES_AT_ONCE = 1 << 14
 
@@ -26,7 +27,7 @@ def read_numbers(path: Path) -> tuple[NDArray[np.float64], list[str]]:
     """The numbers, with NaN where one is missing, and the lines of text above them."""
     lines = read_lines(path)
     filled = [n for n, line in enumerate(lines) if line.strip(_FILLER)]
-    data = [n for n in filled if not lines[n].lstrip().startswith("#")]
+    data = [n for n in filled if not _COMMENT.match(lines[n])]
     sample = [lines[n] for n in data[-200:]]
     separator = find_separator(sample)
     if (

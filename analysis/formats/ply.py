@@ -96,6 +96,8 @@ def _parse_header(header: list[list[str]]) -> tuple[str, list[_Element]]:
             case _:
                 raise InputError(f"damaged PLY header, at {' '.join(words)[:60]!r}")
     named = {element.name: element for element in elements}
+    if len(named) < len(elements):
+        raise InputError("damaged PLY header: it declares an element twice")
     vertex, face = named.get("vertex"), named.get("face")
     if order is None or not vertex or vertex.lists or not vertex.types.keys() >= set("xyz"):
         raise InputError("its PLY header states no format, or no plain x, y and z per vertex")

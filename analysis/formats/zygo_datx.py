@@ -1,6 +1,8 @@
 """Zygo Mx .datx: HDF5 with a table of links that leads to the surface. It has no public spec."""
 
 import math
+import mmap
+import struct
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -18,8 +20,10 @@ _NO_DATA = np.finfo(np.float64).max
 
 
 def read(path: Path) -> HeightMap:
-    with library_errors(".datx"), h5py.File(path, "r", locking=False) as file:
-        return _read_measurement(file)
+    with library_errors(".datx"):
+        _check_string_heaps(path)
+        with h5py.File(path, "r", locking=False) as file:
+            return _read_measurement(file)
 
 
 def write(path: Path, surface: HeightMap) -> None:
@@ -46,6 +50,22 @@ def write(path: Path, surface: HeightMap) -> None:
         for axis, position_um in zip("YX", surface.stage_um or (), strict=False):
             settings[f"{_SETTING}Stage {axis}:Value"] = [position_um / 1e3]
             settings[f"{_SETTING}Stage {axis}:Unit"] = ["MilliMeters"]
+
+
+def _check_string_heaps(path: Path) -> None:
+    """HDF5 loops for ever on a global heap with zeros in it, such as a cut copy leaves."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        start = 0
+        while (start := data.find(b"GCOL\x01", start + 1)) > 0:
+            if data[start + 13 : start + 16] != bytes(3):
+                continue  # no heap is a terabyte long: heights happen to spell the signature
+            end = min(len(data), start + struct.unpack_from("<Q", data, start + 8)[0])
+            place = start + 16
+            while place + 16 <= end:
+                index, size = struct.unpack_from("<H6xQ", data, place)
+                if (index == 0 and size < 16) or size > len(data):
+                    raise ValueError("its table of names is broken")
+                place += 16 + (size + 7) // 8 * 8 if index else size
 
 
 def _read_measurement(file: h5py.File) -> HeightMap:

@@ -1,3 +1,4 @@
+import contextlib
 import csv
 import json
 import os
@@ -68,14 +69,20 @@ def test_an_input_is_never_overwritten(graded, tmp_path):
     assert api.info(field)["shape"] == [96, 96]
 
 
-def test_a_terminal_gets_a_progress_bar_and_the_pipe_only_results(graded):
-    ours, theirs = pty.openpty()
+def test_a_terminal_gets_a_progress_bar_and_a_file_only_results(graded, tmp_path):
+    (ours, theirs), shown = pty.openpty(), b""
     arguments, terminal = [COMMAND, "measure", graded, "--json"], {**os.environ, "TERM": "xterm"}
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=theirs, env=terminal) as run:
-        results, shown = run.stdout.readlines(), os.read(ours, 1 << 16)
-    os.close(ours), os.close(theirs)
+    with (
+        (tmp_path / "out").open("w") as out,
+        subprocess.Popen(arguments, stdout=out, stderr=theirs, env=terminal),
+        contextlib.suppress(OSError),  # how a terminal says that its other end has closed
+    ):
+        os.close(theirs)
+        while text := os.read(ours, 1 << 16):
+            shown += text
+    os.close(ours)
     assert b"Measuring" in shown
-    assert len([json.loads(line) for line in results]) == 16
+    assert len([json.loads(line) for line in (tmp_path / "out").read_text().splitlines()]) == 16
 
 
 def test_the_light_commands_load_no_numerical_library():

@@ -91,6 +91,7 @@ def test_without_a_command_a_trigger_takes_the_operator_s_next_export(new_statio
         ("echo 'stage is not homed'; exit 3", "exit code 3: stage is not homed"),
         ("sleep 999", "did not finish within 2 s"),
         ("true", "no new export appeared"),
+        ("echo late > inbox/surfgrade-000007-ab12.datx", "no new export appeared"),
         ("echo a > inbox/a; echo b > inbox/b", "2 files appeared for one trigger"),
     ],
 )

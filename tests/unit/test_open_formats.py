@@ -81,6 +81,12 @@ def test_a_list_in_any_order_finds_its_grid(tmp_path, points, without_missing):
     assert surface.pitch_um == pytest.approx((500, 250))
 
 
+@pytest.mark.parametrize("header", ["", "x y z intensity\n"])
+def test_a_list_with_a_fourth_column_is_not_taken_for_a_grid(tmp_path, header):
+    (path := tmp_path / "a.xyz").write_text(header + XYZ.replace("\n", " 200\n"))
+    np.testing.assert_allclose(surfgrade.read(path, unit="um").heights_um, HEIGHTS)
+
+
 def test_gwyddion_s_text_header_gives_unit_and_pitch(tmp_path):
     header = "# Channel: Height\n# Width: 16.0 µm\n# Height: 0.003 mm\n# Value units: nm\n"
     (path := tmp_path / "a.txt").write_text(header + GRID.replace(",", "\t"))
@@ -105,6 +111,8 @@ def test_a_unit_is_never_guessed(tmp_path, ending):
         (GRID.replace("nan,", ""), "line 3 has 7 values"),
         (GRID[:-30], "truncated: line 6"),
         (XYZ + XYZ, "repeat"),
+        (GRID.replace("0.1257", "#DIV/0!"), "line 1: '#DIV/0!' is not a number"),
+        ("0 1.5\n1 2.5\n2 2.0\n", "a profile"),
         ("\n".join(" ".join(map(str, row)) for row in rough(0, (50, 3))), "not x, y and z"),
         ("Minutes of the meeting\nNothing was decided\n", "not rows of numbers"),
     ],

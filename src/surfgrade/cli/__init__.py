@@ -1,5 +1,6 @@
 """The `surfgrade` command. Each command imports what it needs, so the light ones start fast."""
 
+import io
 import os
 import sys
 from typing import Annotated
@@ -41,8 +42,13 @@ def _surfgrade(
 def main() -> None:
     # Our threads fill the cores already; BLAS threads beside them would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # µ and ° on a terminal that has neither
     try:
         app(prog_name="surfgrade")
     except (InputError, StationError, TimeoutError) as error:
         complain(error)
+        sys.exit(1)
+    except ImportError as error:
+        complain(f"{error}: the installation is incomplete; scripts/setup lists what it needs")
         sys.exit(1)
