@@ -18,9 +18,9 @@ def welded(mesh: Mesh) -> Mesh:
         raise InputError("holds no triangles: a bare point cloud cannot be measured")
     if mesh.triangles.min() < 0 or mesh.triangles.max() >= len(mesh.vertices):
         raise InputError(f"damaged: a face names a vertex beyond the {len(mesh.vertices)} stored")
-    vertices = np.ascontiguousarray(mesh.vertices + 0.0)  # turns -0.0 into 0.0
-    if not (np.abs(vertices) < 1e30).all():
+    if not (np.abs(mesh.vertices) < 1e30).all():
         raise InputError("damaged: some vertex coordinates are not finite numbers")
+    vertices = np.ascontiguousarray(mesh.vertices + 0.0, np.float64)  # turns -0.0 into 0.0
     table = np.full(1 << (2 * len(vertices)).bit_length(), -1, np.int32)
     first = np.empty(len(vertices), np.int32)
     _find_first_twins(vertices.view(np.uint64), table, first)

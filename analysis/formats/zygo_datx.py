@@ -10,7 +10,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from surfgrade.analysis.errors import InputError, library_errors
+from surfgrade.analysis.errors import InputError, UnfinishedFile, library_errors
 from surfgrade.analysis.formats.zygo import fringe_um, refuse_zero_tail
 from surfgrade.analysis.surfaces import SIMULATED_MARK, HeightMap, check_shape
 
@@ -83,6 +83,13 @@ def _read_measurement(file: h5py.File) -> HeightMap:
         raise InputError("its heights are stored in another file")
     if dataset.dtype.kind not in "fi":
         raise InputError(f"its surface holds {dataset.dtype}, not heights")
+    chunks = math.prod(
+        -(-n // c) for n, c in zip(dataset.shape, dataset.chunks or (), strict=False)
+    )
+    if not dataset.id.get_storage_size() or (
+        dataset.chunks and dataset.id.get_num_chunks() < chunks
+    ):
+        raise UnfinishedFile("unfinished: some of its heights were never written")
     scale_um = _height_scale_um(dataset.attrs)
     heights = dataset.astype(np.float64)[()]
     refuse_zero_tail(heights)

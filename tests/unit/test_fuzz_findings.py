@@ -22,3 +22,10 @@ def test_a_ply_with_two_face_elements_is_refused(tmp_path):
     (path := tmp_path / "a.ply").write_bytes(data.replace(b"element vertex", twice))
     with pytest.raises(api.InputError, match="declares an element twice"):
         api.read(path)
+
+
+def test_a_signalling_nan_in_a_vertex_is_refused_without_a_warning(tmp_path):
+    data = ply(CUBE_VERTICES, CUBE_FACES, "binary_big_endian")
+    (path := tmp_path / "a.ply").write_bytes(data.replace(b"\x3f\xf0\0", b"\xff\xf6\0", 1))
+    with pytest.raises(api.InputError, match="not finite"):
+        api.read(path)

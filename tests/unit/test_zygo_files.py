@@ -97,6 +97,13 @@ def test_an_unknown_height_unit_is_never_guessed(tmp_path):
         surfgrade.read(path)
 
 
+def test_chunks_that_were_never_written_do_not_read_as_zeros(tmp_path):
+    with h5py.File(path := tmp_path / "a.datx", "w") as file:
+        file.create_dataset("Data/Surface/a", (64, 64), "f8", chunks=(16, 64))[16:] = 1
+    with pytest.raises(UnfinishedFile, match="never written"):
+        surfgrade.read(path)
+
+
 def test_other_hdf5_is_refused(tmp_path):
     with h5py.File(path := tmp_path / "weights.datx", "w") as file:
         file["layer"] = np.ones((4, 4))
