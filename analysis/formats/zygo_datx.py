@@ -97,8 +97,9 @@ def _read_measurement(file: h5py.File) -> HeightMap:
     heights[(heights >= no_data) | np.isinf(heights)] = np.nan
     with np.errstate(over="raise"):
         heights *= scale_um
-    group = file.get(links.get((measurement, "Attributes"), "Attributes"))
-    settings = group.attrs if group is not None else {}
+    groups = [f"Attributes/{name}" for name in file.get("Attributes", ()) if name != "System"]
+    linked = links.get((measurement, "Attributes"), groups[0] if len(groups) == 1 else "")
+    settings = file[linked].attrs if linked and linked in file else {}
     simulated = _first(settings, _SETTING + "System Type") == SIMULATED_MARK
     return HeightMap(heights, _pitch_um(dataset.attrs), simulated, _stage_um(settings))
 

@@ -19,25 +19,53 @@ class Match:
     correlation: float
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class _Fit:
+    offset: Floats
+    certainty: Floats
+    has_settled: bool  # within two pixels of where it began
+    residual: float  # RMS in µm, as are the next two
+    signal: float
+    noise: float
+
+
 def match(first: Tile, second: Tile, expected: Floats) -> Match | None:
-    """Searches a third of the overlap's width around the expected offset."""
+    """Looks within a third of the overlap's width around the expected offset."""
     offset = np.round(expected).astype(np.intp)
     here, there = shared(first.heights.shape, second.heights.shape, offset)
     if (search := min(min(first.heights[here].shape) // 3, _MOST_SEARCH_PX)) < 2:
         return None
-    template = _texture(second.heights[there])[search:-search, search:-search]
+    if peak := _correlation_peak(first.heights[here], second.heights[there], search):
+        fit = _refined(first, second, offset + peak[0], 0.8)
+        if fit and fit.has_settled:
+            return Match(fit.offset, fit.certainty, peak[1])
+    # Fine texture can be lost in noise while long waves are not. Those have no sharp peak, but lead
+    # downhill from the stage's position; and they match only if nothing but noise is left.
+    for _ in range(search):
+        fit = _refined(first, second, offset, 2.0)
+        if not fit or np.abs(fit.offset - expected).max() > search:
+            break
+        if fit.has_settled:
+            is_match = fit.residual < min(2 * fit.noise, 0.2 * fit.signal)
+            return Match(fit.offset, fit.certainty, _LEAST_CORRELATION) if is_match else None
+        offset = np.round(fit.offset).astype(np.intp)
+    return None
+
+
+def _correlation_peak(
+    first: Floats, second: Floats, search: int
+) -> tuple[np.ndarray, float] | None:
+    template = _texture(second)[search:-search, search:-search]
     if not template.any():
         return None
-    scores = cv2.matchTemplate(_texture(first.heights[here]), template, cv2.TM_CCOEFF_NORMED)
+    scores = cv2.matchTemplate(_texture(first), template, cv2.TM_CCOEFF_NORMED)
     # Of equal peaks, as on a grating, the one nearest to where the stage says.
     distance = np.linspace(-1, 1, len(scores)) ** 2
-    peak = np.array(
-        np.unravel_index(np.argmax(scores - 0.02 * (distance + distance[:, None])), scores.shape)
-    )
-    correlation = float(scores[*peak])
-    if correlation < _LEAST_CORRELATION or np.abs(peak - search).max() == search:
+    best = np.argmax(scores - 0.002 * (distance + distance[:, None]))
+    peak, correlation = np.array(np.unravel_index(best, scores.shape)) - search, scores.flat[best]
+    if correlation < _LEAST_CORRELATION or np.abs(peak).max() == search:
         return None
-    return _refined(first, second, offset + peak - search, correlation)
+    return peak, float(correlation)
 
 
 def _texture(heights: Floats) -> Floats:
@@ -49,11 +77,15 @@ def _texture(heights: Floats) -> Floats:
     return np.pad(curved[inner], margin)
 
 
-def _refined(first: Tile, second: Tile, offset: np.ndarray, correlation: float) -> Match | None:
+def _refined(first: Tile, second: Tile, offset: np.ndarray, blur_px: float) -> _Fit | None:
     """Gauss-Newton on the heights' difference, with a plane between the fields left free."""
     here, there = shared(first.heights.shape, second.heights.shape, offset)
+    size = 2 * round(2 * blur_px) + 1
+    if min(first.heights[here].shape) < 6:
+        return None
     fixed, moving = (
-        cv2.GaussianBlur(z, (5, 5), 0.8) for z in (first.heights[here], second.heights[there])
+        cv2.GaussianBlur(z, (size, size), blur_px)
+        for z in (first.heights[here], second.heights[there])
     )
     margin = min(6, min(fixed.shape) // 3)
     sound = (first.sound[here] & second.sound[there]).view(np.uint8)
@@ -77,8 +109,13 @@ def _refined(first: Tile, second: Tile, offset: np.ndarray, correlation: float) 
         y, x = whole = np.floor(shift).astype(int)
         difference = moving[rows, columns] - shifted(fixed, shift - whole)[rows + y, columns + x]
         shift += (step := np.linalg.solve(damped, slopes.T @ difference))
-        if np.abs(shift).max() >= 2:
-            return None
-        if np.abs(step).max() < 1e-3:
+        if np.abs(shift).max() >= 2 or np.abs(step).max() < 1e-3:
             break
-    return Match(offset + shift, normal / largest, correlation)
+    residual, signal = (
+        float(np.std(values - plane @ (plane.T @ values)))
+        for values in (difference, moving[rows, columns])
+    )
+    # White noise: a second difference has six times its variance, and the blur takes most away.
+    rough = np.diff(first.heights[here] - second.heights[there], 2)[rows, columns - 1]
+    noise = float(np.std(rough) / np.sqrt(6) * np.sum(cv2.getGaussianKernel(size, blur_px) ** 2))
+    return _Fit(offset + shift, normal / largest, np.abs(shift).max() < 2, residual, signal, noise)

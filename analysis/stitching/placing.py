@@ -52,10 +52,12 @@ def place(tiles: Sequence[Tile], stage_axes: str | None, pool: Executor) -> Plac
     if axes is None:  # instruments differ in this, and their files do not say
         beside = [(a, b) for a, b in pairs if overlap[a, b, 0] > overlap[a, b, 1]]
         probes = _some(beside) + _some([pair for pair in pairs if pair not in beside])
-        axes = max(
-            STAGE_AXES,
-            key=lambda s: round(sum(m.correlation for m in matches(s, probes).values()), 1),
-        )
+        # By the logarithm, so that a near-perfect match outweighs grooves that match anywhere.
+        evidence = {
+            name: -sum(np.log(1.0001 - m.correlation) for m in matches(name, probes).values())
+            for name in STAGE_AXES
+        }
+        axes = next(name for name in STAGE_AXES if evidence[name] >= 0.97 * max(evidence.values()))
     found = matches(axes, pairs)
     positions = _solve(stage * STAGE_AXES[axes], found)
     unmatched = [tiles[index].name for index in loose(len(tiles), found)]

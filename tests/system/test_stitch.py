@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 import surfgrade as api
 from harness import json_lines, surfgrade
@@ -64,6 +65,22 @@ def test_a_missing_field_leaves_a_hole_whichever_way_the_stage_runs(tmp_path, si
     error = error_um(scene, export(fields, tmp_path / "fields"))
     assert np.sqrt(np.nanmean(error**2)) < 2 * NOISE_UM
     assert np.isnan(error[320:460, 320:460]).all()
+
+
+@pytest.mark.parametrize("kind", ["long waves", "grooves"])
+def test_surfaces_with_little_to_hold_on_to_are_still_placed_truly(tmp_path, kind):
+    fine, long = (ndimage.gaussian_filter(rough(0, (720, 720)), sigma) for sigma in (3, 40))
+    truth = 100 * long if kind == "long waves" else 10 * fine[0] + 0.5 * fine
+    rng, fields, corners = np.random.default_rng(0), {}, []
+    for n, place in enumerate(np.ndindex(3, 3)):
+        y, x = corner = 20 + 205 * np.array(place) + rng.integers(-4, 5, 2)
+        heights = truth[y : y + 256, x : x + 256] + rough(n, (256, 256), 0.005)
+        fields[n] = api.HeightMap(heights, (1, 1), False, (205.0 * place[0], 205.0 * place[1]))
+        corners.append(corner)
+    positions = np.array(
+        list(api.stitch([export(fields, tmp_path / "fields")]).positions_px.values())
+    )
+    assert np.ptp(positions - corners, axis=0).max() < 0.3
 
 
 def test_a_spike_stays_one_point_and_gives_way_to_a_field_that_saw_better(tmp_path):
