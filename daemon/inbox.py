@@ -1,7 +1,7 @@
 """Taking files from the inbox into the archive, each once and each whole.
 
-A file is a new sample unless its name was last imported with the same content. A writer may pause
-for longer than a file takes to settle; then the copy fails to read as unfinished and is held. If
+A file is a new sample unless its name last came with the same content, and did not fail. A writer
+may pause for longer than a file takes to settle; then the copy reads as unfinished and is held. If
 the file grows, the longer copy takes its place in the same sample. If not, the sample fails.
 """
 
@@ -138,7 +138,7 @@ class Inbox:
 
     def _deposit(self, name: str, draft: Path, sha256: str, triggered: Sample | None) -> bool:
         known = self._imports.get(name)
-        if known and known.sha256 == sha256:
+        if known and known.sha256 == sha256 and not self._samples.has_failed(known.acquisition):
             log.info("same file again, not a new sample", file=_readable(name))
             self._record(name, sha256, known.acquisition)
             return False

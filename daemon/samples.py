@@ -90,6 +90,10 @@ class Samples:
         where = "state != 'done' AND state = 'queued' AND (? OR line IS NOT 'powder')"
         return self._select(f"{where} ORDER BY acquisition LIMIT ?", with_photos, count)
 
+    def has_failed(self, acquisition: int) -> bool:
+        sql = "SELECT type FROM events WHERE acquisition = ? AND type IN ('grade', 'failed')"
+        return any(row["type"] == "failed" for row in self._database.run(sql, acquisition))
+
     def count_pending(self) -> int:
         return int(self._database.run("SELECT count(*) FROM samples WHERE state != 'done'")[0][0])
 

@@ -1,7 +1,7 @@
 """Coverage-guided fuzzing of one of our own parsers. Anything but an InputError is a finding.
 
     .venv/bin/pip install atheris
-    .venv/bin/python tests/fuzz.py asc -max_total_time=180
+    .venv/bin/python tests/fuzz.py asc -max_total_time=180 -rss_limit_mb=9000
 
 What it has found is kept in tests/unit/test_fuzz_findings.py.
 """

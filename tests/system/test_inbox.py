@@ -63,6 +63,16 @@ def test_files_are_taken_once_through_restarts_and_reused_names(new_station):
     assert events[0]["features"] == events[1]["features"] != events[2]["features"]
 
 
+def test_a_file_that_failed_is_tried_again_when_it_is_copied_in_again(new_station):
+    station, bare = new_station().start(), zygo_dat(rough(0), pitch_um=0)
+    (station.inbox / "a.dat").write_bytes(bare)
+    assert station.events(1)[0]["code"] == "missing_pitch"
+    station.stop()
+    station.configure(inbox={"pitch_um": 2})
+    (station.inbox / "a.dat").write_bytes(bare)
+    assert station.start().events(2)[1]["type"] == "grade"
+
+
 def test_an_inbox_that_goes_away_is_a_fault_until_it_returns(new_station):
     station = new_station(inbox={"pitch_um": 2}).start()
     away = station.inbox.rename(station.folder / "away")

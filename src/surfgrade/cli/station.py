@@ -72,6 +72,7 @@ def trigger(
     sample_id: Annotated[str | None, typer.Option(help="Your name for the sample.")] = None,
     lot: Annotated[str | None, typer.Option(help="The lot that it belongs to.")] = None,
     wait: Annotated[bool, typer.Option("--wait", help="Print its grade or failed event.")] = False,
+    timeout_s: Annotated[float | None, typer.Option(help="Give up waiting after this.")] = None,
     config: ConfigFile = DEFAULT_CONFIG,
     as_json: Json = False,
 ) -> None:
@@ -81,7 +82,7 @@ def trigger(
     with Client(config) as client:
         ticket = client.trigger(line, sample_id, lot)
         if wait:
-            event = ticket.wait()
+            event = ticket.wait(timeout_s)
             show_event(event, as_json)
             raise typer.Exit(isinstance(event, FailedEvent))
     if as_json:
