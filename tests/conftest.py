@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from harness import RunningStation
+from surfgrade.analysis.formats.hdf5_process import end_children
 
 settings.register_profile(
     "seeded",
@@ -21,6 +22,7 @@ settings.load_profile("seeded")
 def nothing_is_left_running():
     threads, children = set(threading.enumerate()), set(psutil.Process().children())
     yield
+    end_children()  # kept on purpose, for the next .datx
     assert not [t for t in set(threading.enumerate()) - threads if not t.daemon]
     assert not set(psutil.Process().children()) - children
 

@@ -1,7 +1,7 @@
 """Coverage-guided fuzzing of one of our own parsers. Anything but an InputError is a finding.
 
     .venv/bin/pip install atheris
-    .venv/bin/python tests/fuzz.py asc -max_total_time=180 -rss_limit_mb=9000
+    .venv/bin/python tests/fuzz.py asc -max_total_time=180
 
 What it has found is kept in tests/unit/test_fuzz_findings.py.
 """
@@ -22,7 +22,7 @@ import surfgrade
 from surfgrade.analysis.feature_tables import feature_columns, measurements_in
 from surfgrade.analysis.tables import read_table
 
-FORMATS = "bare number_text obj ply polygons zygo zygo_asc zygo_dat zygo_datx"
+FORMATS = "bare number_text obj ply polygons zygo zygo_asc zygo_dat"
 TRACED = ["tables", "feature_tables", "formats", *(f"formats.{name}" for name in FORMATS.split())]
 
 

@@ -14,7 +14,7 @@ from surfgrade.analysis.surfaces import HeightMap, Mesh, Surface
 from surfgrade.analysis.units import micrometres_per
 
 _BY_MAGIC = {
-    rb"\x89HDF\r\n": "zygo_datx",
+    rb"\x89HDF\r\n": "hdf5_process",
     rb"\x88\x1b\x03[\x6f-\x71]": "zygo_dat",
     rb"(\xef\xbb\xbf)?Zygo \w+ Data File": "zygo_asc",
     rb"(\xef\xbb\xbf)?[abAB](ISO|BCR)-": "sdf",

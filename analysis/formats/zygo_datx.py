@@ -1,9 +1,8 @@
 """Zygo Mx .datx: HDF5 with a table of links that leads to the surface. It has no public spec."""
 
 import math
-import mmap
-import struct
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +18,24 @@ _SETTING = "Data Context.Data Attributes."
 _NO_DATA = np.finfo(np.float64).max
 
 
-def read(path: Path) -> HeightMap:
-    with library_errors(".datx"):
-        _check_string_heaps(path)
-        with h5py.File(path, "r", locking=False) as file:
-            return _read_measurement(file)
+def read_directly(path: Path, restrained: Callable[[], AbstractContextManager[None]]) -> HeightMap:
+    """For hdf5_process, which restrains everything but the reading of the heights themselves."""
+    with library_errors(".datx"), ExitStack() as stack:
+        with restrained():
+            file = stack.enter_context(h5py.File(path, "r", locking=False))
+            links = _links(file)
+            measurement = links.get(("Root", "Measurement"), "")
+            dataset = _surface(file, links.get((links.get((measurement, "Surface"), ""), "Path")))
+            settings = _settings(file, links.get((measurement, "Attributes")))
+            scale_um, pitch_um = _height_scale_um(dataset.attrs), _pitch_um(dataset.attrs)
+            no_data, stage_um = _first(dataset.attrs, "No Data", _NO_DATA), _stage_um(settings)
+            simulated = _first(settings, _SETTING + "System Type") == SIMULATED_MARK
+        heights = dataset.astype(np.float64)[()]
+        refuse_zero_tail(heights)
+        heights[(heights >= no_data) | np.isinf(heights)] = np.nan
+        with np.errstate(over="raise"):
+            heights *= scale_um
+        return HeightMap(heights, pitch_um, bool(simulated), stage_um)
 
 
 def write(path: Path, surface: HeightMap) -> None:
@@ -52,26 +64,7 @@ def write(path: Path, surface: HeightMap) -> None:
             settings[f"{_SETTING}Stage {axis}:Unit"] = ["MilliMeters"]
 
 
-def _check_string_heaps(path: Path) -> None:
-    """HDF5 loops for ever on a global heap with zeros in it, such as a cut copy leaves."""
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        start = 0
-        while (start := data.find(b"GCOL\x01", start + 1)) > 0:
-            if data[start + 13 : start + 16] != bytes(3):
-                continue  # no heap is a terabyte long: heights happen to spell the signature
-            end = min(len(data), start + struct.unpack_from("<Q", data, start + 8)[0])
-            place = start + 16
-            while place + 16 <= end:
-                index, size = struct.unpack_from("<H6xQ", data, place)
-                if (index == 0 and size < 16) or size > len(data):
-                    raise ValueError("its table of names is broken")
-                place += 16 + (size + 7) // 8 * 8 if index else size
-
-
-def _read_measurement(file: h5py.File) -> HeightMap:
-    links = _links(file)
-    measurement = links.get(("Root", "Measurement"), "")
-    location = links.get((links.get((measurement, "Surface"), ""), "Path"))
+def _surface(file: h5py.File, location: str | None) -> h5py.Dataset:
     if location is None:
         names = list(file.get("Data/Surface", ()))
         if len(names) != 1:
@@ -90,18 +83,13 @@ def _read_measurement(file: h5py.File) -> HeightMap:
         dataset.chunks and dataset.id.get_num_chunks() < chunks
     ):
         raise UnfinishedFile("unfinished: some of its heights were never written")
-    scale_um = _height_scale_um(dataset.attrs)
-    heights = dataset.astype(np.float64)[()]
-    refuse_zero_tail(heights)
-    no_data = _first(dataset.attrs, "No Data", _NO_DATA)
-    heights[(heights >= no_data) | np.isinf(heights)] = np.nan
-    with np.errstate(over="raise"):
-        heights *= scale_um
+    return dataset
+
+
+def _settings(file: h5py.File, location: str | None) -> Mapping[str, Any]:
     groups = [f"Attributes/{name}" for name in file.get("Attributes", ()) if name != "System"]
-    linked = links.get((measurement, "Attributes"), groups[0] if len(groups) == 1 else "")
-    settings = file[linked].attrs if linked and linked in file else {}
-    simulated = _first(settings, _SETTING + "System Type") == SIMULATED_MARK
-    return HeightMap(heights, _pitch_um(dataset.attrs), simulated, _stage_um(settings))
+    location = location or (groups[0] if len(groups) == 1 else None)
+    return file[location].attrs if location and location in file else {}
 
 
 def _links(file: h5py.File) -> dict[tuple[str, str], str]:

@@ -55,7 +55,7 @@ def level_together(patches: Sequence[Patch], pool: Executor) -> float:
 
 def blend(patches: Sequence[Patch]) -> Floats:
     """Each field counts for less towards its edges. What no field saw stays missing."""
-    shape = np.max([patch.corner + patch.heights.shape for patch in patches], axis=0)
+    shape = np.max([patch.corner + patch.heights.shape for patch in patches], axis=0).tolist()
     total, weights = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
     for patch in patches:
         y, x = (1.001 - np.abs(axis).astype(np.float32) for axis in _coordinates(patch))

@@ -50,7 +50,7 @@ class GaussianBank:
             if group := [band for band in bands if (band.longest_um > limit_um) == is_long]:
                 lengths = self._lengths(max(band.longest_um for band in group))
                 kept = np.max([[g.shape[1] for g in self._gains(b, lengths)] for b in group], 0)
-                spectrum = _transform(heights, lengths, kept)
+                spectrum = _transform(heights, lengths, kept.tolist())
                 self._spectra |= dict.fromkeys(group, (lengths, spectrum))
 
     def filtered(self, band: Passband, clip_px: int = 0) -> Floats:

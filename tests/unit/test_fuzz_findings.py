@@ -7,13 +7,21 @@ from harness import surfgrade
 from specimens import CUBE_FACES, CUBE_VERTICES, ply, rough
 
 
-def test_zeros_in_an_hdf5_string_heap_do_not_hang_the_reader(tmp_path):
-    api.write(path := tmp_path / "a.datx", api.HeightMap(rough(0), (1, 1)))
-    data = bytearray(path.read_bytes())
-    start = data.index(b"GCOL") + 40
-    data[start : start + 200] = bytes(200)
-    path.write_bytes(data)
-    assert "truncated or damaged" in surfgrade("info", path, status=1).stderr
+@pytest.mark.parametrize("effect", ["hang", "crash", "gigabytes"])
+def test_a_datx_that_brings_hdf5_down_is_refused_and_the_next_is_read(tmp_path, effect):
+    api.write(good := tmp_path / "good.datx", api.HeightMap(rough(0), (1, 1)))
+    data = bytearray(good.read_bytes())
+    heap = data.index(b"GCOL")
+    if effect == "hang":  # zeros in the heap of strings
+        data[heap + 40 : heap + 240] = bytes(200)
+    elif effect == "crash":  # an unknown kind of string in the table of links
+        data[data.index(b"Link\0") - 19] = 8
+    else:  # a string's length
+        data[data.index(heap.to_bytes(8, "little") + b"\1\0\0\0") - 1] = 0xE0
+    (bad := tmp_path / "bad.datx").write_bytes(data)
+    done = surfgrade("info", bad, good, status=1)
+    assert "bad.datx: truncated or damaged" in done.stderr
+    assert "good.datx: height map" in done.stdout
 
 
 def test_a_ply_with_two_face_elements_is_refused(tmp_path):

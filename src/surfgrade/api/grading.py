@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from surfgrade.analysis.batch import all_or_error, expanded, flattened, for_each
+from surfgrade.analysis.batch import all_or_error, flattened, for_each
 from surfgrade.analysis.errors import InputError, blaming
 from surfgrade.analysis.feature_tables import is_feature_table, rows_with
 from surfgrade.analysis.grading.model import Model, Verdict, load_model
@@ -11,7 +11,7 @@ from surfgrade.analysis.measurement import Measurement
 from surfgrade.analysis.recipes import BUILT_IN, Recipe, load_recipe
 from surfgrade.analysis.surfaces import Surface
 from surfgrade.api.files import Name
-from surfgrade.api.measuring import loaded, measure, measure_file
+from surfgrade.api.measuring import files_to_measure, loaded, measure, measure_file
 from surfgrade.progress import tracked
 
 
@@ -74,7 +74,7 @@ def grade_all(
     progress: bool = False,
 ) -> Iterator[Verdict | InputError]:
     """Files, folders and tables: a verdict per file, field or row, or else the file's error."""
-    judge, paths = _model(model), expanded(map(Path, inputs))
+    judge, paths = _model(model), files_to_measure(inputs)
 
     def verdicts(path: Path, threads: int) -> list[Verdict]:
         if is_feature_table(path, judge.envelope.features):

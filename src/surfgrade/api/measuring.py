@@ -1,6 +1,7 @@
 """Features, spectra and reports."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from importlib import import_module
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,7 +10,7 @@ from msgspec import structs
 
 from surfgrade.analysis.batch import expanded, flattened, for_each
 from surfgrade.analysis.errors import InputError, blaming
-from surfgrade.analysis.formats import completed
+from surfgrade.analysis.formats import completed, hdf5_process
 from surfgrade.analysis.grading.model import Verdict
 from surfgrade.analysis.measurement import Measurement, measure_fields, measure_surface
 from surfgrade.analysis.recipes import Recipe, load_recipe
@@ -51,7 +52,7 @@ def measure_all(
 
     With `field_mm`, each map is cut into square fields of that side, and each is measured.
     """
-    chosen, paths = loaded(recipe), expanded(map(Path, inputs))
+    chosen, paths = loaded(recipe), files_to_measure(inputs)
     results = for_each(
         lambda path, threads: measure_file(path, chosen, field_mm, pitch_um, unit, threads), paths
     )
@@ -100,6 +101,15 @@ def report(
             section.drawings = draw(surface, texture)
     errors = [shown(str(result)) for result in results if isinstance(result, InputError)]
     write_report(Path(out), sections, errors, chosen)
+
+
+def files_to_measure(inputs: Iterable[Name]) -> list[Path]:
+    """Also gets the .datx reader and the kernels ready side by side."""
+    paths = expanded(map(Path, inputs))
+    if paths and paths[0].suffix.lower() == ".datx":
+        hdf5_process.start_early()
+        import_module("surfgrade.analysis.texture.bands")
+    return paths
 
 
 def measure_file(

@@ -1,5 +1,7 @@
 """The `surfgrade` command. Each command imports what it needs, so the light ones start fast."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -44,6 +46,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # µ and ° on a terminal that has neither
+    atexit.register(gc.freeze)  # a last sweep through numba's objects would take 0.2 s
     try:
         app(prog_name="surfgrade")
     except (InputError, StationError, TimeoutError) as error:
