@@ -36,7 +36,7 @@ def robust_lowpass(
         limit = 4.4478 * float(np.median(residual[measured]))
         if limit <= 1e-6 * float(np.ptp(nodes)):
             break
-        if previous is not None and np.sqrt(np.mean((nodes - previous) ** 2)) < 1e-2 * limit:
+        if previous is not None and np.sqrt(np.mean((nodes - previous) ** 2)) < 1e-3 * limit:
             break
         weights = measured * (1 - np.minimum(residual / limit, 1) ** 2) ** 2
     return smooth
