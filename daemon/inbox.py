@@ -9,14 +9,13 @@ import hashlib
 import os
 import shutil
 import time
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
 
 import structlog
 
-from surfgrade.analysis.errors import UnfinishedFile
+from surfgrade.analysis.errors import InputError, UnfinishedFile, blaming
 from surfgrade.daemon.archive import Archive, Deposit, safe_name, sha256_of
 from surfgrade.daemon.config import InboxConfig
 from surfgrade.daemon.database import Database
@@ -92,20 +91,18 @@ class Inbox:
             return False
         if self.folder.stamps[name].size > MAX_FILE_BYTES:
             return self._refuse(name, triggered, f"above the limit of {MAX_FILE_BYTES >> 30} GiB")
-        is_late = self.folder.still_for_s(name) >= self._patience_s
-        try:
-            source = (self.folder.path / name).open("rb")
-        except OSError as error:  # a Windows writer can deny readers until it has finished
-            return is_late and self._refuse(name, triggered, f"cannot be read: {error.strerror}")
+        is_late, path = self.folder.still_for_s(name) >= self._patience_s, self.folder.path / name
         draft = self._archive.new_draft()
         try:
-            with source:
-                if not is_late and _ends_in_zeros(source):
+            with blaming(name):
+                if not is_late and _ends_in_zeros(path):
                     return False
-                sha256 = self._copy(source, draft)
-            return self._is_true_copy(name, sha256) and self._deposit(
-                name, draft, sha256, triggered
-            )
+            sha256 = self._copy(path, draft)
+            with blaming(name):  # a share can report an old size and time, so it is read again
+                is_true_copy = sha256_of(path) == sha256 and self.folder.is_unchanged(name)
+            return is_true_copy and self._deposit(name, draft, sha256, triggered)
+        except InputError as error:  # a Windows writer can deny readers until it has finished
+            return is_late and self._refuse(name, triggered, f"cannot be read: {error.cause}")
         finally:
             draft.unlink(missing_ok=True)
 
@@ -120,21 +117,20 @@ class Inbox:
         is_changing = self.folder.stamps[name] != self._imports[name].stamp
         return is_changing or self.folder.still_for_s(name) < self._patience_s
 
-    def _copy(self, source: BinaryIO, draft: Path) -> str:
+    def _copy(self, path: Path, draft: Path) -> str:
+        """A failure to read is the file's fault, an InputError; one to write is the station's."""
+
+        def blocks() -> Iterator[bytes]:
+            with blaming(path), path.open("rb") as source:
+                yield from iter(lambda: source.read(_BLOCK_BYTES), b"")
+
         checksum = hashlib.sha256()
         with draft.open("wb") as target:
-            while block := source.read(_BLOCK_BYTES):
+            for block in blocks():
                 target.write(block)
                 checksum.update(block)
                 self._tick()
         return checksum.hexdigest()
-
-    def _is_true_copy(self, name: str, sha256: str) -> bool:
-        """A share can report an old size and time, so the file is read a second time."""
-        try:
-            return sha256_of(self.folder.path / name) == sha256 and self.folder.is_unchanged(name)
-        except OSError:
-            return False
 
     def _deposit(self, name: str, draft: Path, sha256: str, triggered: Sample | None) -> bool:
         known = self._imports.get(name)
@@ -186,12 +182,11 @@ def _readable(name: str) -> str:
     return os.fsencode(name).decode(errors="replace")
 
 
-def _ends_in_zeros(file: BinaryIO) -> bool:
+def _ends_in_zeros(path: Path) -> bool:
     """As does a file whose writer reserved its length. In most formats that reads as heights."""
-    file.seek(max(0, file.seek(0, os.SEEK_END) - _ZERO_TAIL_BYTES))
-    tail = file.read()
-    file.seek(0)
-    return tail == bytes(_ZERO_TAIL_BYTES)
+    with path.open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - _ZERO_TAIL_BYTES))
+        return file.read() == bytes(_ZERO_TAIL_BYTES)
 
 
 def _starts_with(whole: Path, start: Path) -> bool:

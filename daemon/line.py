@@ -66,14 +66,17 @@ class LineThread:
         self._fail_uncaptured()
 
     def _run(self) -> None:
+        own_fault = None  # unlike a device's, it is over as soon as a step succeeds
         while not self._pace.stopping.wait(_PACE_S):
             try:
                 self._step()
+                if self._pace.fault is own_fault:
+                    self._pace.fault = None
             except Stopping:
                 return
             except Exception as error:
                 log.exception("line error", line=self._line)
-                self._pace.fault = f"{type(error).__name__}: {error}"
+                self._pace.fault = own_fault = f"{type(error).__name__}: {error}"
                 self._pace.stopping.wait(_AFTER_ERROR_S)
             finally:
                 self._pace.activity = "idle"

@@ -55,13 +55,22 @@ def tile_field(grade: int, seed: int, side_px: int = 1024) -> HeightMap:
     return as_measured(tile_surface(grade, rng, (side_px, side_px)), rng)
 
 
-def with_gaps(heights: Floats, rng: np.random.Generator, share: float, in_holes: bool) -> Floats:
-    """That share of the points lost: one by one, or in round holes 4 to 40 points across."""
+def with_gaps(
+    heights: Floats,
+    rng: np.random.Generator,
+    share: float,
+    in_holes: bool,
+    radii_px: tuple[int, int] = (2, 20),
+) -> Floats:
+    """That share of the points lost: one by one, or in round holes with radii in that range."""
     if not in_holes:
         return np.where(rng.random(heights.shape) < share, np.nan, heights)
     heights, lost = heights.copy(), 0
     while lost < share * heights.size:
-        radius, (row, column) = int(rng.integers(2, 21)), rng.integers(heights.shape)
+        radius, (row, column) = (
+            int(rng.integers(*radii_px, endpoint=True)),
+            rng.integers(heights.shape),
+        )
         patch = heights[row : row + 2 * radius + 1, column : column + 2 * radius + 1]
         hole = (np.hypot(*(np.indices(patch.shape) - radius)) <= radius) & ~np.isnan(patch)
         patch[hole], lost = np.nan, lost + int(hole.sum())

@@ -59,7 +59,8 @@ def read_numbers(path: Path) -> tuple[NDArray[np.float64], list[str]]:
             blocks.append(
                 np.array([_row(cells(n), n, n == data[-1], width, mark) for n in block], float)
             )
-    return _without_labels(np.concatenate(blocks)), header
+    used = _used_columns([lines[n] for n in data], separator, width)
+    return _without_labels(np.concatenate(blocks)[:, used]), header
 
 
 def _is_data(cells: list[str], width: int) -> bool:
@@ -86,17 +87,30 @@ def _row(cells: list[str], index: int, is_last: bool, width: int, mark: str) -> 
     return values
 
 
+def _used_columns(lines: list[str], separator: str | None, width: int) -> slice:
+    """All but those at either side that are blank throughout, as stray separators make them."""
+    if separator is None:
+        return slice(None)
+    blank = f'{separator} "'
+    before = min(s[: len(s) - len(s.lstrip(blank))].count(separator) for s in lines)
+    return slice(before, min(width, max(s.rstrip(blank).count(separator) for s in lines) + 1))
+
+
 def _without_labels(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Less empty columns at either side, and a first row or column that only numbers the others."""
-    used = np.flatnonzero(~np.isnan(numbers).all(axis=0))
-    if not len(used):
-        raise InputError("holds no measured point")
-    numbers = numbers[:, used[0] : used[-1] + 1]
     if min(numbers.shape) < 4:
         return numbers
-    top = _counts_up(numbers[0, 1:]) and not _counts_up(numbers[1, 1:])
-    left = _counts_up(numbers[1:, 0]) and not _counts_up(numbers[1:, 1])
-    return numbers[int(top) :, int(left) :]
+    return numbers[int(_is_labelled(numbers)) :, int(_is_labelled(numbers.T)) :]
+
+
+def _is_labelled(numbers: NDArray[np.float64]) -> bool:
+    """Whether the first row numbers the columns, and is not merely a slope that starts evenly."""
+    first, second, third = numbers[:3, 1:]
+    if not _counts_up(first) or _counts_up(second):
+        return False
+    is_index = first[0] in (0, 1, 2) and first[1] - first[0] == 1
+    with np.errstate(all="ignore"):
+        stands_apart = np.abs(first - second).max() > 10 * np.abs(second - third).max()
+    return bool(is_index or stands_apart or np.isnan(numbers[0, 0]))
 
 
 def _counts_up(values: NDArray[np.float64]) -> bool:

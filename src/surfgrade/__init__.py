@@ -28,27 +28,14 @@ if TYPE_CHECKING:
     from surfgrade.daemon.link import StationError
     from surfgrade.protocols.events import FailedEvent, GradeEvent
 
-_HOMES = {
-    "analysis.errors": ["InputError"],
-    "analysis.grading.model": ["Model", "Verdict"],
-    "analysis.measurement": ["Measurement"],
-    "analysis.surfaces": ["HeightMap", "Mesh"],
-    "api": [
-        "grade",
-        "grade_all",
-        "info",
-        "measure",
-        "measure_all",
-        "psd",
-        "read",
-        "report",
-        "stitch",
-        "train",
-        "write",
-    ],
-    "client": ["Client", "Cursor"],
-    "daemon.link": ["StationError"],
-    "protocols.events": ["FailedEvent", "GradeEvent"],
+_HOMES = {  # the functions are in api
+    "InputError": "analysis.errors",
+    **dict.fromkeys(["Model", "Verdict"], "analysis.grading.model"),
+    "Measurement": "analysis.measurement",
+    **dict.fromkeys(["HeightMap", "Mesh"], "analysis.surfaces"),
+    **dict.fromkeys(["Client", "Cursor"], "client"),
+    "StationError": "daemon.link",
+    **dict.fromkeys(["FailedEvent", "GradeEvent"], "protocols.events"),
 }
 __all__ = [
     "Client",
@@ -77,10 +64,9 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    for module, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"{__name__}.{module}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api')}"), name)
 
 
 def __dir__() -> list[str]:

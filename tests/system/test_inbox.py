@@ -73,6 +73,16 @@ def test_a_file_that_failed_is_tried_again_when_it_is_copied_in_again(new_statio
     assert station.start().events(2)[1]["type"] == "grade"
 
 
+def test_an_archive_that_cannot_be_written_is_a_fault_and_loses_no_file(new_station):
+    station = new_station().start()
+    (drafts := station.folder / "data" / "incoming").rmdir()
+    (station.inbox / "a.dat").write_bytes(FIELD)
+    until(lambda: station.client.status().lines["coating"].fault)
+    drafts.mkdir()
+    assert station.events(1)[0]["type"] == "grade"
+    until(lambda: station.client.status().lines["coating"].fault is None)
+
+
 def test_an_inbox_that_goes_away_is_a_fault_until_it_returns(new_station):
     station = new_station(inbox={"pitch_um": 2}).start()
     away = station.inbox.rename(station.folder / "away")

@@ -72,6 +72,14 @@ def test_a_grid_as_people_save_it_has_the_same_heights(tmp_path, text):
     np.testing.assert_allclose(surfgrade.read(path, unit="mm").heights_um, HEIGHTS * 1e3)
 
 
+def test_missing_edges_and_a_first_row_that_is_a_slope_are_kept(tmp_path):
+    y, x = np.indices((20, 30))
+    heights = 0.1 * x + np.sin(x) * np.sin(y / 3)
+    for grid in (heights, np.pad(heights, 2, constant_values=np.nan)):
+        np.savetxt(path := tmp_path / "a.csv", grid, delimiter=",")
+        np.testing.assert_allclose(surfgrade.read(path, unit="um").heights_um, grid)
+
+
 @given(st.permutations(POINTS), st.booleans())
 def test_a_list_in_any_order_finds_its_grid(tmp_path, points, without_missing):
     rows = (f"{z},{x + 7},{y - 3}\n" for x, y, z in points if not (without_missing and np.isnan(z)))
