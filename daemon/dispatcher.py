@@ -71,7 +71,6 @@ class Dispatcher:
                     draft.write(request.data)
             case jobs.Measured():
                 self._finish(lease, request)
-                self._release(request.lease)
             case jobs.Failed():
                 reason = f"{lease.sample.source.name}: {request.cause}"
                 if request.code == UnfinishedFile.code and not lease.sample.is_photos:
@@ -79,6 +78,8 @@ class Dispatcher:
                 else:
                     self._samples.fail(lease.sample, request.code, reason)
                 self._release(request.lease)
+            case jobs.Faltered():
+                self.lose(lease.worker, f"met {request.cause}")
         return jobs.Ok()
 
     def expire(self) -> list[str]:
@@ -141,11 +142,12 @@ class Dispatcher:
         measurement = msgspec.json.decode(result.measurement, type=Measurement)
         if result.mesh_sha256 and lease.draft.exists():
             if sha256_of(lease.draft) != result.mesh_sha256:
-                self._samples.fail(lease.sample, "worker_error", "the mesh arrived damaged")
+                self.lose(lease.worker, "sent a mesh that arrived damaged")
                 return
             self._archive.keep(lease.draft, f"{lease.sample.folder}/mesh", "mesh.ply")
         verdict, model = self._graders[result.line].judge(measurement)
         self._samples.grade(lease.sample, result.line, measurement, verdict, model)
+        self._release(result.lease)
 
     def _release(self, key: str) -> None:
         self._leases.pop(key).draft.unlink(missing_ok=True)

@@ -35,6 +35,7 @@ from surfgrade.protocols.events import Line
 
 _IDLE_S = 0.1
 _ANSWER_S = 10.0
+_AFTER_FAULT_S = 10.0
 _answers: msgspec.msgpack.Decoder[jobs.WorkerAnswer] = msgspec.msgpack.Decoder(jobs.WorkerAnswer)
 log = structlog.get_logger()
 
@@ -50,24 +51,28 @@ class Worker:
                 engine.command, engine.triangles, engine.timeout_s, self._tick
             )
 
-    def run(self) -> None:
+    def run(self, is_replaced_on_fault: bool = False) -> None:
         """Until interrupted. A station that is away is waited for."""
         log.info("worker started", worker=self._name, station=self._address)
         claim, is_waiting = jobs.Claim(self._name, self._engine is not None), False
         with Link(self._address) as self._link:
             while True:
+                pause_s = _IDLE_S
                 try:
                     job, is_waiting = _ask(self._link, claim), False
                     if isinstance(job, jobs.Job):
-                        _ask(self._link, self._work_on(job))
-                        continue
+                        _ask(self._link, result := self._work_on(job))
+                        is_at_fault = isinstance(result, jobs.Faltered)
+                        if is_at_fault and is_replaced_on_fault:
+                            return
+                        pause_s = _AFTER_FAULT_S * is_at_fault  # lets another worker have the job
                 except StationError as error:
                     if not is_waiting:
                         log.warning("worker waits", worker=self._name, reason=str(error))
                     is_waiting = True
-                time.sleep(_IDLE_S)
+                time.sleep(pause_s)
 
-    def _work_on(self, job: jobs.Job) -> jobs.Measured | jobs.Failed:
+    def _work_on(self, job: jobs.Job) -> jobs.Measured | jobs.Failed | jobs.Faltered:
         try:
             with self._renewing(job), tempfile.TemporaryDirectory(prefix="surfgrade-") as scratch:
                 return self._measure(job, Path(scratch))
@@ -79,7 +84,7 @@ class Worker:
             return jobs.Failed(job.lease, error.code, str(error))
         except Exception as error:
             log.exception("job failed", worker=self._name)
-            return jobs.Failed(job.lease, "worker_error", f"{type(error).__name__}: {error}")
+            return jobs.Faltered(job.lease, f"{type(error).__name__}: {error}")
 
     def _measure(self, job: jobs.Job, scratch: Path) -> jobs.Measured:
         (folder := scratch / "files").mkdir()
@@ -166,9 +171,9 @@ def _serve_parent(name: str, log_style: str) -> None:
     """As the station starts it: the config comes on stdin, and the end of stdin ends the worker."""
     config = msgspec.json.decode(sys.stdin.buffer.readline(), type=Config)
     start_logging(log_style == "json")
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    when_parent_ends(lambda: os.kill(os.getpid(), signal.SIGTERM))
-    Worker(config, name).run()
+    # Not by an exception, which a library could swallow. The group is the worker and its children.
+    when_parent_ends(lambda: os.killpg(os.getpid(), signal.SIGKILL))
+    Worker(config, name).run(is_replaced_on_fault=True)
 
 
 if __name__ == "__main__":

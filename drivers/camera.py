@@ -51,6 +51,7 @@ class GphotoCamera:
                     [*python_module("surfgrade.drivers.gphoto_child"), str(theirs.fileno())],
                     env={**os.environ, "XDG_CONFIG_HOME": home, "LC_ALL": "C"},
                     stdin=subprocess.PIPE,
+                    stderr=subprocess.DEVNULL,  # the library prints there, amid our JSON logs
                     pass_fds=[theirs.fileno()],
                     start_new_session=True,
                 )

@@ -70,8 +70,17 @@ class Measured(Message, frozen=True):
 
 
 class Failed(Message, frozen=True):
+    """The sample cannot be measured, by any worker."""
+
     lease: str
     code: str
+    cause: str
+
+
+class Faltered(Message, frozen=True):
+    """The fault may be the worker's own, such as a full disk: another should try."""
+
+    lease: str
     cause: str
 
 
@@ -79,5 +88,5 @@ class Ok(Message, frozen=True):
     """To a claim, this means that there is no work."""
 
 
-WorkerRequest = Claim | Renew | Fetch | Upload | Measured | Failed
+WorkerRequest = Claim | Renew | Fetch | Upload | Measured | Failed | Faltered
 WorkerAnswer = Job | Chunk | Ok | Refused

@@ -1,4 +1,5 @@
 import json
+import shutil
 import signal
 import socket
 import sys
@@ -36,6 +37,16 @@ def test_a_sample_that_outlasts_three_workers_is_set_aside(new_station):
     assert "set aside after 3 workers" in ticket.wait(60).reason
     (station.inbox / "next.dat").write_bytes(zygo_dat(rough(0)))
     assert station.events(2)[-1]["type"] == "grade"
+
+
+def test_a_worker_s_own_fault_costs_no_sample(new_station):
+    station = new_station().start()
+    (station.inbox / "a.dat").write_bytes(zygo_dat(rough(0)))
+    station.events(1)
+    shutil.rmtree(station.folder / "data" / "scratch")
+    (station.inbox / "b.dat").write_bytes(zygo_dat(rough(1)))
+    assert station.events(2)[-1]["type"] == "grade"
+    assert "job taken back" in (station.folder / "run.log").read_text()
 
 
 def test_a_model_is_used_once_trained_and_a_damaged_one_gives_no_grade(new_station, tmp_path):

@@ -63,6 +63,10 @@ class Queue(RuleBasedStateMachine):
         result = jobs.Measured(lease, "coating", RESULT) if works else jobs.Failed(lease, "x", "y")
         self.dispatcher.answer(result)
 
+    @rule()
+    def falter(self):
+        self.dispatcher.answer(jobs.Faltered(self.leases[-1], "a full disk"))
+
     @rule(worker=WORKERS)
     def lose(self, worker):
         self.dispatcher.lose(worker, "died")
