@@ -42,7 +42,7 @@ def lab(tmp_path_factory):
 def test_the_commands_on_files(lab):
     (measuring,), (grading,) = examples("measuring.md", "sh"), examples("grading.md", "sh")
     assert "1 of 1 files measured; wrote fields.html" in run("sh", "-ec", measuring, folder=lab)
-    assert "new.datx: grade 8" in run("sh", "-ec", grading, folder=lab)
+    assert "new.datx (simulated): grade 8" in run("sh", "-ec", grading, folder=lab)
 
 
 def test_the_recipe(tmp_path):

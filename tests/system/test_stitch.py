@@ -78,7 +78,7 @@ def test_surfaces_with_little_to_hold_on_to_are_still_placed_truly(tmp_path, kin
         fields[n] = api.HeightMap(heights, (1, 1), False, (205.0 * place[0], 205.0 * place[1]))
         corners.append(corner)
     positions = np.array(
-        list(api.stitch([export(fields, tmp_path / "fields")]).positions_px.values())
+        list(api.stitch(export(fields, tmp_path / "fields")).positions_px.values())
     )
     assert np.ptp(positions - corners, axis=0).max() < 0.3
 

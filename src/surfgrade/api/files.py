@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from surfgrade.analysis.stitching import Stitch
 
 Name = str | PathLike[str]
+Names = Name | Iterable[Name]
 
 
 def read(file: Name, *, pitch_um: float | None = None, unit: str | None = None) -> Surface:
@@ -49,7 +50,7 @@ def info(
 
 
 def stitch(
-    fields: Iterable[Name],
+    fields: Names,
     out: Name | None = None,
     *,
     positions: Name | None = None,
@@ -75,7 +76,7 @@ def stitch(
             shown(path), replace(field, stage_um=stage_um.get(path.name.casefold(), field.stage_um))
         )
 
-    paths = expanded(map(Path, fields))
+    paths = files_of(fields)
     tiles = all_or_error(tracked(for_each(prepare, paths), len(paths), "Reading", progress))
     stitched = stitch_tiles(tiles, stage_axes)
     del tiles
@@ -83,6 +84,10 @@ def stitch(
         with blaming(out):
             write(out, stitched.surface)
     return stitched
+
+
+def files_of(inputs: Names) -> list[Path]:
+    return expanded(map(Path, [inputs] if isinstance(inputs, str | PathLike) else inputs))
 
 
 def height_map(surface: Surface) -> HeightMap:

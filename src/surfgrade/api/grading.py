@@ -1,6 +1,6 @@
 """Training a model, and grading by it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from surfgrade.analysis.batch import all_or_error, flattened, for_each
@@ -10,7 +10,7 @@ from surfgrade.analysis.grading.model import Model, Verdict, load_model
 from surfgrade.analysis.measurement import Measurement
 from surfgrade.analysis.recipes import BUILT_IN, Recipe, load_recipe
 from surfgrade.analysis.surfaces import Surface
-from surfgrade.api.files import Name
+from surfgrade.api.files import Name, Names
 from surfgrade.api.measuring import files_to_measure, loaded, measure, measure_file
 from surfgrade.progress import tracked
 
@@ -65,7 +65,7 @@ def grade(
 
 
 def grade_all(
-    inputs: Iterable[Name],
+    inputs: Names,
     model: Name | Model,
     *,
     field_mm: float | None = None,

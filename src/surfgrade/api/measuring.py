@@ -1,6 +1,6 @@
 """Features, spectra and reports."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 from itertools import groupby
 from pathlib import Path
@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from surfgrade.analysis.batch import expanded, flattened, for_each
+from surfgrade.analysis.batch import flattened, for_each
 from surfgrade.analysis.errors import InputError, blaming
 from surfgrade.analysis.formats import completed, hdf5_process
 from surfgrade.analysis.grading.model import Verdict
 from surfgrade.analysis.measurement import Measurement, measure_fields, measure_surface
 from surfgrade.analysis.recipes import Recipe, load_recipe
 from surfgrade.analysis.surfaces import HeightMap, Mesh, Surface
-from surfgrade.api.files import Name, height_map, read, shown
+from surfgrade.api.files import Name, Names, files_of, height_map, read, shown
 from surfgrade.progress import tracked
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def measure(
 
 
 def measure_all(
-    inputs: Iterable[Name],
+    inputs: Names,
     recipe: Name | Recipe | None = None,
     *,
     field_mm: float | None = None,
@@ -103,9 +103,9 @@ def report(
     write_report(Path(out), sections, errors, chosen)
 
 
-def files_to_measure(inputs: Iterable[Name]) -> list[Path]:
+def files_to_measure(inputs: Names) -> list[Path]:
     """Also gets the .datx reader and the kernels ready side by side."""
-    paths = expanded(map(Path, inputs))
+    paths = files_of(inputs)
     if paths and paths[0].suffix.lower() == ".datx":
         hdf5_process.start_early()
         import_module("surfgrade.analysis.texture.bands")

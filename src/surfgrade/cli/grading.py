@@ -86,11 +86,11 @@ def grade(
 
     def describe(same_file: list[Verdict]) -> None:
         first = same_file[0]
-        label = ", simulated" * first.simulated
+        name = first.file + " (simulated)" * first.simulated
         if not first.field:
-            say(f"{first.file}: {outcome(first.grade, first.confidence, first.reason)}{label}")
+            say(f"{name}: {outcome(first.grade, first.confidence, first.reason)}")
             return
-        say(f"{first.file}: grades in fields of {first.field.side_mm:g} mm{label}")
+        say(f"{name}: grades in fields of {first.field.side_mm:g} mm")
         say(field_map([(each.field, each.grade) for each in same_file]))
         for each in same_file:
             if each.field and each.reason:
