@@ -49,9 +49,11 @@ class Tile:
         missing = np.isnan(heights)
         # Interpolation would make a spike ring, so spikes are lifted off and put back afterwards.
         filled = np.where(missing, cv2.medianBlur(np.nan_to_num(heights), 3), heights)
-        excess = np.abs(heights - cv2.medianBlur(filled, 3))
+        median = cv2.medianBlur(filled, 3)
+        excess = np.abs(heights - median)
         spikes = excess > _SPIKE_SIGMAS * np.nanmean(np.minimum(excess, np.nanstd(heights)))
-        spikes &= excess > 3 * _local_range(filled)
+        # The median's local range is large on a step's edge, which is no spike.
+        spikes &= excess > 3 * cv2.morphologyEx(median, cv2.MORPH_GRADIENT, np.ones((3, 3), "u1"))
         places, values = np.argwhere(spikes), heights[spikes]
         heights[spikes] = np.nan
         bridge(heights)
@@ -90,9 +92,3 @@ def shared(
     high = np.maximum(low, np.minimum(shape, offset + other_shape))
     (top, left), (bottom, right), (y, x) = low, high, offset
     return np.s_[top:bottom, left:right], np.s_[top - y : bottom - y, left - x : right - x]
-
-
-def _local_range(heights: Floats) -> Floats:
-    """Of the median-filtered neighbourhood: large on a step's edge, which is no spike."""
-    median = cv2.medianBlur(heights, 3)
-    return np.asarray(cv2.morphologyEx(median, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)))

@@ -1,7 +1,6 @@
 """A recipe's chain on one height map: form, spikes, form again, low-pass, band, clip."""
 
 from concurrent.futures import ThreadPoolExecutor
-from functools import reduce
 
 import numpy as np
 
@@ -35,18 +34,22 @@ class Bands:
                 bridge(levelled)
             if recipe.filter == "gaussian":
                 self._bank = GaussianBank(levelled, self.pitch_um, filtered)
+            elif recipe.lowpass_um:
+                levelled = self._lowpass(levelled, recipe.lowpass_um)
         if recipe.filter != "gaussian" or len(filtered) < len(passbands):
-            self._levelled = levelled
+            self._before_bands = levelled
 
     def heights_um(self, name: str) -> Floats:
-        clip_px, passband = self._recipe.bands[name].clip_px, self._passband(name)
-        inside = tuple(slice(clip_px, side - clip_px) for side in self._shape)
+        band, passband = self._recipe.bands[name], self._passband(name)
+        inside = tuple(slice(band.clip_px, side - band.clip_px) for side in self._shape)
         if passband.longest_um and self._recipe.filter == "gaussian":
-            heights = self._bank.filtered(passband, clip_px)
+            heights = self._bank.filtered(passband, band.clip_px)
         else:
-            heights = reduce(self._lowpass, passband.lowpasses_um, self._levelled)
-            if passband.highpass_um:
-                heights = heights - self._lowpass(heights, passband.highpass_um)
+            heights = self._before_bands
+            if band.short_um:
+                heights = self._lowpass(heights, band.short_um)
+            if band.long_um:
+                heights = heights - self._lowpass(heights, band.long_um)
             heights = heights[inside].copy()
         if self._missing is not None:
             np.putmask(heights, self._missing[inside], np.nan)
@@ -69,7 +72,7 @@ class Bands:
         return areal_parameters(self.heights_um(name), self.pitch_um, short_um)
 
     def _lowpass(self, heights: Floats, cutoff_um: float) -> Floats:
-        """The spline and robust filters, which share no work between bands."""
+        """The spline and robust filters, which work on the heights rather than on a spectrum."""
         from surfgrade.analysis.texture import robust, spline
 
         cutoff_px = cutoff_um / self.pitch_um[0], cutoff_um / self.pitch_um[1]
