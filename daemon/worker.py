@@ -17,7 +17,7 @@ import msgspec
 import structlog
 
 from surfgrade.analysis.errors import InputError
-from surfgrade.analysis.formats import read_surface
+from surfgrade.analysis.formats import read_surface, write_surface
 from surfgrade.analysis.mat import Mat
 from surfgrade.analysis.measurement import measure_surface
 from surfgrade.analysis.recipes import Recipe
@@ -102,8 +102,6 @@ class Worker:
         return jobs.Measured(job.lease, line, msgspec.json.encode(measurement), mesh_sha256)
 
     def _reconstruct(self, job: jobs.Job, photos: Path) -> tuple[Mesh, str]:
-        from surfgrade.analysis.formats import ply
-
         assert self._engine, "the station lends photos only to workers that reconstruct"
         markers = msgspec.json.decode(job.mat, type=Mat).markers if job.mat else []
         made = self._engine.reconstruct(photos, {each.id: each.centre_mm for each in markers})
@@ -114,7 +112,7 @@ class Worker:
                 f"the reconstructed mesh is unusable: {error.cause}"
             ) from error
         assert isinstance(mesh, Mesh)
-        ply.write(made, replace(mesh, unit_mm=1e3 if markers else None))
+        write_surface(made, replace(mesh, unit_mm=1e3 if markers else None))
         with made.open("rb") as file:
             while chunk := file.read(jobs.CHUNK_BYTES):
                 _ask(self._link, jobs.Upload(job.lease, file.tell() - len(chunk), chunk))

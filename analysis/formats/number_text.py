@@ -20,7 +20,7 @@ from surfgrade.analysis.tables import (
 _NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
 _COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's #DIV/0!
 _FILLER = ' \t;,|"\xa0\x1a'
-_LINES_AT_ONCE = 1 << 14
+_CELLS_AT_ONCE = 1 << 14
 
 
 def read_numbers(path: Path) -> tuple[NDArray[np.float64], list[str]]:
@@ -47,7 +47,7 @@ def read_numbers(path: Path) -> tuple[NDArray[np.float64], list[str]]:
     check_shape((max(2, len(data)), width))
     mark = "." if separator == "," else find_decimal_mark(c for n in data for c in cells(n))
     blocks = []
-    for block in _in_blocks(data, max(1, _LINES_AT_ONCE // width)):
+    for block in _in_blocks(data, max(1, _CELLS_AT_ONCE // width)):
         try:  # clean lines go through at the library's speed
             texts = [
                 lines[n].replace(".", "?").replace(",", ".") if mark == "," else lines[n]

@@ -9,10 +9,10 @@ from surfgrade.analysis.surfaces import Floats
 
 
 def hybrid_parameters(heights: Floats, pitch_um: tuple[float, float]) -> dict[str, float]:
-    (dy, dx), flat = pitch_um, heights.reshape(-1)
+    dy, dx = pitch_um
     along_y = _mean_square_step(heights[:-1], heights[1:], heights.shape[1], 0)
     along_x = _mean_square_step(heights, heights, heights.shape[1] - 1, 1)
-    constants = np.array([0, 1, dy**-2, dx**-2], flat.dtype)
+    constants = np.array([0, 1, dy**-2, dx**-2], heights.dtype)
     return {
         "Sdq": math.sqrt(along_y / dy**2 + along_x / dx**2),
         "Sdr": 100 * _excess_area(heights, constants),

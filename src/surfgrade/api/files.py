@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from surfgrade.analysis.batch import all_or_error, expanded, for_each
-from surfgrade.analysis.errors import InputError, MissingUnit, blaming
+from surfgrade.analysis.errors import InputError, MissingUnit
 from surfgrade.analysis.formats import read_surface, write_surface, writer_for
 from surfgrade.analysis.surfaces import HeightMap, Mesh, Surface
 from surfgrade.progress import tracked
@@ -77,12 +77,10 @@ def stitch(
         )
 
     paths = files_of(fields)
-    tiles = all_or_error(tracked(for_each(prepare, paths), len(paths), "Reading", progress))
-    stitched = stitch_tiles(tiles, stage_axes)
-    del tiles
+    tiles = tracked(for_each(prepare, paths), len(paths), "Reading", progress)
+    stitched = stitch_tiles(all_or_error(tiles), stage_axes)
     if out:
-        with blaming(out):
-            write(out, stitched.surface)
+        write(out, stitched.surface)
     return stitched
 
 

@@ -7,11 +7,10 @@ from surfgrade.analysis.batch import all_or_error, flattened, for_each
 from surfgrade.analysis.errors import InputError, blaming
 from surfgrade.analysis.feature_tables import is_feature_table, rows_with
 from surfgrade.analysis.grading.model import Model, Verdict, load_model
-from surfgrade.analysis.measurement import Measurement
 from surfgrade.analysis.recipes import BUILT_IN, Recipe, load_recipe
 from surfgrade.analysis.surfaces import Surface
 from surfgrade.api.files import Name, Names
-from surfgrade.api.measuring import files_to_measure, loaded, measure, measure_file
+from surfgrade.api.measuring import files_to_measure, loaded, measure, measure_each, measure_file
 from surfgrade.progress import tracked
 
 
@@ -34,18 +33,17 @@ def train(
 
     data, chosen = Path(data), loaded(recipe)
 
-    def measure_each(paths: list[Path]) -> list[list[Measurement]]:
-        results = for_each(
-            lambda path, threads: measure_file(path, chosen, field_mm, pitch_um, unit, threads),
-            paths,
+    if data.is_dir():  # here each bad file is named, and the folder is not
+        examples = examples_in_folder(
+            data,
+            lambda paths: all_or_error(
+                measure_each(paths, chosen, field_mm, pitch_um, unit, progress)
+            ),
         )
-        return all_or_error(tracked(results, len(paths), "Measuring", progress))
-
-    if data.is_dir():
-        examples = examples_in_folder(data, measure_each)
-    with blaming(data):
-        if not data.is_dir():
+    else:
+        with blaming(data):
             examples = examples_in_table(data, label, group)
+    with blaming(data):
         model = train_model(examples, [chosen] if chosen else map(load_recipe, BUILT_IN), method)
     if out:
         model.save(out)
