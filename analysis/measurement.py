@@ -76,7 +76,7 @@ def measure_fields(
 
 
 def _measure_normals(surface: Surface, recipe: Recipe, normals: Normals) -> Measurement:
-    from surfgrade.analysis import heap
+    from surfgrade.analysis.heap import sampling as heap
     from surfgrade.analysis.normals import normal_metrics
 
     reason, edge_mm, valid_fraction = None, normals.edge_mm, 1.0

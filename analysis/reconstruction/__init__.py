@@ -1,0 +1,1 @@
+"""Photos of a heap on its mat, to a height map."""
