@@ -21,3 +21,8 @@ def kernel(function: F) -> F:
 def exact_kernel(function: F) -> F:
     """As `kernel`, in strict IEEE order, for results that are compared with zero."""
     return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def inlined(function: F) -> F:
+    """For a small helper that takes arrays: a call would count references to each of them."""
+    return cast(F, numba.njit(inline="always")(function))

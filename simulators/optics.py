@@ -1,0 +1,91 @@
+"""The paper's camera: a D810 with a 60 mm lens, 31 cm from the axis and 28 cm above the table."""
+
+from functools import cache
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from surfgrade.simulators.noise import Field
+
+SENSOR_MM, ENGRAVED_FOCAL_MM = 35.9, 60
+EYE_MM, AIM_MM = np.array([310.0, 0, 280]), np.array([6.0, 2, 8])
+_FULL_WELL = 20_000  # electrons, in a pixel of a photo 3690 wide
+_BLUR_STEPS = 6
+
+
+class Optics(Struct, frozen=True, omit_defaults=True):
+    width_px: int = 900  # 3690 is a D810 at half size, 9 MP
+    focal_mm: float = 66.0  # focused this close, a lens is longer than its engraving says
+    f_number: float = 16.0
+    focus_mm: float = 392.0
+    barrel: float = -0.08  # k1 of OpenCV's model
+    off_centre: tuple[float, float] = (0.0, 0.0)  # of the principal point, in picture widths
+    exposure: float = 0.68  # of full scale, for a perfect white lying flat
+    shake_px: int = 0
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return round(self.width_px * 2464 / 3690), self.width_px
+
+    @property
+    def lens(self) -> NDArray[np.float64]:
+        focal_px = self.focal_mm / SENSOR_MM * self.width_px
+        x, y = (np.array(self.shape[::-1]) - 1) / 2 + np.multiply(self.off_centre, self.width_px)
+        return np.array([[focal_px, 0, x], [0, focal_px, y], [0, 0, 1]])
+
+    def defocused(self, layers: Field, depth_mm: Field) -> Field:
+        """Each point is spread over its circle of confusion, and by diffraction."""
+        import cv2
+
+        aperture_px = self.lens[0, 0] * ENGRAVED_FOCAL_MM / self.f_number
+        circle_px = np.abs(1 / depth_mm - 1 / self.focus_mm) * np.float32(aperture_px)
+        airy_px = 0.42 * 550e-6 * self.f_number / SENSOR_MM * self.width_px
+        step_px = float(circle_px.max()) / (_BLUR_STEPS - 1)
+        # The depth is blurred too, since a point spreads over its neighbours.
+        steps = cv2.GaussianBlur(circle_px / step_px, (0, 0), max(1, step_px / 2))
+        result = np.zeros_like(layers)
+        for step in range(_BLUR_STEPS):
+            share = np.maximum(1 - np.abs(steps - step), 0)
+            sigma_px = np.sqrt((step * step_px / 4) ** 2 + airy_px**2 + 0.3**2)
+            for layer, total in zip(layers, result, strict=True):
+                cv2.accumulateProduct(cv2.GaussianBlur(layer, (0, 0), sigma_px), share, total)
+        if self.shake_px:
+            result = np.stack([cv2.blur(layer, (self.shake_px, 1)) for layer in result])
+        return result
+
+    def recorded(self, radiance: Field, rng: np.random.Generator) -> NDArray[np.uint8]:
+        """One channel, with shot and read noise, in sRGB."""
+        signal = radiance * np.float32(self.exposure)
+        well = _FULL_WELL * max(1, 3690 / self.width_px) ** 2
+        signal += np.sqrt(signal / well + 25 / well**2) * rng.standard_normal(
+            signal.shape, np.float32
+        )
+        return np.asarray(_srgb()[(np.clip(signal, 0, 1) * 65535).astype(np.uint16)])
+
+
+def camera_axes() -> NDArray[np.float64]:
+    """Right, down and forward, as rows."""
+    forward = (AIM_MM - EYE_MM) / np.linalg.norm(AIM_MM - EYE_MM)
+    right = np.cross(forward, [0.01, 0.01, 1])  # no tripod is quite level
+    right /= np.linalg.norm(right)
+    return np.array([right, np.cross(forward, right), forward])
+
+
+def rays_of(optics: Optics) -> Field:
+    """[row, column, xy] at unit depth."""
+    (focal, _, x), (_, _, y), _ = optics.lens.astype(np.float32)
+    across, down = (np.arange(n, dtype=np.float32) for n in optics.shape[::-1])
+    seen = np.stack(np.meshgrid((across - x) / focal, (down - y) / focal), axis=-1)
+    squared = seen[..., 0] ** 2 + seen[..., 1] ** 2
+    factor = np.ones_like(squared)
+    for _ in range(6):
+        factor = 1 / (1 + optics.barrel * squared * factor**2)
+    return np.asarray(seen * factor[..., None])
+
+
+@cache
+def _srgb() -> NDArray[np.uint8]:
+    linear = np.linspace(0, 1, 65536)
+    coded = np.where(linear < 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
+    return np.asarray(np.rint(255 * coded), np.uint8)
