@@ -8,19 +8,26 @@ from typing import TypeVar
 
 from surfgrade.analysis.errors import InputError, blaming
 from surfgrade.analysis.measurement import cores
+from surfgrade.analysis.photo_sets import is_photo_set
 
 _LARGE_FILE_BYTES = 64 << 20
-_LITTER = ("thumbs.db", "desktop.ini", "sha256sums")
+_LITTER = ("thumbs.db", "desktop.ini", "sha256sums", "mat.json", "mat.pdf")
 T = TypeVar("T")
 
 
 def files_in(folder: Path) -> list[Path]:
-    """At any depth, in name order, without hidden files and the litter that systems leave."""
+    """At any depth, in name order, without hidden files and the litter that systems leave.
+
+    A folder of photos counts as one file.
+    """
     found = []
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
         wanted = (n for n in names if not n.startswith((".", "~")) and n.lower() not in _LITTER)
-        found += [Path(parent, name) for name in wanted]
+        files = [Path(parent, name) for name in wanted]
+        if is_photo_set(files + [Path(name) for name in folders]):
+            files, folders[:] = [Path(parent)], []
+        found += files
     return sorted(found)
 
 
@@ -35,7 +42,10 @@ def for_each(work: Callable[[Path, int], T], paths: Sequence[Path]) -> Iterator[
     The numerical work releases the GIL, so threads fill the cores without copying anything. Small
     files go side by side; large ones one at a time, which bounds the memory.
     """
-    has_large = any(path.is_file() and path.stat().st_size > _LARGE_FILE_BYTES for path in paths)
+    has_large = any(
+        path.is_dir() or (path.is_file() and path.stat().st_size > _LARGE_FILE_BYTES)
+        for path in paths
+    )
     side_by_side = 1 if has_large else max(1, min(cores(), len(paths)))
 
     def attempt(path: Path) -> T | InputError:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from surfgrade.analysis.documents import replacing
 from surfgrade.analysis.errors import InputError
-from surfgrade.analysis.measurement import Features, Measurement
-from surfgrade.analysis.parameter_names import UNITS
+from surfgrade.analysis.measurement import Measurement
+from surfgrade.analysis.parameter_names import UNITS, Features
 from surfgrade.analysis.tables import Table, parse_number, read_table, write_table
 
 if TYPE_CHECKING:
@@ -113,7 +113,7 @@ def feature_columns(table: Table, not_these: Sequence[int | None]) -> dict[str, 
 def _feature_name(heading: str) -> str | None:
     band, dot, parameter = heading.rpartition(".")
     if band.casefold() in ("normals", "heap", "gloss"):
-        return heading.casefold() if band.casefold() == "normals" else heading
+        return heading if band.casefold() == "gloss" else heading.casefold()
     if parameter.casefold() in _PARAMETERS:
         return f"{band.upper()}{dot}{_PARAMETERS[parameter.casefold()]}"
     return None

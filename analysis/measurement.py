@@ -3,16 +3,21 @@
 import math
 import os
 from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
 
 from msgspec import Struct, structs
 
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.fields import Field, cut
-from surfgrade.analysis.parameter_names import UNITS
+from surfgrade.analysis.parameter_names import UNITS, Features
 from surfgrade.analysis.recipes import Normals, Recipe
 from surfgrade.analysis.surfaces import HeightMap, Surface
 
-Features = dict[str, float | None]
+if TYPE_CHECKING:
+    from surfgrade.analysis.reconstruction import Reconstruction
+
+_RESOLVED_POINTS = 5
+"""A reconstruction smooths over about so many points. Small photos so count as another sampling."""
 
 
 class Measurement(Struct, frozen=True, kw_only=True):
@@ -47,7 +52,7 @@ def measure_surface(surface: Surface, recipe: Recipe, threads: int | None = None
         )
     if recipe.normals is None:
         raise InputError(f"is a mesh, and recipe {recipe.name} is for height maps: use powder")
-    return _measure_normals(surface, recipe, recipe.normals)
+    return _measure_heap(surface, recipe, recipe.normals, threads or cores())
 
 
 def measure_fields(
@@ -75,41 +80,60 @@ def measure_fields(
         return list(pool.map(measure, *zip(*cut(surface, side_mm), strict=True)))
 
 
-def _measure_normals(surface: Surface, recipe: Recipe, normals: Normals) -> Measurement:
-    from surfgrade.analysis.heap import sampling as heap
+def measure_reconstruction(
+    made: "Reconstruction", recipe: Recipe, threads: int | None = None
+) -> Measurement:
+    """Its height map is measured as a heap, and the photos add what they alone can show."""
+    if recipe.normals is None:
+        raise InputError(f"holds photos, and recipe {recipe.name} is for height maps: use powder")
+    own_edges = structs.replace(recipe.normals, edge_mm=made.surface.known_pitch_um()[0] / 1e3)
+    normals = recipe.normals if recipe.normals.edge_mm else own_edges
+    measured = _measure_heap(made.surface, recipe, normals, threads or cores())
+    looks = made.appearance if recipe.heap else {}
+    return structs.replace(measured, features=measured.features | looks)
+
+
+def _measure_heap(surface: Surface, recipe: Recipe, normals: Normals, threads: int) -> Measurement:
+    from surfgrade.analysis.heap.sampling import typical_edge
     from surfgrade.analysis.normals import normal_metrics
 
     reason, edge_mm, valid_fraction = None, normals.edge_mm, 1.0
     if isinstance(surface, HeightMap):
-        if edge_mm is None:
-            raise InputError(
-                f"is a height map, for which recipe {recipe.name} needs normals.edge_mm"
-            )
         source_mm = max(surface.known_pitch_um()) / 1e3
-        mesh, valid_fraction = heap.flank(heap.resample(surface, edge_mm), normals.foot_mm)
     elif surface.unit_mm is None:
-        mesh, edge_mm, source_mm = surface, None, 0.0
+        edge_mm, source_mm = None, 0.0
         reason = (
             "the mesh has no scale, so its normal metrics depend on its triangle size: "
             "give its unit with --unit (at a station: unit under [inbox])"
         )
     else:
-        mesh, source_mm = surface, heap.typical_edge(surface) * surface.unit_mm
-        if edge_mm:
-            top = heap.cast_mesh(surface, surface.unit_mm, edge_mm)
-            mesh, valid_fraction = heap.flank(top, normals.foot_mm)
-    if edge_mm and source_mm > 1.001 * edge_mm:
-        reason = (
-            f"its points lie {source_mm:.2g} mm apart, too coarse for the {edge_mm:g} mm edges "
-            f"of recipe {recipe.name}"
+        source_mm = typical_edge(surface) * surface.unit_mm
+    sampling_mm = edge_mm or source_mm
+    if edge_mm:
+        from surfgrade.analysis.heap.features import heap_features, normals_alone
+
+        features, valid_fraction = (
+            heap_features(surface, source_mm, recipe.heap, edge_mm, normals.foot_mm, threads)
+            if recipe.heap
+            else normals_alone(surface, edge_mm, normals.foot_mm)
         )
-    sampling_um = (edge_mm or source_mm) * 1e3
+        if source_mm > 1.001 * edge_mm:
+            reason = (
+                f"its points lie {source_mm:.2g} mm apart, too coarse for the {edge_mm:g} mm edges "
+                f"of recipe {recipe.name}"
+            )
+        if recipe.heap and isinstance(surface, HeightMap):
+            sampling_mm = max(edge_mm, _RESOLVED_POINTS * source_mm)
+    elif isinstance(surface, HeightMap):
+        raise InputError(f"is a height map, for which recipe {recipe.name} needs normals.edge_mm")
+    else:
+        features = normal_metrics(surface)
     return Measurement(
         recipe=recipe.name,
         recipe_digest=recipe.digest,
-        features=normal_metrics(mesh),
+        features=features,
         valid_fraction=valid_fraction,
-        sampling_um=(sampling_um, sampling_um) if sampling_um else None,
+        sampling_um=(sampling_mm * 1e3,) * 2 if sampling_mm else None,
         simulated=surface.simulated,
         reason=reason,
     )

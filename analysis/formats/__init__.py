@@ -10,6 +10,7 @@ from pathlib import Path
 
 from surfgrade.analysis.documents import replacing
 from surfgrade.analysis.errors import InputError, UnfinishedFile, UnknownFormat, blaming
+from surfgrade.analysis.photo_sets import is_photo
 from surfgrade.analysis.surfaces import HeightMap, Mesh, Surface
 from surfgrade.analysis.units import micrometres_per
 
@@ -75,6 +76,8 @@ def completed(surface: Surface, pitch_um: float | None, unit: str | None) -> Sur
 
 def _format_of(path: Path) -> str:
     if path.exists() and not path.is_file():
+        if path.is_dir() and any(map(is_photo, path.iterdir())):
+            raise InputError("is a folder of photos: `surfgrade reconstruct` makes a surface of it")
         raise InputError("is a folder with no files" if path.is_dir() else "is not a file")
     with path.open("rb") as file:
         head = file.read(4096)
@@ -89,5 +92,8 @@ def _format_of(path: Path) -> str:
         raise UnfinishedFile(f"truncated: the file ends after {len(head)} bytes")
     name = _BY_ENDING.get(path.suffix.lower(), "x3p" if head.startswith(b"PK\x03\x04") else None)
     if name is None or (name == "bare" and b"\0" in head and head[:2] not in _UTF_16):
-        raise UnknownFormat("unknown format: not a height map or mesh of a kind that we read")
+        hint = "; photos are read as a set, from a folder of their own" * is_photo(path)
+        raise UnknownFormat(
+            f"unknown format: not a height map or mesh of a kind that we read{hint}"
+        )
     return name

@@ -22,9 +22,11 @@ def examples_in_folder(
     folder: Path, measure: Callable[[list[Path]], list[list[Measurement]]]
 ) -> list[Example]:
     """GRADE/file is a specimen of its own; the files of GRADE/SPECIMEN/ are fields of one."""
-    files = [file for file in files_in(folder) if file.parent != folder]
+    files = [file for file in files_in(folder) if folder not in (file, file.parent)]
     if not files:
-        raise InputError(f"{folder}: has no subfolder with files: make one for each grade")
+        raise InputError(
+            f"{folder}: has no subfolder with files or photo folders in it: make one for each grade"
+        )
     examples = []
     for file, found in zip(files, measure(files), strict=True):
         grade, specimen, *_ = file.relative_to(folder).parts

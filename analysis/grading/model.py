@@ -13,7 +13,8 @@ from surfgrade.analysis.errors import InputError, blaming
 from surfgrade.analysis.fields import Field
 from surfgrade.analysis.grading.classifiers import Classifier, DecisionTree, Leaf, Split
 from surfgrade.analysis.grading.envelope import Envelope
-from surfgrade.analysis.measurement import Features, Measurement
+from surfgrade.analysis.measurement import Measurement
+from surfgrade.analysis.parameter_names import Features
 from surfgrade.analysis.recipes import Recipe
 
 FORMAT_VERSION = 1

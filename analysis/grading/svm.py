@@ -26,7 +26,9 @@ def select_by_loadings(standard: Matrix) -> list[int]:
 def fit_svm(values: Matrix, labels: Labels, names: list[str]) -> CubicSvm:
     scaler = StandardScaler().fit(values)
     standard = scaler.transform(values)
-    chosen = select_by_loadings(standard)
+    # On heaps, the paper's method knows the normal metrics alone.
+    among = [n for n, name in enumerate(names) if name.startswith("normals.")] or range(len(names))
+    chosen = [among[place] for place in select_by_loadings(standard[:, among])]
     gamma = 1 / len(chosen)
     svm = SVC(kernel="poly", degree=3, gamma=gamma, coef0=1).fit(standard[:, chosen], labels)
     # libsvm packs all pairs into k - 1 rows of weights; scikit-learn negates the two-class case.

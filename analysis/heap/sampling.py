@@ -1,73 +1,93 @@
-"""A powder heap, resampled at one physical edge length so that its normal metrics compare."""
+"""A mesh or height map, on a square grid of a physical pitch."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from surfgrade.analysis.errors import InputError
-from surfgrade.analysis.surfaces import Floats, HeightMap, Mesh, grid_triangles
+from surfgrade.analysis.heap.outline import Mask
+from surfgrade.analysis.raster import from_above
+from surfgrade.analysis.surfaces import Floats, HeightMap, Mesh, Surface, grid_triangles
 
 MAX_CELLS = 4096**2
 
 
-def cast_mesh(mesh: Mesh, unit_mm: float, edge_mm: float) -> HeightMap:
-    """The top of the mesh, seen straight down on a square grid."""
-    import open3d
+@dataclass(frozen=True, slots=True, eq=False)
+class Sampler:
+    """Places are in mm from the surface's least y and x."""
 
-    low, high = mesh.vertices.min(axis=0) * unit_mm, mesh.vertices.max(axis=0) * unit_mm
-    y, x = _grid_mm(high[1] - low[1], high[0] - low[0], edge_mm)
-    above_mm = high[2] - low[2] + 1
-    rays = np.zeros((len(y), len(x), 6), np.float32)
-    rays[..., 0], rays[..., 1], rays[..., 2], rays[..., 5] = x, y[:, None], above_mm, -1
-    scene = open3d.t.geometry.RaycastingScene()
-    scene.add_triangles(
-        (mesh.vertices * unit_mm - low).astype(np.float32), mesh.triangles.astype(np.uint32)
-    )
-    depth_mm = scene.cast_rays(rays)["t_hit"].numpy()
-    heights_um = np.where(np.isfinite(depth_mm), (low[2] + above_mm - depth_mm) * 1e3, np.nan)
-    return HeightMap(heights_um, (edge_mm * 1e3, edge_mm * 1e3), mesh.simulated)
+    surface: Surface
+    origin: Floats  # y and x in a mesh's own unit
+    span_mm: Floats
+
+    @classmethod
+    def of(cls, surface: Surface) -> "Sampler":
+        if isinstance(surface, HeightMap):
+            steps = np.subtract(surface.heights_um.shape, 1)
+            return cls(surface, np.zeros(2), steps * np.divide(surface.known_pitch_um(), 1e3))
+        low, high = np.array([(a.min(), a.max()) for a in surface.vertices.T[1::-1]]).T
+        return cls(surface, low, (high - low) * surface.unit_mm)
+
+    def heights_mm(
+        self, pitch_mm: float, low_mm: Floats | float = 0, high_mm: Floats | float = np.inf
+    ) -> Floats:
+        low_mm, high_mm = np.maximum(low_mm, [0, 0]), np.minimum(high_mm, self.span_mm)
+        depth_mm, width_mm = high_mm - low_mm
+        if min(depth_mm, width_mm) < 8 * pitch_mm or depth_mm * width_mm > MAX_CELLS * pitch_mm**2:
+            raise InputError(
+                f"spans {width_mm:.4g} × {depth_mm:.4g} mm, which is no size for a heap sampled "
+                f"every {pitch_mm:g} mm: check its unit"
+            )
+        y, x = (
+            np.arange(a + pitch_mm / 2, b, pitch_mm) for a, b in zip(low_mm, high_mm, strict=True)
+        )
+        if isinstance(source := self.surface, HeightMap):
+            dy, dx = source.known_pitch_um()
+            return interpolated(source.heights_um, y * 1e3 / dy, x * 1e3 / dx) / 1e3
+        assert source.unit_mm
+        y, x = self.origin[0] + y / source.unit_mm, self.origin[1] + x / source.unit_mm
+        return from_above(source.vertices, source.triangles, y, x)[0] * source.unit_mm
 
 
-def resample(surface: HeightMap, edge_mm: float) -> HeightMap:
-    from scipy.ndimage import map_coordinates
+def interpolated(heights: Floats, rows: Floats, columns: Floats) -> Floats:
+    """Linearly, at those fractional rows and columns."""
+    for places in (rows, columns):
+        first = np.minimum(places.astype(int), len(heights) - 2)
+        below = heights[first].astype(np.float64)
+        heights = (below + (places - first)[:, None] * (heights[first + 1] - below)).T
+    return np.ascontiguousarray(heights)
 
-    (rows, columns), (dy, dx) = surface.heights_um.shape, surface.known_pitch_um()
-    y, x = _grid_mm((rows - 1) * dy / 1e3, (columns - 1) * dx / 1e3, edge_mm)
-    places = np.meshgrid(y * 1e3 / dy, x * 1e3 / dx, indexing="ij")
-    heights_um = map_coordinates(surface.heights_um, places, order=1, mode="nearest")
-    return HeightMap(heights_um, (edge_mm * 1e3, edge_mm * 1e3), surface.simulated)
 
-
-def flank(heap: HeightMap, foot_mm: float) -> tuple[Mesh, float]:
-    """The heap above its foot as a mesh, and the share of its outline that was measured.
-
-    The mat is the second percentile of the heights, and the heap the largest connected region more
-    than `foot_mm` above it.
-    """
-    from scipy import ndimage
-
-    heights_mm = heap.heights_um.astype(np.float64) / 1e3
-    measured = ~np.isnan(heights_mm)
-    mat_mm = np.percentile(heights_mm[measured], 2) if measured.any() else 0
-    regions, count = ndimage.label(heights_mm > mat_mm + foot_mm)
-    if not count:
-        raise InputError(f"no heap: nothing stands more than {foot_mm:g} mm above the mat")
-    inside = regions == 1 + np.argmax(np.bincount(regions.ravel())[1:])
+def meshed(heights_mm: Floats, inside: Mask, pitch_mm: float) -> Mesh:
+    """The triangles whose corners are all inside and measured."""
     triangles = grid_triangles(*inside.shape)
-    y, x = np.indices(inside.shape) * np.reshape(heap.known_pitch_um(), (2, 1, 1)) / 1e3
+    y, x = np.indices(inside.shape) * pitch_mm
     vertices = np.stack([x, y, heights_mm], axis=-1).reshape(-1, 3)
-    mesh = Mesh(vertices, triangles[inside.ravel()[triangles].all(axis=1)], 1.0, heap.simulated)
-    return mesh, float(measured[ndimage.binary_fill_holes(inside)].mean())
+    is_corner = (inside & np.isfinite(heights_mm)).ravel()
+    return Mesh(vertices, triangles[is_corner[triangles].all(axis=1)], 1.0)
+
+
+def mesh_of(surface: HeightMap) -> Mesh:
+    """In mm, about the map's stage position, with only the vertices that triangles use."""
+    heights_mm, pitch_mm = surface.heights_um / 1e3, surface.known_pitch_um()[0] / 1e3
+    mesh = meshed(heights_mm, np.isfinite(heights_mm), pitch_mm)
+    is_used = np.zeros(len(mesh.vertices), bool)
+    is_used[mesh.triangles] = True
+    y, x = np.divide(surface.stage_um or 0, 1e3) - np.subtract(heights_mm.shape, 1) * pitch_mm / 2
+    triangles = (np.cumsum(is_used, dtype=np.int32) - 1)[mesh.triangles]
+    return Mesh(mesh.vertices[is_used] + [x, y, 0], triangles, 1.0, surface.simulated)
+
+
+def height_map_of(mesh: Mesh) -> HeightMap:
+    """About as fine as the mesh, whose scale must be known."""
+    assert mesh.unit_mm
+    sampler, pitch_mm = Sampler.of(mesh), float(f"{typical_edge(mesh) * mesh.unit_mm:.1g}")
+    heights_mm = sampler.heights_mm(pitch_mm)
+    y, x = (sampler.origin * mesh.unit_mm + np.multiply(heights_mm.shape, pitch_mm / 2)).tolist()
+    return HeightMap(heights_mm * 1e3, (pitch_mm * 1e3,) * 2, mesh.simulated, (y * 1e3, x * 1e3))
 
 
 def typical_edge(mesh: Mesh) -> float:
     """Median over the triangles of the side of a square with twice their area, in mesh units."""
     a, b, c = mesh.vertices[mesh.triangles[:: len(mesh.triangles) // 20_000 + 1].T]
     return float(np.sqrt(np.median(np.linalg.norm(np.cross(b - a, c - a), axis=1))))
-
-
-def _grid_mm(depth_mm: float, width_mm: float, edge_mm: float) -> tuple[Floats, Floats]:
-    if min(depth_mm, width_mm) < 8 * edge_mm or depth_mm * width_mm > MAX_CELLS * edge_mm**2:
-        raise InputError(
-            f"spans {width_mm:.4g} × {depth_mm:.4g} mm, which is no size for a heap sampled "
-            f"every {edge_mm:g} mm: check its unit"
-        )
-    return np.arange(edge_mm / 2, depth_mm, edge_mm), np.arange(edge_mm / 2, width_mm, edge_mm)

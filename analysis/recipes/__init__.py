@@ -35,11 +35,15 @@ class Texture(_Table, frozen=True):
     lowpass_um: Length | None = None
 
     def __post_init__(self) -> None:
-        for name, band in self.bands.items():
-            if not re.fullmatch(r"[A-Z][A-Z0-9_]*", name):
-                raise ValueError(f"band name {name!r} must be capitals and digits, such as W2")
-            if band.short_um and band.long_um and band.short_um >= band.long_um:
-                raise ValueError(f"bands.{name}.short_um must be less than its long_um")
+        _check_bands(self.bands)
+
+
+def _check_bands(bands: dict[str, Band]) -> None:
+    for name, band in bands.items():
+        if not re.fullmatch(r"[A-Z][A-Z0-9_]*", name):
+            raise ValueError(f"band name {name!r} must be capitals and digits, such as W2")
+        if band.short_um and band.long_um and band.short_um >= band.long_um:
+            raise ValueError(f"bands.{name}.short_um must be less than its long_um")
 
 
 class Normals(_Table, frozen=True):
@@ -47,14 +51,26 @@ class Normals(_Table, frozen=True):
     foot_mm: Length = 2.0
 
 
+class Heap(_Table, frozen=True):
+    pitch_mm: Annotated[float, Meta(ge=0.02, le=1)] = 0.125
+    dose_g: Annotated[float, Meta(gt=0, le=1e6)] | None = None
+    bands: Annotated[dict[str, Band], Meta(max_length=64)] = {}
+
+    def __post_init__(self) -> None:
+        _check_bands(self.bands)
+
+
 class Recipe(_Table, frozen=True):
     name: str = ""
     texture: Texture | None = None
     normals: Normals | None = None
+    heap: Heap | None = None
 
     def __post_init__(self) -> None:
         if not self.texture and not self.normals:
             raise ValueError("a recipe needs a [texture] table, a [normals] table or both")
+        if self.heap and not (self.normals and self.normals.edge_mm):
+            raise ValueError("a [heap] table needs normals.edge_mm")
 
     @property
     def digest(self) -> str:

@@ -12,7 +12,7 @@ import msgspec
 from surfgrade.analysis.documents import replacing
 from surfgrade.analysis.grading.model import Verdict
 from surfgrade.analysis.measurement import Measurement
-from surfgrade.analysis.parameter_names import UNITS, by_band
+from surfgrade.analysis.parameter_names import UNITS, tabulated
 from surfgrade.analysis.recipes import Recipe
 from surfgrade.analysis.report.drawing import Drawings, colour_scale, shades
 
@@ -46,7 +46,7 @@ def write_report(
         made=f"surfgrade {version('surfgrade')}, {datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
         units=UNITS,
         scale=colour_scale(),
-        by_band=by_band,
+        tabulated=tabulated,
         field_maps=_field_maps,
     )
     with replacing(path) as draft:
