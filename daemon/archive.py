@@ -5,6 +5,7 @@ import os
 import re
 import secrets
 import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -44,11 +45,12 @@ class Archive:
         draft.replace(self.root / folder / name)
         return self.seal(folder)[0]
 
-    def seal(self, folder: str) -> list[StoredFile]:
+    def seal(self, folder: str, known: Iterable[StoredFile] = ()) -> list[StoredFile]:
         """List a folder's files with their checksums, and return once all of it is on disk."""
         place = self.root / folder
         paths = sorted(path for path in place.iterdir() if path.name != LISTING)
-        files = [StoredFile(path.name, path.stat().st_size, sha256_of(path)) for path in paths]
+        summed = {file.name: file for file in known}
+        files = [summed.get(path.name) or described(path) for path in paths]
         listing = "".join(f"{file.sha256}  {file.name}\n" for file in files)
         (place / LISTING).write_text(listing, encoding="utf-8")
         parents = [path for path in place.parents if path.is_relative_to(self.root.parent)]
@@ -59,6 +61,10 @@ class Archive:
             finally:
                 os.close(descriptor)
         return files
+
+
+def described(path: Path) -> StoredFile:
+    return StoredFile(path.name, path.stat().st_size, sha256_of(path))
 
 
 def sha256_of(path: Path) -> str:

@@ -7,10 +7,12 @@ from msgspec import Meta, Struct, field
 
 from surfgrade.analysis.documents import load_toml
 from surfgrade.analysis.errors import InputError
+from surfgrade.analysis.photo_sets import LEAST_VIEWS, MOST_VIEWS
 from surfgrade.analysis.recipes import BUILT_IN
 from surfgrade.analysis.units import micrometres_per
 from surfgrade.protocols.commands import Label
 from surfgrade.protocols.endpoints import DEFAULT_PORT, Endpoints
+from surfgrade.protocols.jobs import Engine
 
 Seconds = Annotated[float, Meta(ge=0, le=86400)]
 Timeout = Annotated[float, Meta(gt=0, le=86400)]
@@ -49,6 +51,7 @@ class CoatingConfig(_Table):
 class PowderConfig(_Table):
     recipe: Text = "powder"
     model: Text = "models/powder.json"
+    engine: Engine | None = None
     mat: Text | None = None
     photos: Annotated[int, Meta(ge=3, le=720)] = 33
     step_deg: Annotated[float, Meta(gt=0, le=120)] = 11.0
@@ -85,6 +88,8 @@ class RealityCaptureConfig(_Table):
 class SimulatorsConfig(_Table):
     turntable_link: Text
     camera_port: Annotated[int, Meta(ge=1024, le=65535)]
+    photo_width_px: Annotated[int, Meta(ge=480, le=7380)] = 900
+    product: Literal["trim", "whole"] = "trim"
 
 
 class Config(_Table):
@@ -101,6 +106,17 @@ class Config(_Table):
     camera: CameraConfig = field(default_factory=CameraConfig)
     realitycapture: RealityCaptureConfig | None = None
     simulators: SimulatorsConfig | None = None
+
+    def __post_init__(self) -> None:
+        is_built_in = self.turntable and self.engine == "builtin"
+        if is_built_in and not LEAST_VIEWS <= self.powder.photos <= MOST_VIEWS:
+            raise ValueError(
+                f"powder.photos: the built-in engine takes {LEAST_VIEWS} to {MOST_VIEWS}"
+            )
+
+    @property
+    def engine(self) -> Engine:
+        return self.powder.engine or ("realitycapture" if self.realitycapture else "builtin")
 
     @property
     def endpoints(self) -> Endpoints:

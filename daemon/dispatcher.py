@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,7 +29,7 @@ log = structlog.get_logger()
 class _Lease:
     worker: str
     sample: Sample
-    draft: Path  # where the worker's mesh arrives
+    draft: Path  # where the worker's reconstruction arrives
     started: float
 
 
@@ -47,7 +48,6 @@ class Dispatcher:
             archive,
             graders,
         )
-        self._recipes = {line: msgspec.json.encode(each.recipe) for line, each in graders.items()}
         self._mat = msgspec.json.encode(mat) if mat else None
         self._leases: dict[str, _Lease] = {}
         self._heard: dict[str, float] = {}
@@ -61,7 +61,11 @@ class Dispatcher:
         if not (lease := self._leases.get(request.lease)):
             return Refused("the lease has ended")
         self._heard[lease.worker] = time.monotonic()
+        if lease.sample.state == "capturing":
+            lease.sample = self._samples.get(lease.sample.acquisition)
         match request:
+            case jobs.Look():
+                return self._look(request.lease, lease.sample)
             case jobs.Fetch():
                 return self._fetch(lease.sample, request)
             case jobs.Upload():
@@ -111,9 +115,9 @@ class Dispatcher:
         self._heard[claim.worker] = now = time.monotonic()
         key = next((key for key, held in self._leases.items() if held.worker == claim.worker), None)
         if key is None:
-            lent = {lease.sample.acquisition for lease in self._leases.values()}
-            queue = self._samples.next_jobs(len(lent) + 1, claim.reconstructs)
-            if not (sample := next((s for s in queue if s.acquisition not in lent), None)):
+            is_built_in = self._config.engine == "builtin"
+            early = self._samples.being_photographed() if is_built_in else []
+            if not (sample := self._next_job(is_built_in or claim.reconstructs, early)):
                 return jobs.Ok()
             key = secrets.token_hex(16)
             self._leases[key] = _Lease(claim.worker, sample, self._archive.new_draft(), now)
@@ -121,12 +125,26 @@ class Dispatcher:
         return jobs.Job(
             key,
             sample.files,
-            sample.is_photos,
-            self._recipes,
+            self._config.engine if sample.is_photos else None,
+            {line: msgspec.json.encode(each.recipe) for line, each in self._graders.items()},
             self._mat,
             inbox.pitch_um,
             inbox.unit,
         )
+
+    def _next_job(self, with_photos: bool, or_else: Sequence[Sample] = ()) -> Sample | None:
+        lent = {lease.sample.acquisition for lease in self._leases.values()}
+        queue = [*self._samples.next_jobs(len(lent) + 1, with_photos), *or_else]
+        return next((sample for sample in queue if sample.acquisition not in lent), None)
+
+    def _look(self, key: str, sample: Sample) -> jobs.Photos:
+        """A lone worker does not wait on the turntable while other work is ready."""
+        if sample.state == "queued":
+            return jobs.Photos(sample.files, "whole")
+        if sample.state == "capturing" and not (self.count_workers() == 1 and self._next_job(True)):
+            return jobs.Photos(sample.files, "growing")
+        self._release(key)
+        return jobs.Photos([], "withdrawn")
 
     def _fetch(self, sample: Sample, request: jobs.Fetch) -> jobs.Chunk | Refused:
         if request.name not in (file.name for file in sample.files):
@@ -140,11 +158,13 @@ class Dispatcher:
 
     def _finish(self, lease: _Lease, result: jobs.Measured) -> None:
         measurement = msgspec.json.decode(result.measurement, type=Measurement)
-        if result.mesh_sha256 and lease.draft.exists():
-            if sha256_of(lease.draft) != result.mesh_sha256:
-                self.lose(lease.worker, "sent a mesh that arrived damaged")
+        if result.upload_sha256 and lease.draft.exists():
+            if sha256_of(lease.draft) != result.upload_sha256:
+                self.lose(lease.worker, "sent a surface that arrived damaged")
                 return
-            self._archive.keep(lease.draft, f"{lease.sample.folder}/mesh", "mesh.ply")
+            self._archive.keep(
+                lease.draft, f"{lease.sample.folder}/mesh", jobs.MADE[self._config.engine]
+            )
         verdict, model = self._graders[result.line].judge(measurement)
         self._samples.grade(lease.sample, result.line, measurement, verdict, model)
         self._release(result.lease)

@@ -7,18 +7,26 @@ import structlog
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.grading.model import Model, Verdict, load_model
 from surfgrade.analysis.measurement import Measurement
-from surfgrade.analysis.recipes import load_recipe
+from surfgrade.analysis.recipes import BUILT_IN, Recipe, load_recipe
 
 log = structlog.get_logger()
 
 
 class Grader:
     def __init__(self, recipe: str, model_path: Path) -> None:
-        self.recipe, self._path = load_recipe(recipe), model_path
+        self._recipe, self._path = load_recipe(recipe), model_path
+        self._built_in = recipe if recipe in BUILT_IN else None
         self._stamp: tuple[int, ...] | None = None
         self._model: Model | None = None
         self._digest: str | None = None
         self._absence = ""
+
+    @property
+    def recipe(self) -> Recipe:
+        """A built-in recipe can change with a release. A model's copy of it then goes first."""
+        self._refresh()
+        copy = self._model and self._model.recipe
+        return copy if copy and copy.name == self._built_in else self._recipe
 
     def model_digest(self) -> str | None:
         self._refresh()

@@ -1,8 +1,11 @@
 """The powder line: dose a heap, then turn, settle and photograph, once around."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
-from surfgrade.daemon.archive import LISTING, Archive, Deposit, sha256_of
+from surfgrade.analysis.documents import save_json
+from surfgrade.analysis.mat import Mat
+from surfgrade.daemon.archive import LISTING, Archive, Deposit, described, sha256_of
 from surfgrade.daemon.config import Config
 from surfgrade.daemon.line import Pace
 from surfgrade.daemon.samples import Sample, Samples
@@ -13,15 +16,13 @@ from surfgrade.protocols.events import Source
 
 
 class PowderLine:
-    def __init__(self, config: Config, samples: Samples, archive: Archive) -> None:
+    def __init__(self, config: Config, samples: Samples, archive: Archive, mat: Mat | None) -> None:
         self._config, self._samples, self._archive = config, samples, archive
-        self.pace = Pace()
+        self._mat, self.pace = mat, Pace()
 
     def objection(self, waiting: int) -> str | None:
         if self._config.turntable is None:
             return "this station has no powder line: add [turntable] to its config"
-        if self._config.realitycapture is None:
-            return "photos could not be made into a mesh: add [realitycapture] to the config"
         if waiting and not self._config.powder.dose_s:
             return "the heap on the table is still being photographed, and nothing doses the next"
         return None
@@ -42,8 +43,13 @@ class PowderLine:
             folder = self._archive.new_folder()
             self._samples.locate(sample, "photos", folder)
             self._dose(turntable)
-            views = self._photograph(turntable, camera, self._archive.root / folder)
-            files = [file for file in self._archive.seal(folder) if file.name in views]
+            if self._mat:
+                save_json(self._archive.root / folder / "mat.json", self._mat)
+            files = []
+            for view in self._photograph(turntable, camera, self._archive.root / folder):
+                files.append(described(view))
+                self._samples.note_photos(sample, files)
+            self._archive.seal(folder, files)
             source = Source("photos", sha256_of(self._archive.root / folder / LISTING))
             self._samples.queue(sample, Deposit(source, folder, files))
 
@@ -55,9 +61,9 @@ class PowderLine:
         if powder.dose_s:
             turntable.pulse("dose", powder.dose_s)
 
-    def _photograph(self, turntable: Turntable, camera: Camera, folder: Path) -> set[str]:
-        """Returns one file's name per view: of a pair, the JPEG, which every engine reads."""
-        powder, views = self._config.powder, set()
+    def _photograph(self, turntable: Turntable, camera: Camera, folder: Path) -> Iterator[Path]:
+        """Yields one file per view: of a pair, the JPEG, which every engine reads."""
+        powder = self._config.powder
         with (folder / "angles.csv").open("w", buffering=1) as angles:
             angles.write("file,angle_deg\n")
             for step in range(powder.photos):
@@ -66,5 +72,4 @@ class PowderLine:
                 self.pace.wait(powder.settle_s)
                 files = camera.capture(folder / f"{step:03d}")
                 angles.writelines(f"{file.name},{angle_deg:.3f}\n" for file in files)
-                views.add(min(files, key=lambda file: file.suffix != ".jpg").name)
-        return views
+                yield min(files, key=lambda file: file.suffix != ".jpg")

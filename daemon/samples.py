@@ -90,6 +90,9 @@ class Samples:
         where = "state != 'done' AND state = 'queued' AND (? OR line IS NOT 'powder')"
         return self._select(f"{where} ORDER BY acquisition LIMIT ?", with_photos, count)
 
+    def being_photographed(self) -> list[Sample]:
+        return [sample for sample in self.in_state("capturing", "powder") if sample.files]
+
     def has_failed(self, acquisition: int) -> bool:
         sql = "SELECT type FROM events WHERE acquisition = ? AND type IN ('grade', 'failed')"
         return any(row["type"] == "failed" for row in self._database.run(sql, acquisition))
@@ -102,6 +105,10 @@ class Samples:
 
     def locate(self, sample: Sample, source_name: str, folder: str | None) -> Sample | None:
         return self._change(sample, source_name=source_name, folder=folder)
+
+    def note_photos(self, sample: Sample, files: list[StoredFile]) -> None:
+        """Those that are taken so far, on which a worker may start."""
+        self._change(sample, files=msgspec.json.encode(files).decode())
 
     def queue(self, sample: Sample, deposit: Deposit) -> Sample | None:
         return self._change(

@@ -13,9 +13,10 @@ import msgspec
 import structlog
 import zmq
 
-from surfgrade.analysis.errors import InputError
-from surfgrade.analysis.mat import Mat, load_mat
+from surfgrade.analysis.errors import blaming
+from surfgrade.analysis.mat import Mat, load_mat, standard_mat
 from surfgrade.daemon.archive import Archive
+from surfgrade.daemon.bridge import check_mat
 from surfgrade.daemon.coating import CoatingLine
 from surfgrade.daemon.config import Config
 from surfgrade.daemon.database import Database
@@ -48,7 +49,7 @@ class Station:
             "coating": Grader(config.coating.recipe, Path(config.coating.model)),
             "powder": Grader(config.powder.recipe, Path(config.powder.model)),
         }
-        mat = _load_mat(Path(config.powder.mat)) if config.powder.mat else None
+        mat = mat_of(config)
         with ExitStack() as stack:
             database = stack.enter_context(Database(Path(config.data)))
             self._context = stack.enter_context(zmq.Context())
@@ -63,7 +64,7 @@ class Station:
             self._inbox = Inbox(config.inbox, database, self._samples, archive, pace.tick)
             self._lines: dict[Line, Sequence] = {
                 "coating": CoatingLine(config.coating, self._inbox, pace),
-                "powder": PowderLine(config, self._samples, archive),
+                "powder": PowderLine(config, self._samples, archive, mat),
             }
             self._stack = stack.pop_all()
         self._started, self._published = time.monotonic(), self._events.last_seq
@@ -197,7 +198,12 @@ def _serve(
     socket.send_multipart([peer, request_id, encode(reply)])
 
 
-def _load_mat(path: Path) -> Mat:
-    if (mat := load_mat(path)).dictionary.lower() != "dict_apriltag_36h11":
-        raise InputError(f"{path}: RealityCapture needs the dictionary DICT_APRILTAG_36h11")
+def mat_of(config: Config) -> Mat | None:
+    """RealityCapture can do without one, and then gives no scale."""
+    if not config.powder.mat:
+        return standard_mat() if config.engine == "builtin" else None
+    mat = load_mat(Path(config.powder.mat))
+    if config.engine == "realitycapture":
+        with blaming(config.powder.mat):
+            check_mat(mat)
     return mat

@@ -19,16 +19,22 @@ import structlog
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.formats import read_surface, write_surface
 from surfgrade.analysis.mat import Mat
-from surfgrade.analysis.measurement import measure_surface
+from surfgrade.analysis.measurement import (
+    Measurement,
+    cores,
+    measure_reconstruction,
+    measure_surface,
+)
 from surfgrade.analysis.recipes import Recipe
-from surfgrade.analysis.surfaces import Mesh, Surface
+from surfgrade.analysis.reconstruction import reconstruct_photos
+from surfgrade.analysis.surfaces import Mesh
 from surfgrade.daemon.archive import safe_name, sha256_of
+from surfgrade.daemon.bridge import bridged
 from surfgrade.daemon.config import Config
 from surfgrade.daemon.link import Link, NoAnswer, StationError
 from surfgrade.daemon.logs import start_logging
-from surfgrade.drivers.devices import DeviceError, Reconstructor
+from surfgrade.drivers.devices import DeviceError
 from surfgrade.drivers.processes import when_parent_ends
-from surfgrade.drivers.realitycapture import RealityCapture, ReconstructionError
 from surfgrade.protocols import jobs
 from surfgrade.protocols.commands import Refused
 from surfgrade.protocols.events import Line
@@ -40,21 +46,21 @@ _answers: msgspec.msgpack.Decoder[jobs.WorkerAnswer] = msgspec.msgpack.Decoder(j
 log = structlog.get_logger()
 
 
+class _Withdrawn(Exception):
+    """The capture has failed, or other work goes first."""
+
+
 class Worker:
     def __init__(self, config: Config, name: str | None = None) -> None:
         self._name = name or f"{socket.gethostname()}-{secrets.token_hex(4)}"
         self._address = config.endpoints.jobs
         self._lease_lost = threading.Event()
-        self._engine: Reconstructor | None = None
-        if engine := config.realitycapture:
-            self._engine = RealityCapture(
-                engine.command, engine.triangles, engine.timeout_s, self._tick
-            )
+        self._program = config.realitycapture
 
     def run(self, is_replaced_on_fault: bool = False) -> None:
         """Until interrupted. A station that is away is waited for."""
         log.info("worker started", worker=self._name, station=self._address)
-        claim, is_waiting = jobs.Claim(self._name, self._engine is not None), False
+        claim, is_waiting = jobs.Claim(self._name, self._program is not None), False
         with Link(self._address) as self._link:
             while True:
                 pause_s = _IDLE_S
@@ -66,6 +72,8 @@ class Worker:
                         if is_at_fault and is_replaced_on_fault:
                             return
                         pause_s = _AFTER_FAULT_S * is_at_fault  # lets another worker have the job
+                except _Withdrawn:
+                    continue
                 except StationError as error:
                     if not is_waiting:
                         log.warning("worker waits", worker=self._name, reason=str(error))
@@ -76,7 +84,7 @@ class Worker:
         try:
             with self._renewing(job), tempfile.TemporaryDirectory(prefix="surfgrade-") as scratch:
                 return self._measure(job, Path(scratch))
-        except NoAnswer:
+        except (NoAnswer, _Withdrawn):
             raise
         except InputError as error:
             return jobs.Failed(job.lease, error.code, error.cause)
@@ -88,38 +96,55 @@ class Worker:
 
     def _measure(self, job: jobs.Job, scratch: Path) -> jobs.Measured:
         (folder := scratch / "files").mkdir()
-        paths = [self._download(job, file, folder) for file in job.files]
-        surface: Surface
-        if job.photos:
-            surface, mesh_sha256 = self._reconstruct(job, folder)
-        else:
-            surface, mesh_sha256 = read_surface(paths[0], job.pitch_um, job.unit), None
+        recipes = {
+            line: msgspec.json.decode(each, type=Recipe) for line, each in job.recipes.items()
+        }
+        if job.engine:
+            made = scratch / jobs.MADE[job.engine]
+            measurement = self._reconstruct(job, folder, made, recipes["powder"])
+            with made.open("rb") as file:
+                while chunk := file.read(jobs.CHUNK_BYTES):
+                    _ask(self._link, jobs.Upload(job.lease, file.tell() - len(chunk), chunk))
+            return jobs.Measured(
+                job.lease, "powder", msgspec.json.encode(measurement), sha256_of(made)
+            )
+        surface = read_surface(self._download(job, job.files[0], folder), job.pitch_um, job.unit)
         line: Line = "powder" if isinstance(surface, Mesh) else "coating"
-        measurement = measure_surface(surface, msgspec.json.decode(job.recipes[line], type=Recipe))
-        if job.photos and not job.mat:
-            reason = "the mesh has no scale: describe the mat's markers in powder.mat"
-            measurement = msgspec.structs.replace(measurement, reason=reason)
-        return jobs.Measured(job.lease, line, msgspec.json.encode(measurement), mesh_sha256)
+        measurement = measure_surface(surface, recipes[line])
+        return jobs.Measured(job.lease, line, msgspec.json.encode(measurement))
 
-    def _reconstruct(self, job: jobs.Job, photos: Path) -> tuple[Mesh, str]:
-        assert self._engine, "the station lends photos only to workers that reconstruct"
-        markers = msgspec.json.decode(job.mat, type=Mat).markers if job.mat else []
-        made = self._engine.reconstruct(photos, {each.id: each.centre_mm for each in markers})
-        try:
-            mesh = read_surface(made)
-        except InputError as error:
-            raise ReconstructionError(
-                f"the reconstructed mesh is unusable: {error.cause}"
-            ) from error
-        assert isinstance(mesh, Mesh)
-        write_surface(made, replace(mesh, unit_mm=1e3 if markers else None))
-        with made.open("rb") as file:
-            while chunk := file.read(jobs.CHUNK_BYTES):
-                _ask(self._link, jobs.Upload(job.lease, file.tell() - len(chunk), chunk))
-        # Measuring what is archived lets `surfgrade measure` reproduce the event exactly.
-        archived = read_surface(made)
-        assert isinstance(archived, Mesh)
-        return archived, sha256_of(made)
+    def _reconstruct(self, job: jobs.Job, folder: Path, made: Path, recipe: Recipe) -> Measurement:
+        """Measures what it has written to `made`, so that `surfgrade measure` can repeat it."""
+        mat = msgspec.json.decode(job.mat, type=Mat) if job.mat else None
+        photos = self._photos(job, folder)
+        if job.engine == "builtin":
+            assert mat
+            heap = reconstruct_photos(photos, mat, cores())
+            for name, fault in heap.dropped.items():
+                log.warning("photo left out", photo=name, fault=fault)
+            write_surface(made, heap.surface)
+            stored = read_surface(made)
+            assert not isinstance(stored, Mesh)
+            return measure_reconstruction(replace(heap, surface=stored), recipe)
+        assert self._program, "the station lends these photos only to workers that have it"
+        list(photos)
+        write_surface(made, bridged(self._program, folder, mat, self._tick))
+        measurement = measure_surface(read_surface(made), recipe)
+        reason = "the mesh has no scale: describe the mat's markers in powder.mat"
+        return measurement if mat else msgspec.structs.replace(measurement, reason=reason)
+
+    def _photos(self, job: jobs.Job, folder: Path) -> Iterator[Path]:
+        """Each as soon as it is taken."""
+        fetched = 0
+        while True:
+            now = _ask(self._link, jobs.Look(job.lease))
+            if not isinstance(now, jobs.Photos) or now.state == "withdrawn":
+                raise _Withdrawn
+            yield from (self._download(job, file, folder) for file in now.files[fetched:])
+            if now.state == "whole":
+                return
+            fetched = len(now.files)
+            time.sleep(_IDLE_S)
 
     def _download(self, job: jobs.Job, file: jobs.StoredFile, folder: Path) -> Path:
         path = folder / safe_name(file.name)

@@ -4,7 +4,7 @@ Workers share no disk with the station. They claim a job, fetch its files in chu
 lease while they work. Every request can be repeated without harm.
 """
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
@@ -16,6 +16,8 @@ MAX_MESSAGE_BYTES = 2 * CHUNK_BYTES
 LEASE_S = 30.0
 RENEW_S = 2.0
 
+Engine = Literal["builtin", "realitycapture"]
+MADE: dict[Engine, str] = {"builtin": "heap.x3p", "realitycapture": "mesh.ply"}
 Offset = Annotated[int, Meta(ge=0, le=1 << 40)]
 
 
@@ -27,13 +29,13 @@ class StoredFile(Struct, frozen=True):
 
 class Claim(Message, frozen=True):
     worker: Annotated[str, Meta(max_length=200)]
-    reconstructs: bool  # whether it can turn photos into a mesh
+    reconstructs: bool  # whether it has RealityCapture
 
 
 class Job(Message, frozen=True):
     lease: str
     files: list[StoredFile]
-    photos: bool
+    engine: Engine | None  # if the files are photos; more of them may be yet to come
     recipes: dict[Line, bytes]  # JSON; a mesh takes the powder line's, a height map the coating's
     mat: bytes | None  # JSON
     pitch_um: float | None
@@ -42,6 +44,17 @@ class Job(Message, frozen=True):
 
 class Renew(Message, frozen=True):
     lease: str
+
+
+class Look(Message, frozen=True):
+    """Asks which photos there are by now."""
+
+    lease: str
+
+
+class Photos(Message, frozen=True):
+    files: list[StoredFile]
+    state: Literal["growing", "whole", "withdrawn"]
 
 
 class Fetch(Message, frozen=True):
@@ -55,7 +68,7 @@ class Chunk(Message, frozen=True):
 
 
 class Upload(Message, frozen=True):
-    """A piece of the mesh that was made from the job's photos."""
+    """A piece of the surface that was made from the job's photos."""
 
     lease: str
     offset: Offset
@@ -66,7 +79,7 @@ class Measured(Message, frozen=True):
     lease: str
     line: Line
     measurement: bytes  # JSON
-    mesh_sha256: str | None = None
+    upload_sha256: str | None = None
 
 
 class Failed(Message, frozen=True):
@@ -88,5 +101,5 @@ class Ok(Message, frozen=True):
     """To a claim, this means that there is no work."""
 
 
-WorkerRequest = Claim | Renew | Fetch | Upload | Measured | Failed | Faltered
-WorkerAnswer = Job | Chunk | Ok | Refused
+WorkerRequest = Claim | Renew | Look | Fetch | Upload | Measured | Failed | Faltered
+WorkerAnswer = Job | Photos | Chunk | Ok | Refused

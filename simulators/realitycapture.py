@@ -17,7 +17,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from surfgrade.analysis.surfaces import SIMULATED_MARK, Mesh, grid_triangles
-from surfgrade.simulators.heaps import AXIS_MM, simulated_mat
+from surfgrade.simulators.heaps import AXIS_MM
 from surfgrade.simulators.photos import Scene, projection, scene_of
 
 _UNEXPECTED, _NO_SUCH, _UNKNOWN_COMMAND = 0x8000FFFF, 0x80070057, 0x82000060
@@ -64,7 +64,8 @@ class _Project:
 
     def detect_markers(self, parameters: str | None = None) -> None:
         if _entries(parameters).get("markerType") == "AprilTag36h11":
-            self._markers = {f"36h11:{m.id:03x}": m.centre_mm for m in simulated_mat().markers}
+            seen = (m for scene in self._images.values() if scene for m in scene.mat.markers)
+            self._markers = {f"36h11:{marker.id:03x}": marker.centre_mm for marker in seen}
 
     def align(self, *_: str) -> None:
         """The largest run of overlapping views of one heap. A repeated view has no baseline."""

@@ -10,15 +10,18 @@ if TYPE_CHECKING:
     from surfgrade.analysis.errors import InputError
     from surfgrade.analysis.grading.model import Model, Verdict
     from surfgrade.analysis.measurement import Measurement
+    from surfgrade.analysis.reconstruction import Reconstruction
     from surfgrade.analysis.surfaces import HeightMap, Mesh
     from surfgrade.api import (
         grade,
         grade_all,
         info,
+        mat,
         measure,
         measure_all,
         psd,
         read,
+        reconstruct,
         report,
         stitch,
         train,
@@ -32,6 +35,7 @@ _HOMES = {  # the functions are in api
     "InputError": "analysis.errors",
     **dict.fromkeys(["Model", "Verdict"], "analysis.grading.model"),
     "Measurement": "analysis.measurement",
+    "Reconstruction": "analysis.reconstruction",
     **dict.fromkeys(["HeightMap", "Mesh"], "analysis.surfaces"),
     **dict.fromkeys(["Client", "Cursor"], "client"),
     "StationError": "daemon.link",
@@ -47,15 +51,18 @@ __all__ = [
     "Measurement",
     "Mesh",
     "Model",
+    "Reconstruction",
     "StationError",
     "Verdict",
     "grade",
     "grade_all",
     "info",
+    "mat",
     "measure",
     "measure_all",
     "psd",
     "read",
+    "reconstruct",
     "report",
     "stitch",
     "train",

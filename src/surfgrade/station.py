@@ -9,7 +9,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from string import Template
 
-from surfgrade.analysis.documents import save_json
 from surfgrade.analysis.errors import InputError, blaming
 from surfgrade.daemon.config import Config
 from surfgrade.daemon.link import StationError
@@ -35,10 +34,6 @@ def init_station(folder: Path, simulated: bool, port: int) -> Path:
             raise InputError("exists already, and is left as it is")
         for part in ("inbox", "models"):
             (folder / part).mkdir(parents=True, exist_ok=True)
-        if simulated and not (folder / "mat.json").exists():
-            from surfgrade.simulators.heaps import simulated_mat
-
-            save_json(folder / "mat.json", simulated_mat())
         path.write_text(text, encoding="utf-8")
     return path
 
@@ -46,14 +41,22 @@ def init_station(folder: Path, simulated: bool, port: int) -> Path:
 def run_station(config: Config, json_logs: bool) -> None:
     """Until SIGINT or SIGTERM."""
     with stop_signal() as stop, ExitStack() as stack:
-        from surfgrade.daemon.server import Station
+        from surfgrade.daemon.server import Station, mat_of
 
         station = stack.enter_context(Station(config, json_logs))
         if wanted := config.simulators:
             from surfgrade.simulators.rig import PowderRig
 
             try:
-                stack.enter_context(PowderRig(Path(wanted.turntable_link), wanted.camera_port))
+                stack.enter_context(
+                    PowderRig(
+                        Path(wanted.turntable_link),
+                        wanted.camera_port,
+                        mat_of(config),
+                        wanted.photo_width_px,
+                        wanted.product,
+                    )
+                )
             except OSError as error:
                 raise StationError(f"cannot start the [simulators]: {error}") from error
         station.run(stop)

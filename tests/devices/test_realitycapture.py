@@ -5,21 +5,23 @@ import numpy as np
 import pytest
 
 import surfgrade
+from surfgrade.analysis.mat import standard_mat
 from surfgrade.drivers.devices import DeviceError, DeviceTimeout
 from surfgrade.drivers.processes import python_module
 from surfgrade.drivers.realitycapture import RealityCapture
-from surfgrade.simulators.heaps import Heap, simulated_mat
+from surfgrade.simulators.heaps import Heap
+from surfgrade.simulators.optics import Optics
 from surfgrade.simulators.photos import Studio
 
 SIMULATOR = python_module("surfgrade.simulators.realitycapture")
-MARKERS = {marker.id: marker.centre_mm for marker in simulated_mat().markers}
+MARKERS = {marker.id: marker.centre_mm for marker in standard_mat().markers}
 HEAP = Heap(5, 1)
 
 
 @pytest.fixture
 def photograph(tmp_path):
     def take(angles_deg=range(0, 360, 11)):
-        studio, folder = Studio(HEAP), tmp_path / "my photos"
+        studio, folder = Studio(HEAP, Optics(width_px=200)), tmp_path / "my photos"
         folder.mkdir()
         for number, angle_deg in enumerate(angles_deg):
             (folder / f"{number}.jpg").write_bytes(studio.photo(angle_deg))
@@ -40,7 +42,7 @@ def test_the_mesh_comes_in_metres_and_within_the_triangle_count(photograph):
     [
         ([*range(0, 220, 11), *[209] * 13], MARKERS, "aligned only 20 of 33"),
         ([0] * 33, MARKERS, "no component"),
-        (range(0, 360, 11), {0: (82, 0), 1: (76, 31), 500: (0, 0)}, "found 2 of the mat's"),
+        (range(0, 360, 11), {400: (0, 88), 401: (23, 85), 500: (0, 0)}, "found 2 of the mat's"),
     ],
 )
 def test_a_stalled_table_or_another_mat_gives_no_mesh(photograph, angles_deg, markers, message):

@@ -9,12 +9,17 @@ import pytest
 
 from harness import json_lines, surfgrade, until
 from surfgrade import StationError
+from surfgrade.analysis.parameter_names import APPEARANCE
 from surfgrade.simulators.photos import scene_of
 
 SMALL_CSI = [sys.executable, "-m", "surfgrade.simulators.csi", "--grade", "3", "--pixels", "128"]
+BRIDGED = {
+    "realitycapture": {"command": [sys.executable, "-m", "surfgrade.simulators.realitycapture"]},
+    "simulators": {"photo_width_px": 480},
+}
 
 
-def test_a_powder_sample_is_33_photos_11_degrees_apart_and_their_mesh(new_station):
+def test_a_powder_sample_is_33_photos_11_degrees_apart_and_their_heap(new_station):
     station = new_station(simulated=True).start()
     hostile = "../$(reboot) 'é'"
     (event,) = station.ask(
@@ -29,11 +34,33 @@ def test_a_powder_sample_is_33_photos_11_degrees_apart_and_their_mesh(new_statio
     assert [float(row["angle_deg"]) for row in rows] == pytest.approx(true_deg, abs=0.001)
     for place in (folder, folder / "mesh"):
         subprocess.run(["sha256sum", "--check", "--quiet", "SHA256SUMS"], cwd=place, check=True)
-    assert json_lines("measure", folder / "mesh" / "mesh.ply")[0]["features"] == event["features"]
+    again = json_lines("measure", folder / "mesh" / "heap.x3p", "--recipe", "powder")[0]["features"]
+    assert again == event["features"] | dict.fromkeys(APPEARANCE)
+    assert event["features"]["heap.volume_ml"] == pytest.approx(160, rel=0.02)
 
 
-def test_without_a_mat_a_heap_is_measured_and_not_graded(new_station):
-    station = new_station(simulated=True, powder={"mat": None}).start()
+def test_realitycapture_gives_a_mesh_in_the_frame_of_the_mat(new_station):
+    station = new_station(simulated=True, powder={"mat": "mat.json"}, **BRIDGED)
+    surfgrade("mat", "--out", station.folder / "mat.pdf")
+    (event,) = station.start().ask("trigger", "--line", "powder", "--wait")
+    mesh = station.archived(event) / "mesh" / "mesh.ply"
+    assert json_lines("measure", mesh)[0]["features"] == event["features"]
+    assert event["features"]["heap.volume_ml"] == pytest.approx(160, rel=0.02)
+
+
+def test_a_lone_worker_starts_on_the_photos_early_but_lets_other_work_go_first(new_station):
+    station = new_station(simulated=True, powder={"settle_s": 2, "photos": 12, "step_deg": 30})
+    station.configure(coating={"command": SMALL_CSI})
+    heap = station.start().client.trigger("powder")
+    until(lambda: list(station.folder.glob("data/scratch/*/*/files/000.jpg")))
+    tile = station.client.trigger("coating").wait(120)
+    assert station.client.status().lines["powder"].activity.startswith("photo")
+    assert heap.wait(120).features["heap.volume_ml"] == pytest.approx(160, rel=0.02)
+    assert tile.features
+
+
+def test_without_a_mat_realitycapture_s_heap_is_measured_and_not_graded(new_station):
+    station = new_station(simulated=True, **BRIDGED).start()
     event = station.client.trigger("powder").wait(120)
     assert event.grade is None
     assert "no scale" in event.reason
@@ -47,7 +74,7 @@ def test_a_half_taken_set_is_failed_and_never_graded(new_station, how):
     with pytest.raises(StationError, match="still being photographed"):
         station.client.trigger("powder")
     assert station.stop(how) == (0 if how == signal.SIGTERM else -how)
-    station.configure(powder={"settle_s": 0})
+    station.configure(powder={"settle_s": 0, "photos": 12, "step_deg": 30})
     station.start()
     assert ticket.wait(60).code == "interrupted"
     assert station.client.trigger("powder").wait(120).features
@@ -55,7 +82,7 @@ def test_a_half_taken_set_is_failed_and_never_graded(new_station, how):
 
 
 def test_a_device_fault_fails_the_sample_and_clears_when_the_line_works(new_station):
-    station = new_station(simulated=True).start()
+    station = new_station(simulated=True, powder={"photos": 12, "step_deg": 30}).start()
     cable = station.folder / "simulated-turntable"
     unplugged = cable.rename(station.folder / "unplugged")
     (event,) = station.ask("trigger", "--line", "powder", "--wait", status=1)

@@ -8,9 +8,17 @@ from surfgrade.analysis.errors import InputError, blaming
 from surfgrade.analysis.feature_tables import is_feature_table, rows_with
 from surfgrade.analysis.grading.model import Model, Verdict, load_model
 from surfgrade.analysis.recipes import BUILT_IN, Recipe, load_recipe
+from surfgrade.analysis.reconstruction import Reconstruction
 from surfgrade.analysis.surfaces import Surface
 from surfgrade.api.files import Name, Names
-from surfgrade.api.measuring import files_to_measure, loaded, measure, measure_each, measure_file
+from surfgrade.api.measuring import (
+    Given,
+    files_to_measure,
+    loaded,
+    measure,
+    measure_each,
+    measure_file,
+)
 from surfgrade.progress import tracked
 
 
@@ -25,6 +33,7 @@ def train(
     field_mm: float | None = None,
     pitch_um: float | None = None,
     unit: str | None = None,
+    mat: Name | None = None,
     progress: bool = False,
 ) -> Model:
     """`data` is a folder with a subfolder per grade, or a table with a column of grades."""
@@ -37,7 +46,7 @@ def train(
         examples = examples_in_folder(
             data,
             lambda paths: all_or_error(
-                measure_each(paths, chosen, field_mm, pitch_um, unit, progress)
+                measure_each(paths, chosen, field_mm, Given(pitch_um, unit, mat), progress)
             ),
         )
     else:
@@ -51,15 +60,16 @@ def train(
 
 
 def grade(
-    source: Name | Surface,
+    source: Name | Surface | Reconstruction,
     model: Name | Model,
     *,
     pitch_um: float | None = None,
     unit: str | None = None,
+    mat: Name | None = None,
 ) -> Verdict:
     """One surface, measured by the model's own recipe. For a table, use `grade_all`."""
     model = _model(model)
-    return model.judge(measure(source, model.recipe, pitch_um=pitch_um, unit=unit))
+    return model.judge(measure(source, model.recipe, pitch_um=pitch_um, unit=unit, mat=mat))
 
 
 def grade_all(
@@ -69,6 +79,7 @@ def grade_all(
     field_mm: float | None = None,
     pitch_um: float | None = None,
     unit: str | None = None,
+    mat: Name | None = None,
     progress: bool = False,
 ) -> Iterator[Verdict | InputError]:
     """Files, folders and tables: a verdict per file, field or row, or else the file's error."""
@@ -78,7 +89,7 @@ def grade_all(
         if is_feature_table(path, judge.envelope.features):
             found = rows_with(path, judge.classifier.features, judge.envelope.features)
         else:
-            found = measure_file(path, judge.recipe, field_mm, pitch_um, unit, threads)
+            found = measure_file(path, judge.recipe, field_mm, Given(pitch_um, unit, mat), threads)
         return [judge.judge(each) for each in found]
 
     return flattened(tracked(for_each(verdicts, paths), len(paths), "Grading", progress))

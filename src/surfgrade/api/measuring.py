@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from importlib import import_module
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import structs
 
@@ -12,10 +12,18 @@ from surfgrade.analysis.batch import flattened, for_each
 from surfgrade.analysis.errors import InputError, blaming
 from surfgrade.analysis.formats import completed, hdf5_process
 from surfgrade.analysis.grading.model import Verdict
-from surfgrade.analysis.measurement import Measurement, measure_fields, measure_surface
+from surfgrade.analysis.measurement import (
+    Measurement,
+    measure_fields,
+    measure_reconstruction,
+    measure_surface,
+)
+from surfgrade.analysis.photo_sets import is_photo
 from surfgrade.analysis.recipes import Recipe, load_recipe
+from surfgrade.analysis.reconstruction import Reconstruction
 from surfgrade.analysis.surfaces import HeightMap, Mesh, Surface
 from surfgrade.api.files import Name, Names, files_of, height_map, read, shown
+from surfgrade.api.photos import reconstruct
 from surfgrade.progress import tracked
 
 if TYPE_CHECKING:
@@ -24,19 +32,30 @@ if TYPE_CHECKING:
 MOST_FILES_DRAWN = 100
 
 
+class Given(NamedTuple):
+    """What the user says of inputs that do not say it themselves."""
+
+    pitch_um: float | None
+    unit: str | None
+    mat: Name | None
+
+
 def measure(
-    source: Name | Surface,
+    source: Name | Surface | Reconstruction,
     recipe: Name | Recipe | None = None,
     *,
     pitch_um: float | None = None,
     unit: str | None = None,
+    mat: Name | None = None,
     threads: int | None = None,
 ) -> Measurement:
-    """By default with the recipe `coating` for a height map, and `powder` for a mesh."""
+    """By default with the recipe `coating` for a height map, and `powder` for a mesh or photos."""
+    if isinstance(source, Reconstruction):
+        return measure_reconstruction(source, loaded(recipe) or load_recipe("powder"), threads)
     if isinstance(source, HeightMap | Mesh):
         surface = completed(source, pitch_um, unit)
         return measure_surface(surface, _recipe_for(surface, recipe), threads)
-    return measure_file(Path(source), loaded(recipe), None, pitch_um, unit, threads)[0]
+    return measure_file(Path(source), loaded(recipe), None, Given(pitch_um, unit, mat), threads)[0]
 
 
 def measure_all(
@@ -46,13 +65,15 @@ def measure_all(
     field_mm: float | None = None,
     pitch_um: float | None = None,
     unit: str | None = None,
+    mat: Name | None = None,
     progress: bool = False,
 ) -> Iterator[Measurement | InputError]:
     """Files and folders, on all cores. In place of a bad file's measurement comes its error.
 
     With `field_mm`, each map is cut into square fields of that side, and each is measured.
     """
-    return flattened(measure_each(inputs, loaded(recipe), field_mm, pitch_um, unit, progress))
+    given = Given(pitch_um, unit, mat)
+    return flattened(measure_each(inputs, loaded(recipe), field_mm, given, progress))
 
 
 def psd(
@@ -103,14 +124,13 @@ def measure_each(
     inputs: Names,
     recipe: Recipe | None,
     field_mm: float | None,
-    pitch_um: float | None,
-    unit: str | None,
+    given: Given,
     progress: bool,
 ) -> Iterator[list[Measurement] | InputError]:
     """One item per file: its measurements, or its error."""
     paths = files_to_measure(inputs)
     results = for_each(
-        lambda path, threads: measure_file(path, recipe, field_mm, pitch_um, unit, threads), paths
+        lambda path, threads: measure_file(path, recipe, field_mm, given, threads), paths
     )
     return tracked(results, len(paths), "Measuring", progress)
 
@@ -128,12 +148,16 @@ def measure_file(
     path: Path,
     recipe: Recipe | None,
     field_mm: float | None,
-    pitch_um: float | None,
-    unit: str | None,
+    given: Given,
     threads: int | None,
 ) -> list[Measurement]:
     with blaming(path):
-        surface = read(path, pitch_um=pitch_um, unit=unit)
+        if path.is_dir() and any(map(is_photo, path.iterdir())):
+            if field_mm is not None:
+                raise InputError("holds photos of a heap, which is not cut into fields")
+            made = reconstruct(path, mat=given.mat, threads=threads)
+            return [structs.replace(measure(made, recipe, threads=threads), file=shown(path))]
+        surface = read(path, pitch_um=given.pitch_um, unit=given.unit)
         recipe = _recipe_for(surface, recipe)
         if field_mm is None:
             found = [measure_surface(surface, recipe, threads)]

@@ -6,7 +6,16 @@ from typing import Annotated, Literal
 import typer
 from msgspec import structs
 
-from surfgrade.cli.options import FieldSide, Inputs, Pitch, RecipeName, Report, Unit, input_files
+from surfgrade.cli.options import (
+    FieldSide,
+    Inputs,
+    MatFile,
+    Pitch,
+    RecipeName,
+    Report,
+    Unit,
+    input_files,
+)
 from surfgrade.cli.output import (
     Json,
     aligned,
@@ -32,6 +41,7 @@ def train(
     field_mm: FieldSide = None,
     pitch_um: Pitch = None,
     unit: Unit = None,
+    mat: MatFile = None,
     as_json: Json = False,
 ) -> None:
     """Make a model from graded samples, and say how well it does on samples left out."""
@@ -48,6 +58,7 @@ def train(
         field_mm=field_mm,
         pitch_um=pitch_um,
         unit=unit,
+        mat=mat,
         progress=True,
     )
     checked, features = model.validation, model.classifier.features
@@ -78,6 +89,7 @@ def grade(
     field_mm: FieldSide = None,
     pitch_um: Pitch = None,
     unit: Unit = None,
+    mat: MatFile = None,
     as_json: Json = False,
 ) -> None:
     """Grade files, the fields of a stitch, or the rows of a table."""
@@ -98,7 +110,7 @@ def grade(
 
     loaded, paths = load_model(model), input_files(inputs, report)
     found = api.grade_all(
-        paths, loaded, field_mm=field_mm, pitch_um=pitch_um, unit=unit, progress=True
+        paths, loaded, field_mm=field_mm, pitch_um=pitch_um, unit=unit, mat=mat, progress=True
     )
     results = show_each(found, None if as_json else describe)
     if report:

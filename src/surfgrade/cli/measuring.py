@@ -5,8 +5,18 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from surfgrade.cli.options import FieldSide, Inputs, Pitch, RecipeName, Report, Unit, input_files
+from surfgrade.cli.options import (
+    FieldSide,
+    Inputs,
+    MatFile,
+    Pitch,
+    RecipeName,
+    Report,
+    Unit,
+    input_files,
+)
 from surfgrade.cli.output import Json, emit, exit_status, feature_table, field_map, say, show_each
+from surfgrade.cli.photos import mat, reconstruct
 
 
 def info(inputs: Inputs, pitch_um: Pitch = None, unit: Unit = None, as_json: Json = False) -> None:
@@ -38,9 +48,10 @@ def measure(
     field_mm: FieldSide = None,
     pitch_um: Pitch = None,
     unit: Unit = None,
+    mat: MatFile = None,
     as_json: Json = False,
 ) -> None:
-    """Compute the features of height maps and meshes."""
+    """Compute the features of height maps, meshes and photo folders."""
     from surfgrade import api
     from surfgrade.analysis.feature_tables import write_measurements, write_spectra
     from surfgrade.analysis.measurement import Measurement
@@ -60,7 +71,7 @@ def measure(
 
     paths = input_files(inputs, csv, report, psd)
     given: dict[str, Any] = {"pitch_um": pitch_um, "unit": unit}
-    found = api.measure_all(paths, recipe, field_mm=field_mm, **given, progress=True)
+    found = api.measure_all(paths, recipe, field_mm=field_mm, mat=mat, **given, progress=True)
     results = show_each(found, None if as_json else describe)
     measured = [result for result in results if isinstance(result, Measurement)]
     files = {each.file: None for each in measured}
@@ -141,4 +152,4 @@ def convert(
     info([out], as_json=as_json)
 
 
-COMMANDS = (info, measure, stitch, convert)
+COMMANDS = (info, measure, stitch, convert, mat, reconstruct)

@@ -8,7 +8,7 @@ import msgspec
 import typer
 
 from surfgrade.analysis.errors import InputError
-from surfgrade.analysis.parameter_names import UNITS, by_band
+from surfgrade.analysis.parameter_names import UNITS, tabulated
 from surfgrade.protocols.events import Event, FailedEvent
 
 if TYPE_CHECKING:
@@ -74,13 +74,15 @@ def aligned(rows: Sequence[Sequence[object]]) -> str:
 
 def feature_table(features: Mapping[str, float | None]) -> str:
     """A column for each band that has any value, and a row for each parameter."""
-    held = by_band(features)
-    rows: list[list[object]] = [["", *held, ""]]
-    for name in next(iter(held.values()), {}):
-        rows.append([name, *(row.get(name) for row in held.values()), UNITS.get(name, "")])
+    tables, texts = tabulated(features), []
+    for table in tables:
+        rows: list[list[object]] = [["", *table, ""]]
+        for name in next(iter(table.values())):
+            rows.append([name, *(each.get(name) for each in table.values()), UNITS.get(name, "")])
+        texts.append(aligned(rows))
     bands = dict.fromkeys(name.partition(".")[0] for name in features)
-    empty = ", ".join(band for band in bands if band not in held and band != "normals")
-    return aligned(rows) + (f"\nbeyond this field or its sampling: {empty}" if empty else "")
+    empty = ", ".join(b for b in bands if b != "normals" and not any(b in each for each in tables))
+    return "\n\n".join(texts) + f"\nbeyond this field or its sampling: {empty}" * bool(empty)
 
 
 def outcome(grade: str | None, confidence: float | None, reason: str | None) -> str:

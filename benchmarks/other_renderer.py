@@ -1,0 +1,123 @@
+"""Photos that share no code and few choices with the simulator's, to catch a fit to its habits.
+
+Embree casts the rays. The mat is a rectangle of ArUco markers with its origin in a corner, printed
+with speckle. Lumps are bumps added to the cone, grain is painted from above, one hard light rules,
+and the lens is faster, noisier and pincushioned. There is no EXIF, and the names are shuffled.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+import open3d
+
+PITCH_MM, WIDTH_MM, DEPTH_MM = 0.06, 190, 176
+X_MM, Y_MM = (np.arange(0, side, PITCH_MM, dtype="f4") for side in (WIDTH_MM, DEPTH_MM))
+AXIS_MM = np.array([93.0, 89.0, 0])
+
+
+def smooth_noise(rng, sigma_mm):
+    step = max(1, int(sigma_mm / PITCH_MM / 2))
+    noise = rng.standard_normal((len(Y_MM) // step, len(X_MM) // step), "f4")
+    noise = cv2.GaussianBlur(noise, (0, 0), sigma_mm / PITCH_MM / step)
+    return cv2.resize(noise / noise.std(), (len(X_MM), len(Y_MM)), interpolation=cv2.INTER_CUBIC)
+
+
+def heap_mm(rng, lumps):
+    out = np.hypot(X_MM - 96, Y_MM[:, None] - 86)
+    z = np.tan(np.radians(36 + lumps / 150)) * (56 - np.hypot(out, 2))
+    z = z + 0.1 * smooth_noise(rng, 2) + 0.02 * smooth_noise(rng, 0.3)
+    bumps = np.zeros_like(z)
+    for _ in range(lumps):
+        radius, place = rng.uniform(0.6, 3), 52 * rng.uniform() ** 0.5 * 1j ** rng.uniform(0, 4)
+        x, y = 96 + place.real, 86 + place.imag
+        rows, columns = (slice(int((c - 3) / PITCH_MM), int((c + 3.2) / PITCH_MM)) for c in (y, x))
+        cap = radius**2 - (X_MM[columns] - x) ** 2 - (Y_MM[rows, None] - y) ** 2
+        cap = rng.uniform(0.5, 1) * np.sqrt(np.maximum(cap, 0))
+        bumps[rows, columns] = np.maximum(bumps[rows, columns], cap)
+    return np.maximum(z + bumps, 0).astype("f4")
+
+
+def printed_mat(rng, folder, speckled):
+    sheet = np.where(speckled & (smooth_noise(rng, 0.8) > 0.3), 0.45, 0.8).astype("f4")
+    codes, markers = cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_5X5_100), []
+    side, quiet = 7 * 36, 50
+    spots = [(c, r) for c in range(6) for r in range(6) if c in (0, 5) or r in (0, 5)]
+    for number, (c, r) in enumerate(spots, 30):
+        j, i = 70 + 550 * c, 70 + 505 * r
+        sheet[i - quiet : i + side + quiet, j - quiet : j + side + quiet] = 0.8
+        tag = codes.generateImageMarker(number, side)[::-1]
+        sheet[i : i + side, j : j + side] = np.where(tag, 0.8, 0.04)
+        x0, y0, x1, y1 = ((n - 0.5) * PITCH_MM for n in (j, i, j + side, i + side))
+        markers.append({"id": number, "corners_mm": [[x0, y1], [x1, y1], [x1, y0], [x0, y0]]})
+    (folder / "mat.json").write_text(json.dumps({"dictionary": "DICT_5X5_100", "markers": markers}))
+    return sheet
+
+
+def shading(z, slopes, azimuth, elevation):
+    light = np.array([np.cos(azimuth), np.sin(azimuth), np.tan(elevation)]) * np.cos(elevation)
+    light = light.astype("f4")
+    facing = (light[2] - light[0] * slopes[1] - light[1] * slopes[0]) * slopes[2]
+    small, size = z[::3, ::3], (z.shape[1] // 3, z.shape[0] // 3)
+    turn = cv2.getRotationMatrix2D(np.array(size) / 2, np.degrees(azimuth) + 180, 1)
+    along = cv2.warpAffine(small, turn, size)
+    along += np.arange(size[0], dtype="f4") * np.float32(3 * PITCH_MM * np.tan(elevation))
+    lit = np.clip(1 - 4 * (np.maximum.accumulate(along, axis=1) - along), 0, 1)
+    back = cv2.invertAffineTransform(turn) * 3
+    return np.maximum(facing, 0) * cv2.warpAffine(lit, back, z.shape[::-1], borderValue=1)
+
+
+def render(folder, seed, lumps, speckled=True, size=(3680, 2456)):
+    """Writes 33 photos and mat.json. Returns the true heights, on Y_MM by X_MM."""
+    folder.mkdir(parents=True)
+    rng = np.random.default_rng(seed)
+    z = heap_mm(rng, lumps)
+    grain = 1 + 0.015 * smooth_noise(rng, 0.08) + 0.01 * smooth_noise(rng, 0.3)
+    albedo = np.where(z > 0, 0.85 * grain, printed_mat(rng, folder, speckled))
+    slopes = np.gradient(z, PITCH_MM)
+    slopes = [*slopes, 1 / np.sqrt(1 + slopes[0] ** 2 + slopes[1] ** 2)]
+    part = np.s_[380:2500, 540:2660]
+    vertices = np.stack([*np.meshgrid(X_MM[part[1]], Y_MM[part[0]]), z[part]], -1).reshape(-1, 3)
+    at = np.arange(len(vertices), dtype="u4").reshape(z[part].shape)
+    quads = np.stack([at[:-1, :-1], at[:-1, 1:], at[1:, 1:], at[1:, :-1]], -1).reshape(-1, 4)
+    quads = quads[vertices[quads, 2].max(axis=1) > 0]
+    scene = open3d.t.geometry.RaycastingScene()
+    scene.add_triangles(vertices, np.concatenate([quads[:, :3], quads[:, [0, 2, 3]]]))
+    focal = size[0] * 60 / 35.9
+    lens = np.array([[focal, 0, size[0] / 2], [0, focal, size[1] / 2], [0, 0, 1]])
+    flat = cv2.initInverseRectificationMap(
+        lens, np.array([0.06, -0.1, 0, 0]), None, np.eye(3), size, cv2.CV_32FC2
+    )[0]
+    flat = np.dstack([flat, np.ones(size[::-1], "f4")])
+    for view, name in enumerate(rng.permutation(33)):
+        turn = np.radians(-11 * view + rng.normal(0, 0.3))
+        eye = AXIS_MM + np.array([320 * np.cos(turn), 320 * np.sin(turn), 270])
+        ahead = AXIS_MM + np.array([0, 0, 15]) - eye
+        ahead /= np.linalg.norm(ahead)
+        right = np.array([-np.sin(turn), np.cos(turn), 0])
+        ways = cv2.transform(flat, np.column_stack([right, np.cross(ahead, right), ahead]))
+        rays = np.dstack([np.broadcast_to(eye.astype("f4"), ways.shape), ways])
+        depth = np.minimum(scene.cast_rays(rays)["t_hit"].numpy(), -rays[..., 2] / rays[..., 5])
+        light = 0.5 * shading(z, slopes, turn + 0.9, 0.8) + 0.2 * shading(z, slopes, turn - 1.6, 1)
+        places = (rays[..., :2] + depth[..., None] * ways[..., :2]) / np.float32(PITCH_MM)
+        ground = albedo * (light + 0.15 * (1 + slopes[2]))
+        sharp = cv2.remap(ground, places, None, cv2.INTER_LINEAR, borderValue=0.02)
+        circle = cv2.blur(np.abs(1 / depth - 1 / 400) * np.float32(focal * 60 / 11), (9, 9))
+        photo, step = np.zeros_like(sharp), 3 * size[0] / 3680
+        for n in range(9):
+            reach = int(n * step / 2) + 2
+            disc = np.clip(
+                n * step / 2 + 1 - np.hypot(*np.mgrid[-reach : reach + 1, -reach : reach + 1]), 0, 1
+            )
+            share = np.maximum(1 - np.abs(np.minimum(circle / step, 8) - n), 0)
+            photo += share * cv2.filter2D(sharp, -1, disc / disc.sum())
+        coded = 255 * photo ** (1 / 2.2) + 1.5 * rng.standard_normal(photo.shape, "f4")
+        cv2.imwrite(str(folder / f"{name}.jpg"), np.clip(coded + 0.5, 0, 255).astype("u1"))
+    return z
+
+
+if __name__ == "__main__":
+    made = Path(sys.argv[1])
+    np.savez(made / "truth.npz", z=render(made, *map(int, sys.argv[2:])), y=Y_MM, x=X_MM)
