@@ -112,9 +112,12 @@ def _measure_heap(surface: Surface, recipe: Recipe, normals: Normals, threads: i
     if edge_mm:
         from surfgrade.analysis.heap.features import heap_features, normals_alone
 
+        if (heap := recipe.heap) and isinstance(surface, HeightMap):
+            sampling_mm = max(edge_mm, _RESOLVED_POINTS * source_mm)
+            heap = structs.replace(heap, pitch_mm=max(heap.pitch_mm, min(source_mm, edge_mm)))
         features, valid_fraction = (
-            heap_features(surface, source_mm, recipe.heap, edge_mm, normals.foot_mm, threads)
-            if recipe.heap
+            heap_features(surface, source_mm, heap, edge_mm, normals.foot_mm, threads)
+            if heap
             else normals_alone(surface, edge_mm, normals.foot_mm)
         )
         if source_mm > 1.001 * edge_mm:
@@ -122,8 +125,6 @@ def _measure_heap(surface: Surface, recipe: Recipe, normals: Normals, threads: i
                 f"its points lie {source_mm:.2g} mm apart, too coarse for the {edge_mm:g} mm edges "
                 f"of recipe {recipe.name}"
             )
-        if recipe.heap and isinstance(surface, HeightMap):
-            sampling_mm = max(edge_mm, _RESOLVED_POINTS * source_mm)
     elif isinstance(surface, HeightMap):
         raise InputError(f"is a height map, for which recipe {recipe.name} needs normals.edge_mm")
     else:

@@ -6,8 +6,6 @@ and the lens is faster, noisier and pincushioned. There is no EXIF, and the name
 """
 
 import json
-import sys
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -69,12 +67,12 @@ def shading(z, slopes, azimuth, elevation):
     return np.maximum(facing, 0) * cv2.warpAffine(lit, back, z.shape[::-1], borderValue=1)
 
 
-def render(folder, seed, lumps, speckled=True, size=(3680, 2456)):
+def render(folder, seed, lumps, speckled, contrast, size=(3680, 2456)):
     """Writes 33 photos and mat.json. Returns the true heights, on Y_MM by X_MM."""
     folder.mkdir(parents=True)
     rng = np.random.default_rng(seed)
     z = heap_mm(rng, lumps)
-    grain = 1 + 0.015 * smooth_noise(rng, 0.08) + 0.01 * smooth_noise(rng, 0.3)
+    grain = 1 + contrast * (0.015 * smooth_noise(rng, 0.08) + 0.01 * smooth_noise(rng, 0.3))
     albedo = np.where(z > 0, 0.85 * grain, printed_mat(rng, folder, speckled))
     slopes = np.gradient(z, PITCH_MM)
     slopes = [*slopes, 1 / np.sqrt(1 + slopes[0] ** 2 + slopes[1] ** 2)]
@@ -116,8 +114,3 @@ def render(folder, seed, lumps, speckled=True, size=(3680, 2456)):
         coded = 255 * photo ** (1 / 2.2) + 1.5 * rng.standard_normal(photo.shape, "f4")
         cv2.imwrite(str(folder / f"{name}.jpg"), np.clip(coded + 0.5, 0, 255).astype("u1"))
     return z
-
-
-if __name__ == "__main__":
-    made = Path(sys.argv[1])
-    np.savez(made / "truth.npz", z=render(made, *map(int, sys.argv[2:])), y=Y_MM, x=X_MM)

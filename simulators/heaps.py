@@ -19,7 +19,6 @@ HALF_WIDTH_MM = 66.0
 PITCH_MM = 0.3
 AXIS_MM = np.arange(-HALF_WIDTH_MM, HALF_WIDTH_MM, PITCH_MM, dtype=np.float32)
 
-_VOLUME_MM3 = 160_000
 _RELIEF_PITCH_MM, _RELIEF_POINTS = 0.15, 900
 
 
@@ -27,6 +26,7 @@ class Heap(Struct, frozen=True, omit_defaults=True):
     clumpiness: float  # 0 to 14
     seed: int
     product: Product = "trim"
+    volume_ml: float = 160.0  # of the cone; 0 leaves the mat bare
     specks: int = 0
     slide_deg: float | None = None  # the side on which the flank has slid down
 
@@ -47,7 +47,7 @@ class Heap(Struct, frozen=True, omit_defaults=True):
     def lumps_mm(self) -> NDArray[np.float64]:
         """x, y and radius of each ball. They are sunk to a fifth of a radius below their centre."""
         rng = self._random(3)
-        count = rng.poisson(5 + 40 * self._cohesion)
+        count = rng.poisson((5 + 40 * self._cohesion) * (self.volume_ml / 160) ** (2 / 3))
         radii = np.minimum(rng.lognormal(np.log(0.8 + 0.06 * self._cohesion), 0.35, count), 5)
         return np.column_stack([self._scattered(rng, count), radii])
 
@@ -90,7 +90,9 @@ class Heap(Struct, frozen=True, omit_defaults=True):
 
     @property
     def _radius_mm(self) -> float:
-        return float((3 * _VOLUME_MM3 / np.pi / np.tan(np.radians(self.repose_deg))) ** (1 / 3))
+        return float(
+            (3e3 * self.volume_ml / np.pi / np.tan(np.radians(self.repose_deg))) ** (1 / 3)
+        )
 
     def _powder_mm(self, axis: Floats) -> Floats:
         rng, level = self._random(1), self._cohesion

@@ -14,8 +14,9 @@ from surfgrade.analysis.recipes import Heap, Texture
 from surfgrade.analysis.surfaces import Floats, HeightMap, Surface
 
 _MARGIN_MM = 8.0
+_GAP_MM = 1.0  # how far the toe is carried on past the last measured point
 _TOP = 0.15  # of the heap's radius; within it, the top is too round to count as flank
-_LOWPASS_EDGES = 3
+_LOWPASS_EDGES = 4
 _SIGMA_PER_CUTOFF = math.sqrt(math.log(2) / 2) / math.pi
 
 
@@ -46,11 +47,10 @@ def heap_features(
     if inside.sum() < 100:
         raise InputError(f"no heap: only {inside.sum() * pitch_mm**2:.2g} mm² stand above the mat")
     toe = ndimage.maximum_filter(inside, 2 * round(_MARGIN_MM / pitch_mm / 2) + 1)
+    toe &= ndimage.maximum_filter(measured, 2 * math.ceil(_GAP_MM / pitch_mm) + 1)
     filled = heights_mm.astype(np.float32)
     bridge(filled)
-    volume_ml = (
-        float(np.maximum(filled, 0)[toe & measured | inside].sum(dtype=float)) * pitch_mm**2 / 1e3
-    )
+    volume_ml = float(np.maximum(filled, 0)[toe | inside].sum(dtype=float)) * pitch_mm**2 / 1e3
     cone = fit_cone(filled, inside, pitch_mm)
     relief_mm = np.where(measured & (heights_mm > foot_mm / 4), heights_mm - cone.form_mm, np.nan)
     flank = inside & (cone.out_mm > _TOP * cone.out_mm[inside].max())
@@ -72,9 +72,10 @@ def _normals(
 ) -> Features:
     """Low-passed first, so that neither noise nor the grid's place decides them.
 
-    Flat triangles are a blur of their own, of variance spacing² / 6. That counts towards it.
+    Flat triangles are a blur of their own, which counts towards it. Its variance is spacing² / 6
+    if vertices were simply left out, and less if they were moved to fit; / 8 serves for both.
     """
-    variance = (_SIGMA_PER_CUTOFF * _LOWPASS_EDGES * edge_mm) ** 2 - source_mm**2 / 6
+    variance = (_SIGMA_PER_CUTOFF * _LOWPASS_EDGES * edge_mm) ** 2 - source_mm**2 / 8
     smooth = ndimage.gaussian_filter(filled_mm, math.sqrt(max(variance, 0)) / pitch_mm)
     rows, columns = (np.arange(0, side - 1, edge_mm / pitch_mm) for side in inside.shape)
     within = inside[np.ix_(np.rint(rows).astype(int), np.rint(columns).astype(int))]

@@ -15,7 +15,7 @@ from surfgrade.analysis.surfaces import Floats
 
 _SMALLEST_MM, _PER_OCTAVE, _OCTAVES = 0.7, 3, 5  # diameters
 _SCALE_PER_DIAMETER = 0.3
-_LEAST_BULGE = 0.14  # response per diameter; a half ball gives 0.3
+_LEAST_BULGE = 0.14  # response per diameter; a half ball gives 0.32
 
 
 def lump_features(relief_mm: Floats, inside: Mask, pitch_mm: float) -> dict[str, float | None]:
@@ -54,7 +54,7 @@ def _diameters_mm(relief_mm: Floats, inside: Mask, pitch_mm: float) -> Floats:
     lumps = np.concatenate(found)
     lumps = lumps[np.argsort(-lumps[:, 3])]
     is_own, places = np.ones(len(lumps), bool), lumps[:, :2] * pitch_mm
-    for n, within in enumerate(KDTree(places).query_ball_point(places, 0.4 * lumps[:, 2])):
+    for n, within in enumerate(KDTree(places).query_ball_point(places, 0.5 * lumps[:, 2])):
         if is_own[n]:  # a lesser peak on its back is part of it
             is_own[[other for other in within if other > n]] = False
     return np.asarray(lumps[is_own, 2])

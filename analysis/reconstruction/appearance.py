@@ -9,21 +9,20 @@ from surfgrade.analysis.reconstruction.net import Net
 from surfgrade.analysis.reconstruction.photos import COLOUR_STEP, LINEAR, Picture
 from surfgrade.analysis.reconstruction.sampling import Grid, Mask
 from surfgrade.analysis.reconstruction.views import Views
-from surfgrade.analysis.surfaces import Floats
 
 _SAMPLES = 60_000
 _BRIGHTEST_WHITE = 0.97  # above it, the paper is clipped and no reference
-_FLATTEST = 98  # percentile of the normals' upward part
+_TOP, _FLATTEST = 98, 70  # percentiles: of the heights, then of the normals' upward part
 _TO_XYZ = np.array([[0.4124, 0.3576, 0.1805], [0.2126, 0.7152, 0.0722], [0.0193, 0.1192, 0.9505]])
 _SPECK_SHADE = 0.5  # of the light from the powder around it
-_SPECK_SURROUND_MM = 3.0
+_LEAST_SPECK_MM, _SPECK_SURROUND_MM, _SPECK_APART_MM = 0.2, 3.0, 0.6
 
 
 def colour(views: Views, net: Net, is_heap: Mask) -> Features:
     """CIE L*a*b*, with the paper as white.
 
     Hue is the whole flank's. But a slope catches other light than the mat, so lightness comes
-    from the flattest parts of the heap, carried on to what lies level.
+    from the flattest parts of the top, which nothing shades, carried on to what lies level.
     """
     whites = np.array([shot.sighting.white for shot in views.shots])
     if np.median(whites.max(axis=1)) > _BRIGHTEST_WHITE:
@@ -36,10 +35,13 @@ def colour(views: Views, net: Net, is_heap: Mask) -> Features:
     for n in range(3):
         pictures = [shot.photo.colour[..., n] for shot in views.shots]
         codes = _codes(views, pictures, COLOUR_STEP, np.zeros(2), points[chosen])
-        rgb[:, n] = np.average(_light(codes) / whites[:, n, None], axis=0, weights=weights)
+        rgb[:, n] = np.average(
+            LINEAR[np.rint(codes).astype(np.uint8)] / whites[:, n, None], axis=0, weights=weights
+        )
     xyz = rgb @ _TO_XYZ.T / _TO_XYZ.sum(axis=1)
     upward = net.listed(net.normals(max(1, 0.3 / net.pitch_mm)))[chosen, 2]
-    flattest = upward >= np.percentile(upward, _FLATTEST)
+    is_top = points[chosen, 2] >= np.percentile(points[chosen, 2], _TOP)
+    flattest = is_top & (upward >= np.percentile(upward[is_top], _FLATTEST))
     tilts = np.column_stack([upward**0, 1 - upward])[flattest]
     level = np.linalg.lstsq(tilts, xyz[flattest, 1])[0][0]
     ratios = level * np.median(xyz / np.maximum(xyz[:, 1:2], 1e-6), axis=0)
@@ -64,7 +66,10 @@ def specks(views: Views, net: Net, is_heap: Mask) -> Features:
     shade = net.laid_out(codes).astype(np.uint8)
     surround = cv2.medianBlur(shade, 2 * round(_SPECK_SURROUND_MM / net.pitch_mm / 2) + 1)
     is_dark = is_heap & (LINEAR[shade] < _SPECK_SHADE * LINEAR[surround])
-    count = cv2.connectedComponents(is_dark.astype(np.uint8))[0] - 1
+    least = np.ones((max(1, round(_LEAST_SPECK_MM / net.pitch_mm)),) * 2)  # creases are thinner
+    is_dark = cv2.morphologyEx(is_dark.astype(np.uint8), cv2.MORPH_OPEN, least)
+    reach = 2 * round(_SPECK_APART_MM / net.pitch_mm / 2) + 1
+    count = cv2.connectedComponents(cv2.dilate(is_dark, np.ones((reach, reach))))[0] - 1
     return dict(
         zip(SPECKS, (float(count), float(100 * is_dark.sum() / is_heap.sum())), strict=True)
     )
@@ -76,7 +81,3 @@ def _codes(
     signed = np.array(pictures)
     signed ^= 128  # as the bytes of a texture are
     return views.seen(views.pictures(signed.view(np.int8), step, corners_px), points) + 128
-
-
-def _light(codes: Grid) -> Floats:
-    return np.interp(codes, np.arange(256), LINEAR)

@@ -9,7 +9,7 @@ import numpy as np
 from surfgrade.analysis.surfaces import Floats
 
 _PRINT_MM = np.array([0.05, 0.05, 0.1])  # how far a corner may lie from where mat.json has it
-_OFF_CENTRE = 0.003  # how far a principal point lies from the middle, in picture widths
+_OFF_CENTRE = 0.001  # how far a principal point lies from the middle, in picture widths
 _LEAST_NOISE_PX = 0.05
 
 
@@ -45,18 +45,22 @@ class Cameras:
 
 
 def first_guess(printed_mm: Floats, seen_px: Floats, shape: tuple[int, ...]) -> Cameras:
-    """In closed form, from points in the plane z = 0. `seen_px` is NaN where a point is hidden."""
-    found = np.isfinite(seen_px[..., 0])
-    on_mat = [printed_mm[each].astype(np.float32) for each in found]
-    in_photo = [view[each].astype(np.float32) for view, each in zip(seen_px, found, strict=True)]
-    focal = cv2.initCameraMatrix2D(on_mat, in_photo, shape[::-1])[0, 0]
-    focal = focal if 0.3 < focal / max(shape) < 20 else 1.5 * max(shape)
+    """With the best of a few focal lengths. `seen_px` is NaN where a point is hidden."""
     x, y = (shape[1] - 1) / 2, (shape[0] - 1) / 2
-    matrix, poses = np.array([[focal, 0, x], [0, focal, y], [0, 0, 1]]), []
-    for points, pixels in zip(on_mat, in_photo, strict=True):
-        _, turn, shift = cv2.solvePnP(points, pixels, matrix, None, flags=cv2.SOLVEPNP_IPPE)
-        poses.append(np.column_stack([cv2.Rodrigues(turn)[0], shift]))
-    return Cameras(np.array([focal, x, y, 0, 0]), np.array(poses))
+
+    def posed(focal: float, views_px: Floats) -> Cameras:
+        matrix, poses = np.array([[focal, 0, x], [0, focal, y], [0, 0, 1]]), []
+        for pixels, found in zip(views_px, np.isfinite(views_px[..., 0]), strict=True):
+            given = printed_mm[found], pixels[found], matrix, None
+            _, turn, shift = cv2.solvePnP(*given, flags=cv2.SOLVEPNP_SQPNP)
+            poses.append(np.column_stack([cv2.Rodrigues(turn)[0], shift]))
+        return Cameras(np.array([focal, x, y, 0, 0]), np.array(poses))
+
+    def miss_px(focal: float) -> float:
+        few = seen_px[:: len(seen_px) // 5 + 1]
+        return float(np.nanmedian(np.abs(posed(focal, few).project(printed_mm) - few)))
+
+    return posed(min(max(shape) * np.geomspace(0.4, 10, 25), key=miss_px), seen_px)
 
 
 def adjust(
@@ -66,8 +70,8 @@ def adjust(
 
     The points are corners of markers. They give scale and frame, but may yield, as paper does.
 
-    A camera that circles a flat mat cannot tell a shift of its principal point from a tilt, except
-    through distortion. So the principal point is held near the middle of the picture.
+    A camera that circles a flat mat cannot tell a shift of its principal point from a longer lens,
+    except through distortion. So that point is held near the middle. Heights hardly depend on it.
     """
     found, views = np.isfinite(seen_px[..., 0]), len(cameras)
     nominal_mm, size = points_mm, 5 + 6 * views

@@ -7,13 +7,15 @@ import numpy as np
 from scipy import ndimage
 
 from surfgrade.analysis.heap.outline import largest
+from surfgrade.analysis.reconstruction.checks import CaptureError
 from surfgrade.analysis.reconstruction.choosing import smoothed
 from surfgrade.analysis.reconstruction.sampling import UNIT, Grid, Mask, Pictures
-from surfgrade.analysis.reconstruction.views import Views, blurred
+from surfgrade.analysis.reconstruction.views import Views, blurred, local_power
 from surfgrade.analysis.surfaces import Floats
 
 _CELLS = 150
 _LEAST_BASELINE_DEG = 5
+_CUT_OFF_MM, _MOST_CUT_OFF = 4.0, 0.1  # a heap that ends so high, on so much of its rim
 _LEAST_SCORE = 0.08
 
 
@@ -32,7 +34,7 @@ def locate(views: Views, corners_mm: Floats) -> tuple[Grid, Mask]:
     step_mm = 0.6 * pitch_mm / np.median(np.linalg.norm(slants - slants[partners], axis=1))
     top_mm = min(0.65 * min(high - low), 0.5 * eyes[:, 2].min())
     levels_mm = np.linspace(0, top_mm, int(np.clip(top_mm / step_mm, 16, 160)))
-    pictures = views.textures(middle[None], pitch_mm, is_coarse=True)
+    pictures = _moving_detail(views, pitch_mm / views.cameras.pixel_mm(middle))
     _erase_markers(pictures, views, corners_mm, 3 * pitch_mm)
     scores = np.empty((*x.shape, len(levels_mm)), np.float32)
     for level, z in enumerate(levels_mm):
@@ -50,11 +52,37 @@ def locate(views: Views, corners_mm: Floats) -> tuple[Grid, Mask]:
     best = totals.argmin(axis=2)
     points[..., 2] = blurred(levels_mm[best].astype(np.float32), 1)
     among = np.zeros(x.shape, np.uint8)
-    hull = cv2.convexHull(((corners_mm - low) / pitch_mm).astype(np.int32))
+    hull = cv2.convexHull(
+        ((corners_mm.reshape(-1, 4, 2).mean(axis=1) - low) / pitch_mm).astype(np.int32)
+    )
     cv2.fillConvexPoly(among, hull, 1)
     score = np.take_along_axis(scores, best[..., None], 2)[..., 0]
     raised = (among > 0) & (best > 0) & (blurred(score, 1) > enough)
-    return points, largest(ndimage.binary_opening(raised, iterations=2))
+    heap = largest(ndimage.binary_opening(raised, iterations=2))
+    rim = heap & ~ndimage.binary_erosion(heap)
+    is_cut = ~ndimage.binary_erosion(among, iterations=2) & (points[..., 2] > _CUT_OFF_MM)
+    if rim.any() and is_cut[rim].mean() > _MOST_CUT_OFF and points[heap, 2].max() > 2 * _CUT_OFF_MM:
+        raise CaptureError(
+            "markers_covered",
+            "the heap spreads over the markers: centre the funnel, or use less powder or a wider mat",
+        )
+    return points, heap
+
+
+def _moving_detail(views: Views, pitch_px: float) -> Pictures:
+    """What stands still in all photos is taken out: the outline of a cone, and its shading."""
+    step, corner = max(1, int(pitch_px / 1.3)), np.zeros(2, int)
+    pitch = pitch_px / step
+
+    def detail(view: int) -> Grid:
+        grey = views.shrunk(view, corner, views.size_px // step, step)
+        return blurred(grey, 0.5 * pitch) - blurred(grey, 1.2 * pitch)
+
+    details = np.array(views.each(detail))
+    details -= np.median(details, axis=0)
+    even = np.array([band / np.sqrt(local_power(band, 2 * pitch)) for band in details])
+    even[:, [0, -1]] = even[..., [0, -1]] = 0  # the edge stands for all beyond
+    return views.pictures(np.rint(UNIT * even).clip(-127, 127).astype(np.int8), step, corner)
 
 
 def _erase_markers(pictures: Pictures, views: Views, corners_mm: Floats, margin_mm: float) -> None:

@@ -17,18 +17,31 @@ from scipy import ndimage
 from surfgrade.analysis.kernel import kernel
 from surfgrade.analysis.reconstruction.choosing import compromise, laplacian, smoothed, vertices
 from surfgrade.analysis.reconstruction.sampling import Grid, Mask, Pictures, f4, sweep
-from surfgrade.analysis.reconstruction.views import Views, blurred
+from surfgrade.analysis.reconstruction.views import Views, blurred, by_axis
 
-_TILE = 32  # points are visited in squares, which keeps the photos' pixels in the cache
-_WIDE = 9  # from so many stops on, a move searches; with fewer, it polishes
-_STOP = 0.7  # lengths are in pitches
-_SEARCH_WINDOW, _POLISH_WINDOW = 1.3, 0.8
-_SEARCH_NORMAL, _POLISH_NORMAL = 4.0, 2.0
-_BEND, _JUMP = 0.1, 1.0
-_STIFFNESS = 10.0
-_CREASE = 0.1  # a sharper bend is resisted ever less
-_MISFIT_FLOOR = 0.1
-_SLIDE = 1.5
+LEAST_SUPPORT = 0.5
+_TILE = 16  # points are visited in squares, which keeps the photos' pixels in the cache
+_BEND, _JUMP = 0.06, 0.7  # what neighbours pay in a search, in a texture's variance
+_CREASE = 0.25  # lengths are in pitches; a sharper bend is resisted ever less
+_SMOOTHING = 1.5
+_MISFIT_FLOOR = 0.13
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    """With many stops it searches, and with few it polishes."""
+
+    stops: int
+    scale: float  # of the texture
+    stiffness: float
+
+    @property
+    def is_search(self) -> bool:
+        return self.stops >= 9
+
+    @property
+    def stride(self) -> float:
+        return self.scale * (1.1 if self.is_search else 0.8)
 
 
 @dataclass(eq=False)
@@ -38,14 +51,16 @@ class Net:
     pitch_mm: float  # seen from above, before any point moved
 
     def __post_init__(self) -> None:
-        self.agreement = self.support = np.zeros(self.free.shape, np.float32)
+        # Of each point's last move: how well the views agreed, their weight, and how much they
+        # would have disagreed a stop away.
+        self.agreement = self.support = self.sharpness = np.zeros(self.free.shape, np.float32)
         self.weights = np.empty((0, 0), np.uint8)
 
     @classmethod
     def over(cls, rough: Grid, heap: Mask, pitch_mm: float) -> Self:
         """From points on a level grid, and which of them are the heap."""
         origin, rough_mm = rough[0, 0], rough[0, 1, 0] - rough[0, 0, 0]
-        near = ndimage.binary_dilation(heap, np.ones((3, 3)), iterations=4)
+        near = ndimage.binary_dilation(heap, np.ones((3, 3)), iterations=5)
         low, high = rough[near].min(axis=0) - 2 * pitch_mm, rough[near].max(axis=0) + 3 * pitch_mm
         x, y = np.meshgrid(*(np.arange(low[n], high[n], pitch_mm, dtype="f4") for n in (0, 1)))
         places = (x - origin[0]) / rough_mm, (y - origin[1]) / rough_mm
@@ -66,6 +81,12 @@ class Net:
         places = places.reshape(len(places) // _TILE, _TILE, -1, _TILE).swapaxes(1, 2)
         return places[places >= 0]
 
+    def typical(self, values: Grid) -> float:
+        """The median well above the mat, where two views or more see the net."""
+        z = self.points[..., 2]
+        values = values[(z > 0.3 * z.max()) & (self.support > LEAST_SUPPORT)]
+        return float(np.median(values)) if len(values) else 0.0
+
     def listed(self, values: Grid) -> Grid:
         return np.take(values.reshape(self.free.size, *values.shape[2:]), self.order, axis=0)
 
@@ -84,52 +105,41 @@ class Net:
         _normals(blurred(self.points, smoothing), normals)
         return normals
 
-    def reweigh(self, views: Views, smoothing: float = 1.0) -> None:
-        normals = self.listed(self.normals(smoothing))
-        self.weights = views.weights(self.listed(self.points), normals, self.pitch_mm)
+    def reweigh(self, views: Views, kept: list[int]) -> None:
+        normals = self.listed(self.normals(_SMOOTHING))
+        self.weights = views.weights(self.listed(self.points), normals, self.pitch_mm, kept)
 
-    def move(self, views: Views, textures: Pictures, stops: int) -> None:
-        """Try so many stops along each point's normal, and take the best that bends little."""
-        is_wide = stops >= _WIDE
-        ways = self.normals(_SEARCH_NORMAL if is_wide else _POLISH_NORMAL)
-        spreads, evidence = self._sweep(views, textures, ways, stops)
-        costs = blurred(self.laid_out(spreads, 1), _SEARCH_WINDOW if is_wide else _POLISH_WINDOW)
+    def move(self, views: Views, textures: Pictures, move: Move) -> None:
+        """Try the stops along each point's normal, and take the best that bends the net little."""
+        # A search needs normals that do not cross within its reach, and has help from neighbours.
+        ways, window = (self.normals(5), 1.35) if move.is_search else (self.normals(2.3), 1.7)
+        reach = ways * f4(move.stride * self.pitch_mm * (move.stops // 2))
+        spreads, evidence = self._sweep(views, textures, reach, move.stops)
+        costs = blurred(self.laid_out(spreads, 1), window)
         fits = np.empty((3, *self.free.shape), np.float32)
-        vertices(costs, smoothed(costs, _BEND, _JUMP) if is_wide else costs, fits)
-        wanted, curvature, misfit = (
-            fits[0] * f4(_STOP),
-            fits[1] / f4(_STOP**2),
-            blurred(fits[2], 1.5),
-        )
+        vertices(costs, smoothed(costs, _BEND, _JUMP) if move.is_search else costs, fits)
+        wanted, misfit = fits[0] * f4(move.stride), blurred(fits[2], _SMOOTHING)
         self.support, power = cv2.split(self.laid_out(evidence))
-        self.agreement = 1 - misfit / (blurred(power, 1.7) + f4(1e-3))
-        sureness = curvature * self.support / (misfit + f4(_MISFIT_FLOOR)) + f4(1e-3)
-        bends = np.einsum("...i,...i", laplacian(self.points), ways) * (
-            self.free / f4(self.pitch_mm)
-        )
-        expected = blurred(bends + laplacian(blurred(wanted, 1)) if is_wide else bends, 0.7)
-        stiffness = f4(_STIFFNESS) / np.sqrt(1 + (expected / f4(_CREASE)) ** 2)
-        moves = compromise(wanted, sureness, bends, stiffness)
+        self.agreement = 1 - misfit / (blurred(power, math.hypot(window, _SMOOTHING)) + f4(1e-3))
+        sureness = fits[1] * self.support / (misfit + f4(_MISFIT_FLOOR)) / f4(move.stride**2)
+        self.sharpness = fits[1]
+        bends = np.einsum("...i,...i", laplacian(self.points), ways)
+        bends *= self.free / f4(self.pitch_mm)
+        expected = blurred(bends + laplacian(blurred(wanted, 1)) if move.is_search else bends, 0.9)
+        stiffness = f4(move.stiffness) / np.sqrt(1 + (expected / f4(_CREASE)) ** 2)
+        moves = compromise(wanted, sureness + f4(1e-3), bends, stiffness)
         self.points += ways * (moves * self.free * f4(self.pitch_mm))[..., None]
-        _slide(blurred(self.points, _SLIDE), self.normals(1), self.free, self.points)
+        _slide(blurred(self.points, _SMOOTHING), self.normals(1), self.free, self.points)
 
-    def _sweep(self, views: Views, textures: Pictures, ways: Grid, stops: int) -> tuple[Grid, Grid]:
-        points, steps = self.listed(self.points), self.listed(ways) * f4(_STOP * self.pitch_mm)
-        spreads, evidence = (np.empty((len(points), n), np.float32) for n in (stops, 2))
-        ends = np.linspace(0, len(points), len(views) + 1).astype(int).tolist()
+    def _sweep(
+        self, views: Views, textures: Pictures, reach: Grid, stops: int
+    ) -> tuple[Grid, Grid]:
+        starts, ends = (by_axis(self.listed(self.points + side * reach)) for side in (-1, 1))
+        spreads, evidence = (np.empty((len(self.order), n), np.float32) for n in (stops, 2))
+        cuts = np.linspace(0, len(self.order), len(views) + 1).astype(int).tolist()
 
         def share(n: int) -> None:
-            sums = np.empty((3, _TILE**2, stops), np.float32)
-            sweep(
-                textures,
-                points,
-                steps,
-                self.weights,
-                (ends[n], ends[n + 1]),
-                sums,
-                spreads,
-                evidence,
-            )
+            sweep(textures, starts, ends, self.weights, (cuts[n], cuts[n + 1]), spreads, evidence)
 
         views.each(share)
         return spreads, evidence

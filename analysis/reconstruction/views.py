@@ -11,17 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surfgrade.analysis.reconstruction.cameras import Cameras
-from surfgrade.analysis.reconstruction.sampling import UNIT, Grid, Pictures, look_up, weigh
+from surfgrade.analysis.reconstruction.sampling import UNIT, Grid, Pictures, f4, look_up, weigh
 from surfgrade.analysis.reconstruction.shots import Shot
 from surfgrade.analysis.surfaces import Floats
 
 T = TypeVar("T")
-_BAND = (
-    0.5,
-    1.2,
-)  # standard deviations of the two blurs whose difference is the texture, in pitches
-_EVEN_OVER = 2.5  # pitches to either side, within which contrast is made even
-_DEPTH_PIXEL, _DEPTH_SLACK = 1.5, 4.0  # in pitches
+_FINE, _BROAD = 0.52, 1.15  # the blurs that bound a texture, in its scale
+_LOUD = 2.0  # times the heap's typical power; edges that are louder count ever less
+_LEAST_FACING = 0.33  # cosine of the most oblique view that counts
+_DEPTH_PIXEL, _DEPTH_SLACK = 1.5, 2.8  # in pitches
 
 
 def blurred(values: NDArray[Any], sigma: float) -> Grid:
@@ -29,6 +27,11 @@ def blurred(values: NDArray[Any], sigma: float) -> Grid:
     return np.asarray(
         cv2.GaussianBlur(values, (side, side), sigma, borderType=cv2.BORDER_REPLICATE)
     )
+
+
+def local_power(band: Grid, reach: float) -> Grid:
+    side = 2 * round(reach) + 1
+    return np.asarray(cv2.add(cv2.boxFilter(band * band, -1, (side, side)), 1e-5))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -61,43 +64,41 @@ class Views:
         poses = np.column_stack([cameras.poses.reshape(-1, 12), cameras.eyes_mm])
         return Pictures(pixels, poses.astype(np.float32), lenses.astype(np.float32))
 
-    def textures(self, around_mm: Floats, pitch_mm: float, is_coarse: bool = False) -> Pictures:
-        """The detail that a grid of that pitch can hold, with shading gone and contrast made even.
+    def textures(self, around_mm: Floats, scale_mm: float) -> Pictures:
+        """The grain of that scale around those points, with its contrast made even.
 
-        At a coarse pitch there is little grain, and what stands still in all photos would pass for
-        texture: the outline of a cone, and its shading. So that is taken out as well.
+        Two high-passes take out the shading. Outlines and shadows are louder than grain, and move
+        from view to view, so they are damped.
         """
-        pitch_px = pitch_mm / self.cameras.pixel_mm(_few(around_mm).mean(axis=0))
-        step = max(1, int(pitch_px / 1.3))
-        corners, size = self.windows(around_mm, step, 6 * pitch_px)
-        if is_coarse:
-            corners, size = 0 * corners, self.size_px // step
-        pitch_px /= step
+        scale_px = scale_mm / self.cameras.pixel_mm(_few(around_mm).mean(axis=0))
+        step = max(1, int(scale_px / 1.3))
+        corners, size = self.windows(around_mm, step, 6 * scale_px)
+        pixels, scale = np.empty((len(self), *size[::-1]), np.int8), scale_px / step
+        middle = tuple(slice(side // 4, 3 * side // 4, side // 60 + 1) for side in size[::-1])
 
-        def detail(view: int) -> Grid:
-            (left, top), (width, height) = corners[view], size * step
-            grey = (
-                self.shots[view]
-                .photo.grey[top : top + height, left : left + width]
-                .astype(np.float32)
-            )
-            grey = cv2.resize(grey, size, interpolation=cv2.INTER_AREA) if step > 1 else grey
-            return blurred(grey, _BAND[0] * pitch_px) - blurred(grey, _BAND[1] * pitch_px)
+        def texture(view: int) -> None:
+            band = blurred(self.shrunk(view, corners[view], size, step), _FINE * scale)
+            for _ in range(2):
+                band -= blurred(band, _BROAD * scale)
+            power = local_power(band, 1.2 * scale)
+            loud = _LOUD * float(np.median(power[middle]))
+            divisor = cv2.sqrt(cv2.multiply(power, cv2.add(power, loud), scale=1 / loud))
+            cv2.divide(band, divisor, pixels[view], 1.3 * UNIT, cv2.CV_8S)
 
-        still = np.median(details := np.array(self.each(detail)), axis=0) if is_coarse else None
-        pixels = np.empty((len(self), *size[::-1]), np.int8)
-
-        def even_out(view: int) -> None:
-            band = detail(view) if still is None else details[view] - still
-            power = cv2.boxFilter(band * band, -1, (2 * round(_EVEN_OVER * pitch_px) + 1,) * 2)
-            band /= cv2.sqrt(power + np.float32(1e-4))
-            pixels[view] = cv2.multiply(band, UNIT, dtype=cv2.CV_8S)
-
-        self.each(even_out)
+        self.each(texture)
         return self.pictures(pixels, step, corners)
 
-    def weights(self, points: Grid, normals: Grid, pitch_mm: float) -> NDArray[np.uint8]:
-        """[view, point]: how well each view sees each of the points, which lie that far apart."""
+    def shrunk(self, view: int, corner_px: NDArray[Any], size: NDArray[Any], step: int) -> Grid:
+        (left, top), (width, height) = corner_px, size * step
+        grey = self.shots[view].photo.grey[top : top + height, left : left + width].astype(f4)
+        return np.asarray(
+            cv2.resize(grey, size, interpolation=cv2.INTER_AREA) if step > 1 else grey
+        )
+
+    def weights(
+        self, points: Grid, normals: Grid, pitch_mm: float, kept: list[int]
+    ) -> NDArray[np.uint8]:
+        """[view, point]: how well each kept view sees points that lie so far apart."""
         step = _DEPTH_PIXEL * pitch_mm / self.cameras.pixel_mm(_few(points).mean(axis=0))
         corners, size = self.windows(points, step, 30 * step)
         nearest = np.full((len(self), *size[::-1]), np.inf, np.float32)
@@ -105,17 +106,14 @@ class Views:
             self.pictures(nearest, step, corners),
             np.zeros((len(self), len(points)), np.uint8),
         )
-        self.each(
-            lambda view: weigh(
-                depths, view, points, normals, _DEPTH_SLACK * pitch_mm, weights[view]
-            )
-        )
+        given = by_axis(points), by_axis(normals), f4(_DEPTH_SLACK * pitch_mm), f4(_LEAST_FACING)
+        list(self.pool.map(lambda view: weigh(depths, view, *given, weights[view]), kept))
         return weights
 
     def seen(self, pictures: Pictures, points: Grid) -> Grid:
-        """[view, …]: what each picture shows at points […, xyz], and 0 beyond it."""
-        flat = np.ascontiguousarray(points, np.float32).reshape(-1, 3)
-        values = np.zeros((len(self), len(flat)), np.float32)
+        """[view, …]: what each picture shows at points […, xyz]."""
+        flat = by_axis(points)
+        values = np.empty((len(self), flat.shape[1]), np.float32)
         self.each(lambda view: look_up(pictures, view, flat, values[view]))
         return values.reshape(len(self), *points.shape[:-1])
 
@@ -129,6 +127,10 @@ class Views:
         high = np.clip(pixels.max(axis=1) + margin_px, 0, whole)
         size = np.maximum((high - low).max(axis=0) // step, 4).astype(np.int64)
         return np.minimum(low, whole - size * step).astype(np.int64), size
+
+
+def by_axis(points: Grid) -> Grid:
+    return np.ascontiguousarray(points.reshape(-1, 3).T, np.float32)
 
 
 def _few(points_mm: Floats) -> Floats:

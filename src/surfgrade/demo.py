@@ -1,6 +1,7 @@
 """A whole station in a temporary folder, trained and run as a user would, on simulated samples."""
 
 import random
+import re
 import signal
 import socket
 import subprocess
@@ -14,7 +15,7 @@ from pathlib import Path
 from typing import IO
 
 from surfgrade import api
-from surfgrade.analysis.formats import ply, zygo_datx
+from surfgrade.analysis.formats import zygo_datx
 from surfgrade.analysis.measurement import cores
 from surfgrade.client import Client
 from surfgrade.daemon.link import NoAnswer, StationError
@@ -23,10 +24,13 @@ from surfgrade.progress import tracked
 from surfgrade.protocols.endpoints import HOST
 from surfgrade.protocols.events import FailedEvent, GradeEvent, Line
 from surfgrade.simulators.heaps import CLASS_LEVELS, Heap
+from surfgrade.simulators.optics import Optics
+from surfgrade.simulators.photos import Studio
 from surfgrade.simulators.tiles import GRADES, tile_field
 from surfgrade.station import init_station
 
-_SPECIMENS_PER_GRADE = 6
+_SPECIMENS_PER_GRADE = 4
+_PHOTOS, _PHOTO_WIDTH_PX = 12, 720  # as few and small as will do
 _PATIENCE_S = 300
 
 
@@ -34,7 +38,8 @@ def run_demo(serve: bool, as_json: bool) -> None:
     with tempfile.TemporaryDirectory(prefix="surfgrade-demo-") as scratch, ExitStack() as stack:
         folder = Path(scratch, "demo")
         config = init_station(folder, simulated=True, port=free_ports())
-        _tell("Everything here is simulated: samples, turntable, camera, CSI and RealityCapture.")
+        _take_small_photos(config)
+        _tell("Everything here is simulated: samples, turntable, camera and CSI.")
         _train(folder)
         log = stack.enter_context((folder / "station.log").open("wb"))
         station = stack.enter_context(_started("run", "--config", str(config), log=log))
@@ -69,16 +74,27 @@ def free_ports() -> int:
         return first
 
 
+def _take_small_photos(config: Path) -> None:
+    text = config.read_text(encoding="utf-8")
+    wanted = {"photos": _PHOTOS, "step_deg": 360 / _PHOTOS, "photo_width_px": _PHOTO_WIDTH_PX}
+    for key, value in wanted.items():
+        text = re.sub(rf"(?m)^# {key} = .*", f"{key} = {value}", text)
+    config.write_text(text, encoding="utf-8")
+
+
 def _train(folder: Path) -> None:
     def tile(grade: int, seed: int, path: Path) -> None:
         zygo_datx.write(path.with_suffix(".datx"), tile_field(grade, seed))
 
     def heap(grade: str, seed: int, path: Path) -> None:
-        ply.write(path.with_suffix(".ply"), Heap.of_class(grade, 100 * int(grade) + seed).scanned())
+        studio = Studio(Heap.of_class(grade, 100 * int(grade) + seed), Optics(_PHOTO_WIDTH_PX))
+        path.mkdir()
+        for step in range(_PHOTOS):
+            (path / f"{step}.jpg").write_bytes(studio.photo(step * 360 / _PHOTOS))
 
     plans: list[tuple[Line, str, dict[str, Callable[[int, Path], None]]]] = [
         ("coating", "squid", {f"{grade:02d}": partial(tile, grade) for grade in GRADES}),
-        ("powder", "svm", {grade: partial(heap, grade) for grade in CLASS_LEVELS}),
+        ("powder", "squid", {grade: partial(heap, grade) for grade in CLASS_LEVELS}),
     ]
     for line, method, makers in plans:
         with tempfile.TemporaryDirectory(dir=folder) as data, ThreadPoolExecutor(cores()) as pool:

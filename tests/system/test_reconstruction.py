@@ -1,0 +1,214 @@
+"""Rendered photos, through the commands. The truth is the heap that was rendered."""
+
+import runpy
+import shutil
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
+import numpy as np
+import pytest
+from msgspec import structs
+
+import surfgrade
+from harness import PUBLIC, ROOT, json_lines, needs_public_data
+from harness import surfgrade as run
+from surfgrade.analysis.documents import save_json
+from surfgrade.analysis.mat import Marker, Mat, standard_mat
+from surfgrade.simulators.heaps import Heap
+from surfgrade.simulators.optics import Optics
+from surfgrade.simulators.photos import PAPER, Studio
+
+HEAP, ANGLES = Heap(3, 501, specks=6), range(0, 360, 18)
+OPTICS = Optics()
+
+
+def photograph(folder, heap=HEAP, angles=ANGLES, mat=None, **optics):
+    folder.mkdir(exist_ok=True)
+    studio = Studio(heap, structs.replace(OPTICS, **optics), mat)
+    with ThreadPoolExecutor(2) as pool:
+        for angle, jpeg in zip(angles, pool.map(studio.photo, angles), strict=True):
+            (folder / f"{angle}.jpg").write_bytes(jpeg)
+    return folder
+
+
+def errors_mm(surface, heap, origin_mm=(0, 0)):
+    """On the heap; NaN where it is missing."""
+    pitch_mm, middle_mm = surface.pitch_um[0] / 1e3, np.divide(surface.stage_um, 1e3) - origin_mm
+    heights_mm = np.pad(surface.heights_um / 1e3, 200, constant_values=np.nan)
+    y, x = (
+        m + pitch_mm * (np.arange(n) - (n - 1) / 2)
+        for m, n in zip(middle_mm, heights_mm.shape, strict=True)
+    )
+    true_mm = heap.heights_mm(y, x)
+    return np.abs(heights_mm - true_mm)[true_mm > 0]
+
+
+@pytest.fixture(scope="module")
+def rendered(tmp_path_factory):
+    return photograph(tmp_path_factory.mktemp("heap"))
+
+
+@pytest.fixture
+def photos(rendered, tmp_path):
+    return shutil.copytree(rendered, tmp_path / "my photos")
+
+
+@pytest.mark.timeout(600)
+def test_33_photos_of_9_megapixels_give_the_heap_within_its_tolerances(tmp_path):
+    heap = Heap.of_class("2", 502)
+    made = surfgrade.reconstruct(photograph(tmp_path, heap, range(0, 360, 11), width_px=3690))
+    errors = errors_mm(made.surface, heap)
+    assert np.isfinite(errors).mean() >= 0.98
+    assert np.nanmedian(errors) <= 0.03
+    assert np.nanpercentile(errors, 95) <= 0.25
+    found, true = surfgrade.measure(made).features, surfgrade.measure(heap.scanned(0.08)).features
+    for name, share in (("WC.Sq", 0.1), ("WD.Sq", 0.1), ("heap.volume_ml", 0.005)):
+        assert found[name] == pytest.approx(true[name], rel=share)
+    assert found["heap.repose_deg"] == pytest.approx(true["heap.repose_deg"], abs=0.3)
+
+
+def test_the_mesh_and_the_height_map_are_in_the_frame_of_the_mat(photos, tmp_path):
+    (facts,) = json_lines("reconstruct", photos, "--out", tmp_path / "heap.x3p")
+    assert (len(facts["views"]), facts["dropped"], facts["simulated"]) == (20, {}, True)
+    assert facts["cameras"]["lens"][0] == pytest.approx(OPTICS.lens[0, 0], rel=0.005)  # not EXIF's
+    pixel_mm = OPTICS.focus_mm / OPTICS.lens[0, 0]
+    assert np.nanmedian(errors_mm(surfgrade.read(tmp_path / "heap.x3p"), HEAP)) < pixel_mm / 3
+    assert "from 20 photos" in run("reconstruct", photos, "--out", tmp_path / "heap.PLY").stdout
+    mesh = surfgrade.read(tmp_path / "heap.PLY")
+    assert (mesh.unit_mm, mesh.simulated) == (1, True)
+    (x, y, z), on = mesh.vertices.T, np.abs(mesh.vertices[:, 1] - mesh.vertices[9000, 1]) < 1e-3
+    assert np.median(np.abs(z[on] - HEAP.heights_mm(y[on][:1], x[on])[0])) < pixel_mm / 2
+
+
+def test_colour_is_the_powder_s_against_the_paper_and_specks_are_counted(photos):
+    features = json_lines("measure", photos)[0]["features"]
+    linear = np.array([[HEAP.reflectance]], "f4") / np.float32(PAPER)
+    lab = cv2.cvtColor(linear, cv2.COLOR_LRGB2Lab)[0, 0]
+    assert [features[f"heap.colour_{n}"] for n in "lab"] == pytest.approx(lab, abs=2.5)
+    assert features["heap.speck_count"] == pytest.approx(6, abs=1)
+
+
+def test_another_mat_formats_and_names_change_nothing(tmp_path):
+    spots = [(x, y) for x in range(6) for y in range(6) if {x, y} & {0, 5}]
+    square = np.array([[-8, 8], [8, 8], [8, -8], [-8, -8]])
+    corners = [square + 29 * np.array(spot) - 72.5 for spot in spots]
+
+    def board(origin):
+        return Mat("DICT_4X4_50", [Marker(n, (c + origin).tolist()) for n, c in enumerate(corners)])
+
+    photos = photograph(tmp_path / "photos", mat=board(0))
+    for n, path in enumerate(sorted(photos.iterdir(), key=lambda path: path.stem[::-1])):
+        cv2.imwrite(photos / f"é {n}.{('png', 'TIFF')[n % 2]}", cv2.imread(path))
+        path.unlink()
+    save_json(tmp_path / "board.json", board([500, -200]))
+    with pytest.raises(surfgrade.InputError, match="no markers found"):
+        surfgrade.reconstruct(photos)
+    made = surfgrade.reconstruct(photos, mat=tmp_path / "board.json")
+    assert np.nanmedian(errors_mm(made.surface, HEAP, (-200, 500))) < 0.08
+
+
+def covered(path, where=np.s_[:]):
+    picture = cv2.imread(path)
+    picture[where] = np.random.default_rng(0).normal(150, 3, picture[where].shape)
+    cv2.imwrite(path, picture)
+
+
+def test_a_few_bad_photos_are_dropped_each_with_its_fault(photos):
+    photograph(photos, angles=[18], shake_px=9)
+    photograph(photos, angles=[90], exposure=3)
+    (photos / "162.jpg").write_bytes((photos / "162.jpg").read_bytes()[:50_000])
+    covered(photos / "234.jpg", np.s_[250:420, 300:520])
+    shutil.copyfile(photos / "306.jpg", photos / "again.jpg")
+    made = surfgrade.reconstruct(photos)
+    assert {name: fault.partition(":")[0] for name, fault in made.dropped.items()} == {
+        "18.jpg": "blurred",
+        "90.jpg": "overexposed",
+        "162.jpg": "unreadable",
+        "234.jpg": "obstructed",
+        "again.jpg": "table did not turn",
+    }
+    assert np.nanmedian(errors_mm(made.surface, HEAP)) < 0.08
+
+
+def mirrored(photos):
+    markers = [Marker(m.id, [(x, -y) for x, y in m.corners_mm]) for m in standard_mat().markers]
+    save_json(photos / "mat.json", Mat("DICT_APRILTAG_36h11", markers))
+
+
+def stretched(photos):
+    markers = [
+        Marker(m.id, [(x, 1.06 * y) for x, y in m.corners_mm]) for m in standard_mat().markers
+    ]
+    save_json(photos / "mat.json", Mat("DICT_APRILTAG_36h11", markers))
+
+
+def spilt(photos):
+    markers = [
+        Marker(m.id, [(0.8 * x + 28, 0.8 * y) for x, y in m.corners_mm])
+        for m in standard_mat().markers
+    ]
+    save_json(photos / "mat.json", mat := Mat("DICT_APRILTAG_36h11", markers))
+    photograph(photos, mat=mat, focal_mm=55, width_px=1100)
+
+
+def stalled(photos):
+    for angle in ANGLES[9:]:
+        shutil.copyfile(photos / "144.jpg", photos / f"{angle}.jpg")
+
+
+SPOILERS = [
+    ("overexposed", lambda photos: photograph(photos, angles=ANGLES[::2], exposure=2.5)),
+    ("underexposed", lambda photos: photograph(photos, angles=ANGLES[::2], exposure=0.01)),
+    ("blurred", lambda photos: photograph(photos, focus_mm=260)),
+    ("markers_covered", lambda photos: [covered(photos / f"{a}.jpg") for a in ANGLES[::2]]),
+    ("markers_covered", spilt),
+    ("table_did_not_turn", stalled),
+    ("too_few_views", lambda photos: [(photos / f"{a}.jpg").unlink() for a in ANGLES[::2]]),
+    ("too_few_views", lambda photos: [(photos / f"{a}.jpg").unlink() for a in ANGLES[14:]]),
+    ("wrong_mat", mirrored),
+    ("wrong_mat", stretched),
+    ("no_heap", lambda photos: photograph(photos, structs.replace(HEAP, volume_ml=0))),
+    ("heap_slumped", lambda p: photograph(p, structs.replace(HEAP, slide_deg=180), ANGLES[10:])),
+    ("heap_slumped", lambda p: photograph(p, structs.replace(HEAP, slide_deg=20), ANGLES[7:])),
+]
+
+
+@pytest.mark.parametrize(("code", "spoil"), SPOILERS)
+def test_a_bad_set_is_refused_with_its_cause(photos, tmp_path, code, spoil):
+    spoil(photos)
+    with pytest.raises(surfgrade.InputError) as refusal:
+        surfgrade.reconstruct(photos, tmp_path / "heap.ply")
+    assert (refusal.value.code, refusal.value.file) == (code, str(photos)), refusal.value
+    assert not (tmp_path / "heap.ply").exists()
+
+
+def test_realitycapture_is_the_other_engine(photos, tmp_path):
+    (config := tmp_path / "station.toml").write_text(
+        f"realitycapture.command = {[sys.executable, '-m', 'surfgrade.simulators.realitycapture']}"
+    )
+    options = "--engine", "realitycapture", "--config", config
+    run("reconstruct", photos, "--out", tmp_path / "heap.x3p", *options)
+    assert np.nanmedian(errors_mm(surfgrade.read(tmp_path / "heap.x3p"), HEAP)) < 0.02
+
+
+@needs_public_data
+@pytest.mark.parametrize("name", ["squirrel", "oxford-dino", "middlebury-dino-ring"])
+def test_real_photos_without_markers_are_refused_by_name(tmp_path, name):
+    done = run("reconstruct", PUBLIC / "photos" / name, "--out", tmp_path / "a.ply", status=1)
+    assert name in done.stderr
+    assert "no markers found" in done.stderr
+
+
+@needs_public_data
+def test_a_stone_photographed_by_hand_lies_where_its_authors_say():
+    folder = PUBLIC / "photos" / "stone-aruco"
+    x, y, z = surfgrade.reconstruct(folder).mesh.vertices.T
+    is_stone = z > 2
+    box = [x[is_stone].min(), x[is_stone].max(), -y[is_stone].max(), -y[is_stone].min()]
+    assert box == pytest.approx([62.6, 119.0, 111.8, 159.8], abs=5)
+    assert 33 < z.max() < 38.8
+    is_sheet = (x < 60.6) | (x > 121) | (-y < 109.8) | (-y > 161.8)
+    assert np.all(np.abs(z[is_sheet]) < 1.5)
+    scores = runpy.run_path(ROOT / "benchmarks" / "left_out.py")["predict"](folder, "10.jpg")
+    assert scores[0] > max(0.8, scores[-2], scores[2])
