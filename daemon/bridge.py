@@ -1,7 +1,11 @@
 """Reconstruction by the outside engine, RealityCapture."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+
+import msgspec
+import numpy as np
 
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.formats import read_surface
@@ -10,6 +14,7 @@ from surfgrade.analysis.surfaces import Mesh
 from surfgrade.daemon.config import RealityCaptureConfig
 from surfgrade.drivers.devices import Tick, keep_waiting
 from surfgrade.drivers.realitycapture import RealityCapture, ReconstructionError
+from surfgrade.drivers.realitycapture.command_line import circle_mm
 
 
 def check_mat(mat: Mat) -> None:
@@ -17,17 +22,42 @@ def check_mat(mat: Mat) -> None:
         raise InputError("RealityCapture needs the dictionary DICT_APRILTAG_36h11")
 
 
+def program(
+    config: RealityCaptureConfig,
+    tick: Tick = keep_waiting,
+    on_progress: Callable[[str], None] = lambda text: None,
+) -> RealityCapture:
+    return RealityCapture(**msgspec.structs.asdict(config), tick=tick, on_progress=on_progress)
+
+
 def bridged(
-    config: RealityCaptureConfig, photos: Path, mat: Mat | None, tick: Tick = keep_waiting
+    config: RealityCaptureConfig,
+    photos: Path,
+    mat: Mat | None,
+    tick: Tick = keep_waiting,
+    on_progress: Callable[[str], None] = lambda text: None,
 ) -> Mesh:
     """`photos` must be a scratch copy. Without a mat, the mesh has no scale."""
-    engine = RealityCapture(config.command, config.triangles, config.timeout_s, tick)
-    made = engine.reconstruct(
-        photos, {each.id: each.centre_mm for each in mat.markers} if mat else {}
-    )
+    markers = {each.id: each.centre_mm for each in mat.markers} if mat else {}
+    made = program(config, tick, on_progress).reconstruct(photos, markers)
     try:
         mesh = read_surface(made)
     except InputError as error:
         raise ReconstructionError(f"the reconstructed mesh is unusable: {error.cause}") from error
     assert isinstance(mesh, Mesh)
-    return replace(mesh, unit_mm=1e3 if mat else None)
+    if not mat:
+        return replace(mesh, unit_mm=None)
+    # The program's last-used export preset can still scale or turn a mesh that was solved well.
+    x, y, radius = circle_mm(markers)
+    low, high = 1e3 * mesh.vertices.min(axis=0), 1e3 * mesh.vertices.max(axis=0)
+    is_inside = np.abs([low - (x, y, radius / 2), high - (x, y, radius / 2)]).max(axis=0) <= (
+        np.multiply(radius, (1.1, 1.1, 0.7))
+    )
+    if not is_inside.all() or min((high - low)[:2]) < radius / 2:
+        raise ReconstructionError(
+            "the mesh spans {:.4g} × {:.4g} × {:.4g} mm, and does not fit the mat: ".format(
+                *high - low
+            )
+            + "export one model by hand in RealityCapture with the default transformation"
+        )
+    return replace(mesh, unit_mm=1e3)

@@ -18,6 +18,8 @@ Seconds = Annotated[float, Meta(ge=0, le=86400)]
 Timeout = Annotated[float, Meta(gt=0, le=86400)]
 Port = Annotated[int, Meta(ge=1024, le=65526)]
 Text = Annotated[str, Meta(min_length=1, pattern=r"\A[^\x00-\x1f]*\Z")]
+Minutes = Annotated[float, Meta(ge=0.01, le=10080)]
+Channel = Annotated[int, Meta(ge=1, le=99)]
 Command = Annotated[list[str], Meta(min_length=1)]
 
 
@@ -46,6 +48,13 @@ class CoatingConfig(_Table):
     command: Command | None = None
     folder: Text = "."
     timeout_s: Timeout = 600.0
+    every_min: Minutes | None = None
+    fields: Annotated[int, Meta(ge=1, le=1000)] = 1
+    stitch_gap_s: Timeout = 120.0
+
+    def __post_init__(self) -> None:
+        if self.every_min and not self.command:
+            raise ValueError("every_min needs a command that starts the measurement")
 
 
 class PowderConfig(_Table):
@@ -58,6 +67,8 @@ class PowderConfig(_Table):
     settle_s: Seconds = 0.5
     clear_s: Seconds = 0.0
     dose_s: Seconds = 0.0
+    every_min: Minutes | None = None
+    angle_tolerance_deg: Annotated[float, Meta(gt=0, le=180)] = 2.0
 
     def __post_init__(self) -> None:
         if not 300 <= self.photos * self.step_deg < 360 + self.step_deg:
@@ -68,8 +79,31 @@ class PowderConfig(_Table):
 
 class TurntableConfig(_Table):
     port: Text
+    protocol: Literal["grbl", "zaber"] = "grbl"
     baud: Annotated[int, Meta(ge=300, le=4_000_000)] = 115200
     speed_deg_s: Annotated[float, Meta(ge=0.1, le=1000)] = 15.0
+    acceleration_deg_s2: Annotated[float, Meta(ge=0.1, le=100_000)] | None = None
+    start_input: Channel | str | None = None
+    device: Channel = 1
+    axis: Annotated[int, Meta(ge=1, le=9)] = 1
+    dose_output: Channel = 1
+    clear_output: Channel = 2
+
+    def __post_init__(self) -> None:
+        is_grbl, pin = self.protocol == "grbl", self.start_input
+        if is_grbl and pin not in (None, *"PXYZ"):
+            raise ValueError('start_input: for GRBL it is the pin "P", "X", "Y" or "Z"')
+        if not is_grbl and isinstance(pin, str):
+            raise ValueError("start_input: for Zaber it is a channel's number")
+        if is_grbl and (self.device, self.axis, self.dose_output, self.clear_output) != (
+            1,
+            1,
+            1,
+            2,
+        ):
+            raise ValueError('device, axis and the outputs are only for protocol = "zaber"')
+        if self.dose_output == self.clear_output:
+            raise ValueError("dose_output and clear_output must differ")
 
 
 class CameraConfig(_Table):
@@ -77,12 +111,17 @@ class CameraConfig(_Table):
     port: Text | None = None
     timeout_s: Timeout = 30.0
     settings: dict[str, str | int] = {}
+    retakes: Annotated[int, Meta(ge=0, le=100)] = 2
+    move_while_downloading: bool = True
 
 
 class RealityCaptureConfig(_Table):
     command: Command
     triangles: Annotated[int, Meta(ge=1000, le=50_000_000)] = 700_000
     timeout_s: Timeout = 1800.0
+    stall_s: Timeout = 600.0
+    masks: bool = True
+    wine_drive: Annotated[str, Meta(pattern=r"\A[A-Za-z]\Z")] | None = None
 
 
 class SimulatorsConfig(_Table):
@@ -108,6 +147,8 @@ class Config(_Table):
     simulators: SimulatorsConfig | None = None
 
     def __post_init__(self) -> None:
+        if self.powder.every_min and not self.turntable:
+            raise ValueError("powder.every_min needs a [turntable]")
         is_built_in = self.turntable and self.engine == "builtin"
         if is_built_in and not LEAST_VIEWS <= self.powder.photos <= MOST_VIEWS:
             raise ValueError(

@@ -15,6 +15,13 @@ import psutil
 from surfgrade.drivers.devices import DeviceError, DeviceTimeout, Tick
 
 
+class ProgramFailed(DeviceError):
+    def __init__(self, name: str, exit_code: int, last_words: str) -> None:
+        shown = f"{exit_code & 0xFFFFFFFF:#x}" if abs(exit_code) > 255 else exit_code
+        super().__init__(f"{name} ended with exit code {shown}: {last_words}")
+        self.exit_code = exit_code
+
+
 def python_module(name: str) -> list[str]:
     """The command that runs one of our modules. -P keeps the working folder off the import path."""
     return [sys.executable, "-P", "-m", name]
@@ -82,5 +89,4 @@ def run_program(
         if code := process.returncode:
             output.seek(max(0, output.seek(0, os.SEEK_END) - 400))
             words = output.read().decode(errors="replace").strip().splitlines() or ["no message"]
-            shown = f"{code:#x}" if code > 255 else code
-            raise DeviceError(f"{name} ended with exit code {shown}: {words[-1]}")
+            raise ProgramFailed(name, code, words[-1])

@@ -1,213 +1,168 @@
 """An executable that takes RealityCapture's command line, and is as strict about it.
 
-It reconstructs nothing. It learns each photo's heap and true angle from the simulated camera's
-comment, aligns those that overlap, and exports that heap's mesh. As the real program does, it
-refuses unknown commands before it runs any, exits with 0 after an error unless told otherwise,
-stays open without -quit, and gives an arbitrary scale, silently, without three control points.
+As the real program does, it refuses unknown commands before it runs any, exits with 0 after an
+error unless told otherwise, stays open without -quit, and writes progress even while it hangs.
+Options of its own, with two hyphens, come first.
 """
 
+import argparse
+import itertools
 import shlex
 import sys
 import threading
-from collections.abc import Callable
-from dataclasses import replace
+import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NoReturn
 from xml.etree import ElementTree
 
-import numpy as np
+from surfgrade.analysis.surfaces import SIMULATED_MARK
+from surfgrade.simulators.faults import add_fault_options, fault_of_this_run
+from surfgrade.simulators.realitycapture_project import UNEXPECTED, Failure, Project
 
-from surfgrade.analysis.surfaces import SIMULATED_MARK, Mesh, grid_triangles
-from surfgrade.simulators.heaps import AXIS_MM
-from surfgrade.simulators.photos import Scene, projection, scene_of
-
-_UNEXPECTED, _NO_SUCH, _UNKNOWN_COMMAND = 0x8000FFFF, 0x80070057, 0x82000060
+FAULTS = {
+    "crash": "it crashes while meshing, and leaves a dump",
+    "hang": "it hangs while meshing",
+    "sign_in": "it waits at its sign-in window",
+    "licence": "it refuses the export for want of a licence",
+    "cache_full": "its cache disk fills up",
+    "split_alignment": "the photos align as two components",
+    "lost_scale": "it finds the markers, but does not apply them",
+    "scaled_export": "an export preset scales the mesh by 100",
+    "no_mesh": "it reports success, and writes no mesh",
+    "cut_mesh": "it reports success, and writes half a mesh",
+}
+_UNKNOWN_COMMAND, _DISK_FULL, _CRASH = 0x82000060, 0x80070070, 3
 _KEYS = {"appQuitOnError", "appAutoSaveMode", "appIncSubdirs", "suppressErrors"}
-_WIDEST_GAP_DEG = 30
+_PROGRESS_IDS = {
+    "detectMarkers": 30,
+    "align": 65537,
+    "exportXMP": 20584,
+    "calculateHighModel": 20562,
+    "calculateNormalModel": 20561,
+    "simplify": 11,
+    "exportSelectedModel": 6,
+}
 
 
-class _Failure(Exception):
-    pass
+class _Application:
+    def __init__(self, fault: str | None, wine_drive: str | None) -> None:
+        self._fault, self._project = fault, Project(fault, wine_drive)
+        self._settings: dict[str, str] = {}
+        self._crashes: Path | None = None
+        self._progress: Path | None = None
+        project, inert = self._project, ("headless", "stdConsole", "setConstantCalibrationGroups")
+        # What each does, and the least and most arguments that it takes.
+        self._commands: dict[str, tuple[Callable[..., object], int, int]] = {
+            **{name: (lambda: None, 0, 0) for name in (*inert, "quit")},
+            "silent": (self._silence, 1, 1),
+            "writeProgress": (self._write_progress, 1, 2),
+            "set": (self._set, 1, 1),
+            "newScene": (project.new_scene, 0, 0),
+            "addFolder": (project.add_folder, 1, 1),
+            "selectAllImages": (lambda: project.select_images(True), 0, 0),
+            "deselectAllImages": (lambda: project.select_images(False), 0, 0),
+            "editInputSelection": (project.edit_selection, 1, 1),
+            "importGroundControlPoints": (project.import_points, 1, 2),
+            "detectMarkers": (project.detect_markers, 0, 1),
+            "align": (project.align, 0, 1),
+            "selectMaximalComponent": (project.select_largest, 0, 0),
+            "setMinComponentSize": (project.set_least_component, 1, 1),
+            "exportXMP": (project.export_xmp, 0, 0),
+            "exportControlPointsMeasurements": (project.export_measurements, 1, 2),
+            "setReconstructionRegion": (project.set_region, 1, 1),
+            "setReconstructionRegionAuto": (project.set_region, 0, 0),
+            "calculateHighModel": (project.calculate_model, 0, 0),
+            "calculateNormalModel": (project.calculate_model, 0, 0),
+            "simplify": (project.simplify, 1, 1),
+            "exportSelectedModel": (project.export_model, 1, 2),
+        }
 
+    def run(self, steps: list[list[str]]) -> int:
+        for name, *values in steps:
+            known = self._commands.get(name[1:]) if name.startswith("-") else None
+            if not known or not known[1] <= len(values) <= known[2]:
+                print(
+                    f"unknown command or wrong number of arguments: {shlex.join([name, *values])}"
+                )
+                return _UNKNOWN_COMMAND
+        if self._fault == "sign_in":
+            _stay_open()
+        for name, *values in steps:
+            try:
+                self._do(name[1:], values)
+            except (Failure, ElementTree.ParseError, LookupError, OSError, ValueError) as error:
+                code, text = error.args if isinstance(error, Failure) else (UNEXPECTED, error)
+                print(f"{name} failed: {text}", flush=True)
+                if code == _CRASH or self._settings.get("appQuitOnError") == "true":
+                    return int(code)
+                if not self._crashes:
+                    _stay_open()  # an error dialog
+            if name == "-quit":
+                return 0
+        return _stay_open()
 
-class _Project:
-    def __init__(self) -> None:
-        self.settings: dict[str, str] = {}
-        self.new_scene()
+    def _do(self, name: str, values: list[str]) -> None:
+        self._report(name, 0, "started")
+        try:
+            if name.startswith("calculate"):
+                self._mishap_while_meshing(name)
+            if name == "exportSelectedModel" and self._fault == "licence":
+                raise Failure(UNEXPECTED, "the inputs are not licensed")
+            self._commands[name][0](*values)
+        finally:
+            self._report(name, 1, "completed")  # also after a failure
 
-    def new_scene(self) -> None:
-        self._images: dict[Path, Scene | None] = {}
-        self._component: dict[Path, Scene] = {}
-        self._points: dict[str, list[float]] = {}
-        self._markers: dict[str, tuple[float, float]] = {}
-        self._images_selected = self._has_region = False
-        self._model: Mesh | None = None
+    def _mishap_while_meshing(self, name: str) -> None:
+        if self._fault == "crash":
+            if self._crashes:
+                (self._crashes / time.strftime("RealityScanCrash-%Y%m%d-%H%M%S.dmp")).touch()
+            raise Failure(_CRASH, "access violation")
+        if self._fault == "cache_full":
+            raise Failure(_DISK_FULL, "there is not enough space on the disk")
+        while self._fault == "hang":
+            self._report(name, 0.41, "timeout")
+            time.sleep(0.2)
 
-    def set_key(self, assignment: str) -> None:
+    def _report(self, name: str, fraction: float, event: str) -> None:
+        if self._progress and name in _PROGRESS_IDS:
+            with self._progress.open("a", newline="\r\n") as file:
+                elapsed_s = time.process_time()
+                print(
+                    f"{_PROGRESS_IDS[name]} {fraction:.2f} {elapsed_s:.2f} 0.00 #{event}", file=file
+                )
+
+    def _silence(self, folder: str) -> None:
+        self._crashes = self._project.existing(folder)
+
+    def _write_progress(self, file: str, seconds: str = "1") -> None:
+        self._progress = self._project.path(file) if float(seconds) > 0 else None
+
+    def _set(self, assignment: str) -> None:
         key, _, value = assignment.partition("=")
         if key not in _KEYS or value not in ("true", "false"):
-            raise _Failure(_UNEXPECTED, f"[err:7155] bad setting {assignment}")
-        self.settings[key] = value
-
-    def add_folder(self, folder: str) -> None:
-        photos = [p for p in _existing(folder).iterdir() if p.suffix.lower() in (".jpg", ".nef")]
-        self._images |= {path: scene_of(path.read_bytes()) for path in sorted(photos)}
-
-    def select_images(self, selected: bool) -> None:
-        self._images_selected = selected
-
-    def import_points(self, file: str, parameters: str | None = None) -> None:
-        _entries(parameters)
-        for name, *place in map(shlex.split, _existing(file).read_text().splitlines()):
-            if len(place) != 3:
-                raise _Failure(_UNEXPECTED, f"cannot parse control point {name}")
-            self._points[name] = [float(number) for number in place]
-
-    def detect_markers(self, parameters: str | None = None) -> None:
-        if _entries(parameters).get("markerType") == "AprilTag36h11":
-            seen = (m for scene in self._images.values() if scene for m in scene.mat.markers)
-            self._markers = {f"36h11:{marker.id:03x}": marker.centre_mm for marker in seen}
-
-    def align(self, *_: str) -> None:
-        """The largest run of overlapping views of one heap. A repeated view has no baseline."""
-        views = {
-            (s.heap, round(s.angle_deg % 360, 1)): (p, s) for p, s in self._images.items() if s
-        }
-        runs: list[dict[Path, Scene]] = []
-        last = None
-        for (heap, angle), (path, scene) in sorted(
-            views.items(), key=lambda v: (v[0][0].seed, v[0][1])
-        ):
-            if last is None or heap != last[0] or angle - last[1] > _WIDEST_GAP_DEG:
-                runs.append({})
-            runs[-1][path], last = scene, (heap, angle)
-        self._component = max((run for run in runs if len(run) >= 3), key=len, default={})
-
-    def export_xmp(self) -> None:
-        for path in self._component if not self._images_selected else ():
-            path.with_suffix(".xmp").write_text('<x:xmpmeta xmlns:x="adobe:ns:meta/"/>\n')
-
-    def export_measurements(self, file: str, parameters: str | None = None) -> None:
-        _entries(parameters)
-        with Path(file).open("w") as table:
-            for path, scene in self._component.items():
-                for name, (x, y) in self._markers.items():
-                    u, v, w = projection(scene.angle_deg) @ [x, y, 0, 1]
-                    table.write(f"{path}, {name}, {u / w:.2f}, {v / w:.2f}\n")
-
-    def set_region(self) -> None:
-        self._has_region = bool(self._component)
-
-    def calculate_model(self) -> None:
-        if not self._has_region:
-            raise _Failure(_NO_SUCH, "[err:5605] no component with a reconstruction region")
-        mesh = next(iter(self._component.values())).heap.scanned()
-        scale = 0.0371  # arbitrary
-        if len(names := sorted(self._points.keys() & self._markers.keys())) >= 3:
-            given, true = ([places[n] for n in names] for places in (self._points, self._markers))
-            scale = float(np.sqrt(np.var(given, axis=0).sum() / np.var(true, axis=0).sum()))
-        self._model = replace(mesh, vertices=mesh.vertices * scale, unit_mm=None)
-
-    def simplify(self, triangles: str) -> None:
-        model, side = self._selected_model(), len(AXIS_MM)
-        if not triangles.isdecimal() or not int(triangles):
-            raise _Failure(_UNEXPECTED, f"bad triangle count {triangles}")
-        stride = int(np.ceil(np.sqrt(len(model.triangles) / int(triangles))))
-        grid = model.vertices.reshape(side, side, 3)[::stride, ::stride]
-        self._model = replace(
-            model, vertices=grid.reshape(-1, 3), triangles=grid_triangles(*grid.shape[:2])
-        )
-
-    def export_model(self, file: str, parameters: str | None = None) -> None:
-        from surfgrade.analysis.formats import ply
-
-        model, path = self._selected_model(), Path(file)
-        if " " in path.name or not path.name.isascii() or path.suffix != ".ply":
-            raise _Failure(_UNEXPECTED, f"cannot export a model as {path.name}")
-        entries = _entries(
-            parameters
-        )  # the last-used preset, here one that scales by 100, fills in
-        scale = [float(entries.get(f"MvsExportScale{axis}", 100)) for axis in "XYZ"]
-        ply.write(path, replace(model, vertices=model.vertices * scale))
-
-    def _selected_model(self) -> Mesh:
-        if self._model is None:
-            raise _Failure(_NO_SUCH, "[err:5601] no model")
-        return self._model
+            raise Failure(UNEXPECTED, f"[err:7155] bad setting {assignment}")
+        self._settings[key] = value
 
 
-def _existing(name: str) -> Path:
-    if not (path := Path(name)).is_absolute() or not path.exists():
-        raise _Failure(_NO_SUCH, f"path not found: {name}")
-    return path
+def _stay_open() -> NoReturn:
+    while True:
+        threading.Event().wait()
 
 
-def _entries(file: str | None) -> dict[str, str]:
-    if file is None:
-        return {}
-    root = ElementTree.parse(_existing(file)).getroot()
-    if root.tag != "Configuration":
-        raise _Failure(_UNEXPECTED, f"{file} is not a parameter file")
-    return {entry.attrib["key"]: entry.attrib["value"] for entry in root}
-
-
-def _commands(project: _Project) -> dict[str, tuple[Callable[..., object], int, int]]:
-    """What each does, and the least and most arguments that it takes."""
-    inert = (
-        "headless",
-        "stdConsole",
-        "setConstantCalibrationGroups",
-        "selectMaximalComponent",
-        "quit",
-    )
-    return {
-        **{name: (lambda: None, 0, 0) for name in inert},
-        "silent": (_existing, 1, 1),
-        "set": (project.set_key, 1, 1),
-        "newScene": (project.new_scene, 0, 0),
-        "addFolder": (project.add_folder, 1, 1),
-        "selectAllImages": (lambda: project.select_images(True), 0, 0),
-        "deselectAllImages": (lambda: project.select_images(False), 0, 0),
-        "importGroundControlPoints": (project.import_points, 1, 2),
-        "detectMarkers": (project.detect_markers, 0, 1),
-        "align": (project.align, 0, 1),
-        "exportXMPForSelectedComponent": (project.export_xmp, 0, 0),
-        "exportControlPointsMeasurements": (project.export_measurements, 1, 2),
-        "setReconstructionRegionAuto": (project.set_region, 0, 0),
-        "calculateHighModel": (project.calculate_model, 0, 0),
-        "calculateNormalModel": (project.calculate_model, 0, 0),
-        "simplify": (project.simplify, 1, 1),
-        "exportSelectedModel": (project.export_model, 1, 2),
-    }
-
-
-def main(arguments: list[str]) -> int:
-    print(f"RealityCapture ({SIMULATED_MARK})")
-    project, steps = _Project(), list[list[str]]()
-    commands = _commands(project)
-    for word in arguments:
-        if word.startswith("-") or not steps:
+def main(arguments: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser("surfgrade simulate realitycapture", description=__doc__)
+    parser.add_argument("--wine-drive", metavar="LETTER", help="demand paths as under Wine")
+    add_fault_options(parser, FAULTS)
+    ours = list(itertools.takewhile(lambda w: w[:1] != "-" or w[:2] == "--", arguments))
+    options, steps = parser.parse_args(ours), list[list[str]]()
+    for word in arguments[len(ours) :]:
+        if word.startswith("-"):
             steps.append([])
         steps[-1].append(word)
-    for name, *values in steps:
-        known = commands.get(name[1:]) if name.startswith("-") else None
-        if not known or not known[1] <= len(values) <= known[2]:
-            print(f"unknown command or wrong number of arguments: {shlex.join([name, *values])}")
-            return _UNKNOWN_COMMAND
-    for name, *values in steps:
-        try:
-            commands[name[1:]][0](*values)
-        except (_Failure, ElementTree.ParseError, OSError, ValueError) as error:
-            code, text = error.args if isinstance(error, _Failure) else (_UNEXPECTED, error)
-            print(f"{name} failed: {text}", flush=True)
-            if project.settings.get("appQuitOnError") == "true":
-                return int(code)
-            if not any(step[0] == "-silent" for step in steps):
-                threading.Event().wait()  # an error dialog
-        if name == "-quit":
-            return 0
-    threading.Event().wait()
-    return 0
+    print(f"RealityCapture ({SIMULATED_MARK})", flush=True)
+    return _Application(fault_of_this_run(options), options.wine_drive).run(steps) & 0xFF
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]) & 0xFF)
+    sys.exit(main(sys.argv[1:]))

@@ -1,59 +1,142 @@
+"""The bridge to RealityCapture, against its simulated command line."""
+
+import io
 import subprocess
-import sys
 
 import numpy as np
 import pytest
+from msgspec import structs
+from PIL import Image
 
-import surfgrade
-from surfgrade.analysis.mat import standard_mat
-from surfgrade.drivers.devices import DeviceError, DeviceTimeout
+from surfgrade.analysis.mat import Mat, standard_mat
+from surfgrade.daemon.bridge import bridged
+from surfgrade.daemon.config import RealityCaptureConfig
+from surfgrade.drivers.devices import DeviceError, DeviceTimeout, keep_waiting
 from surfgrade.drivers.processes import python_module
-from surfgrade.drivers.realitycapture import RealityCapture
+from surfgrade.drivers.realitycapture import ReconstructionError
+from surfgrade.drivers.realitycapture.alignment import Pose
+from surfgrade.drivers.realitycapture.masks import write_masks
 from surfgrade.simulators.heaps import Heap
 from surfgrade.simulators.optics import Optics
-from surfgrade.simulators.photos import Studio
+from surfgrade.simulators.photos import Studio, projection
+from surfgrade.simulators.raw_files import raw_from
 
 SIMULATOR = python_module("surfgrade.simulators.realitycapture")
-MARKERS = {marker.id: marker.centre_mm for marker in standard_mat().markers}
-HEAP = Heap(5, 1)
+MAT, HEAP, OPTICS = standard_mat(), Heap(5, 1), Optics(width_px=400)
+ANGLES_DEG = range(0, 360, 24)
+
+
+@pytest.fixture(scope="module")
+def jpegs():
+    studio = Studio(HEAP, OPTICS)
+    return {angle_deg: studio.photo(angle_deg) for angle_deg in ANGLES_DEG}
 
 
 @pytest.fixture
-def photograph(tmp_path):
-    def take(angles_deg=range(0, 360, 11)):
-        studio, folder = Studio(HEAP, Optics(width_px=200)), tmp_path / "my photos"
-        folder.mkdir()
+def photograph(tmp_path, jpegs):
+    def take(angles_deg=ANGLES_DEG, raw=False):
+        (folder := tmp_path / "my photos").mkdir()
         for number, angle_deg in enumerate(angles_deg):
-            (folder / f"{number}.jpg").write_bytes(studio.photo(angle_deg))
+            data = raw_from(jpegs[angle_deg]) if raw else jpegs[angle_deg]
+            (folder / f"{number}.{'nef' if raw else 'jpg'}").write_bytes(data)
         return folder
 
     return take
 
 
-def test_the_mesh_comes_in_metres_and_within_the_triangle_count(photograph):
-    made = RealityCapture(SIMULATOR, 100_000, 120).reconstruct(photograph(), MARKERS)
-    mesh = surfgrade.read(made)
+@pytest.mark.parametrize("drive", [None, "Z"])
+def test_the_mesh_comes_to_scale_within_the_triangle_count_and_with_progress(photograph, drive):
+    command = [*SIMULATOR, *["--wine-drive", "Z"] * bool(drive)]
+    config, told = RealityCaptureConfig(command, 100_000, wine_drive=drive), []
+    photos = photograph(raw=bool(drive))
+    mesh = bridged(config, photos, MAT, on_progress=told.append)
     assert 50_000 < len(mesh.triangles) <= 100_000
-    assert np.ptp(mesh.vertices[:, 2]) == pytest.approx(HEAP.heights_mm().max() / 1e3, rel=0.01)
+    height_mm = np.ptp(mesh.vertices[:, 2]) * mesh.unit_mm
+    assert height_mm == pytest.approx(HEAP.heights_mm().max(), rel=0.01)
+    assert len(list(photos.glob("*.mask.png"))) == len(ANGLES_DEG)
+    assert any(text.startswith("RealityCapture is meshing") for text in told)
+
+
+def resized(factor):
+    corners = (MAT.corners_mm * [factor, 1]).tolist()
+    markers = [structs.replace(m, corners_mm=c) for m, c in zip(MAT.markers, corners, strict=True)]
+    return Mat(MAT.dictionary, markers)
 
 
 @pytest.mark.parametrize(
-    ("angles_deg", "markers", "message"),
+    ("angles_deg", "mat", "message"),
     [
-        ([*range(0, 220, 11), *[209] * 13], MARKERS, "aligned only 20 of 33"),
-        ([0] * 33, MARKERS, "no component"),
-        (range(0, 360, 11), {400: (0, 88), 401: (23, 85), 500: (0, 0)}, "found 2 of the mat's"),
+        ([*ANGLES_DEG[:10], *[216] * 5], MAT, "no one component holds 14 of the 15"),
+        ([0] * 15, MAT, "no component"),
+        (ANGLES_DEG, Mat("", [*MAT.markers[:2], structs.replace(MAT.markers[9], id=1)]), "found 2"),
+        (ANGLES_DEG, resized(1.3), "the scale is wrong"),
     ],
 )
-def test_a_stalled_table_or_another_mat_gives_no_mesh(photograph, angles_deg, markers, message):
+def test_a_stalled_table_or_another_mat_gives_no_mesh(photograph, angles_deg, mat, message):
     with pytest.raises(DeviceError, match=message):
-        RealityCapture(SIMULATOR, 700_000, 120).reconstruct(photograph(angles_deg), markers)
+        bridged(RealityCaptureConfig(SIMULATOR), photograph(angles_deg), mat)
 
 
-def test_a_hang_ends_at_the_deadline(photograph):
-    hanging = [sys.executable, "-c", "import time; time.sleep(999)"]
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("sign_in", "sign-in window"),
+        ("cache_full", "cache disk is full"),
+        ("lost_scale", "the scale is wrong"),
+        ("scaled_export", "does not fit the mat"),
+        ("no_mesh", "wrote no mesh"),
+        ("cut_mesh", "the reconstructed mesh is unusable"),
+    ],
+)
+def test_a_fault_gives_its_cause_and_no_mesh(photograph, simulated_realitycapture, fault, message):
+    """The other faults are tested through a station."""
+    simulated_realitycapture.inject(fault)
+    stall_s = 0.5 if fault == "sign_in" else 60
+    with pytest.raises(DeviceError, match=message):
+        bridged(
+            RealityCaptureConfig(simulated_realitycapture.command, stall_s=stall_s),
+            photograph(),
+            MAT,
+        )
+
+
+def test_a_bad_alignment_is_refused_without_waiting_for_the_mesh(photograph):
+    config = RealityCaptureConfig([*SIMULATOR, "--fault", "hang"])
+    with pytest.raises(ReconstructionError, match="split or lost the alignment"):
+        bridged(config, photograph([*ANGLES_DEG[:10], *[216] * 5]), MAT)
+
+
+def test_a_run_ends_at_its_deadline(photograph):
+    config = RealityCaptureConfig([*SIMULATOR, "--fault", "sign_in"], timeout_s=0.5)
     with pytest.raises(DeviceTimeout, match=r"within 0\.5 s"):
-        RealityCapture(hanging, 700_000, 0.5).reconstruct(photograph([0]), MARKERS)
+        bridged(config, photograph([0]), MAT)
+
+
+def test_the_mask_keeps_markers_and_heap_and_drops_what_stands_still(tmp_path, jpegs):
+    rng = np.random.default_rng(0)
+    clutter = rng.integers(0, 230, (24, 24, 1))
+    for angle_deg, jpeg in jpegs.items():
+        picture = np.array(Image.open(io.BytesIO(jpeg)))
+        picture[:24, :24] = clutter * rng.uniform(0.95, 1.05)  # under lamps that flicker
+        Image.fromarray(picture).save(tmp_path / f"{angle_deg}.jpg")
+    assert write_masks(sorted(tmp_path.iterdir()), keep_waiting)
+    mask = np.asarray(Image.open(tmp_path / "24.jpg.mask.png"))
+    assert (mask.shape, set(mask.flat)) == (OPTICS.shape, {0, 255})
+    assert not mask[:24, :24].any()
+    places = [[*marker.centre_mm, 0, 1] for marker in MAT.markers]
+    u, v, w = projection(24, OPTICS) @ np.transpose([*places, [0, 0, HEAP.heights_mm().max(), 1]])
+    assert mask[(v / w).astype(int), (u / w).astype(int)].all()
+
+
+def test_a_pose_is_read_by_the_program_s_conventions():
+    """A camera at (0.31, 0, 0.28) that faces the origin, with z up and a lens as long as wide."""
+    xmp = """<m xmlns:xcr="x"><d xcr:FocalLength35mm="36" xcr:PrincipalPointU="0.01"
+        xcr:PrincipalPointV="0" xcr:Position="0.31 0 0.28">
+        <xcr:Rotation>0 1 0  0.6703 0 -0.7421  -0.7421 0 -0.6703</xcr:Rotation></d></m>"""
+    pose = Pose(xmp, (1000, 600))
+    distance = np.hypot(0.31, 0.28)
+    assert pose.position + distance * pose.ray([510, 300]) == pytest.approx([0, 0, 0], abs=1e-4)
+    assert pose.ray([1510, 300])[1] == pytest.approx(np.sqrt(0.5), abs=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -64,6 +147,7 @@ def test_a_hang_ends_at_the_deadline(photograph):
         ("-set appQuitOnError true -quit", 0x60),
         ("-set appQuitOnError=true -set RealityCaptureQuitOnError=true -quit", 0xFF),
         ("-set appQuitOnError=true -addFolder relative -quit", 0x57),
+        ("--wine-drive Z -set appQuitOnError=true -silent / -quit", 0x57),
         ("-set appQuitOnError=true -simplify 1000 -quit", 0x57),
         ("-silent / -simplify 1000 -quit", 0),  # without appQuitOnError, a failure exits with 0
     ],

@@ -1,0 +1,96 @@
+"""Whether an alignment is whole and to scale, judged from its cameras and marker sightings.
+
+The program says nothing when it has not applied the control points. So the markers are triangulated
+again, and the distances between them compared with the mat's.
+"""
+
+import csv
+import io
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path, PureWindowsPath
+from xml.etree import ElementTree
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from scipy.spatial.distance import pdist
+
+from surfgrade.drivers.realitycapture.command_line import Markers, point_name
+from surfgrade.protocols.photo_files import jpeg_in
+
+_LEAST_MARKERS = 3
+_TOLERANCE = 0.02  # wide enough for a lens's distortion, which is not applied here
+Vector = NDArray[np.float64]
+
+
+def objection(photos: Sequence[Path], least: int, sightings: Path, markers: Markers) -> str | None:
+    aligned = [photo for photo in photos if photo.with_suffix(".xmp").is_file()]
+    if len(aligned) < least:
+        return (
+            f"split or lost the alignment: no one component holds {least} of the {len(photos)} "
+            "photos. Check focus, lighting and that the table turns"
+        )
+    if not markers:
+        return None
+    try:
+        places = _triangulated({photo.stem: Pose.of(photo) for photo in aligned}, sightings)
+    except (ElementTree.ParseError, LookupError, OSError, ValueError) as error:
+        return f"exported cameras or markers that cannot be read: {error!r}"
+    seen = [number for number in markers if point_name(number) in places]
+    if len(seen) < _LEAST_MARKERS:
+        return (
+            f"found {len(seen)} of the mat's markers, and scale needs {_LEAST_MARKERS}: "
+            "clean the mat, and check that powder.mat describes it"
+        )
+    solved_mm = 1e3 * pdist([places[point_name(number)] for number in seen])
+    printed_mm = pdist([markers[number] for number in seen])
+    if not np.median(np.abs(solved_mm / printed_mm - 1)) <= _TOLERANCE:
+        return (
+            f"put the markers {np.median(solved_mm / printed_mm):.3g} times as far apart as the "
+            "mat has them, so the scale is wrong: check that powder.mat describes the mat"
+        )
+    return None
+
+
+class Pose:
+    def __init__(self, xmp: str, size_px: tuple[int, int]) -> None:
+        """Its fields come as attributes or as elements, depending on the version."""
+        texts: dict[str, str] = {}
+        for element in ElementTree.fromstring(xmp).iter():
+            texts |= {element.tag: element.text or "", **element.attrib}
+        fields = {name.rpartition("}")[2]: text for name, text in texts.items()}
+
+        def numbers(*names: str) -> Vector:
+            return np.array([word for name in names for word in fields[name].split()], np.float64)
+
+        self.position, self._rotation = numbers("Position"), numbers("Rotation").reshape(3, 3)
+        self._focal_px = numbers("FocalLength35mm")[0] / 36 * max(size_px)
+        offset = numbers("PrincipalPointU", "PrincipalPointV")
+        self._centre_px = np.divide(size_px, 2) + offset * max(size_px)
+
+    @classmethod
+    def of(cls, photo: Path) -> "Pose":
+        data = photo.read_bytes()
+        with Image.open(io.BytesIO(jpeg_in(data) or data)) as picture:
+            return cls(photo.with_suffix(".xmp").read_text(encoding="utf-8-sig"), picture.size)
+
+    def ray(self, pixel: Sequence[float]) -> Vector:
+        direction = np.append(pixel - self._centre_px, self._focal_px) @ self._rotation
+        return np.asarray(direction / np.linalg.norm(direction))
+
+
+def _triangulated(poses: dict[str, Pose], sightings: Path) -> dict[str, Vector]:
+    """Rows are image, point, x, y. Each point is where its rays pass closest."""
+    text = sightings.read_text(errors="replace") if sightings.is_file() else ""
+    rays = defaultdict[str, list[tuple[Vector, Vector]]](list)
+    for row in csv.reader(text.splitlines(), skipinitialspace=True):
+        if len(row) >= 4 and (pose := poses.get(PureWindowsPath(row[-4]).stem)):
+            direction = pose.ray([float(row[-2]), float(row[-1])])
+            across = np.eye(3) - np.outer(direction, direction)
+            rays[row[-3]].append((across, across @ pose.position))
+    return {
+        name: np.linalg.lstsq(*(np.sum(part, axis=0) for part in zip(*found, strict=True)))[0]
+        for name, found in rays.items()
+        if len(found) >= 2
+    }

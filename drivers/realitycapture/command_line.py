@@ -1,0 +1,104 @@
+"""One headless run's arguments, and the parameter files that they name."""
+
+import math
+from pathlib import Path
+
+Markers = dict[int, tuple[float, float]]  # centres in mm, by AprilTag id
+
+_DETECT_MARKERS = {"markerType": "AprilTag36h11", "minMarkerMeasurements": "0x3"}
+_IMPORT_POINTS = {
+    "CoordinateSystemGcp": "+proj=geocent +ellps=WGS84 +no_defs",
+    "CoordinateSystemGcpType": "local:1 - Euclidean",
+    "csvGCSep": "2",  # spaces
+    "csvGCIgn": "false",  # no header
+    **{f"gcpuPos{axis}l": "0.0002" for axis in "XYZ"},
+}
+# Without these the last-used export settings apply, which may scale by 100 or turn y up.
+_EXPORT_MODEL = {
+    "MvsExportcoordinatesystemtype": "0",
+    "MvsMeshExportByParts": "0",
+    "MvsMeshExportColors": "false",
+    "MvsMeshExportNormals": "false",
+    "MvsMeshExportTexturingAllowed": "0",
+    **{f"MvsExportScale{axis}": "1.0" for axis in "XYZ"},
+    **{f"MvsExport{what}{axis}": "0.0" for what in ("Move", "Rotation") for axis in "XYZ"},
+}
+_REGION = """\
+<ReconstructionRegion globalCoordinateSystem="NONE" globalCoordinateSystemName="NONE"
+   isGeoreferenced="0" isLatLon="0" yawPitchRoll="0 0 0" widthHeightDepth="{0:.5f} {0:.5f} {1:.5f}">
+  <Header magic="5395016" version="2"/>
+  <CentreEuclid centre="{2:.5f} {3:.5f} {4:.5f}"/>
+  <Residual R="1 0 0 0 1 0 0 0 1" t="0 0 0" s="1"/>
+</ReconstructionRegion>
+"""
+
+
+def point_name(marker_id: int) -> str:
+    return f"36h11:{marker_id:03x}"
+
+
+def circle_mm(markers: Markers) -> tuple[float, float, float]:
+    """The middle of the markers, x and y, and the distance to the farthest."""
+    x, y = (sum(along) / len(markers) for along in zip(*markers.values(), strict=True))
+    return x, y, max(math.dist((x, y), place) for place in markers.values())
+
+
+class Script:
+    def __init__(self, folder: Path, wine_drive: str | None) -> None:
+        self.folder, self._wine_drive = folder, wine_drive
+        self.crashes, self.progress = folder / "crashes", folder / "progress.txt"
+        self.measurements, self.mesh = folder / "measured.csv", folder / "mesh.ply"
+        self.crashes.mkdir(parents=True)
+        self.arguments: list[str] = []
+        self._add("-headless", "-silent", self.crashes, "-stdConsole")
+        self._add("-writeProgress", self.progress, 1)
+        # Settings outlast a run, so each is set every time.
+        for setting in ("appQuitOnError=true", "appAutoSaveMode=false", "appIncSubdirs=false"):
+            self._add("-set", setting)
+        self._add("-newScene")
+
+    def reconstruct(
+        self, photos: Path, markers: Markers, is_masked: bool, least_views: int, triangles: int
+    ) -> None:
+        self._add("-addFolder", photos, "-selectAllImages")
+        if is_masked:
+            self._add("-editInputSelection", "inpMaskOpts=3")  # for both alignment and meshing
+        self._add("-setConstantCalibrationGroups", "-deselectAllImages")
+        if markers:
+            rows = (
+                f'"{point_name(n)}" {x / 1e3:.7f} {y / 1e3:.7f} 0\n'
+                for n, (x, y) in markers.items()
+            )
+            points = self._file("points.csv", "".join(rows))
+            self._add(
+                "-importGroundControlPoints", points, self._parameters("points", _IMPORT_POINTS)
+            )
+            self._add("-detectMarkers", self._parameters("markers", _DETECT_MARKERS))
+        self._add("-align", "-selectMaximalComponent")
+        # Only -exportXMP names its files after the photos. It passes over smaller components.
+        self._add("-setMinComponentSize", least_views, "-exportXMP")
+        if markers:
+            x, y, radius = (mm / 1e3 for mm in circle_mm(markers))
+            region = _REGION.format(2 * radius, 1.2 * radius, x, y, 0.5 * radius)
+            self._add("-exportControlPointsMeasurements", self.measurements)
+            self._add("-setReconstructionRegion", self._file("region.rcbox", region))
+        else:
+            self._add("-setReconstructionRegionAuto")
+        self._add("-calculateHighModel", "-simplify", triangles)
+        self._add("-exportSelectedModel", self.mesh, self._parameters("export", _EXPORT_MODEL))
+
+    def _add(self, *words: object) -> None:
+        for word in words:
+            if isinstance(word, Path) and self._wine_drive:
+                word = f"{self._wine_drive}:" + word.as_posix().replace("/", "\\")
+            self.arguments.append(str(word))
+
+    def _parameters(self, name: str, entries: dict[str, str]) -> Path:
+        rows = "".join(
+            f'  <entry key="{key}" value="{value}"/>\n' for key, value in entries.items()
+        )
+        return self._file(f"{name}.xml", f"<Configuration>\n{rows}</Configuration>\n")
+
+    def _file(self, name: str, text: str) -> Path:
+        (self.folder / name).write_text(text, encoding="ascii")
+        return self.folder / name
