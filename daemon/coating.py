@@ -9,16 +9,19 @@ from surfgrade.daemon.config import CoatingConfig
 from surfgrade.daemon.inbox import Inbox
 from surfgrade.daemon.line import Pace
 from surfgrade.daemon.samples import Sample
+from surfgrade.daemon.stitch_sets import StitchSet, may_be_field
 from surfgrade.drivers.csi import MxScript
-from surfgrade.drivers.devices import DeviceError, DeviceTimeout, Interferometer
+from surfgrade.drivers.devices import DeviceError, DeviceTimeout, Interferometer, blaming_device
 
 _PACE_S = 0.05
-_NAMED = re.compile(r"surfgrade-\d+-[0-9a-f]{4}\.")
+_NAMED = re.compile(r"surfgrade-\d+-[0-9a-f]{4}")
 
 
 class CoatingLine:
+    devices: tuple[str, ...] = ("csi",)
+
     def __init__(self, config: CoatingConfig, inbox: Inbox, pace: Pace) -> None:
-        self._timeout_s, self._inbox, self.pace = config.timeout_s, inbox, pace
+        self._config, self._inbox, self.pace = config, inbox, pace
         self._instrument: Interferometer | None = None
         if config.command:
             self._instrument = MxScript(
@@ -34,11 +37,14 @@ class CoatingLine:
         if self._inbox.scan():
             self._inbox.take_settled()
 
+    def close(self) -> None:
+        pass
+
     def capture(self, sample: Sample) -> None:
-        inbox, folder = self._inbox, self._inbox.folder
-        if not inbox.scan(now=True):
-            raise DeviceError(inbox.fault)
-        before, deadline = folder.stamps, time.monotonic() + self._timeout_s
+        inbox, folder, timeout_s = self._inbox, self._inbox.folder, self._config.timeout_s
+        inbox.scan(now=True)
+        self._need_inbox()
+        before, deadline = folder.stamps, time.monotonic() + timeout_s
         # A file that is still arriving belongs to an earlier measurement, however it changes.
         arriving = {name for name in before if not inbox.is_taken(name)}
         stem = f"surfgrade-{sample.acquisition:06d}-{secrets.token_hex(2)}"
@@ -49,22 +55,42 @@ class CoatingLine:
         while time.monotonic() < deadline:
             if inbox.scan():
                 new = {name for name, stamp in folder.stamps.items() if before.get(name) != stamp}
-                # Nor is a late export that bears the name given to another trigger ours.
-                unnamed = {name for name in new - arriving if not _NAMED.match(name)}
-                new = {name for name in new if name.startswith(f"{stem}.")} or unnamed
-                inbox.take_settled(except_for=new)
-                if new and all(map(folder.is_settled, new)) and self._take(sample, new):
+                ours = self._ours(new - arriving, stem)
+                inbox.take_settled(except_for=ours)
+                if ours and self._take(sample, ours):
                     return
             self.pace.wait(_PACE_S)
+        self._need_inbox()
         raise DeviceTimeout(
-            f"no new export appeared in {folder.path} within {self._timeout_s:g} s: "
+            f"no new export appeared in {folder.path} within {timeout_s:g} s: "
             "check where Mx saves, and coating.timeout_s"
         )
 
+    def _need_inbox(self) -> None:
+        if self._inbox.fault:
+            with blaming_device("inbox"):
+                raise DeviceError(self._inbox.fault)
+
+    def _ours(self, new: set[str], stem: str) -> set[str]:
+        """Those with the name that we gave, or else any: but not a late one for another trigger."""
+        if self._config.fields > 1:
+            new, start = set(filter(may_be_field, new)), stem
+        else:
+            start = f"{stem}."
+        named = {name for name in new if name.startswith(start)}
+        return named or {name for name in new if not _NAMED.match(name)}
+
     def _take(self, sample: Sample, names: set[str]) -> bool:
+        inbox, fields = self._inbox, self._config.fields
+        if fields > 1:  # a script that has ended has saved all it will, a stitched file or not
+            found = StitchSet(sorted(names), len(names) >= fields + (not self._instrument))
+            return inbox.take_stitch(found, sample)
+        if not all(map(inbox.folder.is_settled, names)):
+            return False
         if len(names) > 1:
             raise DeviceError(
                 f"{len(names)} files appeared for one trigger, so none is taken for this sample: "
-                "each is graded under an id of its own. Export one file, to SURFGRADE_EXPORT"
+                "each is graded under an id of its own. Export one file, to SURFGRADE_EXPORT, "
+                "or for a stitch set coating.fields"
             )
-        return self._inbox.take(next(iter(names)), sample)
+        return inbox.take(next(iter(names)), sample)

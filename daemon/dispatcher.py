@@ -16,6 +16,7 @@ from surfgrade.daemon.archive import Archive, sha256_of
 from surfgrade.daemon.config import Config
 from surfgrade.daemon.grader import Grader
 from surfgrade.daemon.samples import Sample, Samples
+from surfgrade.daemon.stitches import MeasuredField, judge_stitch
 from surfgrade.protocols import jobs
 from surfgrade.protocols.commands import Refused
 from surfgrade.protocols.events import Line
@@ -31,6 +32,7 @@ class _Lease:
     sample: Sample
     draft: Path  # where the worker's reconstruction arrives
     started: float
+    progress: str = ""
 
 
 class Dispatcher:
@@ -55,6 +57,12 @@ class Dispatcher:
     def count_workers(self) -> int:
         return sum(time.monotonic() - heard < _SILENT_S for heard in self._heard.values())
 
+    def describe_jobs(self) -> dict[str, str]:
+        return {
+            lease.sample.sample_id: f"{lease.worker}: {lease.progress or 'measuring'}"
+            for lease in self._leases.values()
+        }
+
     def answer(self, request: jobs.WorkerRequest) -> jobs.WorkerAnswer:
         if isinstance(request, jobs.Claim):
             return self._lend(request)
@@ -64,6 +72,8 @@ class Dispatcher:
         if lease.sample.state == "capturing":
             lease.sample = self._samples.get(lease.sample.acquisition)
         match request:
+            case jobs.Renew():
+                lease.progress = request.progress
             case jobs.Look():
                 return self._look(request.lease, lease.sample)
             case jobs.Fetch():
@@ -77,7 +87,8 @@ class Dispatcher:
                 self._finish(lease, request)
             case jobs.Failed():
                 reason = f"{lease.sample.source.name}: {request.cause}"
-                if request.code == UnfinishedFile.code and not lease.sample.is_photos:
+                may_grow = not (lease.sample.is_photos or lease.sample.is_stitch)
+                if request.code == UnfinishedFile.code and may_grow:
                     self._samples.hold(lease.sample, reason)
                 else:
                     self._samples.fail(lease.sample, request.code, reason)
@@ -117,7 +128,8 @@ class Dispatcher:
         if key is None:
             is_built_in = self._config.engine == "builtin"
             early = self._samples.being_photographed() if is_built_in else []
-            if not (sample := self._next_job(is_built_in or claim.reconstructs, early)):
+            with_photos = is_built_in or claim.reconstructs
+            if not (sample := self._next_job(with_photos, not claim.photos_only, early)):
                 return jobs.Ok()
             key = secrets.token_hex(16)
             self._leases[key] = _Lease(claim.worker, sample, self._archive.new_draft(), now)
@@ -130,18 +142,21 @@ class Dispatcher:
             self._mat,
             inbox.pitch_um,
             inbox.unit,
+            self._config.coating.fields * sample.is_stitch,
         )
 
-    def _next_job(self, with_photos: bool, or_else: Sequence[Sample] = ()) -> Sample | None:
+    def _next_job(
+        self, with_photos: bool = True, with_files: bool = True, or_else: Sequence[Sample] = ()
+    ) -> Sample | None:
         lent = {lease.sample.acquisition for lease in self._leases.values()}
-        queue = [*self._samples.next_jobs(len(lent) + 1, with_photos), *or_else]
+        queue = [*self._samples.next_jobs(len(lent) + 1, with_photos, with_files), *or_else]
         return next((sample for sample in queue if sample.acquisition not in lent), None)
 
     def _look(self, key: str, sample: Sample) -> jobs.Photos:
         """A lone worker does not wait on the turntable while other work is ready."""
         if sample.state == "queued":
             return jobs.Photos(sample.files, "whole")
-        if sample.state == "capturing" and not (self.count_workers() == 1 and self._next_job(True)):
+        if sample.state == "capturing" and not (self.count_workers() == 1 and self._next_job()):
             return jobs.Photos(sample.files, "growing")
         self._release(key)
         return jobs.Photos([], "withdrawn")
@@ -165,8 +180,12 @@ class Dispatcher:
             self._archive.keep(
                 lease.draft, f"{lease.sample.folder}/mesh", jobs.MADE[self._config.engine]
             )
-        verdict, model = self._graders[result.line].judge(measurement)
-        self._samples.grade(lease.sample, result.line, measurement, verdict, model)
+        grader = self._graders[result.line]
+        verdict, model = grader.judge(measurement)
+        parts = msgspec.json.decode(result.fields, type=list[MeasuredField])
+        verdict, fields = judge_stitch(verdict, parts, lambda part: grader.judge(part)[0])
+        extras = {"fields": fields, "dropped_photos": result.dropped_photos}
+        self._samples.grade(lease.sample, result.line, measurement, verdict, model, **extras)
         self._release(result.lease)
 
     def _release(self, key: str) -> None:

@@ -1,13 +1,15 @@
 """The event log. It is the truth: what is published is only a hint that it has grown."""
 
+import itertools
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import msgspec
 
 from surfgrade.daemon.database import Database
 from surfgrade.protocols.events import Event
 
-_PAGE = 250
+_PAGE, _PAGE_BYTES = 250, 4 << 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +36,12 @@ class EventLog:
         )
 
     def after(self, seq: int) -> list[StoredEvent]:
-        """The next page of events."""
+        """The next page of events. Those of stitches are large, so it may be short."""
         sql = "SELECT seq, type, CAST(body AS BLOB) FROM events WHERE seq > ? ORDER BY seq LIMIT ?"
-        return [StoredEvent(*row) for row in self._database.run(sql, seq, _PAGE)]
+        page = [StoredEvent(*row) for row in self._database.run(sql, seq, _PAGE)]
+        sizes = itertools.accumulate(len(event.body) for event in page)
+        return page[: 1 + sum(size < _PAGE_BYTES for size in sizes)]
+
+
+def timestamp() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

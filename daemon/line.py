@@ -1,11 +1,13 @@
 """What both measuring lines do: take their triggers one at a time, on a thread of their own."""
 
+import contextlib
 import threading
 import time
 from typing import Protocol, Self
 
 import structlog
 
+from surfgrade.daemon.alarms import Alarms
 from surfgrade.daemon.samples import Sample, Samples
 from surfgrade.drivers.devices import DeviceError
 from surfgrade.protocols.events import Line
@@ -21,14 +23,15 @@ class Stopping(Exception):
 
 
 class Pace:
-    """Through this a line says what it is doing, and learns when to stop."""
+    """Through this a line says what it is doing, shows that it lives, and learns when to stop."""
 
     def __init__(self) -> None:
         self.activity = "idle"
-        self.fault: str | None = None
         self.stopping = threading.Event()
+        self.ticked = time.monotonic()
 
     def tick(self) -> None:
+        self.ticked = time.monotonic()
         if self.stopping.is_set():
             raise Stopping
 
@@ -39,6 +42,7 @@ class Pace:
 
 class Sequence(Protocol):
     pace: Pace
+    devices: tuple[str, ...]  # the sources of its alarms; the first takes the blame by default
 
     def objection(self, waiting: int) -> str | None:
         """Why a trigger cannot be taken, with so many samples yet to be captured."""
@@ -48,12 +52,15 @@ class Sequence(Protocol):
 
     def idle(self) -> None: ...
 
+    def close(self) -> None: ...
+
 
 class LineThread:
-    def __init__(self, line: Line, sequence: Sequence, samples: Samples) -> None:
-        self._line, self._sequence, self._samples = line, sequence, samples
-        self._pace = sequence.pace
-        self._thread = threading.Thread(target=self._run, name=line)
+    def __init__(self, line: Line, sequence: Sequence, samples: Samples, alarms: Alarms) -> None:
+        self._line, self._sequence, self._samples, self._alarms = line, sequence, samples, alarms
+        self._pace, self._own_fault = sequence.pace, ""
+        # A dead share can block a call for good, and that must not keep the station from ending.
+        self._thread = threading.Thread(target=self._run, name=line, daemon=True)
 
     def __enter__(self) -> Self:
         self._fail_uncaptured()  # what is on the table now need not be what was triggered then
@@ -62,39 +69,49 @@ class LineThread:
 
     def __exit__(self, *_: object) -> None:
         self._pace.stopping.set()
-        self._thread.join()
+        self._thread.join(20)
         self._fail_uncaptured()
 
+    def check(self, limit_s: float = 120) -> None:
+        """From another thread: a line that is stuck cannot say so itself."""
+        if time.monotonic() - self._pace.ticked > limit_s:
+            reason = (
+                f"the line has been stuck in one call for over {limit_s:g} s: "
+                "check the network share and the disk"
+            )
+            self._alarms.sound(self._line, "station", "station_error", reason)
+
     def _run(self) -> None:
-        own_fault = None  # unlike a device's, it is over as soon as a step succeeds
-        while not self._pace.stopping.wait(_PACE_S):
-            try:
-                self._step()
-                if self._pace.fault is own_fault:
-                    self._pace.fault = None
-            except Stopping:
-                return
-            except Exception as error:
-                log.exception("line error", line=self._line)
-                self._pace.fault = own_fault = f"{type(error).__name__}: {error}"
-                self._pace.stopping.wait(_AFTER_ERROR_S)
-            finally:
-                self._pace.activity = "idle"
+        with contextlib.closing(self._sequence), contextlib.suppress(Stopping):
+            while True:
+                self._pace.wait(_PACE_S)
+                try:
+                    self._step()
+                    self._alarms.clear(self._line, "station")
+                except Stopping:
+                    raise
+                except Exception as error:
+                    log.exception("line error", line=self._line)
+                    self._own_fault = f"{type(error).__name__}: {error}"
+                    self._alarms.sound(self._line, "station", "station_error", self._own_fault)
+                    self._pace.wait(_AFTER_ERROR_S)
+                finally:
+                    self._pace.activity = "idle"
 
     def _step(self) -> None:
         for sample in self._samples.in_state("capturing", self._line):  # left by the error above
-            self._samples.fail(sample, "station_error", f"capture broke off: {self._pace.fault}")
+            self._samples.fail(sample, "station_error", f"capture broke off: {self._own_fault}")
         self._sequence.idle()
         for sample in self._samples.in_state("triggered", self._line)[:1]:
-            started = time.monotonic()
+            started, devices = time.monotonic(), self._sequence.devices
             self._samples.start_capture(sample)
             try:
                 self._sequence.capture(sample)
             except DeviceError as error:
-                self._pace.fault = str(error)
+                self._alarms.sound(self._line, error.source or devices[0], error.code, str(error))
                 self._samples.fail(sample, error.code, str(error))
             else:
-                self._pace.fault = None
+                self._alarms.clear(self._line, *devices)
                 seconds = round(time.monotonic() - started, 2)
                 log.info("captured", line=self._line, sample_id=sample.sample_id, seconds=seconds)
 

@@ -1,24 +1,41 @@
-"""The powder line: dose a heap, then turn, settle and photograph, once around."""
+"""The powder line: dose a heap, photograph it all around, and file each photo under its angle."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from surfgrade.analysis.documents import save_json
 from surfgrade.analysis.mat import Mat
+from surfgrade.daemon.alarms import Alarms
 from surfgrade.daemon.archive import LISTING, Archive, Deposit, described, sha256_of
+from surfgrade.daemon.bench import Bench
 from surfgrade.daemon.config import Config
 from surfgrade.daemon.line import Pace
+from surfgrade.daemon.photo_set import PhotoSet, View
 from surfgrade.daemon.samples import Sample, Samples
-from surfgrade.drivers.camera import GphotoCamera
-from surfgrade.drivers.devices import Camera, Turntable
-from surfgrade.drivers.grbl import GrblTurntable
 from surfgrade.protocols.events import Source
+from surfgrade.protocols.jobs import StoredFile
+
+if TYPE_CHECKING:
+    from surfgrade.daemon.witness import Witness
 
 
 class PowderLine:
-    def __init__(self, config: Config, samples: Samples, archive: Archive, mat: Mat | None) -> None:
+    devices: tuple[str, ...] = ("turntable", "camera")
+
+    def __init__(
+        self,
+        config: Config,
+        samples: Samples,
+        archive: Archive,
+        alarms: Alarms,
+        mat: Mat | None,
+        on_start: Callable[[], None],
+    ) -> None:
         self._config, self._samples, self._archive = config, samples, archive
         self._mat, self.pace = mat, Pace()
+        self._bench = Bench(config, alarms, self.pace.tick, on_start)
 
     def objection(self, waiting: int) -> str | None:
         if self._config.turntable is None:
@@ -28,48 +45,58 @@ class PowderLine:
         return None
 
     def idle(self) -> None:
-        pass
+        if self._config.turntable:
+            self._bench.tend()
+
+    def close(self) -> None:
+        self._bench.close()
 
     def capture(self, sample: Sample) -> None:
-        """Devices are opened anew for each sample, which is also how they recover from a fault."""
-        table, lens, tick = self._config.turntable, self._config.camera, self.pace.tick
-        assert table
-        settings = {name: str(value) for name, value in lens.settings.items()}
         self.pace.activity = "connecting"
-        with (
-            GrblTurntable(table.port, table.speed_deg_s, table.baud, tick) as turntable,
-            GphotoCamera(lens.model, lens.port, settings, lens.timeout_s, tick) as camera,
-        ):
+        with self._bench.devices() as (table, camera):
             folder = self._archive.new_folder()
-            self._samples.locate(sample, "photos", folder)
-            self._dose(turntable)
+            place = self._archive.root / folder
+            (place / "angles.csv").write_text("file,angle_deg\n")
             if self._mat:
-                save_json(self._archive.root / folder / "mat.json", self._mat)
-            files = []
-            for view in self._photograph(turntable, camera, self._archive.root / folder):
-                files.append(described(view))
-                self._samples.note_photos(sample, files)
-            self._archive.seal(folder, files)
-            source = Source("photos", sha256_of(self._archive.root / folder / LISTING))
-            self._samples.queue(sample, Deposit(source, folder, files))
+                save_json(place / "mat.json", self._mat)
+            self._samples.locate(sample, "photos", folder)
+            self.pace.activity = "dosing"
+            photo_set = PhotoSet(self._config, table, camera, self._bench.watch)
+            known = self._file_all(sample, photo_set.views(photo_set.prepare(), place))
+        self._archive.seal(folder, known.values())
+        source = Source("photos", sha256_of(place / LISTING))
+        photos = self._samples.get(sample.acquisition).files
+        self._samples.queue(sample, Deposit(source, folder, photos))
 
-    def _dose(self, turntable: Turntable) -> None:
-        powder, self.pace.activity = self._config.powder, "dosing"
-        turntable.rotate_to(0)  # before there is a heap to disturb
-        if powder.clear_s:
-            turntable.pulse("clear", powder.clear_s)
-        if powder.dose_s:
-            turntable.pulse("dose", powder.dose_s)
+    def _file_all(self, sample: Sample, views: Iterable[View]) -> dict[Path, StoredFile]:
+        """Each on a second thread, while the next is taken. Returns their files' checksums."""
+        known: dict[Path, StoredFile] = {}
+        photos: list[StoredFile] = []
 
-    def _photograph(self, turntable: Turntable, camera: Camera, folder: Path) -> Iterator[Path]:
-        """Yields one file per view: of a pair, the JPEG, which every engine reads."""
-        powder = self._config.powder
-        with (folder / "angles.csv").open("w", buffering=1) as angles:
-            angles.write("file,angle_deg\n")
-            for step in range(powder.photos):
-                self.pace.activity = f"photo {step + 1} of {powder.photos}"
-                angle_deg = turntable.rotate_to(step * powder.step_deg)
-                self.pace.wait(powder.settle_s)
-                files = camera.capture(folder / f"{step:03d}")
-                angles.writelines(f"{file.name},{angle_deg:.3f}\n" for file in files)
-                yield min(files, key=lambda file: file.suffix != ".jpg")
+        def file(view: View) -> None:
+            if witness := coming_witness.result():
+                witness.check(view.photo, view.angle_deg)
+            known.update({path: described(path) for path in view.files})
+            with view.photo.with_name("angles.csv").open("a") as angles:
+                angles.writelines(f"{path.name},{view.angle_deg:.3f}\n" for path in view.files)
+            photos.append(known[view.photo])
+            self._samples.note_photos(sample, photos)
+
+        count = self._config.powder.photos
+        with ThreadPoolExecutor(1) as clerk:
+            coming_witness = clerk.submit(self._witness)
+            filing: Future[None] | None = None
+            self.pace.activity = f"photo 1 of {count}"
+            for number, view in enumerate(views, 2):
+                if filing:
+                    filing.result()
+                filing = clerk.submit(file, view)
+                self.pace.activity = f"photo {min(number, count)} of {count}"
+            assert filing
+            filing.result()
+        return known
+
+    def _witness(self) -> "Witness | None":
+        from surfgrade.daemon.witness import Witness  # slow to load, and only this line needs it
+
+        return Witness(self._mat, self._config.powder.angle_tolerance_deg) if self._mat else None

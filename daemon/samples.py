@@ -13,7 +13,6 @@ this table: which worker has a job is not stored, so after a restart every job i
 import sqlite3
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Any, Literal
 
 import msgspec
@@ -23,7 +22,7 @@ from surfgrade.analysis.grading.model import Verdict
 from surfgrade.analysis.measurement import Measurement
 from surfgrade.daemon.archive import Deposit
 from surfgrade.daemon.database import Database
-from surfgrade.daemon.eventlog import EventLog
+from surfgrade.daemon.eventlog import EventLog, timestamp
 from surfgrade.protocols.commands import Trigger
 from surfgrade.protocols.events import Event, FailedEvent, GradeEvent, Line, Source
 from surfgrade.protocols.jobs import StoredFile
@@ -61,10 +60,22 @@ class Sample:
     def is_photos(self) -> bool:
         return self.line == "powder"
 
+    @property
+    def is_stitch(self) -> bool:
+        return not self.is_photos and len(self.files) > 1
+
 
 class Samples:
-    def __init__(self, database: Database, events: EventLog, station: str) -> None:
+    def __init__(
+        self,
+        database: Database,
+        events: EventLog,
+        station: str,
+        on_outcome: Callable[[Event, bool], None] = lambda event, is_photos: None,
+    ) -> None:
+        """`on_outcome` hears how each sample ends whose raw data arrived."""
         self._database, self._events, self._station = database, events, station
+        self._on_outcome = on_outcome
 
     def accept(self, trigger: Trigger | None = None, request_id: bytes | None = None) -> Sample:
         """Without a trigger, call `queue` or `fail` in the same transaction."""
@@ -72,7 +83,7 @@ class Samples:
         rows = self._database.run(
             "INSERT INTO samples (accepted, after_seq, request_id, state, line, sample_id, lot) "
             "VALUES (?, ?, ?, 'triggered', ?, ?, ?) RETURNING *",
-            *(_now(), self._events.last_seq, request_id, *given),
+            *(timestamp(), self._events.last_seq, request_id, *given),
         )
         return Sample.from_row(rows[0])
 
@@ -86,9 +97,9 @@ class Samples:
         where = "state != 'done' AND state = ? AND (?2 IS NULL OR line = ?2) ORDER BY acquisition"
         return self._select(where, state, line)
 
-    def next_jobs(self, count: int, with_photos: bool) -> list[Sample]:
-        where = "state != 'done' AND state = 'queued' AND (? OR line IS NOT 'powder')"
-        return self._select(f"{where} ORDER BY acquisition LIMIT ?", with_photos, count)
+    def next_jobs(self, count: int, with_photos: bool, with_files: bool) -> list[Sample]:
+        where = "state != 'done' AND state = 'queued' AND iif(line IS 'powder', ?, ?)"
+        return self._select(f"{where} ORDER BY acquisition LIMIT ?", with_photos, with_files, count)
 
     def being_photographed(self) -> list[Sample]:
         return [sample for sample in self.in_state("capturing", "powder") if sample.files]
@@ -133,7 +144,13 @@ class Samples:
             log.warning("failed", sample_id=sample.sample_id, code=code, reason=reason)
 
     def grade(
-        self, sample: Sample, line: Line, measured: Measurement, verdict: Verdict, model: str | None
+        self,
+        sample: Sample,
+        line: Line,
+        measured: Measurement,
+        verdict: Verdict,
+        model: str | None,
+        **extras: object,
     ) -> None:
         outcome = {
             "grade": verdict.grade,
@@ -144,7 +161,7 @@ class Samples:
             name: getattr(measured, name)
             for name in ("features", "valid_fraction", "recipe", "simulated")
         }
-        if self._end(sample, GradeEvent, line=line, model=model, **outcome, **details):
+        if self._end(sample, GradeEvent, line=line, model=model, **outcome, **details, **extras):
             log.info("graded", sample_id=sample.sample_id, source=sample.source.name, **outcome)
 
     def _end(self, sample: Sample, kind: Callable[..., Event], **fields: Any) -> bool:
@@ -154,7 +171,7 @@ class Samples:
             event = kind(
                 log_id=self._events.log_id,
                 seq=self._events.last_seq + 1,
-                time=_now(),
+                time=timestamp(),
                 station=self._station,
                 acquisition=ended.acquisition,
                 sample_id=ended.sample_id,
@@ -164,6 +181,8 @@ class Samples:
                 **fields,
             )
             self._events.append(event)
+            if sample.state in ("queued", "held") or sample.line is None:
+                self._database.after_commit(lambda: self._on_outcome(event, sample.is_photos))
         return True
 
     def _change(self, sample: Sample, **columns: object) -> Sample | None:
@@ -178,7 +197,3 @@ class Samples:
     def _select(self, where: str, *values: object) -> list[Sample]:
         rows = self._database.run(f"SELECT * FROM samples WHERE {where}", *values)
         return [Sample.from_row(row) for row in rows]
-
-
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

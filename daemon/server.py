@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Self
@@ -15,6 +16,7 @@ import zmq
 
 from surfgrade.analysis.errors import blaming
 from surfgrade.analysis.mat import Mat, load_mat, standard_mat
+from surfgrade.daemon.alarms import Alarms
 from surfgrade.daemon.archive import Archive
 from surfgrade.daemon.bridge import check_mat
 from surfgrade.daemon.coating import CoatingLine
@@ -29,11 +31,11 @@ from surfgrade.daemon.link import Socket, StationError, open_socket
 from surfgrade.daemon.pool import WorkerPool
 from surfgrade.daemon.powder import PowderLine
 from surfgrade.daemon.samples import Samples
+from surfgrade.daemon.triggers import Schedule, Triggers
 from surfgrade.protocols import commands, jobs
 from surfgrade.protocols.events import Heartbeat, Line
 
 HEARTBEAT_S = 1.0
-MOST_TRIGGERS_WAITING = 100
 _POLL_MS = 100
 _commands: msgspec.json.Decoder[commands.Command] = msgspec.json.Decoder(commands.Command)
 _requests: msgspec.msgpack.Decoder[jobs.WorkerRequest] = msgspec.msgpack.Decoder(jobs.WorkerRequest)
@@ -58,17 +60,27 @@ class Station:
             self._publisher = self._bind(zmq.XPUB, endpoints.events, commands.MAX_REQUEST_BYTES)
             self._workers = self._bind(zmq.ROUTER, endpoints.jobs, jobs.MAX_MESSAGE_BYTES)
             archive, self._events = Archive(Path(config.data)), EventLog(database)
-            self._samples = Samples(database, self._events, config.name)
-            self._dispatcher = Dispatcher(config, self._samples, archive, self._graders, mat)
+            self._alarms = alarms = Alarms()
+            self._samples = samples = Samples(
+                database, self._events, config.name, alarms.note_outcome
+            )
+            self._dispatcher = Dispatcher(config, samples, archive, self._graders, mat)
             pace = Pace()
-            self._inbox = Inbox(config.inbox, database, self._samples, archive, pace.tick)
+            inbox = Inbox(config, database, samples, archive, alarms, pace.tick)
+            self._triggers = Triggers(
+                database, samples, lambda line, waiting: self._lines[line].objection(waiting)
+            )
+            on_start = partial(self._triggers.from_station, "powder", "the start input")
             self._lines: dict[Line, Sequence] = {
-                "coating": CoatingLine(config.coating, self._inbox, pace),
-                "powder": PowderLine(config, self._samples, archive, mat),
+                "coating": CoatingLine(config.coating, inbox, pace),
+                "powder": PowderLine(config, samples, archive, alarms, mat, on_start),
             }
             self._stack = stack.pop_all()
         self._started, self._published = time.monotonic(), self._events.last_seq
         self._version = version("surfgrade")
+        self._schedule = Schedule(
+            {"coating": config.coating.every_min, "powder": config.powder.every_min}
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -82,11 +94,14 @@ class Station:
             poller.register(socket, zmq.POLLIN)
         with ExitStack() as stack:
             pool = stack.enter_context(WorkerPool(self._config, self._json_logs))
-            for line, sequence in self._lines.items():
-                stack.enter_context(LineThread(line, sequence, self._samples))
+            threads = [
+                stack.enter_context(LineThread(line, sequence, self._samples, self._alarms))
+                for line, sequence in self._lines.items()
+            ]
             log.info("station started", station=self._config.name, port=self._config.port)
             while not stop.is_set():
                 self._tend(pool)
+                self._keep_schedule()
                 ready = dict(poller.poll(_POLL_MS))
                 if self._clients in ready:
                     _serve(self._clients, self._answer_client, msgspec.json.encode)
@@ -96,7 +111,9 @@ class Station:
                 # A heartbeat on each new subscription tells that subscriber what it has missed.
                 is_joined = self._publisher in ready and self._publisher.recv_multipart()
                 if is_joined or time.monotonic() >= next_beat:
-                    beat = Heartbeat(self._events.log_id, self._published)
+                    for thread in threads:
+                        thread.check()
+                    beat = Heartbeat(self._events.log_id, self._published, self._alarms.standing())
                     self._publisher.send_multipart([b"heartbeat", msgspec.json.encode(beat)])
                     next_beat = time.monotonic() + HEARTBEAT_S
         self._publish()
@@ -122,6 +139,17 @@ class Station:
         except Exception:  # a full disk, say; the lease stays, and expires again
             log.exception("cannot take a job back")
 
+    def _keep_schedule(self) -> None:
+        for line in self._schedule.due():
+            try:
+                self._triggers.from_station(line, "the schedule", may_queue=False)
+            except Exception as error:  # a full disk, say
+                log.exception("cannot keep the schedule")
+                reason = f"a scheduled trigger could not be stored: {error}"
+                self._alarms.sound(line, "schedule", "station_error", reason)
+            else:
+                self._alarms.clear(line, "schedule")
+
     def _publish(self) -> None:
         while events := self._events.after(self._published):
             for event in events:
@@ -144,17 +172,8 @@ class Station:
     def _trigger(self, trigger: commands.Trigger, request_id: bytes) -> commands.Answer:
         if len(request_id) < commands.LEAST_TRIGGER_ID_BYTES:
             return commands.Refused("a trigger needs a request id that is never reused: use a UUID")
-        if not (sample := self._samples.requested_as(request_id)):
-            waiting = sum(
-                len(self._samples.in_state(state, trigger.line))
-                for state in ("triggered", "capturing")
-            )
-            if waiting >= MOST_TRIGGERS_WAITING:
-                return commands.Refused(f"{waiting} triggers are already waiting")
-            if objection := self._lines[trigger.line].objection(waiting):
-                return commands.Refused(objection)
-            sample = self._samples.accept(trigger, request_id)
-            log.info("triggered", line=trigger.line, sample_id=sample.sample_id, lot=sample.lot)
+        if isinstance(sample := self._triggers.from_client(trigger, request_id), commands.Refused):
+            return sample
         log_id = self._events.log_id
         return commands.Accepted(sample.acquisition, sample.sample_id, log_id, sample.after_seq)
 
@@ -171,11 +190,13 @@ class Station:
             lines={
                 line: commands.LineStatus(
                     activity="not configured" if sequence.objection(0) else sequence.pace.activity,
-                    fault=(self._inbox.fault if line == "coating" else None) or sequence.pace.fault,
+                    fault="; ".join(a.reason for a in self._alarms.standing(line)) or None,
                     model=self._graders[line].model_digest(),
                 )
                 for line, sequence in self._lines.items()
             },
+            alarms=self._alarms.standing(),
+            jobs=self._dispatcher.describe_jobs(),
         )
 
 

@@ -33,6 +33,7 @@ from surfgrade.daemon.bridge import bridged
 from surfgrade.daemon.config import Config
 from surfgrade.daemon.link import Link, NoAnswer, StationError
 from surfgrade.daemon.logs import start_logging
+from surfgrade.daemon.stitches import measure_stitch
 from surfgrade.drivers.devices import DeviceError
 from surfgrade.drivers.processes import when_parent_ends
 from surfgrade.protocols import jobs
@@ -55,12 +56,14 @@ class Worker:
         self._name = name or f"{socket.gethostname()}-{secrets.token_hex(4)}"
         self._address = config.endpoints.jobs
         self._lease_lost = threading.Event()
-        self._program = config.realitycapture
+        self._program, self._progress = config.realitycapture, ""
 
     def run(self, is_replaced_on_fault: bool = False) -> None:
         """Until interrupted. A station that is away is waited for."""
         log.info("worker started", worker=self._name, station=self._address)
-        claim, is_waiting = jobs.Claim(self._name, self._program is not None), False
+        # Files from the inbox are parsed under limits that only POSIX systems can set.
+        claim = jobs.Claim(self._name, self._program is not None, photos_only=os.name != "posix")
+        is_waiting = False
         with Link(self._address) as self._link:
             while True:
                 pause_s = _IDLE_S
@@ -82,7 +85,9 @@ class Worker:
 
     def _work_on(self, job: jobs.Job) -> jobs.Measured | jobs.Failed | jobs.Faltered:
         try:
-            with self._renewing(job), tempfile.TemporaryDirectory(prefix="surfgrade-") as scratch:
+            # On Windows, a program that was killed may hold its files for a moment longer.
+            folder = tempfile.TemporaryDirectory(prefix="surfgrade-", ignore_cleanup_errors=True)
+            with folder as scratch, self._renewing(job):
                 return self._measure(job, Path(scratch))
         except (NoAnswer, _Withdrawn):
             raise
@@ -101,37 +106,47 @@ class Worker:
         }
         if job.engine:
             made = scratch / jobs.MADE[job.engine]
-            measurement = self._reconstruct(job, folder, made, recipes["powder"])
+            measurement, dropped = self._reconstruct(job, folder, made, recipes["powder"])
             with made.open("rb") as file:
                 while chunk := file.read(jobs.CHUNK_BYTES):
                     _ask(self._link, jobs.Upload(job.lease, file.tell() - len(chunk), chunk))
             return jobs.Measured(
-                job.lease, "powder", msgspec.json.encode(measurement), sha256_of(made)
+                job.lease, "powder", msgspec.json.encode(measurement), sha256_of(made), dropped
             )
+        if job.fields:
+            paths = [self._download(job, file, folder) for file in job.files]
+            stitch = measure_stitch(paths, job.fields, recipes["coating"], job.pitch_um)
+            whole, fields = map(msgspec.json.encode, stitch)
+            return jobs.Measured(job.lease, "coating", whole, fields=fields)
         surface = read_surface(self._download(job, job.files[0], folder), job.pitch_um, job.unit)
         line: Line = "powder" if isinstance(surface, Mesh) else "coating"
         measurement = measure_surface(surface, recipes[line])
         return jobs.Measured(job.lease, line, msgspec.json.encode(measurement))
 
-    def _reconstruct(self, job: jobs.Job, folder: Path, made: Path, recipe: Recipe) -> Measurement:
-        """Measures what it has written to `made`, so that `surfgrade measure` can repeat it."""
+    def _reconstruct(
+        self, job: jobs.Job, folder: Path, made: Path, recipe: Recipe
+    ) -> tuple[Measurement, dict[str, str]]:
+        """Measures what it has written to `made`, so that `surfgrade measure` can repeat it.
+
+        Also returns the photos that were left out.
+        """
         mat = msgspec.json.decode(job.mat, type=Mat) if job.mat else None
         photos = self._photos(job, folder)
         if job.engine == "builtin":
             assert mat
             heap = reconstruct_photos(photos, mat, cores())
-            for name, fault in heap.dropped.items():
-                log.warning("photo left out", photo=name, fault=fault)
             write_surface(made, heap.surface)
             stored = read_surface(made)
             assert not isinstance(stored, Mesh)
-            return measure_reconstruction(replace(heap, surface=stored), recipe)
+            return measure_reconstruction(replace(heap, surface=stored), recipe), heap.dropped
         assert self._program, "the station lends these photos only to workers that have it"
         list(photos)
-        write_surface(made, bridged(self._program, folder, mat, self._tick))
+        write_surface(made, bridged(self._program, folder, mat, self._tick, self._note))
         measurement = measure_surface(read_surface(made), recipe)
-        reason = "the mesh has no scale: describe the mat's markers in powder.mat"
-        return measurement if mat else msgspec.structs.replace(measurement, reason=reason)
+        if not mat:
+            reason = "the mesh has no scale: describe the mat's markers in powder.mat"
+            measurement = msgspec.structs.replace(measurement, reason=reason)
+        return measurement, {}
 
     def _photos(self, job: jobs.Job, folder: Path) -> Iterator[Path]:
         """Each as soon as it is taken."""
@@ -159,14 +174,14 @@ class Worker:
 
     @contextlib.contextmanager
     def _renewing(self, job: jobs.Job) -> Iterator[None]:
-        done = threading.Event()
+        done, self._progress = threading.Event(), ""
         self._lease_lost = lost = threading.Event()
 
         def renew() -> None:
             while not done.wait(jobs.RENEW_S):
                 try:
                     with Link(self._address) as link:
-                        _ask(link, jobs.Renew(job.lease))
+                        _ask(link, jobs.Renew(job.lease, self._progress))
                 except NoAnswer:
                     continue
                 except StationError:
@@ -177,6 +192,9 @@ class Worker:
             yield
         finally:
             done.set()
+
+    def _note(self, progress: str) -> None:
+        self._progress = progress
 
     def _tick(self) -> None:
         if self._lease_lost.is_set():

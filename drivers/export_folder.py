@@ -4,6 +4,7 @@ It may be a network share, which sends no notice of changes and has its own cloc
 and a file counts as settled once its size and time have held still for a while on our clock.
 """
 
+import errno
 import os
 import time
 from dataclasses import dataclass
@@ -28,15 +29,20 @@ class ExportFolder:
         self.path, self._settle_s = path, settle_s
         self.stamps: dict[str, Stamp] = {}  # by path within the folder, as of the last scan
         self._since: dict[str, float] = {}
-        self._scanned = 0.0
+        self._scanned, self._mount = 0.0, Path(path.anchor)
 
     def scan(self) -> None:
         """Raises OSError while the folder cannot be listed."""
         self._scanned, stamps = time.monotonic(), dict[str, Stamp]()
-        self._list(self.path, "", stamps)
+        try:
+            self._check_mounted()
+            self._list(self.path, "", stamps)
+        except OSError:
+            self._since = {}  # what we could not watch has not been seen to hold still
+            raise
         now = time.monotonic()
         self._since = {
-            name: self._since[name] if self.stamps.get(name) == stamp else now
+            name: self._since.get(name, now) if self.stamps.get(name) == stamp else now
             for name, stamp in stamps.items()
         }
         self.stamps = stamps
@@ -50,6 +56,14 @@ class ExportFolder:
     def is_unchanged(self, name: str) -> bool:
         """Whether the file is still as the last scan saw it."""
         return Stamp.of((self.path / name).stat()) == self.stamps[name]
+
+    def _check_mounted(self) -> None:
+        """A share that is unmounted leaves an empty folder, which lists without an error."""
+        place = self.path.resolve(strict=True)
+        mount = next(folder for folder in (place, *place.parents) if folder.is_mount())
+        if mount in self._mount.parents:
+            raise OSError(errno.ENOTCONN, f"{self._mount} is no longer mounted")
+        self._mount = mount
 
     def _list(self, folder: Path, prefix: str, stamps: dict[str, Stamp]) -> None:
         with os.scandir(folder) as entries:

@@ -3,43 +3,57 @@
 GRBL acknowledges a move when it is queued, can report Idle before it starts, and acknowledges the
 wait behind it even when a reset cut the move short. So arrival means all of: both acknowledged,
 Idle within one motor step of the target, and no alarm or banner on the way.
+
+Its lines have no checksum and no id. After a garbled or missing one we get back in step by asking
+for the modes, whose answer comes behind all that is late. Then the move is sent again, which is
+harmless because it is absolute. A pulse is never sent again.
 """
 
 import contextlib
+import math
 import time
-from collections import deque
-from collections.abc import Iterator
-from typing import Self
+from collections.abc import Callable, Iterator
+from typing import Self, TypeVar
 
-import serial
-
-from surfgrade.drivers.devices import DeviceError, DeviceTimeout, Output, Tick, keep_waiting
+from surfgrade.drivers.devices import (
+    DeviceError,
+    DeviceTimeout,
+    Output,
+    Pacing,
+    Tick,
+    keep_waiting,
+)
+from surfgrade.drivers.serial_link import LOOK_S, SerialLink
 from surfgrade.protocols import grbl
 
 _BOOT_S = 2.5
-_ANSWER_S = 2.0
+_ANSWER_S = 1.0
+_ATTEMPTS = 3
 _OUTPUTS: dict[Output, tuple[str, str]] = {"dose": ("M8", "M9"), "clear": ("M3 S1000", "M5")}
 _STEPS_PER_DEGREE, _TOP_SPEED, _ACCELERATION = 100, 110, 120
+T = TypeVar("T")
+
+
+class _Misheard(DeviceError):
+    """Noise on the line could explain it, so it is worth another try."""
 
 
 class GrblTurntable:
     def __init__(
-        self, port: str, speed_deg_s: float, baud: int = 115200, tick: Tick = keep_waiting
+        self,
+        port: str,
+        pacing: Pacing,
+        baud: int = 115200,
+        tick: Tick = keep_waiting,
+        start_input: tuple[str, Callable[[bool], None]] | None = None,
     ) -> None:
-        self._name, self._tick = f"turntable on {port}", tick
-        self._decoder, self._replies = grbl.Decoder(), deque[grbl.Reply]()
-        self._angle_deg = self._offset_deg = 0.0
+        """`start_input` is a pin's letter, and who is told its level at each look."""
+        self._link = SerialLink(port, baud, grbl.parse, tick)
+        self._name, self._start_input = self._link.name, start_input
+        self._machine_deg = self._offset_deg = self._origin_deg = 0.0
         try:
-            self._link = serial.serial_for_url(
-                port, baud, timeout=0.05, write_timeout=_ANSWER_S, exclusive=True
-            )
-        except (OSError, ValueError) as error:
-            raise DeviceError(
-                f"cannot open the {self._name} ({error}): check the cable, turntable.port, "
-                "and that this user is in the dialout group"
-            ) from error
-        try:
-            self._start(speed_deg_s)
+            self._greet()
+            self._retried(lambda: self._configure(pacing))
         except BaseException:
             self._link.close()
             raise
@@ -48,114 +62,167 @@ class GrblTurntable:
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
-        self._tick = keep_waiting
+        self._link.tick = keep_waiting
         with contextlib.closing(self._link), contextlib.suppress(DeviceError):
             if error_type:
                 self._halt()
 
+    def describe(self) -> str:
+        holding = "" if self._settings.get(1) == 255 else "; set $1=255 to hold it between moves"
+        return f"GRBL, {360 / self._step_deg:.0f} steps a turn{holding}"
+
+    def make_ready(self) -> float:
+        self._retried(lambda: self._command(grbl.feed_rate(self._pacing.speed_deg_s)))
+        self._expect_idle(self._retried(self._report))
+        self._origin_deg = 360 * math.floor(self._machine_deg / 360)
+        return self._machine_deg - self._origin_deg
+
     def rotate_to(self, angle_deg: float) -> float:
-        travel_s = abs(angle_deg - self._angle_deg) / self._speed_deg_s + 2 * self._ramp_s
-        self._command(grbl.move(angle_deg, self._speed_deg_s))
-        self._command(grbl.WAIT_FOR_REST, timeout_s=1.5 * travel_s + _ANSWER_S)
-        state, self._angle_deg = self._report()
-        if state != "Idle" or abs(self._angle_deg - angle_deg) > self._step_deg + 0.001:
-            raise DeviceError(
-                f"{self._name} is {state} at {self._angle_deg:.2f}°, not at rest at "
-                f"{angle_deg:.2f}°: check the controller's hold and door inputs"
-            )
-        return self._angle_deg
+        self._retried(lambda: self._move(self._origin_deg + angle_deg))
+        return self._machine_deg - self._origin_deg
 
     def pulse(self, output: Output, duration_s: float) -> None:
-        commands = grbl.pulse(*_OUTPUTS[output], duration_s)
-        self._command(*commands, timeout_s=duration_s + _ANSWER_S)
+        on, off = _OUTPUTS[output]
+        self._command(*grbl.pulse(on, off, duration_s), timeout_s=duration_s + 2 * _ANSWER_S)
+        if off not in self._get_in_step().words:
+            raise DeviceError(f"the {output} output of the {self._name} did not go off")
 
-    def _start(self, speed_deg_s: float) -> None:
-        if not self._banner_comes():  # opening the port restarts most boards, but not all
-            self._write(grbl.SOFT_RESET)
-            if not self._banner_comes():
-                raise DeviceTimeout(
-                    f"no GRBL controller answers as the {self._name}: check its power, "
-                    "turntable.port and turntable.baud"
-                )
-        if self._report()[0] == "Alarm":
+    def watch(self) -> None:
+        if self._link.is_time_to_look():
+            self._retried(self._report)
+
+    def _greet(self) -> None:
+        for _ in range(2):  # opening the port restarts most boards, but not all
+            if any(isinstance(reply, grbl.Banner) for reply in self._link.receive(_BOOT_S)):
+                return
+            self._link.write(grbl.SOFT_RESET)
+        raise DeviceTimeout(
+            f"no GRBL controller answers as the {self._name}: check its power, "
+            "turntable.port, turntable.baud and turntable.protocol"
+        )
+
+    def _configure(self, wanted: Pacing) -> None:
+        if self._report() == "Alarm":
             self._command("$X")  # a set may start at any angle, so a lost position is no loss
-        settings = {r.number: r.value for r in self._command("$$") if isinstance(r, grbl.Setting)}
+        replies = self._command("$$")
+        self._settings = settings = {
+            reply.number: reply.value for reply in replies if isinstance(reply, grbl.Setting)
+        }
         if not all(settings.get(n, 0) > 0 for n in (_STEPS_PER_DEGREE, _TOP_SPEED, _ACCELERATION)):
-            raise DeviceError(f"{self._name} needs $100, $110 and $120 set above zero")
+            raise _Misheard(f"{self._name} needs $100, $110 and $120 set above zero")
+        if settings.get(13):
+            raise _Misheard(f"{self._name} reports in inches: set $13=0")
+        if settings[_ACCELERATION] > wanted.acceleration_deg_s2 + 0.001:
+            self._command(f"${_ACCELERATION}={wanted.acceleration_deg_s2:.3f}")
         self._step_deg = 1 / settings[_STEPS_PER_DEGREE]
-        self._speed_deg_s = min(speed_deg_s, settings[_TOP_SPEED] / 60)
-        self._ramp_s = self._speed_deg_s / settings[_ACCELERATION]
-        self._angle_deg = self._report()[1]
+        self._pacing = Pacing(
+            min(wanted.speed_deg_s, settings[_TOP_SPEED] / 60),
+            min(wanted.acceleration_deg_s2, settings[_ACCELERATION]),
+        )
+
+    def _move(self, target_deg: float) -> None:
+        timeout_s = self._pacing.deadline_s(target_deg - self._machine_deg) + _ANSWER_S
+        self._command(grbl.move(target_deg))
+        self._command(grbl.WAIT_FOR_REST, timeout_s=timeout_s)
+        if (state := self._report()) == "Run":  # that was the answer to a look during the move
+            state = self._report()
+        self._expect_idle(state)
+        rounding_deg = 0.001 + abs(target_deg) * 2**-22  # it counts in 32-bit floats
+        if abs(self._machine_deg - target_deg) > self._step_deg + rounding_deg:
+            raise _Misheard(
+                f"{self._name} came to rest at {self._machine_deg:.2f}°, not at "
+                f"{target_deg:.2f}°: check its cable for noise"
+            )
+
+    def _expect_idle(self, state: str) -> None:
+        if state != "Idle":
+            held = state.startswith(("Hold", "Door", "Alarm"))
+            raise (DeviceError if held else _Misheard)(
+                f"{self._name} is in state {state} at {self._machine_deg:.2f}°: "
+                "check the controller's hold and door inputs"
+            )
+
+    def _retried(self, step: Callable[[], T]) -> T:
+        for _ in range(_ATTEMPTS - 1):
+            try:
+                return step()
+            except (_Misheard, DeviceTimeout):
+                self._get_in_step()
+        return step()
+
+    def _get_in_step(self) -> grbl.Modes:
+        """Drop every answer up to that to a question of its own kind."""
+        self._link.write(grbl.encode("", grbl.SHOW_MODES))  # the first ends any half a line
+        modes = None
+        for reply in self._answers(grbl.SHOW_MODES, 4 * _ANSWER_S):
+            if isinstance(reply, grbl.Modes):
+                modes = reply
+            elif modes and reply == grbl.Ok():
+                break
+        assert modes
+        return modes
 
     def _halt(self) -> None:
         """Brake, then reset: that empties the queue and turns the outputs off."""
-        self._replies.clear()
-        self._write(grbl.FEED_HOLD)
+        self._link.write(grbl.FEED_HOLD)
         with contextlib.suppress(DeviceError):
-            deadline = time.monotonic() + self._ramp_s + 0.5
-            while self._report()[0] in ("Run", "Hold:1") and time.monotonic() < deadline:
-                time.sleep(0.2)
-        self._write(grbl.SOFT_RESET)
-
-    def _banner_comes(self) -> bool:
-        return any(isinstance(reply, grbl.Banner) for reply in self._receive(_BOOT_S))
+            deadline = time.monotonic() + self._pacing.deadline_s(0) + 0.5
+            while self._report() in ("Run", "Hold:1") and time.monotonic() < deadline:
+                time.sleep(LOOK_S)
+        self._link.write(grbl.SOFT_RESET)
 
     def _command(self, *commands: str, timeout_s: float = _ANSWER_S) -> list[grbl.Reply]:
-        self._write(grbl.encode(*commands))
+        self._link.write(grbl.encode(*commands))
         replies: list[grbl.Reply] = []
         for reply in self._answers(commands[0], timeout_s):
+            match reply:
+                case grbl.Error(grbl.NO_FEED_RATE):
+                    raise self._restart_error()
+                case grbl.Error(code):
+                    why = grbl.ERRORS.get(code, "see GRBL's error codes")
+                    raise _Misheard(f"{self._name} refused `{commands[0]}`, error {code}: {why}")
+                case grbl.Report(state) if state.startswith(("Hold", "Door")):
+                    self._expect_idle(state)
             replies.append(reply)
             if replies.count(grbl.Ok()) == len(commands):
                 break
         return replies
 
-    def _report(self) -> tuple[str, float]:
-        self._write(grbl.STATUS_QUERY)
-        report = next(r for r in self._answers("?", _ANSWER_S) if isinstance(r, grbl.Report))
-        if report.offset_deg is not None:
-            self._offset_deg = report.offset_deg
-        if report.machine_deg is not None:
-            return report.state, report.machine_deg
-        if report.work_deg is None:
-            raise DeviceError(f"{self._name} reports no position: check the cable")
-        return report.state, report.work_deg + self._offset_deg
+    def _report(self) -> str:
+        self._link.write(grbl.STATUS_QUERY)
+        return next(r.state for r in self._answers("?", _ANSWER_S) if isinstance(r, grbl.Report))
 
     def _answers(self, command: str, timeout_s: float) -> Iterator[grbl.Reply]:
-        for reply in self._receive(timeout_s):
-            match reply:
-                case grbl.Error(code):
-                    why = grbl.ERRORS.get(code, "see GRBL's error codes")
-                    raise DeviceError(f"{self._name} refused `{command}` with error {code}: {why}")
-                case grbl.Alarm(code):
-                    why = grbl.ALARMS.get(code, "see GRBL's alarm codes")
-                    raise DeviceError(f"{self._name} raised alarm {code}: {why}")
-                case grbl.Banner():
-                    raise DeviceError(
-                        f"{self._name} restarted, so its angle is unknown: check its power supply"
-                    )
-            yield reply
+        deadline = time.monotonic() + timeout_s
+        while (left_s := deadline - time.monotonic()) > 0:
+            for reply in self._link.receive(min(left_s, LOOK_S)):
+                self._note(reply)
+                yield reply
+            self._link.write(grbl.STATUS_QUERY)  # to see a hold, and the start input
         raise DeviceTimeout(
             f"{self._name} did not answer `{command}` within {timeout_s:.1f} s: "
-            "check its power, its cable and its hold input"
+            "check its power and its cable"
         )
 
-    def _receive(self, timeout_s: float) -> Iterator[grbl.Reply]:
-        deadline = time.monotonic() + timeout_s
-        while self._replies or time.monotonic() < deadline:
-            if self._replies:
-                yield self._replies.popleft()
-                continue
-            self._tick()
-            with self._unplugging():
-                self._replies += self._decoder.feed(self._link.read(self._link.in_waiting or 1))
+    def _note(self, reply: grbl.Reply) -> None:
+        match reply:
+            case grbl.Alarm(code):
+                why = grbl.ALARMS.get(code, "see GRBL's alarm codes")
+                raise DeviceError(f"{self._name} raised alarm {code}: {why}")
+            case grbl.Banner():
+                raise self._restart_error()
+            case grbl.Report(_, machine_deg, work_deg, offset_deg, inputs):
+                if offset_deg is not None:
+                    self._offset_deg = offset_deg
+                if machine_deg is not None:
+                    self._machine_deg = machine_deg
+                elif work_deg is not None:
+                    self._machine_deg = work_deg + self._offset_deg
+                if self._start_input:
+                    pin, tell = self._start_input
+                    tell(pin in inputs)
 
-    def _write(self, data: bytes) -> None:
-        with self._unplugging():
-            self._link.write(data)
-
-    @contextlib.contextmanager
-    def _unplugging(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise DeviceError(f"lost the {self._name} ({error}): check its cable") from error
+    def _restart_error(self) -> DeviceError:
+        return DeviceError(
+            f"{self._name} restarted, so its angle is unknown: check its power supply"
+        )

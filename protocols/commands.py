@@ -7,7 +7,7 @@ from typing import Annotated
 
 from msgspec import Meta, Raw, Struct
 
-from surfgrade.protocols.events import Line
+from surfgrade.protocols.events import Alarm, Line
 
 MAX_REQUEST_BYTES = 1 << 16
 LEAST_TRIGGER_ID_BYTES = 16
@@ -65,6 +65,8 @@ class Status(Message, frozen=True):
     pending: int  # samples accepted that have no event yet
     disk_free_bytes: int
     lines: dict[str, LineStatus]
+    alarms: list[Alarm] = []
+    jobs: dict[str, str] = {}  # what workers are doing, by sample id
 
 
 Command = Trigger | Replay | Health

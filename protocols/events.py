@@ -15,11 +15,35 @@ def _about(text: str) -> Meta:
 class Source(Struct, frozen=True):
     """The raw data of a sample."""
 
-    name: Annotated[str, _about("The file's name in the inbox, or `photos`")]
+    name: Annotated[str, _about("Name in the inbox of the file or a stitch's folder, or `photos`")]
     sha256: Annotated[
         str | None,
-        _about("Of the file; for photos, of their `sha256sum` listing; null if nothing arrived"),
+        _about("Of the file; for several, of their `sha256sum` listing; null if nothing arrived"),
     ]
+
+
+class FieldGrade(Struct, frozen=True):
+    """One field of a stitch."""
+
+    file: Annotated[str, _about("Its name in the sample's archive folder")]
+    x_mm: Annotated[float, _about("Stage position of its centre")]
+    y_mm: float
+    grade: str | None
+    confidence: float | None
+    reason: str | None
+    features: dict[str, float | None]
+
+
+class Alarm(Struct, frozen=True):
+    """Something is wrong now. It needs no acknowledging: it goes when its cause is seen to."""
+
+    line: Line
+    source: Annotated[
+        str, _about("turntable, camera, reconstruction, csi, inbox, export, schedule or station")
+    ]
+    code: Annotated[str, _about("As in a `failed` event")]
+    reason: Annotated[str, _about("The latest cause, and what to do")]
+    since: Annotated[str, _about("When it was first raised: RFC 3339, UTC")]
 
 
 class _SampleEvent(Struct, frozen=True, kw_only=True, tag_field="type"):
@@ -48,6 +72,10 @@ class GradeEvent(_SampleEvent, frozen=True, kw_only=True, tag="grade"):
     recipe: str
     model: Annotated[str | None, _about("SHA-256 of the content of the model that was asked")]
     simulated: Annotated[bool, _about("The raw data says that a simulator made it")]
+    fields: Annotated[list[FieldGrade], _about("Of a stitch; otherwise empty")] = []
+    dropped_photos: Annotated[
+        dict[str, str], _about("Photos that the reconstruction left out, each with its fault")
+    ] = {}
 
 
 class FailedEvent(_SampleEvent, frozen=True, kw_only=True, tag="failed"):
@@ -63,6 +91,7 @@ class Heartbeat(Struct, frozen=True, tag_field="type", tag="heartbeat"):
 
     log_id: str
     last_seq: int
+    alarms: Annotated[list[Alarm], _about("All that stand")] = []
 
 
 Event = GradeEvent | FailedEvent

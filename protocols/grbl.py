@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 STATUS_QUERY, FEED_HOLD, SOFT_RESET = b"?", b"!", b"\x18"
 WAIT_FOR_REST = "G4 P0"  # answered once all motion has ended, if on a line of its own
-_LONGEST_LINE = 1024
+SHOW_MODES = "$G"  # answered in any state; it also ends grblHAL's refusals after an error
+NO_FEED_RATE = 22
 
 ERRORS = {
     8: "it was moving",
@@ -17,6 +18,8 @@ ALARMS = {
     1: "a limit switch tripped: set $21=0 for a turntable",
     2: "the move is beyond its travel: set $20=0 for a turntable",
     3: "it was reset while moving",
+    10: "its emergency stop is pressed",
+    17: "its motor driver reports a fault",
 }
 
 
@@ -52,6 +55,12 @@ class Report:
     machine_deg: float | None  # which of these two comes depends on $10
     work_deg: float | None
     offset_deg: float | None  # machine minus work; sent only now and then
+    inputs: str = ""  # a letter for each pin that is active
+
+
+@dataclass(frozen=True, slots=True)
+class Modes:
+    words: frozenset[str]  # such as G1, M9 and F900
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,21 +68,8 @@ class Remark:
     text: str
 
 
-Reply = Ok | Error | Alarm | Banner | Setting | Report | Remark
+Reply = Ok | Error | Alarm | Banner | Setting | Report | Modes | Remark
 _NUMBER = r"(-?\d+(?:\.\d+)?)"
-
-
-class Decoder:
-    """Bytes in, split anywhere; replies out."""
-
-    def __init__(self) -> None:
-        self._rest = b""
-
-    def feed(self, data: bytes) -> list[Reply]:
-        *lines, rest = (self._rest + data).split(b"\n")
-        self._rest = rest[-_LONGEST_LINE:]
-        texts = (line[-_LONGEST_LINE:].decode("ascii", "replace").strip() for line in lines)
-        return [_parse(text) for text in texts if text]
 
 
 def encode(*commands: str) -> bytes:
@@ -81,9 +77,17 @@ def encode(*commands: str) -> bytes:
     return "".join(f"{command}\n" for command in commands).encode("ascii")
 
 
-def move(angle_deg: float, speed_deg_s: float) -> str:
-    """Absolute and in machine coordinates, so that neither rounding nor stored offsets count."""
-    return f"G21 G90 G94 G53 G1 X{angle_deg:.3f} F{speed_deg_s * 60:.1f}"
+def feed_rate(speed_deg_s: float) -> str:
+    return f"G21 G90 G94 F{speed_deg_s * 60:.1f}"
+
+
+def move(angle_deg: float) -> str:
+    """Absolute and in machine coordinates, so that neither rounding nor stored offsets count.
+
+    It has no feed rate on purpose. A controller that has restarted, and so lost its position, has
+    forgotten that too, and refuses the move even if its banner never reached us.
+    """
+    return f"G21 G90 G53 G1 X{angle_deg:.3f}"
 
 
 def pulse(on: str, off: str, duration_s: float) -> list[str]:
@@ -91,7 +95,7 @@ def pulse(on: str, off: str, duration_s: float) -> list[str]:
     return [on, f"G4 P{duration_s:.3f}", off]
 
 
-def _parse(text: str) -> Reply:
+def parse(text: str) -> Reply:
     if text == "ok":
         return Ok()
     if found := re.fullmatch(r"(error|ALARM):(\d+)", text):
@@ -102,5 +106,8 @@ def _parse(text: str) -> Reply:
         return Setting(int(found[1]), float(found[2]))
     if found := re.fullmatch(r"<([A-Za-z]+(?::\d+)?)\|.*>", text):
         fields = {k: float(x) for k, x in re.findall(rf"\|(MPos|WPos|WCO):{_NUMBER}[,|>]", text)}
-        return Report(found[1], fields.get("MPos"), fields.get("WPos"), fields.get("WCO"))
+        inputs = "".join(re.findall(r"\|Pn:([A-Za-z]+)", text))
+        return Report(found[1], fields.get("MPos"), fields.get("WPos"), fields.get("WCO"), inputs)
+    if found := re.fullmatch(r"\[GC:(.*)\]", text):
+        return Modes(frozenset(found[1].split()))
     return Remark(text)

@@ -6,7 +6,7 @@ lease while they work. Every request can be repeated without harm.
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from surfgrade.protocols.commands import Message, Refused
 from surfgrade.protocols.events import Line
@@ -30,6 +30,7 @@ class StoredFile(Struct, frozen=True):
 class Claim(Message, frozen=True):
     worker: Annotated[str, Meta(max_length=200)]
     reconstructs: bool  # whether it has RealityCapture
+    photos_only: bool = False
 
 
 class Job(Message, frozen=True):
@@ -40,10 +41,12 @@ class Job(Message, frozen=True):
     mat: bytes | None  # JSON
     pitch_um: float | None
     unit: str | None
+    fields: int  # that a stitch must have; 0 if the files are none
 
 
 class Renew(Message, frozen=True):
     lease: str
+    progress: Annotated[str, Meta(max_length=200)] = ""
 
 
 class Look(Message, frozen=True):
@@ -80,6 +83,8 @@ class Measured(Message, frozen=True):
     line: Line
     measurement: bytes  # JSON
     upload_sha256: str | None = None
+    dropped_photos: dict[str, str] = field(default_factory=dict)
+    fields: bytes = b"[]"  # JSON; of a stitch
 
 
 class Failed(Message, frozen=True):

@@ -1,5 +1,6 @@
 """The simulated powder rig: its photos show the heap at the turntable's true angle."""
 
+import functools
 import itertools
 import secrets
 from contextlib import ExitStack
@@ -12,7 +13,12 @@ from surfgrade.simulators.heaps import CLASS_LEVELS, Heap, Product
 from surfgrade.simulators.nikon import NikonSimulator
 from surfgrade.simulators.optics import Optics
 from surfgrade.simulators.photos import Studio
-from surfgrade.simulators.ptpip import PtpIpServer
+from surfgrade.simulators.zaber import ZaberSimulator
+
+CONTROLLERS: dict[str, type[GrblSimulator | ZaberSimulator]] = {
+    "grbl": GrblSimulator,
+    "zaber": ZaberSimulator,
+}
 
 
 class PowderRig:
@@ -21,19 +27,21 @@ class PowderRig:
     def __init__(
         self,
         turntable_link: Path,
-        camera_port: int,
+        camera_port: int = 0,
         mat: Mat | None = None,
         width_px: int = Optics().width_px,
         product: Product = "trim",
+        protocol: str = "grbl",
     ) -> None:
         self.heap = Heap.of_class("0", 0, product)
         self.optics, self._mat = Optics(width_px), mat
         self._classes = itertools.cycle(CLASS_LEVELS)
         self._studio: Studio | None = None
-        self.camera = NikonSimulator(self._expose)
         with ExitStack() as stack:
-            self.link = stack.enter_context(PtpIpServer(camera_port, self.camera.operate))
-            self.turntable = stack.enter_context(GrblSimulator(turntable_link, self._on_output))
+            self.turntable = table = CONTROLLERS[protocol](turntable_link, self._on_output)
+            self.camera = NikonSimulator(self.photo, lambda: table.true_angle_deg, camera_port)
+            stack.enter_context(self.camera)
+            stack.enter_context(table)
             self._stack = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -42,12 +50,20 @@ class PowderRig:
     def __exit__(self, *_: object) -> None:
         self._stack.close()
 
+    def describe(self) -> str:
+        return f"turntable on {self.turntable.port}, camera on {self.camera.port}"
+
+    def photo(self, angle_deg: float) -> bytes:
+        self._studio = studio = self._studio or Studio(self.heap, self.optics, self._mat)
+        return studio.photo(angle_deg)
+
     def _on_output(self, name: str) -> None:
-        if name == "flood":
+        if name == "dose":
             self.heap = Heap.of_class(next(self._classes), secrets.randbits(63), self.heap.product)
             self._studio = None
 
-    def _expose(self) -> bytes:
-        angle_deg = self.turntable.true_angle_deg
-        self._studio = self._studio or Studio(self.heap, self.optics, self._mat)
-        return self._studio.photo(angle_deg)
+
+def lone_camera(port: int = 0) -> NikonSimulator:
+    """With no turntable, it sees the same heap from the same side every time."""
+    photo = functools.cache(lambda angle_deg: Studio(Heap.of_class("1", 0)).photo(angle_deg))
+    return NikonSimulator(photo, port=port)

@@ -25,7 +25,7 @@ class SimulatedStitch:
         rows, columns = (
             fft.next_fast_len(int(step_px * (n - 1)) + side_px + 4 * _MARGIN_PX, True) for n in grid
         )
-        self._surface = tile_surface(grade, rng, (rows, columns))
+        self._rng, self._surface = rng, tile_surface(grade, rng, (rows, columns))
         self.fields: dict[str, HeightMap] = {}
         self.true_positions_px: dict[str, np.ndarray] = {}
         for row, column in np.ndindex(grid):
@@ -35,6 +35,13 @@ class SimulatedStitch:
             stage_um = (4000 - nominal[0] * PITCH_UM, nominal[1] * PITCH_UM - 11000)
             self.fields[name] = HeightMap(seen.heights_um, seen.pitch_um, True, stage_um)
             self.true_positions_px[name] = position
+
+    def stitched(self) -> HeightMap:
+        """The instrument's own stitched file."""
+        places = np.array(list(self.true_positions_px.values()))
+        side_px = len(next(iter(self.fields.values())).heights_um)
+        shape = tuple(int(span) + side_px for span in np.ptp(places, axis=0))
+        return as_measured(self.true_heights_um(places.min(axis=0), shape), self._rng, False)
 
     def true_heights_um(self, position_px: np.ndarray, shape: tuple[int, ...]) -> Field:
         """From any place between the tile's points, by the Fourier shift theorem."""

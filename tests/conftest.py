@@ -7,6 +7,8 @@ from hypothesis import HealthCheck, settings
 from harness import RunningStation
 from surfgrade.analysis.formats.hdf5_process import end_children
 
+pytest_plugins = ["surfgrade.simulators.fixtures"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -8,11 +8,15 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from string import Template
+from typing import TYPE_CHECKING
 
 from surfgrade.analysis.errors import InputError, blaming
 from surfgrade.daemon.config import Config
 from surfgrade.daemon.link import StationError
 from surfgrade.protocols.endpoints import Endpoints
+
+if TYPE_CHECKING:
+    from surfgrade.simulators.rig import PowderRig
 
 
 def init_station(folder: Path, simulated: bool, port: int) -> Path:
@@ -41,25 +45,25 @@ def init_station(folder: Path, simulated: bool, port: int) -> Path:
 def run_station(config: Config, json_logs: bool) -> None:
     """Until SIGINT or SIGTERM."""
     with stop_signal() as stop, ExitStack() as stack:
-        from surfgrade.daemon.server import Station, mat_of
+        from surfgrade.daemon.server import Station
 
         station = stack.enter_context(Station(config, json_logs))
-        if wanted := config.simulators:
-            from surfgrade.simulators.rig import PowderRig
-
-            try:
-                stack.enter_context(
-                    PowderRig(
-                        Path(wanted.turntable_link),
-                        wanted.camera_port,
-                        mat_of(config),
-                        wanted.photo_width_px,
-                        wanted.product,
-                    )
-                )
-            except OSError as error:
-                raise StationError(f"cannot start the [simulators]: {error}") from error
+        if config.simulators:
+            stack.enter_context(simulated_rig(config))
         station.run(stop)
+
+
+def simulated_rig(config: Config) -> "PowderRig":
+    from surfgrade.daemon.server import mat_of
+    from surfgrade.simulators.rig import PowderRig
+
+    wanted, protocol = config.simulators, config.turntable.protocol if config.turntable else "grbl"
+    assert wanted
+    link, scene = Path(wanted.turntable_link), (wanted.photo_width_px, wanted.product)
+    try:
+        return PowderRig(link, wanted.camera_port, mat_of(config), *scene, protocol)
+    except OSError as error:
+        raise StationError(f"cannot start the [simulators]: {error}") from error
 
 
 @contextmanager

@@ -1,72 +1,192 @@
-"""The real libgphoto2, against the simulated D810."""
+"""The real libgphoto2, against the simulated D810. Its faults are also tested through a station."""
 
+import io
 import itertools
+import shutil
+import struct
+import subprocess
 
+import numpy as np
 import pytest
+import rawpy
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
 
+from harness import PUBLIC
+from surfgrade.drivers import advice
 from surfgrade.drivers.camera import GphotoCamera
-from surfgrade.drivers.devices import DeviceError, DeviceTimeout
-from surfgrade.simulators import nikon
-from surfgrade.simulators.ptpip import PtpIpServer
+from surfgrade.drivers.devices import DeviceError, DeviceTimeout, Spoiled
+from surfgrade.protocols.photo_files import damage, jpeg_in
+from surfgrade.simulators import nikon_settings
+from surfgrade.simulators.nikon import GPHOTO2_MODEL, NikonSimulator
+from surfgrade.simulators.raw_files import raw_from
+
+TARGETS = pytest.mark.parametrize("target", ["Internal RAM", "Memory card"])
+
+
+def picture(number):
+    """Plain, in a colour that tells the frame's number."""
+    jpeg = io.BytesIO()
+    Image.new("RGB", (600, 400), (60 + 20 * int(number), 128, 200)).save(jpeg, "JPEG", quality=95)
+    return jpeg.getvalue()
 
 
 @pytest.fixture
 def body():
-    frames = itertools.count()
-    return nikon.NikonSimulator(lambda: b"\xff\xd8" + bytes([next(frames)]) * 300_000)
+    with NikonSimulator(picture, itertools.count().__next__) as simulator:
+        yield simulator
 
 
-@pytest.fixture
-def link(body):
-    with PtpIpServer(0, body.operate) as server:
-        yield server
+def connect(body, timeout_s=30, flush=False, **settings):
+    return GphotoCamera(GPHOTO2_MODEL, body.port, settings, timeout_s, flush=flush)
 
 
-def connect(link, timeout_s=30, **settings):
-    settings = {"imagequality": "JPEG Fine", **settings}
-    return GphotoCamera(nikon.GPHOTO2_MODEL, link.gphoto2_port, settings, timeout_s)
+def shoot(camera, stem):
+    camera.expose(stem)
+    return {path.suffix: jpeg_in(path.read_bytes()) for path in camera.collect()}
 
 
-def test_the_paper_s_settings_reach_the_camera_and_each_frame_its_own_file(body, link, tmp_path):
-    with connect(link) as camera:
+def test_the_paper_s_settings_reach_the_camera_and_its_raw_file_decodes(body, tmp_path):
+    with connect(body, shutterspeed2="1/60") as camera:
+        shoot(camera, tmp_path / "0")
+        assert "shutterspeed2 1/60, f-number f/16" in camera.describe()
+    assert {code: each.value for code, each in body.properties.items()} == {
+        **{0x500F: 64, 0x5004: 4, 0x5005: 2, 0x5013: 1, 0xD054: 0},
+        **{0x500E: 1, 0xD100: 0x0001003C, 0x5007: 1600},
+    }
+    with rawpy.imread(str(tmp_path / "0.nef")) as raw:
+        rgb = raw.postprocess(half_size=True, use_camera_wb=True, no_auto_bright=True, gamma=(1, 1))
+    assert rgb.shape == (200, 300, 3)
+    linear = ((np.array([60, 128, 200]) / 255 + 0.055) / 1.055) ** 2.4  # by IEC 61966-2-1
+    assert rgb[100, 150] == pytest.approx(255 * linear, abs=2)
+    assert b"surfgrade simulator" in (tmp_path / "0.nef").read_bytes()[:1024]
+
+
+@TARGETS
+def test_a_late_second_file_stays_with_its_own_frame(body, tmp_path, target):
+    body.late_s = 0.5
+    body.faults.inject("late_file", after=1)
+    with connect(body, imagequality="NEF+Fine", capturetarget=target) as camera:
         for frame in range(3):
-            assert camera.capture(tmp_path / str(frame)) == [tmp_path / f"{frame}.jpg"]
-            assert (tmp_path / f"{frame}.jpg").read_bytes()[2:] == bytes([frame]) * 300_000
-    raw_values = {code: each.value for code, each in body.properties.items()}
-    assert raw_values == {0x500F: 64, 0x5004: 2, 0x5005: 2, 0x5013: 1, 0xD054: 0}
+            pair = shoot(camera, tmp_path / str(frame))
+            assert pair == {".nef": picture(frame), ".jpg": picture(frame)}
+    assert body.faults.struck == ["late_file"]
+    assert [item.name for item in body.card.values()] == ["DCIM", "100ND810"]
 
 
-def test_a_setting_that_does_not_take_is_reported(body, link):
-    with pytest.raises(DeviceError, match="iso stays '400', not '50': it offers 64, 100"):
-        connect(link, iso="50")
-    body.properties[nikon.CAPTURE_MODE].value = 2
-    with pytest.raises(DeviceError, match=r"capturemode stays 'Burst'.*on the camera itself"):
-        connect(link)
+def test_a_file_that_comes_after_its_deadline_never_passes_for_the_next(body, tmp_path):
+    body.late_s = 4
+    body.faults.inject("late_file")
+    with connect(body, 2, imagequality="JPEG Fine") as camera:
+        with pytest.raises(DeviceTimeout, match="did not deliver a photo within 2 s"):
+            shoot(camera, tmp_path / "late")
+        camera.restart()
+        assert shoot(camera, tmp_path / "next") == {".jpg": picture(2)}  # 1 was the test photo
 
 
-def test_a_stray_photo_is_never_filed_as_the_next_frame(body, link, tmp_path):
-    with pytest.raises(DeviceError, match="nobody asked for"), connect(link) as camera:
-        body.press_shutter()
-        camera.capture(tmp_path / "0")
+@pytest.mark.parametrize("fault", ["hang", "busy"])
+def test_a_call_that_never_returns_ends_at_the_deadline(body, tmp_path, fault):
+    body.busy_s = 600
+    body.faults.inject(fault)
+    with pytest.raises(DeviceTimeout, match=r"within 1 s.*not busy"), connect(body, 1) as camera:
+        shoot(camera, tmp_path / "0")
+
+
+def test_a_second_file_that_was_not_ordered_spoils_the_set(body, tmp_path):
+    body.faults.inject("late_file")
+    with connect(body, imagequality="JPEG Fine") as camera:
+        body.turn_dial(nikon_settings.QUALITY, 7)
+        with pytest.raises(Spoiled, match="no part of a JPEG Fine frame"):
+            shoot(camera, tmp_path / "0")
     assert not list(tmp_path.iterdir())
 
 
-def test_a_call_that_never_returns_ends_at_the_deadline_and_the_next_works(body, link, tmp_path):
-    with pytest.raises(DeviceTimeout, match="within 1 s"), connect(link, timeout_s=1) as camera:
-        body.stays_busy = True
-        camera.capture(tmp_path / "0")
-    body.stays_busy = False
-    with connect(link) as camera:
-        assert camera.capture(tmp_path / "1")
+def test_a_photo_from_before_the_session_is_dropped_and_one_during_it_spoils_it(body, tmp_path):
+    body.press_shutter()
+    with connect(body) as camera:
+        assert shoot(camera, tmp_path / "0") == {".nef": picture(1)}
+        body.press_shutter()
+        with pytest.raises(Spoiled, match="nobody asked for"):
+            shoot(camera, tmp_path / "1")
+    assert [path.name for path in tmp_path.iterdir()] == ["0.nef"]
 
 
-def test_a_refusal_to_shoot_is_an_error(body, link, tmp_path):
-    body.out_of_focus = True
-    with pytest.raises(DeviceError, match="manual focus"), connect(link) as camera:
-        camera.capture(tmp_path / "0")
+@pytest.mark.parametrize(
+    ("target", "quality"),
+    [("auto", "NEF (Raw)"), ("auto", "JPEG Fine"), ("Internal RAM", "JPEG Fine")],
+)
+def test_a_short_download_is_neither_kept_nor_deleted(body, tmp_path, target, quality):
+    body.faults.inject("short_download")
+    with (
+        connect(body, imagequality=quality, capturetarget=target) as camera,
+        pytest.raises(DeviceError, match=r"arrived damaged|crashed"),
+    ):
+        shoot(camera, tmp_path / "0")
+    assert not list(tmp_path.iterdir())
+    assert len(body.card) == 2 + (target == "auto")
 
 
-def test_a_lost_link_is_an_error(link, tmp_path):
-    with pytest.raises(DeviceError, match="did not deliver a photo"), connect(link, 5) as camera:
-        link.drop_links()
-        camera.capture(tmp_path / "0")
+def test_with_a_full_card_frames_go_through_ram_unless_the_card_is_demanded(body, tmp_path):
+    body.free_bytes = 0
+    with connect(body) as camera:
+        assert shoot(camera, tmp_path / "0") == {".nef": picture(0)}
+    with pytest.raises(DeviceError, match="its card is full"):
+        connect(body, flush=True, capturetarget="Memory card")
+
+
+def test_the_table_is_released_only_after_the_exposure_but_before_the_download(body, tmp_path):
+    body.exposure_s, body.processing_s = 0.3, 600
+    with pytest.raises(KeyboardInterrupt), connect(body) as camera:
+        camera.expose(tmp_path / "0")
+        assert body.shutter_count == 1
+        assert not list(tmp_path.iterdir())
+        raise KeyboardInterrupt
+
+
+def test_a_setting_that_does_not_take_is_reported(body):
+    with pytest.raises(DeviceError, match="iso stays '400', not '50': it offers 64, 100"):
+        connect(body, iso=50)
+    body.turn_dial(nikon_settings.CAPTURE_MODE, 2)
+    with pytest.raises(DeviceError, match=r"capturemode stays 'Burst'.*on the camera itself"):
+        connect(body)
+
+
+def test_a_camera_that_returns_with_another_exposure_spoils_the_set(body):
+    with connect(body) as camera:
+        body.turn_dial(nikon_settings.APERTURE, 800)
+        with pytest.raises(Spoiled, match="another f-number"):
+            camera.restart()
+
+
+def test_failures_that_only_usb_has_come_with_their_remedy(tmp_path):
+    (gvfs := tmp_path / "gvfsd-gphoto2").symlink_to(shutil.which("sleep"))
+    with subprocess.Popen([gvfs, "60"]) as holder:
+        remedy = advice.for_camera(-53, on_usb=True)
+        holder.kill()
+    assert "the desktop's gvfs" in remedy
+    assert 'ATTR{idVendor}=="04b0"' in advice.for_camera(-7, on_usb=True)
+
+
+@pytest.mark.parametrize("name", ["Nikon_uncompressed.nef", "RAW_NIKON_D1.NEF"])
+def test_a_real_nef_is_whole_until_it_is_cut(name):
+    if not (path := PUBLIC / "photos" / "raw" / name).exists():
+        pytest.skip("no public data: see docs/architecture.md")
+    data = path.read_bytes()
+    assert damage(data, is_jpeg=False) is None
+    assert all(damage(data[:end], is_jpeg=False) for end in (0, 20, len(data) // 2, -20_000))
+
+
+RAW = raw_from(picture(0))
+
+
+@given(st.integers(4, len(RAW) - 1), st.integers(0, len(picture(0)) - 1))
+def test_no_cut_file_passes_for_whole(raw_bytes, jpeg_bytes):
+    assert damage(RAW[:raw_bytes], is_jpeg=False)
+    assert damage(picture(0)[:jpeg_bytes].ljust(9999, b"\0"), is_jpeg=True)
+
+
+@given(st.integers(1, 300), st.integers(0, 2**32 - 1))
+def test_a_damaged_table_of_contents_is_judged_without_a_crash(word, value):
+    data = RAW[: 4 * word] + struct.pack("<I", value) + RAW[4 * word + 4 :]
+    assert damage(data, is_jpeg=False) or jpeg_in(data) is None or jpeg_in(data)[:2] == b"\xff\xd8"

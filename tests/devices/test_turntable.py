@@ -1,14 +1,28 @@
-import threading
+"""Both turntable drivers, on pseudo-terminals. What their faults do to a sample is tested apart."""
+
+import errno
+import math
+import os
 
 import pytest
 import serial
+from zaber_motion import BadDataException, DeviceDbSourceType, Library, MovementFailedException
+from zaber_motion.ascii import Connection, DigitalOutputAction
 
 from harness import until
-from surfgrade.drivers.devices import DeviceError, DeviceTimeout
+from surfgrade.drivers import advice
+from surfgrade.drivers.devices import DeviceError, DeviceTimeout, Disconnected, Pacing
 from surfgrade.drivers.grbl import GrblTurntable
+from surfgrade.drivers.zaber import ZaberTurntable
 from surfgrade.simulators.grbl import GrblSimulator
+from surfgrade.simulators.zaber import ZaberSimulator
 
-HALF_STEP_DEG = 360 / 3200 / 2
+BRISK = Pacing(200_000, 1e9)
+MODELS = {
+    "grbl": GrblSimulator,
+    "zaber": ZaberSimulator,
+    "old zaber": lambda *given: ZaberSimulator(*given, firmware=6.25, wraps=True),
+}
 
 
 @pytest.fixture
@@ -17,14 +31,31 @@ def port(tmp_path):
 
 
 @pytest.fixture
-def board(port):
-    with GrblSimulator(port) as simulator:
+def heard():
+    return []
+
+
+@pytest.fixture(params=MODELS)
+def board(request, port, heard):
+    with MODELS[request.param](port, heard.append) as simulator:
         yield simulator
 
 
-def test_the_simulator_answers_as_grbl_1_1h_is_recorded_to(board, port):
+def connect(board, pacing=BRISK, tell=lambda level: None, **options):
+    if isinstance(board, GrblSimulator):
+        return GrblTurntable(board.port, pacing, start_input=("P", tell), **options)
+    outputs = {"dose": 1, "clear": 2}
+    return ZaberTurntable(board.port, pacing, start_input=("1", tell), outputs=outputs, **options)
+
+
+def half_step_deg(board):
+    return 180 / board.motor.steps_per_turn + 1e-9
+
+
+def test_the_simulator_answers_as_grbl_1_1h_is_recorded_to(port):
     exchanges = [
         (b"", b"\r\nGrbl 1.1h ['$' for help]\r\n"),
+        (b"$G\n", b"[GC:G0 G54 G17 G21 G90 G94 M5 M9 T0 F0 S0]\r\nok\r\n"),
         (b"G21\r\n", b"ok\r\nok\r\n"),
         (b"G1 X1\n", b"error:22\r\n"),
         (b"G1 X1e-05 F600\n", b"error:20\r\n"),
@@ -39,65 +70,167 @@ def test_the_simulator_answers_as_grbl_1_1h_is_recorded_to(board, port):
         (b"M9\n", b"error:9\r\n"),
         (b"$X\n", b"[MSG:Caution: Unlocked]\r\nok\r\n"),
     ]
-    with serial.Serial(str(port), timeout=10) as link:
+    with GrblSimulator(port), serial.Serial(str(port), timeout=10) as link:
         for sent, expected in exchanges:
             link.write(sent)
             assert link.read(len(expected)) == expected
 
 
-@pytest.mark.parametrize("report_mask", [1, 2])
-def test_every_step_arrives_and_rounding_never_adds_up(board, port, report_mask):
-    board.settings[10] = report_mask
-    with GrblTurntable(str(port), 600) as table:
+def test_zaber_s_own_client_drives_the_simulator(port, tmp_path):
+    # With a file as its device database, the library has no reason to go to the network.
+    Library.set_device_db_source(DeviceDbSourceType.FILE, str(tmp_path / "none.sqlite"))
+    with (
+        ZaberSimulator(port) as stage,
+        Connection.open_serial_port(os.path.realpath(port), direct=True) as link,
+    ):
+        link.default_request_timeout = 2000  # detection always waits this long
+        (device,) = link.detect_devices(identify_devices=False)
+        link.default_request_timeout = 20_000
+        axis = device.get_axis(1)
+        assert axis.warnings.get_flags() == {"WR"}
+        with pytest.raises(BadDataException):
+            axis.move_absolute(100)
+        axis.home()
+        axis.move_absolute(round(axis.settings.get("limit.cycle.dist") * 11 / 360))
+        assert stage.true_angle_deg == pytest.approx(11, abs=0.001)
+        axis.move_relative(-933)
+        assert axis.get_position() == 46_000
+        device.io.set_digital_output(2, DigitalOutputAction.ON)
+        stage.start_input = True
+        assert (stage.outputs, device.io.get_digital_input(1)) == ({"clear"}, True)
+        device.io.set_digital_output_schedule(2, DigitalOutputAction.ON, DigitalOutputAction.OFF, 5)
+        until(lambda: not stage.outputs)
+        stage.faults.inject("stall")
+        with pytest.raises(MovementFailedException, match="FS"):
+            axis.move_absolute(0)
+
+
+def test_every_step_arrives_and_is_reported_as_it_is(board):
+    with connect(board, Pacing(6000, 200_000)) as table:
+        assert table.make_ready() == 0
         for step in range(33):
             reported = table.rotate_to(11 * step)
             assert not board.is_moving
             assert reported == pytest.approx(board.true_angle_deg, abs=0.001)
-            assert reported == pytest.approx(11 * step, abs=HALF_STEP_DEG)
-    assert board.received[-2:] == ["G21 G90 G94 G53 G1 X352.000 F36000.0", "G4 P0"]
+            assert reported == pytest.approx(11 * step, abs=half_step_deg(board))
 
 
-def test_a_board_that_does_not_restart_on_opening_is_reset(port):
-    with GrblSimulator(port, restarts_on_open=False), GrblTurntable(str(port), 600) as table:
-        assert table.rotate_to(22) == 22.05
+@pytest.mark.parametrize("board", ["grbl", "zaber"], indirect=True)
+def test_a_thousand_revolutions_leave_no_error(board):
+    """To and fro, as the station turns, by way of angles that are no whole number of steps."""
+    with connect(board) as table:
+        for _ in range(500):
+            table.make_ready()
+            for angle_deg in (359.9, 187, 0):
+                table.rotate_to(angle_deg)
+                assert abs(board.true_angle_deg - angle_deg) <= half_step_deg(board)
+        assert board.true_angle_deg == 0
 
 
-def test_outputs_are_pulsed_and_end_off(port):
-    heard = []
-    with GrblSimulator(port, heard.append) as board, GrblTurntable(str(port), 600) as table:
+def test_a_thousand_revolutions_one_way_leave_no_error_either(port):
+    with GrblSimulator(port) as board, connect(board) as table:
+        table.make_ready()
+        for angle_deg in range(0, 360_001, 341):
+            table.rotate_to(angle_deg)
+        # GRBL's 32-bit floats are 0.03° apart up there.
+        assert board.true_angle_deg == pytest.approx(angle_deg, abs=half_step_deg(board) + 0.05)
+
+
+def test_a_move_takes_as_long_as_the_gentle_acceleration_demands(board):
+    with connect(board, Pacing(100, 500)) as table:
+        table.make_ready()
+        table.rotate_to(9)
+    assert board.motor.busy_s == pytest.approx(2 * math.sqrt(9 / 500), rel=0.01)
+
+
+def test_grbl_in_work_coordinates_on_a_board_that_does_not_restart(port):
+    with GrblSimulator(port, restarts_on_open=False) as board:
+        board.settings[10] = 2
+        board.motor.recount(3200 * 14 + 800)
+        with connect(board) as table:
+            assert table.make_ready() == 90
+            assert table.rotate_to(112) == pytest.approx(112.05)
+    assert board.received[-2:] == ["G21 G90 G53 G1 X5152.000", "G4 P0"]
+
+
+def test_outputs_are_pulsed_and_end_off(board, heard):
+    with connect(board) as table:
         table.pulse("clear", 0.01)
         table.pulse("dose", 0.01)
-        assert (heard, board.outputs) == (["spindle", "flood"], set())
+        assert (heard, board.outputs) == (["clear", "dose"], set())
 
 
-@pytest.mark.parametrize(
-    ("mishap", "message"),
-    [("soft_reset", "alarm 3"), ("power_cycle", "angle is unknown"), ("unplug", "lost the")],
-)
-def test_a_move_cut_short_never_passes_for_arrival(board, port, mishap, message):
-    def strike():
-        until(lambda: board.true_angle_deg > 1)
-        getattr(board, mishap)()
-
-    (saboteur := threading.Thread(target=strike)).start()
-    with pytest.raises(DeviceError, match=message), GrblTurntable(str(port), 10) as table:
-        table.rotate_to(300)
-    saboteur.join()
-
-
-def test_a_move_that_is_abandoned_stops_the_table(board, port):
+def test_an_abandoned_pulse_ends_off(board):
     def give_up():
-        if board.true_angle_deg > 1:
+        if board.outputs:
             raise KeyboardInterrupt
 
-    with pytest.raises(KeyboardInterrupt), GrblTurntable(str(port), 5, tick=give_up) as table:
+    with pytest.raises(KeyboardInterrupt), connect(board, tick=give_up) as table:
+        table.pulse("dose", 600)
+    until(lambda: not board.outputs)
+
+
+def test_the_start_input_is_seen_during_a_move_and_giving_up_stops_the_table(board):
+    def tell(level):
+        if level:
+            board.start_input = False
+            raise KeyboardInterrupt
+        board.start_input = board.true_angle_deg > 0.1
+
+    with pytest.raises(KeyboardInterrupt), connect(board, Pacing(2, 100), tell) as table:
+        table.make_ready()
         table.rotate_to(300)
     assert not board.is_moving
-    assert board.true_angle_deg < 100
+    assert board.true_angle_deg < 200
 
 
-def test_a_wrong_port_says_what_to_check(port):
-    with pytest.raises(DeviceError, match=r"cannot open the turntable.*turntable\.port"):
-        GrblTurntable(str(port), 10)
-    with pytest.raises(DeviceTimeout, match="no GRBL controller answers"):
-        GrblTurntable("loop://", 10)
+@pytest.mark.parametrize("board", ["grbl", "old zaber"], indirect=True)
+def test_a_line_that_garbles_every_move_never_passes_for_arrival(board):
+    board.faults.inject("garbled_command", times=math.inf)
+    with pytest.raises(DeviceError, match=r"not at 11|no Zaber stage"), connect(board) as table:
+        table.make_ready()
+        table.rotate_to(11)
+
+
+def test_a_restart_between_moves_is_noticed_even_without_a_banner(port):
+    with GrblSimulator(port) as board, connect(board) as table:
+        table.make_ready()
+        table.rotate_to(22)
+        board.power_cycle(greets=False)
+        with pytest.raises(DeviceError, match="angle is unknown"):
+            table.rotate_to(33)
+        assert board.true_angle_deg == pytest.approx(22.05)
+
+
+@pytest.mark.skipif("SURFGRADE_TEST_GRBL" not in os.environ, reason="names no real controller")
+def test_real_grbl_firmware():
+    """This turns the table, and pulses both outputs."""
+    port, levels = os.environ["SURFGRADE_TEST_GRBL"], []
+
+    def give_up():
+        if len(levels) > 12:
+            raise KeyboardInterrupt
+
+    with (
+        pytest.raises(KeyboardInterrupt),
+        GrblTurntable(port, Pacing(2, 60), tick=give_up, start_input=("P", levels.append)) as table,
+    ):
+        table.rotate_to(table.make_ready() + 300)
+    with GrblTurntable(port, Pacing(15, 60)) as table:
+        start_deg = table.make_ready()
+        table.pulse("clear", 0.1)
+        table.pulse("dose", 0.1)
+        for turned_deg in (11, 22, 33, 0):
+            reached_deg = table.rotate_to(start_deg + turned_deg)
+            assert reached_deg == pytest.approx(start_deg + turned_deg, abs=0.2)
+
+
+def test_a_port_that_cannot_be_used_says_what_to_do(port):
+    with pytest.raises(Disconnected, match=r"cannot open the turntable.*turntable\.port"):
+        GrblTurntable(str(port), BRISK)
+    with ZaberSimulator(port) as board:
+        with connect(board), pytest.raises(Disconnected, match=rf"process {os.getpid()}\) holds"):
+            connect(board)
+        assert f"usermod -aG {port.group()}" in advice.for_serial_port(board.port, errno.EACCES)
+        with pytest.raises(DeviceTimeout, match=r"no GRBL controller.*turntable\.protocol"):
+            GrblTurntable(board.port, BRISK)

@@ -12,6 +12,7 @@ import typer
 from surfgrade.analysis.errors import InputError
 from surfgrade.cli import grading, measuring, station
 from surfgrade.cli.output import complain
+from surfgrade.cli.simulating import simulate
 from surfgrade.daemon.link import StationError
 
 app = typer.Typer(
@@ -22,6 +23,7 @@ app = typer.Typer(
 )
 for command in (*station.COMMANDS, *measuring.COMMANDS, *grading.COMMANDS):
     app.command()(command)
+app.add_typer(simulate, name="simulate")
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,6 +1,7 @@
 """Results go to stdout, as JSON Lines or as text for people. Everything else goes to stderr."""
 
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
@@ -99,7 +100,13 @@ def show_event(event: Event, as_json: bool) -> None:
         result = f"FAILED: {event.reason}"
     else:
         result = outcome(event.grade, event.confidence, event.reason)
-        result += f"  [{event.source.name}{', simulated' * event.simulated}]"
+        notes = [event.source.name, *["simulated"] * event.simulated]
+        if event.fields:
+            tally = Counter(field.grade or "no grade" for field in event.fields).most_common()
+            notes += [f"fields: {', '.join(f'{count} × {grade}' for grade, count in tally)}"]
+        if event.dropped_photos:
+            notes += [f"{len(event.dropped_photos)} photos left out"]
+        result += f"  [{', '.join(notes)}]"
     who = event.sample_id + (f" lot {event.lot}" if event.lot else "")
     say(f"{event.seq:>4}  {event.time[:19]}Z  {event.line or 'inbox':<7}  {who}  {result}")
 

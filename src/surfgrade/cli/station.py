@@ -67,6 +67,28 @@ def worker(config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False) -> None:
     Worker(load_config(config)).run()
 
 
+def check(
+    turn: Annotated[bool, typer.Option("--turn", help="Also turn the table a step.")] = False,
+    as_worker: Annotated[
+        bool, typer.Option("--worker", help="Check only what a further worker needs.")
+    ] = False,
+    config: ConfigFile = DEFAULT_CONFIG,
+    as_json: Json = False,
+) -> None:
+    """Try each configured device, and say how to mend what fails."""
+    from surfgrade.check import check_station, check_worker
+    from surfgrade.daemon.config import load_config
+
+    loaded, failures = load_config(config), 0
+    for finding in check_worker(loaded) if as_worker else check_station(loaded, turn):
+        failures += not finding.ok
+        if as_json:
+            emit(finding)
+        else:
+            say(f"{'ok' if finding.ok else 'FAILED':<7} {finding.part:<15} {finding.detail}")
+    raise typer.Exit(bool(failures))
+
+
 def trigger(
     line: Annotated[Line, typer.Option(help="Which line takes the sample.")],
     sample_id: Annotated[str | None, typer.Option(help="Your name for the sample.")] = None,
@@ -104,13 +126,18 @@ def status(config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False) -> None:
         ("station", f"{health.station}, surfgrade {health.version}, up {health.uptime_s:.0f} s"),
         ("events", f"{health.last_seq} in log {health.log_id}"),
         ("work", f"{health.pending} samples pending, {health.workers} workers"),
+        *(("", f"{sample_id} with {doing}") for sample_id, doing in health.jobs.items()),
         ("disk", f"{health.disk_free_bytes / 1e9:.1f} GB free"),
     ]
     for name, line in health.lines.items():
         rows.append(
             (name, f"{line.activity}, {f'model {line.model[:12]}' if line.model else 'no model'}")
         )
-        rows += [("", f"FAULT: {line.fault}")] * bool(line.fault)
+        rows += [
+            ("", f"FAULT: {alarm.reason} ({alarm.source}, since {alarm.since[:19]}Z)")
+            for alarm in health.alarms
+            if alarm.line == name
+        ]
     say(aligned(rows))
 
 
@@ -158,4 +185,4 @@ def _end_on_sigterm() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
 
 
-COMMANDS = (demo, init, run, worker, trigger, status, watch)
+COMMANDS = (demo, init, run, worker, check, trigger, status, watch)
