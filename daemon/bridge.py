@@ -10,11 +10,11 @@ import numpy as np
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.formats import read_surface
 from surfgrade.analysis.mat import Mat
-from surfgrade.analysis.surfaces import Mesh
+from surfgrade.analysis.surfaces import Floats, Mesh
 from surfgrade.daemon.config import RealityCaptureConfig
 from surfgrade.drivers.devices import Tick, keep_waiting
 from surfgrade.drivers.realitycapture import RealityCapture, ReconstructionError
-from surfgrade.drivers.realitycapture.command_line import circle_mm
+from surfgrade.drivers.realitycapture.command_line import ring_mm
 
 
 def check_mat(mat: Mat) -> None:
@@ -45,19 +45,17 @@ def bridged(
     except InputError as error:
         raise ReconstructionError(f"the reconstructed mesh is unusable: {error.cause}") from error
     assert isinstance(mesh, Mesh)
-    if not mat:
-        return replace(mesh, unit_mm=None)
-    # The program's last-used export preset can still scale or turn a mesh that was solved well.
-    x, y, radius = circle_mm(markers)
-    low, high = 1e3 * mesh.vertices.min(axis=0), 1e3 * mesh.vertices.max(axis=0)
-    is_inside = np.abs([low - (x, y, radius / 2), high - (x, y, radius / 2)]).max(axis=0) <= (
-        np.multiply(radius, (1.1, 1.1, 0.7))
-    )
-    if not is_inside.all() or min((high - low)[:2]) < radius / 2:
+    if ring := ring_mm(markers):
+        _check_fit(1e3 * mesh.vertices, *ring)
+    return replace(mesh, unit_mm=1e3 if mat else None)
+
+
+def _check_fit(vertices_mm: Floats, x: float, y: float, radius: float) -> None:
+    """The program's last-used export preset can still scale or turn a mesh that was solved well."""
+    reach = np.abs(vertices_mm - (x, y, radius / 2)).max(axis=0) / radius
+    span = np.ptp(vertices_mm, axis=0)
+    if (reach > (1.1, 1.1, 0.7)).any() or min(span[:2]) < radius / 2:
         raise ReconstructionError(
-            "the mesh spans {:.4g} × {:.4g} × {:.4g} mm, and does not fit the mat: ".format(
-                *high - low
-            )
-            + "export one model by hand in RealityCapture with the default transformation"
+            f"the mesh spans {' × '.join(f'{mm:.4g}' for mm in span)} mm, and does not fit the "
+            "mat: export one model by hand in RealityCapture with the default transformation"
         )
-    return replace(mesh, unit_mm=1e3)

@@ -16,12 +16,12 @@ from surfgrade.drivers.realitycapture.command_line import Markers, Script
 from surfgrade.drivers.realitycapture.progress import MESHING, Progress
 
 _LEAST_ALIGNED = 0.9
-_CRASH = 3
+_CRASH, _NOT_FOUND = 3, 0x57
 # By the low byte, which is all of a Windows result code that reaches us through Wine.
 _EXIT_CODES = {
     0x70: "its cache disk is full: clear the cache, or move it",
     0x60: "this version lacks one of our commands: try realitycapture.masks = false",
-    0x57: "it had no aligned photos to work on: check focus, lighting and that the table turns",
+    _NOT_FOUND: "it did not find a file: under Wine, set realitycapture.wine_drive",
 }
 
 
@@ -49,7 +49,7 @@ class RealityCapture:
         views = sorted(photos.iterdir())
         least = math.ceil(_LEAST_ALIGNED * len(views))
         script = Script(photos.with_name("realitycapture"), self.wine_drive)
-        is_masked = self.masks and write_masks(views, self.tick)
+        is_masked = self.masks and bool(markers_mm) and write_masks(views, self.tick)
         script.reconstruct(photos, markers_mm, is_masked, least, self.triangles)
 
         def check_alignment() -> None:
@@ -84,6 +84,8 @@ class RealityCapture:
             command = [*self.command, *script.arguments, "-quit"]
             run_program("RealityCapture", command, self.timeout_s, tick, script.folder)
         except ProgramFailed as error:
+            if error.exit_code & 0xFF == _NOT_FOUND and script.progress.exists():
+                on_step(MESHING)  # what it did not find may be an aligned component
             if error.exit_code == _CRASH or any(script.crashes.iterdir()):
                 remedy = "it crashed: check its graphics driver and free memory"
             elif any(word in str(error).lower() for word in ("licen", "sign in", "log in")):

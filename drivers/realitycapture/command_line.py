@@ -5,6 +5,7 @@ from pathlib import Path
 
 Markers = dict[int, tuple[float, float]]  # centres in mm, by AprilTag id
 
+_LEAST_RING_MM = 60
 _DETECT_MARKERS = {"markerType": "AprilTag36h11", "minMarkerMeasurements": "0x3"}
 _IMPORT_POINTS = {
     "CoordinateSystemGcp": "+proj=geocent +ellps=WGS84 +no_defs",
@@ -37,10 +38,13 @@ def point_name(marker_id: int) -> str:
     return f"36h11:{marker_id:03x}"
 
 
-def circle_mm(markers: Markers) -> tuple[float, float, float]:
-    """The middle of the markers, x and y, and the distance to the farthest."""
+def ring_mm(markers: Markers) -> tuple[float, float, float] | None:
+    """Its middle's x and y, and its radius. None unless the markers leave room there for a heap."""
+    if not markers:
+        return None
     x, y = (sum(along) / len(markers) for along in zip(*markers.values(), strict=True))
-    return x, y, max(math.dist((x, y), place) for place in markers.values())
+    distances = [math.dist((x, y), place) for place in markers.values()]
+    return (x, y, max(distances)) if min(distances) >= _LEAST_RING_MM else None
 
 
 class Script:
@@ -78,9 +82,10 @@ class Script:
         # Only -exportXMP names its files after the photos. It passes over smaller components.
         self._add("-setMinComponentSize", least_views, "-exportXMP")
         if markers:
-            x, y, radius = (mm / 1e3 for mm in circle_mm(markers))
-            region = _REGION.format(2 * radius, 1.2 * radius, x, y, 0.5 * radius)
             self._add("-exportControlPointsMeasurements", self.measurements)
+        if ring := ring_mm(markers):
+            x, y, radius = (mm / 1e3 for mm in ring)
+            region = _REGION.format(2 * radius, 1.2 * radius, x, y, 0.5 * radius)
             self._add("-setReconstructionRegion", self._file("region.rcbox", region))
         else:
             self._add("-setReconstructionRegionAuto")

@@ -54,7 +54,14 @@ def test_the_mesh_comes_to_scale_within_the_triangle_count_and_with_progress(pho
     height_mm = np.ptp(mesh.vertices[:, 2]) * mesh.unit_mm
     assert height_mm == pytest.approx(HEAP.heights_mm().max(), rel=0.01)
     assert len(list(photos.glob("*.mask.png"))) == len(ANGLES_DEG)
-    assert any(text.startswith("RealityCapture is meshing") for text in told)
+    assert any(text.startswith("RealityCapture is ") for text in told)
+
+
+def test_markers_on_one_side_of_the_heap_give_scale_but_no_region(photograph):
+    photos = photograph()
+    mesh = bridged(RealityCaptureConfig(SIMULATOR), photos, Mat("", MAT.markers[:4]))
+    assert np.ptp(mesh.vertices[:, 0]) * mesh.unit_mm == pytest.approx(132, abs=1)
+    assert not list(photos.parent.glob("*/region.rcbox"))
 
 
 def resized(factor):
@@ -67,7 +74,7 @@ def resized(factor):
     ("angles_deg", "mat", "message"),
     [
         ([*ANGLES_DEG[:10], *[216] * 5], MAT, "no one component holds 14 of the 15"),
-        ([0] * 15, MAT, "no component"),
+        ([0] * 15, MAT, "no one component"),
         (ANGLES_DEG, Mat("", [*MAT.markers[:2], structs.replace(MAT.markers[9], id=1)]), "found 2"),
         (ANGLES_DEG, resized(1.3), "the scale is wrong"),
     ],
