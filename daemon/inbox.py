@@ -120,6 +120,8 @@ class Inbox:
         is_still = min(map(self.folder.still_for_s, names)) >= max(gap_s, self._patience_s)
         if not is_still or not all(map(self.folder.is_settled, names)):
             return False
+        if all(map(self.is_taken, names)):
+            return False
         if len(names) == 1 and not triggered:
             return self.take(names[0])
         drafts, checksums = {name: self._archive.new_draft() for name in names}, {}

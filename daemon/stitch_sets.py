@@ -2,7 +2,7 @@
 
 Mx's names for them are the site's choice, and reading them is a worker's job. So they are told by
 folder, time and size alone: fields follow one another closely, and the stitched file is larger.
-A wrong guess gives no wrong grade, since the worker checks positions and overlaps.
+The worker checks the guess, by the stage position in each file.
 """
 
 import itertools
