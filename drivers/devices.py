@@ -79,7 +79,7 @@ class Camera(Protocol):
         """Return once the shutter has closed. The download goes on meanwhile."""
 
     def collect(self) -> list[Path]:
-        """That frame's files, whole and on disk, each as `stem` with the camera's ending."""
+        """That frame's files, checked and written, each as `stem` with the camera's ending."""
 
     def restart(self) -> None:
         """After an error: connect anew, with the same exposure and no file still to come."""

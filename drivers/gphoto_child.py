@@ -10,6 +10,7 @@ import re
 import sys
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,7 @@ from surfgrade.protocols import camera
 from surfgrade.protocols.photo_files import damage
 
 _HELD = ("imagequality", "iso", "shutterspeed2", "f-number", "expprogram", "focallength")
-_POLL_MS = 20
+_POLL_MS = 10
 _QUIET_S = 1.0
 _ROOM_KB = 500_000
 
@@ -39,8 +40,12 @@ class _Session:
             self._camera.set_abilities(models[models.lookup_model(request.model)])
             self._camera.set_port_info(ports[ports.lookup_path(request.port)])
         self._camera.init()
+        self._disk = ThreadPoolExecutor(1)
+        self._copied: list[tuple[Any, Future[None]]] = []  # and still on the camera
 
     def close(self) -> None:
+        with contextlib.suppress(gp.GPhoto2Error, OSError):
+            self._delete_copied()
         with contextlib.suppress(gp.GPhoto2Error):
             self._camera.exit()
 
@@ -68,7 +73,7 @@ class _Session:
         self._trigger()
         if self._tells_of_exposure:
             exposed()
-        files = []
+        files, earlier = [], len(self._copied)
         for place in self._announced(float("inf")):
             kind = "jpeg" if place.name.lower().endswith((".jpg", ".jpeg")) else "raw"
             if quality.startswith(("JPEG", "NEF")) and not owed[kind]:
@@ -80,6 +85,7 @@ class _Session:
         if not self._tells_of_exposure:
             exposed()
         self._check_settings()
+        self._delete_copied(earlier)
         return files
 
     def _trigger(self) -> None:
@@ -121,9 +127,8 @@ class _Session:
             pass
 
     def _download(self, place: Any, stem: Path, is_jpeg: bool) -> Path:
-        """The camera's copy goes only once ours is whole and on disk."""
         photo = self._camera.file_get(place.folder, place.name, gp.GP_FILE_TYPE_NORMAL)
-        data = bytes(photo.get_data_and_size())
+        data = photo.get_data_and_size()
         fault = damage(data, is_jpeg)
         if place.folder != "/":  # on a card; the library has no size for a file from RAM
             size = self._camera.file_get_info(place.folder, place.name).file.size
@@ -134,10 +139,15 @@ class _Session:
         path = stem.with_name(f"{stem.name}.{ending}")
         with path.open("xb") as file:
             file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        self._camera.file_delete(place.folder, place.name)
+        self._copied.append((place, self._disk.submit(_flush, os.open(path, os.O_RDONLY))))
         return path
+
+    def _delete_copied(self, count: int | None = None) -> None:
+        """Only once ours is on disk. That is a frame later, so that no photo waits for the disk."""
+        for place, flushing in self._copied[:count]:
+            flushing.result()
+            self._camera.file_delete(place.folder, place.name)
+            del self._copied[0]
 
     def _check_settings(self) -> None:
         for name, was in self._held.items():
@@ -162,7 +172,7 @@ class _Session:
         except gp.GPhoto2Error as error:
             self._discard(0)  # raises if it is the link that has failed
             raise DeviceError(
-                f'it has no setting {name}: put {name} = "" under [camera.settings]'
+                f'it does not tell its {name}. If it has none, put {name} = "" in camera.settings'
             ) from error
         with contextlib.suppress(gp.GPhoto2Error, TypeError, ValueError):
             if not widget.get_readonly():
@@ -173,6 +183,13 @@ class _Session:
             if not widget.get_readonly() and widget.get_type() == gp.GP_WIDGET_RADIO:
                 remedy = f"it offers {', '.join(widget.get_choices())}"
             raise DeviceError(f"its {name} stays {actual!r}, not {value!r}: {remedy}")
+
+
+def _flush(descriptor: int) -> None:
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def _text(value: object) -> str:

@@ -9,14 +9,16 @@ _SUB_DIRECTORIES = 330
 _LENGTH_TAGS = {273: 279, 324: 325, 513: 514}  # by the offset tags of strips, tiles and previews
 _INTEGERS = {3: "H", 4: "I", 13: "I"}
 _MOST_DIRECTORIES = 32
+_MOST_PADDING = 1 << 20
 
 
-def damage(data: bytes, is_jpeg: bool) -> str | None:
+def damage(data: bytes | memoryview, is_jpeg: bool) -> str | None:
     """What is wrong with the file. A raw format that is no TIFF cannot be judged, and passes."""
-    if not data.strip(b"\0"):
+    if not any(data[:64]):
         return "it is empty"
     if is_jpeg:
-        is_whole = data.startswith(JPEG_START) and _JPEG_END in data.rstrip(b"\0\xff")[-256:]
+        end = bytes(data[-_MOST_PADDING:]).rstrip(b"\0\xff")[-256:]
+        is_whole = data[:2] == JPEG_START and _JPEG_END in end
         return None if is_whole else "its JPEG data has no end"
     try:
         needed = max((start + length for start, length in _blocks(data)), default=0)
@@ -35,9 +37,9 @@ def jpeg_in(data: bytes) -> bytes | None:
     return max(blocks, key=len, default=None)
 
 
-def _blocks(data: bytes) -> Iterator[tuple[int, int]]:
+def _blocks(data: bytes | memoryview) -> Iterator[tuple[int, int]]:
     """The start and length of every piece of image data."""
-    if not (order := _BYTE_ORDERS.get(data[:4])):
+    if not (order := _BYTE_ORDERS.get(bytes(data[:4]))):
         return
     places = list(struct.unpack_from(f"{order}I", data, 4))
     for place in places:  # it grows as directories are found

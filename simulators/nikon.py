@@ -95,7 +95,7 @@ class NikonSimulator:
             0x90C8: self._device_ready,
             0x9207: self._capture,
         }
-        self._server = PtpIpServer(port, self._operate)
+        self._server = PtpIpServer(port, self._operate, lambda: self.seconds_per_byte)
         self.port = self._server.gphoto2_port
 
     def __enter__(self) -> Self:
@@ -122,10 +122,7 @@ class NikonSimulator:
         if time.monotonic() < self._asleep_until:
             raise ConnectionResetError
         with self._lock:
-            result = self._operations.get(code, lambda *_: _UNSUPPORTED)(parameters, data)
-        if isinstance(result, bytes) and self.seconds_per_byte:
-            time.sleep(len(result) * self.seconds_per_byte)
-        return result
+            return self._operations.get(code, lambda *_: _UNSUPPORTED)(parameters, data)
 
     def _open_session(self, *_: object) -> int:
         self._events, self._readiness = [(_ADDED_IN_RAM, _IN_RAM)] * len(self._in_ram), OK

@@ -5,6 +5,7 @@ import socket
 import socketserver
 import struct
 import threading
+import time
 from collections.abc import Callable, Iterable
 from typing import BinaryIO, Self
 
@@ -13,7 +14,7 @@ from surfgrade.protocols.endpoints import HOST
 OK = 0x2001
 _INIT_COMMAND, _INIT_EVENT, _REQUEST, _RESPONSE = 1, 3, 6, 7
 _START_DATA, _DATA, _END_DATA = 9, 10, 12
-_LONGEST_PACKET = 1 << 20
+_LONGEST_PACKET = _PIECE_BYTES = 1 << 20
 
 Operation = Callable[[int, tuple[int, ...], bytes], int | bytes]
 """(code, parameters, the host's data) to a response code, or to data, which means OK."""
@@ -33,9 +34,12 @@ class PtpIpServer(socketserver.ThreadingTCPServer):
 
     allow_reuse_address = True
 
-    def __init__(self, port: int, operate: Operation) -> None:
+    def __init__(
+        self, port: int, operate: Operation, seconds_per_byte: Callable[[], float]
+    ) -> None:
         super().__init__((HOST, port), _Connection)
         self.operate, self.links = operate, set[socket.socket]()
+        self.seconds_per_byte = seconds_per_byte
         self._thread = threading.Thread(target=self.serve_forever, args=[0.05], name="ptp/ip")
         self._thread.start()
 
@@ -87,10 +91,18 @@ class _Connection(socketserver.StreamRequestHandler):
             data += payload[4:] if kind in (_DATA, _END_DATA) else b""
         result = self.server.operate(code, parameters, data)
         if isinstance(result, bytes):
-            self._send(_START_DATA, transaction, struct.pack("<Q", len(result)))
-            self._send(_END_DATA, transaction, result)
+            self._send_data(transaction, result)
             result = OK
         self._send(_RESPONSE, struct.pack("<H", result), transaction)
+
+    def _send_data(self, transaction: bytes, data: bytes) -> None:
+        self._send(_START_DATA, transaction, struct.pack("<Q", len(data)))
+        started, pace = time.monotonic(), self.server.seconds_per_byte()
+        for start in range(0, len(data) or 1, _PIECE_BYTES):
+            end = min(start + _PIECE_BYTES, len(data))
+            if pace:
+                time.sleep(max(0, started + end * pace - time.monotonic()))
+            self._send(_DATA if end < len(data) else _END_DATA, transaction, data[start:end])
 
     def _receive(self) -> tuple[int, bytes]:
         # The host writes in pieces, and holds each back until the one before is acknowledged.
