@@ -2,13 +2,12 @@
 
     .venv/bin/python benchmarks/left_out.py ../shared/photos/stone-aruco
 
-The surface is painted from the other photos, leaving out also those within 15° of the one to be
-predicted, and projected into that one. The cameras are those of the set's own cameras.json, and so
-owe nothing to ours. The score is the correlation of the fine detail, without the stone's shading.
-The same surface, raised or lowered, shows how sharply the score depends on the heights.
+The surface is painted from the other photos, less those within 15° of the one to be predicted, and
+projected into that one. Its pose comes from its markers alone. The score is the correlation of the
+fine detail, without the stone's shading. The same surface, raised or lowered, shows how sharply the
+score depends on the heights.
 """
 
-import json
 import sys
 import tempfile
 from pathlib import Path
@@ -36,20 +35,23 @@ def predict(folder, left_out):
     )
     along_y, along_x = np.gradient(z, pitch_mm)
     on = (z > 2) & np.isfinite(along_x + along_y)
-    flip = np.array([1, -1, -1])  # to the frame of cameras.json
-    points = np.column_stack([x[on], y[on], z[on]]) * flip
-    normals = np.column_stack([-along_x[on], -along_y[on], np.ones(on.sum())]) * flip
+    points = np.column_stack([x[on], y[on], z[on]])
+    normals = np.column_stack([-along_x[on], -along_y[on], np.ones(on.sum())])
     normals /= np.linalg.norm(normals, axis=1, keepdims=True)
-    cameras = json.loads((folder / "cameras.json").read_text())
-    lens = np.array(cameras["K"]), np.array(cameras["dist_k1_k2_p1_p2_k3"])
+    whole = surfgrade.reconstruct(folder)
+    focal, u, v, k1, k2 = whole.cameras.lens
+    lens = np.array([[focal, 0, u], [0, focal, v], [0, 0, 1]]), np.array([k1, k2, 0, 0])
     seen, sights = {}, {}
-    for name, view in cameras["views"].items():
-        axes, shift = np.array(view["R"]), np.array(view["t"])
+    for name, pose in zip(whole.views, whole.cameras.poses, strict=True):
+        axes, shift = pose[:, :3].copy(), pose[:, 3].copy()
         sight = -axes.T @ shift - points.mean(axis=0)
         sights[name] = sight / np.linalg.norm(sight)
         grey = cv2.imread(folder / name, cv2.IMREAD_GRAYSCALE).astype(float)
         detail = gaussian_filter(grey, 0.7) - gaussian_filter(grey, 3)
-        places = (cv2.projectPoints(points - [0, 0, up], axes, shift, *lens)[0] for up in SHIFTS_MM)
+        places = (
+            cv2.projectPoints(points + np.array([0, 0, up]), axes, shift, *lens)[0]
+            for up in SHIFTS_MM
+        )
         seen[name] = np.array([map_coordinates(detail, at[:, 0].T[::-1], order=1) for at in places])
     apart = [n for n, sight in sights.items() if sight @ sights[left_out] < np.cos(np.radians(15))]
     weights = np.array([np.maximum(normals @ sights[name] - 0.4, 1e-6) for name in apart])
