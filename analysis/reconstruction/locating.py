@@ -64,7 +64,7 @@ def locate(views: Views, corners_mm: Floats) -> tuple[Grid, Mask]:
     if rim.any() and is_cut[rim].mean() > _MOST_CUT_OFF and points[heap, 2].max() > 2 * _CUT_OFF_MM:
         raise CaptureError(
             "markers_covered",
-            "the heap spreads over the markers: centre the funnel, or use less powder or a wider mat",
+            "the heap spreads over the markers: centre the funnel, or use a wider mat",
         )
     return points, heap
 
