@@ -26,7 +26,7 @@ _SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
 @dataclass(frozen=True, slots=True, eq=False)
 class Sighting:
     corners_px: Floats  # [marker of the mat, corner, xy]; NaN if not found
-    blur_px: float  # standard deviation, the worst way, among the sharper markers
+    blur_px: float  # standard deviation, the worst way, among the sharpest markers
     white: Floats  # linear red, green and blue of the paper
 
     @property
@@ -65,7 +65,7 @@ class MarkerFinder:
         if not places or not is_whole.any():
             return Sighting(corners_px, np.nan, np.full(3, np.nan))
         own_px2 = 1 / 6 + (step > 1) / 4  # what interpolating and halving have added
-        blur = step * np.sqrt(max(float(np.percentile(blur_px[is_whole], 25)) ** 2 - own_px2, 0))
+        blur = step * np.sqrt(max(float(np.percentile(blur_px[is_whole], 10)) ** 2 - own_px2, 0))
         return Sighting(corners_px, float(blur), self._white(photo.colour, corners_px))
 
     def _detect(self, grey: Picture) -> tuple[list[int], Floats]:

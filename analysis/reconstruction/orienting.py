@@ -1,5 +1,6 @@
 """Where each photo was taken from, and whether the views go all around."""
 
+import cv2
 import numpy as np
 
 from surfgrade.analysis.mat import Mat
@@ -12,7 +13,7 @@ _WORST_PRINT = 0.004  # how far markers may stray within the mat, as a share of 
 _SAME_VIEW_DEG = 0.5
 _WIDEST_GAP_DEG = 62
 _LOWEST_DEG = 20
-_MOST_BLUR_MM, _LEAST_BLUR_PX = 0.25, 1.5
+_MOST_BLUR_MM, _LEAST_BLUR_PX = 0.2, 1.5
 
 
 def oriented(shots: list[Shot], mat: Mat, tally: Tally) -> tuple[list[Shot], Cameras, float]:
@@ -27,7 +28,7 @@ def oriented(shots: list[Shot], mat: Mat, tally: Tally) -> tuple[list[Shot], Cam
         with np.errstate(all="ignore"):
             cameras = first_guess(printed_mm, seen_px, shape)
             cameras, points_mm, misses_px = adjust(cameras, printed_mm, seen_px, shape)
-    except np.linalg.LinAlgError:
+    except (np.linalg.LinAlgError, cv2.error):  # a layout without area, say
         tally.drop([Spoilt(shot.name, "wrong_mat") for shot in shots])
     strays_mm = np.linalg.norm(points_mm - printed_mm, axis=1)[np.isfinite(misses_px).any(axis=0)]
     is_this_mat = np.median(strays_mm) < _WORST_PRINT * np.ptp(printed_mm, axis=0).max()
