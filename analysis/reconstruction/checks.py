@@ -56,6 +56,7 @@ class Tally:
     def __init__(self, total: int) -> None:
         self.dropped: dict[str, str] = {}
         self._total, self._spoilt = total, list[Spoilt]()
+        self.drop([])
 
     def drop(self, spoilt: Sequence[Spoilt]) -> None:
         self._spoilt += spoilt

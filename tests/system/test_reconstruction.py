@@ -1,9 +1,8 @@
-"""Rendered photos, through the commands. The truth is the heap that was rendered."""
+"""Small rendered photos, through the commands."""
 
-import runpy
+import re
 import shutil
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
@@ -11,37 +10,12 @@ import pytest
 from msgspec import structs
 
 import surfgrade
-from harness import PUBLIC, ROOT, json_lines, needs_public_data
+from harness import ROOT, json_lines
 from harness import surfgrade as run
+from photography import ANGLES, HEAP, OPTICS, errors_mm, photograph
 from surfgrade.analysis.documents import save_json
 from surfgrade.analysis.mat import Marker, Mat, standard_mat
-from surfgrade.simulators.heaps import Heap
-from surfgrade.simulators.optics import Optics
-from surfgrade.simulators.photos import PAPER, Studio
-
-HEAP, ANGLES = Heap(3, 501, specks=6), range(0, 360, 18)
-OPTICS = Optics()
-
-
-def photograph(folder, heap=HEAP, angles=ANGLES, mat=None, **optics):
-    folder.mkdir(exist_ok=True)
-    studio = Studio(heap, structs.replace(OPTICS, **optics), mat)
-    with ThreadPoolExecutor(2) as pool:
-        for angle, jpeg in zip(angles, pool.map(studio.photo, angles), strict=True):
-            (folder / f"{angle}.jpg").write_bytes(jpeg)
-    return folder
-
-
-def errors_mm(surface, heap, origin_mm=(0, 0)):
-    """On the heap; NaN where it is missing."""
-    pitch_mm, middle_mm = surface.pitch_um[0] / 1e3, np.divide(surface.stage_um, 1e3) - origin_mm
-    heights_mm = np.pad(surface.heights_um / 1e3, 200, constant_values=np.nan)
-    y, x = (
-        m + pitch_mm * (np.arange(n) - (n - 1) / 2)
-        for m, n in zip(middle_mm, heights_mm.shape, strict=True)
-    )
-    true_mm = heap.heights_mm(y, x)
-    return np.abs(heights_mm - true_mm)[true_mm > 0]
+from surfgrade.simulators.photos import PAPER
 
 
 @pytest.fixture(scope="module")
@@ -52,20 +26,6 @@ def rendered(tmp_path_factory):
 @pytest.fixture
 def photos(rendered, tmp_path):
     return shutil.copytree(rendered, tmp_path / "my photos")
-
-
-@pytest.mark.timeout(600)
-def test_33_photos_of_9_megapixels_give_the_heap_within_its_tolerances(tmp_path):
-    heap = Heap.of_class("2", 502)
-    made = surfgrade.reconstruct(photograph(tmp_path, heap, range(0, 360, 11), width_px=3690))
-    errors = errors_mm(made.surface, heap)
-    assert np.isfinite(errors).mean() >= 0.98
-    assert np.nanmedian(errors) <= 0.03
-    assert np.nanpercentile(errors, 95) <= 0.25
-    found, true = surfgrade.measure(made).features, surfgrade.measure(heap.scanned(0.08)).features
-    for name, share in (("WC.Sq", 0.1), ("WD.Sq", 0.1), ("heap.volume_ml", 0.005)):
-        assert found[name] == pytest.approx(true[name], rel=share)
-    assert found["heap.repose_deg"] == pytest.approx(true["heap.repose_deg"], abs=0.3)
 
 
 def test_the_mesh_and_the_height_map_are_in_the_frame_of_the_mat(photos, tmp_path):
@@ -192,23 +152,10 @@ def test_realitycapture_is_the_other_engine(photos, tmp_path):
     assert np.nanmedian(errors_mm(surfgrade.read(tmp_path / "heap.x3p"), HEAP)) < 0.02
 
 
-@needs_public_data
-@pytest.mark.parametrize("name", ["squirrel", "oxford-dino", "middlebury-dino-ring"])
-def test_real_photos_without_markers_are_refused_by_name(tmp_path, name):
-    done = run("reconstruct", PUBLIC / "photos" / name, "--out", tmp_path / "a.ply", status=1)
-    assert name in done.stderr
-    assert "no markers found" in done.stderr
-
-
-@needs_public_data
-def test_a_stone_photographed_by_hand_lies_where_its_authors_say():
-    folder = PUBLIC / "photos" / "stone-aruco"
-    x, y, z = surfgrade.reconstruct(folder).mesh.vertices.T
-    is_stone = z > 2
-    box = [x[is_stone].min(), x[is_stone].max(), -y[is_stone].max(), -y[is_stone].min()]
-    assert box == pytest.approx([62.6, 119.0, 111.8, 159.8], abs=5)
-    assert 33 < z.max() < 38.8
-    is_sheet = (x < 60.6) | (x > 121) | (-y < 109.8) | (-y > 161.8)
-    assert np.all(np.abs(z[is_sheet]) < 1.5)
-    scores = runpy.run_path(ROOT / "benchmarks" / "left_out.py")["predict"](folder, "10.jpg")
-    assert scores[0] > max(0.8, scores[-2], scores[2])
+def test_the_manual_s_commands(photos, tmp_path):
+    photos.rename(tmp_path / "heap-17")
+    lines = re.search(r"```sh\n(.*?)```", (ROOT / "docs/reconstruction.md").read_text(), re.S)[1]
+    *_, measured = (
+        run(*line.split("#")[0].split()[1:], cwd=tmp_path) for line in lines.splitlines()
+    )
+    assert re.search(r"volume_ml +1[56]\d\.", measured.stdout)

@@ -49,7 +49,10 @@ def reconstruct(
     if engine not in ("builtin", "realitycapture"):
         raise InputError(f"no engine {engine!r}: use builtin or realitycapture")
     if out and not is_mesh:
-        writer_for(Path(out), is_mesh=False)
+        try:
+            writer_for(Path(out), is_mesh=False)
+        except InputError as error:
+            raise InputError(f"{error}, and a mesh as .ply") from error
     with blaming(folder):
         files = photos_in(folder)
         own = folder / "mat.json"
