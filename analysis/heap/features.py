@@ -1,6 +1,7 @@
 """The `[normals]` and `[heap]` tables of a recipe, on a surface of known scale."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from scipy import ndimage
@@ -54,16 +55,18 @@ def heap_features(
     cone = fit_cone(filled, inside, pitch_mm)
     relief_mm = np.where(measured & (heights_mm > foot_mm / 4), heights_mm - cone.form_mm, np.nan)
     flank = inside & (cone.out_mm > _TOP * cone.out_mm[inside].max())
-    features = _normals(filled, inside & measured, pitch_mm, source_mm, edge_mm)
-    features |= _bands(np.where(flank, relief_mm, np.nan), recipe, source_mm, threads)
+    with ThreadPoolExecutor(threads) as pool:
+        lumps = pool.submit(lump_features, relief_mm, inside, pitch_mm)
+        normals = pool.submit(_normals, filled, inside & measured, pitch_mm, source_mm, edge_mm)
+        bands = pool.submit(_bands, np.where(flank, relief_mm, np.nan), recipe, source_mm)
+    features = normals.result() | bands.result()
     features |= {
         "heap.repose_deg": math.degrees(math.atan(cone.slope)),
         "heap.height_mm": float(filled[inside].max()),
         "heap.volume_ml": volume_ml,
         "heap.density_g_ml": recipe.dose_g and recipe.dose_g / volume_ml,
     }
-    bridge(relief_mm := relief_mm.astype(np.float32))
-    features |= lump_features(relief_mm, inside, pitch_mm) | dict.fromkeys(APPEARANCE)
+    features |= lumps.result() | dict.fromkeys(APPEARANCE)
     return features, float(measured[inside].mean())
 
 
@@ -82,7 +85,7 @@ def _normals(
     return normal_metrics(meshed(interpolated(smooth, rows, columns), within, edge_mm))
 
 
-def _bands(relief_mm: Floats, recipe: Heap, source_mm: float, threads: int) -> Features:
+def _bands(relief_mm: Floats, recipe: Heap, source_mm: float) -> Features:
     from surfgrade.analysis.texture.bands import Bands
 
     features: Features = {f"{band}.{name}": None for band in recipe.bands for name in UNITS}
@@ -93,5 +96,5 @@ def _bands(relief_mm: Floats, recipe: Heap, source_mm: float, threads: int) -> F
     }
     if held:
         flank = HeightMap(relief_mm * 1e3, (recipe.pitch_mm * 1e3,) * 2)
-        features |= Bands(flank, Texture(held, form_degree=0)).features(threads)
+        features |= Bands(flank, Texture(held, form_degree=0)).features()
     return features

@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 
 from surfgrade.analysis.heap.outline import Mask
 from surfgrade.analysis.surfaces import Floats
+from surfgrade.analysis.texture.gaps import bridge
 
 _SMALLEST_MM, _PER_OCTAVE, _OCTAVES = 0.7, 3, 5  # diameters
 _SCALE_PER_DIAMETER = 0.3
@@ -19,8 +20,9 @@ _LEAST_BULGE = 0.14  # response per diameter; a half ball gives 0.32
 
 
 def lump_features(relief_mm: Floats, inside: Mask, pitch_mm: float) -> dict[str, float | None]:
-    """`relief_mm` is the flank less its form, without gaps."""
-    diameters = _diameters_mm(relief_mm.astype(np.float32), inside, pitch_mm)
+    """`relief_mm` is the flank less its form."""
+    bridge(filled := relief_mm.astype(np.float32))
+    diameters = _diameters_mm(filled, inside, pitch_mm)
     sizes = np.percentile(diameters, [10, 50, 90]) if len(diameters) else np.zeros(3)
     return {
         "heap.lump_count": float(len(diameters)),

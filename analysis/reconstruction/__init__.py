@@ -1,6 +1,6 @@
 """Photos of a heap on its mat, to a height map. The heavy modules load when they are needed."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -49,6 +49,10 @@ def reconstruct_photos(
     pool = ThreadPoolExecutor(threads)
     try:
         engine = pool.submit(import_module, f"{__name__}.engine")
+        if not isinstance(photos, Sequence):  # they are still being taken, so there is time
+            pool.submit(
+                lambda: engine.result() and import_module(f"{__name__}.rehearsal").rehearse()
+            )
         pending = [pool.submit(prepare, path, finder) for path in photos]
         shots = [each.result() for each in track(pending)]
         made: Reconstruction = engine.result().reconstruct_shots(shots, mat, pool)

@@ -6,7 +6,7 @@ import numpy as np
 from surfgrade.analysis.kernel import kernel
 from surfgrade.analysis.reconstruction.sampling import Grid, f4
 
-_ROUNDS = 20
+_ROUNDS = 16
 
 
 def smoothed(costs: Grid, bend: float, jump: float) -> Grid:

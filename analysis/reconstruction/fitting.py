@@ -18,8 +18,8 @@ PITCHES_MM = (0.1, 0.15, 0.2, 0.3, 0.4, 0.6, 0.8, 1.2, 1.6, 2.4, 3.2)
 _LEAST_PITCH_PX = 1.15
 _MOST_POINTS = 1_800_000
 
-_COARSE = (Move(15, 1, 2.5), Move(11, 0.5, 2.5), Move(5, 0.5, 6))
-_MIDDLE = (Move(11, 1, 2.5), Move(13, 0.5, 2.5), Move(9, 0.5, 2.5), Move(3, 0.5, 6))
+_COARSE = (Move(15, 1, 2.5), Move(11, 0.5, 2.5))
+_MIDDLE = (Move(11, 1, 2.5), Move(13, 0.5, 2.5), Move(9, 0.5, 2.5))
 _CLEAR, _FAINT = 0.55, 0.25  # how well the views agree on the finest grain
 
 

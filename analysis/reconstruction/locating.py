@@ -80,7 +80,7 @@ def _moving_detail(views: Views, pitch_px: float) -> Pictures:
 
     details = np.array(views.each(detail))
     details -= np.median(details, axis=0)
-    even = np.array([band / np.sqrt(local_power(band, 2 * pitch)) for band in details])
+    even = np.array(views.each(lambda n: details[n] / np.sqrt(local_power(details[n], 2 * pitch))))
     even[:, [0, -1]] = even[..., [0, -1]] = 0  # the edge stands for all beyond
     return views.pictures(np.rint(UNIT * even).clip(-127, 127).astype(np.int8), step, corner)
 

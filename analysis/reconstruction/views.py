@@ -72,7 +72,7 @@ class Views:
         """
         scale_px = scale_mm / self.cameras.pixel_mm(_few(around_mm).mean(axis=0))
         step = max(1, int(scale_px / 1.3))
-        corners, size = self.windows(around_mm, step, 6 * scale_px)
+        corners, size = self.windows(around_mm, step, 16 * scale_px)
         pixels, scale = np.empty((len(self), *size[::-1]), np.int8), scale_px / step
         middle = tuple(slice(side // 4, 3 * side // 4, side // 60 + 1) for side in size[::-1])
 
@@ -134,4 +134,4 @@ def by_axis(points: Grid) -> Grid:
 
 
 def _few(points_mm: Floats) -> Floats:
-    return points_mm[:: len(points_mm) // 3000 + 1].astype(np.float64)
+    return points_mm[:: len(points_mm) // 1000 + 1].astype(np.float64)
