@@ -55,8 +55,8 @@ def reconstruct(
             raise InputError(f"{error}, and a mesh as .ply") from error
     with blaming(folder):
         files = photos_in(folder)
-        own = folder / "mat.json"
-        layout = load_mat(Path(mat or own)) if mat or own.exists() else standard_mat()
+        mat = mat or next((p for p in folder.iterdir() if p.name.lower() == "mat.json"), None)
+        layout = load_mat(Path(mat)) if mat else standard_mat()
         if engine == "builtin":
             made = reconstruct_photos(
                 files,
