@@ -15,12 +15,14 @@ _WELL_SEEN = 70  # of a weight's 255
 _ALIKE, _BROKEN = 0.4, 0.3  # correlation of the pairs beside, and the share of it that is a break
 _MOST_BROKEN = 0.04  # of the patches that both views see
 _LEAST_PATCHES = 4
+_MOST_OBSTRUCTED = 2
 
 
 def steady(views: Views, net: Net, textures: Pictures, tally: Tally) -> list[int]:
     """The views to keep. One that differs from both its neighbours is dropped.
 
-    If the views on either side of a break agree among themselves, it was the heap that changed.
+    If the views on either side of a break agree among themselves, or many views differ, it was
+    the heap that changed.
     """
     every = len(net.order) // _SAMPLES + 1
     points = net.listed(net.points)[::every]
@@ -33,7 +35,7 @@ def steady(views: Views, net: Net, textures: Pictures, tally: Tally) -> list[int
         if not breaks.any():
             return kept
         alone = np.minimum(breaks, np.roll(breaks, 1))
-        if not alone.any():
+        if not alone.any() or len(views) - len(kept) == _MOST_OBSTRUCTED:
             first, second = (
                 views.shots[kept[(breaks.argmax() + n) % len(kept)]].name for n in (0, 1)
             )

@@ -131,6 +131,7 @@ SPOILERS = [
     ("no_heap", lambda photos: photograph(photos, structs.replace(HEAP, volume_ml=0))),
     ("heap_slumped", lambda p: photograph(p, structs.replace(HEAP, slide_deg=180), ANGLES[10:])),
     ("heap_slumped", lambda p: photograph(p, structs.replace(HEAP, slide_deg=20), ANGLES[7:])),
+    ("heap_slumped", lambda p: photograph(p, structs.replace(HEAP, seed=1), ANGLES[10:])),
 ]
 
 
