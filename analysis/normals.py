@@ -7,39 +7,48 @@ meshes of one edge length.
 """
 
 import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from numpy.typing import NDArray
 
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.kernel import exact_kernel
-from surfgrade.analysis.surfaces import Mesh
+from surfgrade.analysis.parameter_names import Features
+from surfgrade.analysis.surfaces import Floats, Mesh
 from surfgrade.analysis.topology import Indices, cross, neighbours, spanned
 
 PERCENTILES = (10, 20, 30, 40, 50, 60, 70, 75, 80, 90)
 
 
-def normal_metrics(mesh: Mesh) -> dict[str, float | None]:
+def normal_metrics(mesh: Mesh) -> Features:
     """Percentiles of both metrics on a welded mesh, as `normals.angle_p10` and so on."""
-    across = neighbours(mesh.triangles)
-    normals = np.empty((len(across), 3))
-    _unit_normals(mesh.vertices, mesh.triangles, normals)
-    chords, areas = np.empty((2, len(across)))
-    interior = _compare_neighbours(normals, across, chords, areas)
-    if not interior:
-        raise InputError("no triangle has three neighbours, so there is no surface to measure")
-    angles = np.degrees(2 * np.arcsin(np.minimum(chords[:interior] / 2, 1)))
-    return _percentiles("angle", angles) | _percentiles("area", areas[:interior])
+    normals = np.empty((len(mesh.triangles), 3))
+    chords, areas = np.empty((2, len(normals)), np.float32)
+    with ThreadPoolExecutor(1) as beside:
+        across = beside.submit(neighbours, mesh.triangles)
+        _unit_normals(mesh.vertices, mesh.triangles, normals)
+        interior = _compare_neighbours(normals, across.result(), chords, areas)
+        if not interior:
+            raise InputError("no triangle has three neighbours, so there is no surface to measure")
+        area = beside.submit(_percentiles, "area", areas[:interior], np.asarray)
+        return _percentiles("angle", chords[:interior], _angles_deg) | area.result()
 
 
-def _percentiles(metric: str, values: NDArray[np.float64]) -> dict[str, float | None]:
+def _angles_deg(chords: Floats) -> Floats:
+    return np.asarray(np.degrees(2 * np.arcsin(np.minimum(chords / 2, 1))))
+
+
+def _percentiles(metric: str, values: Floats, convert: Callable[[Floats], Floats]) -> Features:
+    """`convert` keeps the order, so only the values at the ranks need it."""
     values.sort()  # faster than ten partitions
-    values = values[np.searchsorted(values, 0, side="right") :]
+    values = values[np.searchsorted(values, np.float32(0), side="right") :]
     names = [f"normals.{metric}_p{percentile}" for percentile in PERCENTILES]
     if not len(values):
         return dict.fromkeys(names)
     ranks = np.array(PERCENTILES) / 100 * (len(values) - 1)
-    low, high = values[np.floor(ranks).astype(int)], values[np.ceil(ranks).astype(int)]
+    low, high = convert(values[np.array([np.floor(ranks), np.ceil(ranks)], int)].astype(float))
     return dict(zip(names, (low + (high - low) * (ranks % 1)).tolist(), strict=True))
 
 
@@ -72,8 +81,8 @@ def _chord(normals: NDArray[np.float64], a: int, b: int) -> float:
 def _compare_neighbours(
     normals: NDArray[np.float64],
     across: Indices,
-    chords: NDArray[np.float64],
-    areas: NDArray[np.float64],
+    chords: Floats,
+    areas: Floats,
 ) -> int:
     count = 0
     for index in range(len(across)):

@@ -34,8 +34,8 @@ def welded(mesh: Mesh) -> Mesh:
 def neighbours(triangles: Indices) -> Indices:
     """The triangle across each edge; -1 unless exactly two triangles use that edge."""
     count = int(triangles.max(initial=0)) + 1
-    across = np.full(triangles.size, -1, np.int32)
-    _pair_edges(triangles.ravel(), np.full((3, count), -1, np.int32), across)
+    highs, across = np.empty(triangles.size, np.int32), np.empty(triangles.size, np.int32)
+    _pair_edges(triangles, highs, np.full((4, count), -1, np.int32), across)
     return across.reshape(-1, 3)
 
 
@@ -89,30 +89,28 @@ def _keep_with_area(vertices: NDArray[np.float64], triangles: Indices) -> int:
 
 
 @exact_kernel
-def _edge_ends(corners: Indices, edge: int) -> tuple[int, int]:
-    a, b = corners[edge], corners[edge + 1 if edge % 3 < 2 else edge - 2]
-    return min(a, b), max(a, b)
-
-
-@exact_kernel
-def _pair_edges(corners: Indices, scratch: Indices, across: Indices) -> None:
+def _pair_edges(triangles: Indices, highs: Indices, scratch: Indices, across: Indices) -> None:
     # Edges are chained by their lower vertex; within a chain, the higher vertex is the key.
-    head, first, second = scratch[0], scratch[1], scratch[2]
-    for edge in range(len(corners)):
-        low = _edge_ends(corners, edge)[0]
-        across[edge], head[low] = head[low], edge  # `across` holds the chain until it is solved
-    for low in range(len(head)):
-        edge = head[low]
-        while edge >= 0:
-            high = _edge_ends(corners, edge)[1]
-            if first[high] < 0 or _edge_ends(corners, first[high])[0] != low:
-                first[high], second[high] = edge, -1
+    # Unsigned indices spare the test for negative ones.
+    head, owner, first, second = scratch[0], scratch[1], scratch[2], scratch[3]
+    for index in range(len(triangles)):
+        for side in range(3):
+            a, b = triangles[index, side], triangles[index, (side + 1) % 3]
+            edge, low = np.uint32(3 * index + side), np.uint32(min(a, b))
+            # `across` holds the chain until it is solved.
+            across[edge], head[low], highs[edge] = head[low], edge, max(a, b)
+    for vertex in range(len(head)):
+        link = head[vertex]
+        while link >= 0:
+            high = np.uint32(highs[np.uint32(link)])
+            if owner[high] != vertex:
+                owner[high], first[high], second[high] = vertex, link, -1
             else:
-                second[high] = edge if second[high] == -1 else -2
-            edge = across[edge]
-        edge = head[low]
-        while edge >= 0:
-            high, following = _edge_ends(corners, edge)[1], across[edge]
-            paired = second[high] >= 0
-            across[edge] = (first[high] + second[high] - edge) // 3 if paired else -1
-            edge = following
+                second[high] = link if second[high] == -1 else -2
+            link = across[np.uint32(link)]
+        link = head[vertex]
+        while link >= 0:
+            edge = np.uint32(link)
+            high, link = np.uint32(highs[edge]), across[edge]
+            other = np.uint32(first[high] + second[high] - edge)
+            across[edge] = other // 3 if second[high] >= 0 else -1
