@@ -93,11 +93,20 @@ class Bench:
                 self._table.watch()
 
     @contextmanager
-    def devices(self) -> Iterator[tuple[Turntable, GphotoCamera]]:
-        with self._guarding():
-            table = self._connected_table()
-            with self._camera() as camera, blaming_device("turntable"):
-                yield table, camera
+    def table(self) -> Iterator[Turntable]:
+        """Use the camera within this block."""
+        with self._guarding(), blaming_device("turntable"):
+            yield self._connected_table()
+
+    @contextmanager
+    def camera(self) -> Iterator[GphotoCamera]:
+        with blaming_device("camera"):
+            camera = open_camera(self._config, self.watch, flush=self._camera_may_owe)
+        self._in_doubt.pop("camera", None)
+        self._camera_may_owe = True
+        with camera:
+            yield camera
+        self._camera_may_owe = False
 
     def _connected_table(self) -> Turntable:
         if self._table is None:
@@ -110,16 +119,6 @@ class Bench:
             del self._in_doubt["turntable"]
         return self._table
 
-    @contextmanager
-    def _camera(self) -> Iterator[GphotoCamera]:
-        with blaming_device("camera"):
-            camera = open_camera(self._config, self.watch, flush=self._camera_may_owe)
-        self._in_doubt.pop("camera", None)
-        self._camera_may_owe = True
-        with camera:
-            yield camera
-        self._camera_may_owe = False
-
     def _try(self, source: str) -> bool:
         _, pause_s = self._in_doubt.get(source, (0.0, _FIRST_RETRY_S))
         try:
@@ -127,7 +126,7 @@ class Bench:
                 if source == "turntable":
                     self._connected_table()
                 else:
-                    with self._camera():
+                    with self.camera():
                         pass
         except DeviceError as error:
             if error.source == source:

@@ -1,7 +1,7 @@
 """One turn of the table: move, settle, expose, and download during the next move."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from surfgrade.daemon.config import Config
 from surfgrade.drivers.devices import (
     Camera,
     DeviceError,
+    Output,
     Spoiled,
     Tick,
     Turntable,
@@ -33,29 +34,29 @@ class View:
 
 
 class PhotoSet:
-    def __init__(self, config: Config, table: Turntable, camera: Camera, tick: Tick) -> None:
-        self._powder, self._table, self._camera, self._tick = config.powder, table, camera, tick
-        self._overlaps, self._retakes = config.camera.move_while_downloading, config.camera.retakes
-        self._step, self._angle_deg, self._settled = -1, 0.0, 0.0
-
-    def prepare(self) -> Sequence[int]:
-        """Bring the table to the nearer end of its turn, dose, and return the steps in order.
+    def __init__(self, config: Config, table: Turntable, tick: Tick) -> None:
+        """Brings the table to the nearer end of its turn, before there is a heap to disturb.
 
         So sets run to and fro: no time goes on turning back, and no count grows for ever.
         """
-        powder, steps = self._powder, range(self._powder.photos)
-        if self._table.make_ready() > steps[-1] * powder.step_deg / 2:
-            steps = steps[::-1]
-        self._go_to(steps[0])  # before there is a heap to disturb
-        if powder.clear_s:
-            self._table.pulse("clear", powder.clear_s)
-        if powder.dose_s:
-            self._table.pulse("dose", powder.dose_s)
-        self._settled = time.monotonic() + powder.settle_s
-        return steps
+        self._powder, self._table, self._tick = config.powder, table, tick
+        self._overlaps, self._retakes = config.camera.move_while_downloading, config.camera.retakes
+        self._step, self._angle_deg, self._settled = -1, 0.0, 0.0
+        self._steps = range(config.powder.photos)
+        if table.make_ready() > self._steps[-1] * config.powder.step_deg / 2:
+            self._steps = self._steps[::-1]
+        self._go_to(self._steps[0])
 
-    def views(self, steps: Sequence[int], folder: Path) -> Iterator[View]:
+    def dose(self) -> None:
+        pulses: dict[Output, float] = {"clear": self._powder.clear_s, "dose": self._powder.dose_s}
+        for output, duration_s in pulses.items():
+            if duration_s:
+                self._table.pulse(output, duration_s)
+                self._settled = time.monotonic() + self._powder.settle_s
+
+    def views(self, camera: Camera, folder: Path) -> Iterator[View]:
         """Files are named by their step, so 000 is at 0° whichever way the table runs."""
+        self._camera, steps = camera, self._steps
         for step, following in zip(steps, [*steps[1:], steps[-1]], strict=True):
             yield self._view(step, following, folder / f"{step:03d}")
 

@@ -53,20 +53,26 @@ class PowderLine:
 
     def capture(self, sample: Sample) -> None:
         self.pace.activity = "connecting"
-        with self._bench.devices() as (table, camera):
-            folder = self._archive.new_folder()
-            place = self._archive.root / folder
-            (place / "angles.csv").write_text("file,angle_deg\n")
-            if self._mat:
-                save_json(place / "mat.json", self._mat)
-            self._samples.locate(sample, "photos", folder)
-            self.pace.activity = "dosing"
-            photo_set = PhotoSet(self._config, table, camera, self._bench.watch)
-            known = self._file_all(sample, photo_set.views(photo_set.prepare(), place))
-        self._archive.seal(folder, known.values())
-        source = Source("photos", sha256_of(place / LISTING))
-        photos = self._samples.get(sample.acquisition).files
-        self._samples.queue(sample, Deposit(source, folder, photos))
+        with self._bench.table() as table:
+            photo_set = PhotoSet(self._config, table, self._bench.watch)
+            with self._bench.camera() as camera:  # no powder is dosed for a camera that fails
+                folder = self._new_folder(sample)
+                self.pace.activity = "dosing"
+                photo_set.dose()
+                place = self._archive.root / folder
+                known = self._file_all(sample, photo_set.views(camera, place))
+                self._archive.seal(folder, known.values())
+                source = Source("photos", sha256_of(place / LISTING))
+                photos = self._samples.get(sample.acquisition).files
+                self._samples.queue(sample, Deposit(source, folder, photos))
+
+    def _new_folder(self, sample: Sample) -> str:
+        folder = self._archive.new_folder()
+        (self._archive.root / folder / "angles.csv").write_text("file,angle_deg\n")
+        if self._mat:
+            save_json(self._archive.root / folder / "mat.json", self._mat)
+        self._samples.locate(sample, "photos", folder)
+        return folder
 
     def _file_all(self, sample: Sample, views: Iterable[View]) -> dict[Path, StoredFile]:
         """Each on a second thread, while the next is taken. Returns their files' checksums."""
