@@ -88,8 +88,3 @@ class Camera(Protocol):
 class Interferometer(Protocol):
     def measure(self, sample_id: str, lot: str | None, export_stem: Path) -> None:
         """Return once the instrument says that it has exported a measurement."""
-
-
-class Reconstructor(Protocol):
-    def reconstruct(self, photos: Path, markers_mm: dict[int, tuple[float, float]]) -> Path:
-        """Return a PLY mesh: in metres in the markers' frame, or of no scale if there are none."""
