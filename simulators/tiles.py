@@ -1,8 +1,11 @@
 """Synthetic powder-coated tiles, from grade 1 (orange peel) to 10 (smooth), as a CSI sees them.
 
-Only their overall ranges follow published figures. They show that the chain works, and say nothing
-of its accuracy on real tiles.
+They are as hard to tell apart as the published ones: the grade lies in the orange peel at 0.1 to
+1 mm, beneath longer waves that belong to the panel. So Sq does not rank them, and unfiltered heights
+sort only two fields in three. Even so, they say nothing of the accuracy on real tiles.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,18 +16,40 @@ GRADES = range(1, 11)
 PITCH_UM = 5.91
 NOISE_UM = 0.002
 
-# RMS in µm at each wavelength in µm, for grades 1 and 10; those between fall geometrically.
-_WAVES = {50: (0.012, 0.002), 180: (0.12, 0.006), 600: (0.7, 0.04), 2000: (1.9, 0.25)}
-_LONG_WAVES = {6000: (0.55, 0.18), 18000: (0.6, 0.4)}
-_SPECIMEN_SCATTER = 0.025
+_PEEL = (1, 0.56, 0.4, 0.31, 0.255, 0.21, 0.175, 0.145, 0.12, 0.1)  # of each grade, against grade 1
 
 
-def tile_surface(grade: int, rng: np.random.Generator, shape: tuple[int, int]) -> Field:
-    """The true heights in µm of one specimen."""
-    smoothness = (grade - 1) / 9
+class _Wave(NamedTuple):
+    length_um: float
+    rms_um: float  # on grade 1
+    peel_power: float  # how closely it follows the peel
+    specimen_scatter: float  # of its logarithm
+    field_scatter: float
+
+
+_WAVES = (
+    _Wave(50, 0.014, 0.5, 0.1, 0.2),
+    _Wave(180, 0.11, 1, 0.03, 0.045),
+    _Wave(600, 0.6, 1, 0.03, 0.045),
+    _Wave(2500, 1.6, 0.55, 0.1, 0.15),
+    _Wave(6000, 0.55, 0.4, 0.3, 0.1),
+    _Wave(18000, 0.6, 0.15, 0.3, 0),
+)
+
+
+def tile_surface(
+    grade: int,
+    rng: np.random.Generator,
+    shape: tuple[int, int],
+    place: np.random.Generator | None = None,
+) -> Field:
+    """The true heights in µm. `rng` chooses the specimen, and `place` one of its fields."""
     waves = {
-        length: rough * (smooth / rough) ** smoothness * float(rng.lognormal(0, _SPECIMEN_SCATTER))
-        for length, (rough, smooth) in (_WAVES | _LONG_WAVES).items()
+        wave.length_um: wave.rms_um
+        * _PEEL[grade - 1] ** wave.peel_power
+        * float(rng.lognormal(0, wave.specimen_scatter))
+        * float((place or rng).lognormal(0, wave.field_scatter))
+        for wave in _WAVES
     }
     lay = float(rng.uniform(0, np.pi))
 
@@ -36,7 +61,7 @@ def tile_surface(grade: int, rng: np.random.Generator, shape: tuple[int, int]) -
         striations = ring_density(frequency, 150, 0.012) * np.exp(-np.minimum(200 * along**2, 50))
         return np.asarray(np.sqrt(density + striations), np.float32)
 
-    return random_field(rng, shape, PITCH_UM, amplitude)
+    return random_field(place or rng, shape, PITCH_UM, amplitude)
 
 
 def as_measured(true_um: Field, rng: np.random.Generator, spiky: bool = True) -> HeightMap:
@@ -50,9 +75,10 @@ def as_measured(true_um: Field, rng: np.random.Generator, spiky: bool = True) ->
     return HeightMap(heights, (PITCH_UM, PITCH_UM), simulated=True)
 
 
-def tile_field(grade: int, seed: int, side_px: int = 1024) -> HeightMap:
-    rng = np.random.default_rng([grade, seed])
-    return as_measured(tile_surface(grade, rng, (side_px, side_px)), rng)
+def tile_field(grade: int, seed: int, side_px: int = 1024, field: int = 0) -> HeightMap:
+    """Each `seed` is another specimen. Its fields do not overlap."""
+    specimen, place = (np.random.default_rng([grade, seed, n]) for n in (0, 1 + field))
+    return as_measured(tile_surface(grade, specimen, (side_px, side_px), place), place)
 
 
 def with_gaps(
