@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 from surfgrade.analysis.documents import replacing
 from surfgrade.analysis.errors import InputError
+from surfgrade.analysis.gloss import gloss_name, names_gloss
 from surfgrade.analysis.measurement import Measurement
 from surfgrade.analysis.parameter_names import UNITS, Features
-from surfgrade.analysis.tables import Table, parse_number, read_table, write_table
+from surfgrade.analysis.tables import WORKBOOKS, Table, parse_number, write_table
 
 if TYPE_CHECKING:
     from surfgrade.analysis.texture.psd import Psd
@@ -19,9 +20,12 @@ _NUMBERS = ("dy_um", "dx_um", "side_mm", "valid_fraction")
 _PLACE = ("field_row", "field_column", "field_y_mm", "field_x_mm")
 _FALSE = {"", "0", "no", "false", "falsch", "faux", "falso", "onwaar"}
 _PARAMETERS = {name.casefold(): name for name in UNITS}
+SAMPLE_COLUMNS = ("specimen", "sample", "sample_id", "sample id", "sampleid", "sample name")
+GRADE_COLUMNS = ("grade", "label", "class")
 _BOOKKEEPING = re.compile(
-    r"(?i)^$|^#|^unnamed|(^|[\W_])(id|index|row|no|nr|number|date|time|sample|specimen|lot|batch)"
-    r"([\W_]|$)"
+    r"(?i)^$|^#|^unnamed|^n°?$|(^|[\W_])(id|idx|index|key|row|line|no|nr|num|number|seq|serial|run"
+    r"|order|replicate|date|datum|time|datetime|timestamp|year|month|week|day|file|filename|name"
+    r"|sample|specimen|lot|batch|operator|shift|grade|label|class|product)([\W_\d]|$)"
 )
 
 
@@ -51,21 +55,31 @@ def write_spectra(path: Path, spectra: Mapping[str, "Psd"]) -> None:
         write_table(draft, ["file", "frequency_per_um", "density_um4"], rows)
 
 
-def rows_with(path: Path, needed: Sequence[str], wanted: Sequence[str]) -> list[Measurement]:
-    table = read_table(path)
-    columns = {name: place for name in wanted if (place := table.find(name)) is not None}
-    if absent := [name for name in needed if name not in columns]:
-        raise InputError(f"has no column {', '.join(absent)}, which the model needs")
-    return measurements_in(table, str(path), columns)
+def columns_of(table: Table, features: Sequence[str]) -> dict[str, int]:
+    """The places of those that the table has, under whatever spelling."""
+    spelt = {_feature_name(h) or gloss_name(h): place for place, h in enumerate(table.header)}
+    places = {name: spelt.get(name, table.find(name)) for name in features}
+    return {name: place for name, place in places.items() if place is not None}
 
 
 def is_feature_table(path: Path, features: Sequence[str]) -> bool:
-    """Whether it is delimited text that names one of these features near its top."""
+    """Whether it is a workbook, or delimited text that names one of these features near its top."""
+    if path.suffix.lower() in WORKBOOKS:
+        return True
     if path.suffix.lower() not in (".csv", ".tsv", ".txt") or not path.is_file():
         return False
     with path.open("rb") as file:
         top = file.read(1 << 14).replace(b"\0", b"").decode(errors="replace").casefold()
-    return any(re.search(rf"(?<!\w){re.escape(name.casefold())}(?!\w)", top) for name in features)
+    return names_gloss(re.split(r'[\r\n\t;|,"\ufeff]', top)) or any(
+        re.search(rf"(?<!\w){re.escape(name.casefold())}(?!\w)", top) for name in features
+    )
+
+
+def sample_names(table: Table) -> list[str] | None:
+    """A gloss meter knows samples as batches."""
+    batches = ("batch", "batch name") if names_gloss(table.header) else ()
+    place = table.find(*SAMPLE_COLUMNS, *batches)
+    return None if place is None else table.texts(place)
 
 
 def measurements_in(table: Table, name: str, columns: dict[str, int]) -> list[Measurement]:
@@ -100,13 +114,26 @@ def measurements_in(table: Table, name: str, columns: dict[str, int]) -> list[Me
     return measurements
 
 
-def feature_columns(table: Table, not_these: Sequence[int | None]) -> dict[str, int]:
-    """Columns named as our features are; failing those, numbers that are not bookkeeping."""
+def feature_columns(
+    table: Table, not_these: Sequence[int | None], wanted: Sequence[str] = ()
+) -> dict[str, int]:
+    """Those `wanted`; or those named as our features are; or else numbers that were measured."""
     places = [place for place in range(len(table.header)) if place not in not_these]
-    named = {name: place for place in places if (name := _feature_name(table.header[place]))}
-    found = named or {table.header[place]: place for place in places if _is_reading(table, place)}
-    if not found:
+    if absent := [name for name in wanted if table.find(name) not in places]:
+        raise InputError(f"has no column of measurements called {', '.join(absent)}")
+    with_gloss = names_gloss(table.header) or any(map(_feature_name, table.header))
+    names = [(with_gloss and gloss_name(h)) or _feature_name(h) for h in table.header]
+    chosen = (
+        [place for place in places if place in map(table.find, wanted)]
+        or [place for place in places if names[place]]
+        or [place for place in places if _is_reading(table, place)]
+    )
+    if not chosen:
         raise InputError(f"has no column of measurements among: {', '.join(table.header)}")
+    found: dict[str, int] = {}
+    for place in chosen:
+        if found.setdefault(name := names[place] or table.header[place], place) != place:
+            raise InputError(f"two columns hold {name}")
     return found
 
 
@@ -120,10 +147,8 @@ def _feature_name(heading: str) -> str | None:
 
 
 def _is_reading(table: Table, place: int) -> bool:
-    if (
-        _BOOKKEEPING.search(table.header[place])
-        or table.header[place].casefold() in _TEXTS + _NUMBERS
-    ):
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", table.header[place])
+    if _BOOKKEEPING.search(words) or table.header[place].casefold() in _TEXTS + _NUMBERS + _PLACE:
         return False
     values = []
     for row in table.rows:
@@ -132,5 +157,16 @@ def _is_reading(table: Table, place: int) -> bool:
         except ValueError:
             continue
     known = [value for value in values if value is not None]
-    is_counter = known == sorted(set(known)) and all(value.is_integer() for value in known)
-    return 2 * len(known) > len(table.rows) and not is_counter
+    return 2 * len(known) > len(table.rows) and not _counts_or_dates(known)
+
+
+def _counts_or_dates(values: list[float]) -> bool:
+    """Whole numbers that only rise or fall, that number the rows in any order, or read as dates."""
+    if not all(value.is_integer() for value in values):
+        return False
+    distinct = sorted(set(values))
+    return (
+        distinct in (values, values[::-1])
+        or len(distinct) == len(values) == distinct[-1] - distinct[0] + 1
+        or all(re.match(r"(19|20)\d\d[01]\d[0-3]\d", f"{value:.0f}") for value in distinct)
+    )

@@ -1,16 +1,19 @@
-"""Delimited text as people and spreadsheets save it: the one place where it is split and parsed."""
+"""Tables as people and spreadsheets save them: the one place where they are split and parsed."""
 
 import csv
 import math
 import re
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from surfgrade.analysis.errors import InputError
+from surfgrade.analysis.errors import InputError, library_errors
 
-UNDEFINED = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none", "bad", "***"}
+UNDEFINED = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none", "bad", "***", "#div/0!"}
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+WORKBOOKS = (".xlsx", ".xlsm")
+Grid = list[tuple[int, list[str]]]  # the rows that hold anything, each with its line number
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,14 +80,42 @@ def parse_number(cell: str, decimal_mark: str) -> float | None:
 
 
 def read_table(path: Path) -> Table:
+    return table_in(read_grid(path))
+
+
+def read_grid(path: Path) -> Grid:
+    cells = _workbook_cells(path) if path.suffix.lower() in WORKBOOKS else _delimited_cells(path)
+    return [(line, row) for line, row in cells if any(row) and not row[0].startswith("# ")]
+
+
+def _delimited_cells(path: Path) -> Grid:
+    if path.suffix.lower() in (".xls", ".ods"):
+        raise InputError("is a kind of workbook that is not read: save it as .xlsx or CSV UTF-8")
     lines = read_lines(path)
     separator = find_separator(lines) or ","
     reader = csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True)
     try:
-        cells = [(reader.line_num, [cell.strip().strip("\0") for cell in row]) for row in reader]
+        return [(reader.line_num, [cell.strip().strip("\0") for cell in row]) for row in reader]
     except csv.Error as error:
         raise InputError(f"line {reader.line_num}: {error}") from error
-    filled = [(line, row) for line, row in cells if any(row) and not row[0].startswith("# ")]
+
+
+def _workbook_cells(path: Path) -> Grid:
+    """Of the sheet that it was saved on. A formula gives the value that was saved with it."""
+    import openpyxl
+
+    with path.open("rb") as file, library_errors("workbook"), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about styles and extensions, which hold no values
+        book = openpyxl.load_workbook(file, data_only=True)
+        sheet = book.active if book.active in book.worksheets else book.worksheets[0]
+        rows = list(sheet.values)
+    return [
+        (line, ["" if cell is None else str(cell).strip() for cell in row])
+        for line, row in enumerate(rows, 1)
+    ]
+
+
+def table_in(filled: Grid) -> Table:
     # A title fills few cells. The header is the first row that fills most of them.
     most = max((sum(map(bool, row)) for _, row in filled), default=0)
     start = next(

@@ -1,8 +1,8 @@
 """Synthetic powder-coated tiles, from grade 1 (orange peel) to 10 (smooth), as a CSI sees them.
 
 They are as hard to tell apart as the published ones: the grade lies in the orange peel at 0.1 to
-1 mm, beneath longer waves that belong to the panel. So Sq does not rank them, and unfiltered heights
-sort only two fields in three. Even so, they say nothing of the accuracy on real tiles.
+1 mm, beneath longer waves that belong to the panel. So Sq does not rank them, and band P sorts
+only two fields in three. Even so, they say nothing of the accuracy on real tiles.
 """
 
 from typing import NamedTuple

@@ -26,7 +26,7 @@ class Envelope(Struct, frozen=True):
         for name in used:
             place = self.features.index(name)
             least, most = low[:, place].min(), high[:, place].max()
-            if not least <= values[place] <= most:
+            if values[place] < least or values[place] > most:
                 return f"{name} is {values[place]:.3g}, outside {least:.3g} to {most:.3g}"
         outside = int(((values < low) | (values > high)).sum(axis=1).min())
         defined = int(np.isfinite(values).sum())
@@ -38,7 +38,7 @@ class Envelope(Struct, frozen=True):
 def fit_envelope(values: Matrix, labels: Labels, names: list[str]) -> Envelope:
     classes = [values[labels == label] for label in np.unique(labels)]
     means = np.array([rows.mean(axis=0) for rows in classes])
-    spreads = np.array([rows.std(axis=0, ddof=1) for rows in classes])
+    spreads = np.array([rows.std(axis=0, ddof=min(1, len(rows) - 1)) for rows in classes])
     # A grade's scatter is not taken as less than the typical grade's, nor than a share of its mean.
     margins = _MARGIN_SD * np.maximum(spreads, np.median(spreads, axis=0))
     margins = np.maximum(margins, _MARGIN_SD * _LEAST_RELATIVE_SD * np.abs(means))

@@ -1,21 +1,37 @@
-"""Labelled measurements, from a folder per grade or from a table."""
+"""Samples to train on or to grade, from a folder per grade or from a table."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from surfgrade.analysis.batch import files_in
 from surfgrade.analysis.errors import InputError
-from surfgrade.analysis.feature_tables import feature_columns, measurements_in
+from surfgrade.analysis.feature_tables import (
+    GRADE_COLUMNS,
+    columns_of,
+    feature_columns,
+    measurements_in,
+    sample_names,
+)
+from surfgrade.analysis.gloss import read_readings
 from surfgrade.analysis.measurement import Measurement
-from surfgrade.analysis.tables import Table, read_table
+from surfgrade.analysis.tables import Table
 
 
 @dataclass(frozen=True, slots=True)
 class Example:
     measurement: Measurement
-    grade: str
+    grade: str | float  # a float is a measured quantity
     specimen: str  # examples of one specimen are never split between training and validation
+    sample: str = ""  # its name in other tables, if that is not its file's
+    product: str | None = None
+
+
+class Sample(NamedTuple):
+    measurement: Measurement
+    name: str = ""
+    product: str | None = None
 
 
 def examples_in_folder(
@@ -29,29 +45,56 @@ def examples_in_folder(
         )
     examples = []
     for file, found in zip(files, measure(files), strict=True):
-        grade, specimen, *_ = file.relative_to(folder).parts
+        grade, specimen, *within = file.relative_to(folder).parts
         # The holes and ragged edges of a stitch are no examples of its grade.
         whole = [each for each in found if not each.field or each.valid_fraction > 0.5]
-        examples += [Example(each, grade, f"{grade}/{specimen}") for each in whole]
+        sample = specimen if within else ""
+        examples += [Example(each, grade, f"{grade}/{specimen}", sample) for each in whole]
     return examples
 
 
-def examples_in_table(path: Path, label: str | None, group: str | None) -> list[Example]:
-    table = read_table(path)
-    grades = _column(table, "--label", label or "grade", *(() if label else ("label", "class")))
-    groups = _column(table, "--group", group) if group else table.find("specimen")
-    measurements = measurements_in(table, str(path), feature_columns(table, [grades, groups]))
-    names, lines = table.texts(grades), table.line_numbers
-    specimens = [""] * len(lines) if groups is None else table.texts(groups)
-    if "" in names:
-        raise InputError(f"line {lines[names.index('')]} has no {table.header[grades]}")
-    spelling = {name.casefold(): name for name in reversed(names)}  # Good and good are one grade
-    return [
-        Example(measurement, spelling[name.casefold()], specimen.casefold() or f"line {line}")
-        for measurement, name, specimen, line in zip(
-            measurements, names, specimens, lines, strict=True
-        )
-    ]
+def examples_in_table(
+    path: Path,
+    label: str | None = None,
+    group: str | None = None,
+    quantity: str | None = None,
+    columns: Sequence[str] = (),
+) -> list[Example]:
+    table = read_readings(path)
+    if quantity:
+        target = _column(table, "--quantity", quantity)
+        truths: Sequence[str | float | None] = table.numbers(target)
+    else:
+        target = _column(table, "--label", *([label] if label else GRADE_COLUMNS))
+        spelling = {name.casefold(): name for name in reversed(table.texts(target))}
+        truths = [spelling[name.casefold()] for name in table.texts(target)]  # Good is good
+    groups = _column(table, "--group", group) if group else None
+    samples = _samples(table, path, feature_columns(table, [target, groups], columns))
+    specimens = [each.name for each in samples] if groups is None else table.texts(groups)
+    examples = []
+    for line, truth, specimen, (each, name, product) in zip(
+        table.line_numbers, truths, specimens, samples, strict=True
+    ):
+        if truth is None or truth == "":
+            raise InputError(f"line {line} has no {table.header[target]}")
+        # Rows of one file are its fields. A row without a file is named by its line.
+        examples.append(Example(each, truth, specimen.casefold() or each.file, name, product))
+    return examples
+
+
+def samples_in_table(path: Path, needed: Sequence[str], wanted: Sequence[str]) -> list[Sample]:
+    table = read_readings(path)
+    columns = columns_of(table, wanted)
+    if absent := [name for name in needed if name not in columns]:
+        raise InputError(f"has no column {', '.join(absent)}, which the model needs")
+    return _samples(table, path, columns)
+
+
+def _samples(table: Table, path: Path, columns: dict[str, int]) -> list[Sample]:
+    blank, place = [""] * len(table.rows), table.find("product")
+    products = [text or None for text in (blank if place is None else table.texts(place))]
+    rows = measurements_in(table, str(path), columns)
+    return list(map(Sample, rows, sample_names(table) or blank, products))
 
 
 def _column(table: Table, option: str, *names: str) -> int:

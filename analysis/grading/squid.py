@@ -6,6 +6,9 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 from surfgrade.analysis.grading.classifiers import DecisionTree, Labels, Leaf, Matrix, Split
+from surfgrade.analysis.grading.estimator import GradeClassifier, scatter_within, spread
+
+_DEEPEST = 64  # only noise needs more
 
 
 def d_prime(values: Matrix, labels: Labels) -> Matrix:
@@ -19,22 +22,47 @@ def d_prime(values: Matrix, labels: Labels) -> Matrix:
     return np.asarray(np.abs(means[first] - means[second]) / np.maximum(spread, floor))
 
 
-def fit_squid(values: Matrix, labels: Labels, names: list[str]) -> DecisionTree:
-    chosen = np.unique(d_prime(values, labels).argmax(axis=1))
-    # scikit-learn takes values within 1e-7 for equal, and Sdr can be smaller than that.
-    mean, scale = values[:, chosen].mean(axis=0), values[:, chosen].std(axis=0) + 1e-300
-    tree = DecisionTreeClassifier(random_state=0).fit((values[:, chosen] - mean) / scale, labels)
-    nodes = tree.tree_
+class SquidClassifier(GradeClassifier):
+    """Keeps the feature of highest d′ for each pair of classes, and grows a tree on those.
 
-    def branch(node: int) -> Split | Leaf:
-        if (place := nodes.feature[node]) < 0:
-            return Leaf(int(tree.classes_[nodes.value[node].argmax()]))
-        return Split(
-            names[chosen[place]],
-            float(mean[place] + nodes.threshold[node] * scale[place]),
-            branch(nodes.children_left[node]),
-            branch(nodes.children_right[node]),
-        )
+    After `fit`, `d_prime_` is [pair, feature], `selected_` the columns kept, `estimator_` the tree.
+    """
 
-    used = chosen[np.unique(nodes.feature[nodes.feature >= 0])]
-    return DecisionTree([names[place] for place in used], branch(0))
+    def _fit(self, values: Matrix, labels: Labels) -> None:
+        self.d_prime_ = d_prime(values, labels)
+        self.selected_ = np.unique(self.d_prime_.argmax(axis=1))
+        values = values[:, self.selected_]
+        # scikit-learn takes values within 1e-7 for equal, and Sdr can be smaller than that.
+        self.mean_, self.scale_ = values.mean(axis=0), spread(values)
+        self.scatter_ = scatter_within(values, labels)
+        self.estimator_ = DecisionTreeClassifier(random_state=0, max_depth=_DEEPEST)
+        self.estimator_.fit((values - self.mean_) / self.scale_, labels)
+
+    def _predict(self, selected: Matrix) -> Labels:
+        return np.asarray(self.estimator_.predict((selected - self.mean_) / self.scale_))
+
+    def as_data(self, names: list[str]) -> DecisionTree:
+        nodes = self.estimator_.tree_
+
+        def branch(node: int) -> Split | Leaf:
+            if (place := nodes.feature[node]) < 0:
+                return Leaf(int(self.classes_[nodes.value[node].argmax()]))
+            threshold = _in_double_precision(nodes.threshold[node])
+            return Split(
+                names[self.selected_[place]],
+                float(self.mean_[place] + threshold * self.scale_[place]),
+                branch(nodes.children_left[node]),
+                branch(nodes.children_right[node]),
+            )
+
+        used = np.unique(nodes.feature[nodes.feature >= 0])
+        features = [names[place] for place in self.selected_[used]]
+        return DecisionTree(features, branch(0), self.scatter_[used].tolist())
+
+
+def _in_double_precision(threshold: np.float64) -> float:
+    """The tree rounds to float32 before it compares. This is where that changes its answer."""
+    below = np.float32(threshold)
+    if below > threshold:
+        below = np.nextafter(below, np.float32(-np.inf))
+    return (float(below) + float(np.nextafter(below, np.float32(np.inf)))) / 2

@@ -4,51 +4,62 @@ from itertools import combinations
 
 import numpy as np
 from sklearn.decomposition import PCA
-from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from surfgrade.analysis.grading.classifiers import CubicSvm, Labels, Matrix
+from surfgrade.analysis.grading.estimator import GradeClassifier, spread
 
 _FEATURES = 3
 
 
-def select_by_loadings(standard: Matrix) -> list[int]:
-    """From each of the first three components, its heaviest feature that is not yet taken."""
-    chosen: list[int] = []
+def principal_components(values: Matrix) -> tuple[PCA, Matrix]:
+    """The first three of the standardised features, and each row's scores."""
+    pca = PCA(min(_FEATURES, *values.shape), svd_solver="covariance_eigh")
     with np.errstate(invalid="ignore"):  # no variance at all, in a small fold
-        pca = PCA(min(_FEATURES, *standard.shape), svd_solver="full").fit(standard)
-    for loadings in np.abs(pca.components_):
-        loadings[chosen] = -1
-        chosen.append(int(loadings.argmax()))
-    return chosen
+        return pca, pca.fit_transform((values - values.mean(axis=0)) / spread(values))
 
 
-def fit_svm(values: Matrix, labels: Labels, names: list[str]) -> CubicSvm:
-    scaler = StandardScaler().fit(values)
-    standard = scaler.transform(values)
-    # On heaps, the paper's method knows the normal metrics alone.
-    among = [n for n, name in enumerate(names) if name.startswith("normals.")] or range(len(names))
-    chosen = [among[place] for place in select_by_loadings(standard[:, among])]
-    gamma = 1 / len(chosen)
-    svm = SVC(kernel="poly", degree=3, gamma=gamma, coef0=1).fit(standard[:, chosen], labels)
-    # libsvm packs all pairs into k - 1 rows of weights; scikit-learn negates the two-class case.
-    sign = -1 if len(svm.classes_) == 2 else 1
-    owner = np.repeat(np.arange(len(svm.classes_)), svm.n_support_)
-    weights = [
-        sign
-        * (
-            svm.dual_coef_[second - 1] * (owner == first)
-            + svm.dual_coef_[first] * (owner == second)
+def paper_features(names: list[str]) -> list[str]:
+    """On heaps, the paper's method knows the deciles of the two normal metrics alone."""
+    return [n for n in names if n.startswith("normals.") and not n.endswith("_p75")] or names
+
+
+class PcaSvmClassifier(GradeClassifier):
+    """Keeps the heaviest feature of each of three principal components, and fits a cubic SVM.
+
+    After `fit`, `pca_` is the PCA, `selected_` the columns kept, and `estimator_` the SVM.
+    """
+
+    def _fit(self, values: Matrix, labels: Labels) -> None:
+        self.pca_, _ = principal_components(values)
+        chosen: list[int] = []
+        for loadings in np.abs(self.pca_.components_):
+            loadings[chosen] = -1
+            chosen.append(int(loadings.argmax()))
+        self.selected_, values = np.array(chosen), values[:, chosen]
+        self.mean_, self.scale_ = values.mean(axis=0), spread(values)
+        self.estimator_ = SVC(kernel="poly", degree=3, gamma=1 / len(chosen), coef0=1)
+        self.estimator_.fit((values - self.mean_) / self.scale_, labels)
+
+    def _predict(self, selected: Matrix) -> Labels:
+        return np.asarray(self.estimator_.predict((selected - self.mean_) / self.scale_))
+
+    def as_data(self, names: list[str]) -> CubicSvm:
+        svm, count = self.estimator_, len(self.classes_)
+        # libsvm packs all pairs into k - 1 rows of weights; scikit-learn negates a single pair.
+        sign = -1 if count == 2 else 1
+        owner, packed = np.repeat(np.arange(count), svm.n_support_), sign * svm.dual_coef_
+        weights = [
+            packed[second - 1] * (owner == first) + packed[first] * (owner == second)
+            for first, second in combinations(range(count), 2)
+        ]
+        return CubicSvm(
+            features=[names[place] for place in self.selected_],
+            mean=self.mean_.tolist(),
+            scale=self.scale_.tolist(),
+            gamma=svm.gamma,
+            labels=self.classes_.tolist(),
+            support_vectors=svm.support_vectors_.tolist(),
+            weights=np.array(weights).tolist(),
+            intercepts=(sign * svm.intercept_).tolist(),
         )
-        for first, second in combinations(range(len(svm.classes_)), 2)
-    ]
-    return CubicSvm(
-        features=[names[place] for place in chosen],
-        mean=scaler.mean_[chosen].tolist(),
-        scale=scaler.scale_[chosen].tolist(),
-        gamma=gamma,
-        labels=svm.classes_.tolist(),
-        support_vectors=svm.support_vectors_.tolist(),
-        weights=np.array(weights).tolist(),
-        intercepts=(sign * svm.intercept_).tolist(),
-    )

@@ -1,67 +1,70 @@
 """From labelled measurements to a validated model."""
 
-import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterable, Sequence
+from itertools import combinations
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from surfgrade.analysis.documents import digest
 from surfgrade.analysis.errors import InputError, blaming
-from surfgrade.analysis.grading.classifiers import Classifier, DecisionTree, Labels, Matrix
+from surfgrade.analysis.grading.candidates import CANDIDATES, METHODS
+from surfgrade.analysis.grading.confidence import calibrate, leads_of
+from surfgrade.analysis.grading.dataset import Dataset, tabulate
 from surfgrade.analysis.grading.envelope import fit_envelope
 from surfgrade.analysis.grading.examples import Example
-from surfgrade.analysis.grading.model import Model, Validation, describe_sampling, same_sampling
-from surfgrade.analysis.grading.squid import fit_squid
-from surfgrade.analysis.grading.svm import fit_svm
+from surfgrade.analysis.grading.findings import HeldOut, Separation, Validation, confusion_of
+from surfgrade.analysis.grading.intervals import accuracy_interval, r2_interval
+from surfgrade.analysis.grading.model import (
+    FORMAT_VERSION,
+    Model,
+    describe_sampling,
+    evidence_for,
+    same_sampling,
+)
+from surfgrade.analysis.grading.regression import fit_regression
+from surfgrade.analysis.grading.scale import fit_scale, in_order
+from surfgrade.analysis.grading.squid import d_prime
+from surfgrade.analysis.grading.validation import cross_validate, fold_count
 from surfgrade.analysis.recipes import Recipe
 
-_FOLDS = 5
-_METHODS: dict[str, Callable[[Matrix, Labels, list[str]], Classifier]] = {
-    "squid": fit_squid,
-    "svm": fit_svm,
-}
+_MOST_GRADES = 50
+_LEAST_FOR_QUANTITY = 6
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class _Table:
-    values: Matrix
-    labels: Labels
-    specimens: Labels
-    names: list[str]
-
-    def rows(self, chosen: np.ndarray) -> "_Table":
-        return _Table(self.values[chosen], self.labels[chosen], self.specimens[chosen], self.names)
+class Trained(NamedTuple):
+    model: Model
+    data: Dataset
 
 
-def train_model(examples: Sequence[Example], recipes: Iterable[Recipe], method: str) -> Model:
+def train_model(
+    examples: Sequence[Example],
+    recipes: Iterable[Recipe],
+    method: str = "auto",
+    *,
+    order: Sequence[str] = (),
+    product: str | None = None,
+    quantity: str | None = None,
+) -> Trained:
     """`recipes` must hold the one by which the examples were measured, if they name one."""
-    if method not in (*_METHODS, "auto"):
-        raise InputError(f"no method {method!r}: use auto, squid or svm")
-    grades = _check_examples(examples)
+    if method not in METHODS:
+        raise InputError(f"no method {method!r}: use {', '.join(METHODS)}")
+    if quantity and (order or method != "auto"):
+        raise InputError("--order and --method are for grades, and do not go with --quantity")
+    examples, product = _of_product(examples, product)
+    _check_measured_alike(examples)
+    grades, ordered = ([], False) if quantity else _grades_of(examples, order)
     first = examples[0].measurement
     recipe = next((each for each in recipes if each.digest == first.recipe_digest), None)
     if first.recipe_digest and not recipe:
         raise InputError(f"was measured by recipe {first.recipe}: give that file with --recipe")
-    table = _tabulate(examples, grades)
-    specimens, caveat = len(set(table.specimens)), None
-    if _fold_count(table) < 2:
-        table = _Table(table.values, table.labels, np.arange(len(examples)), table.names)
-        caveat = (
-            "some grade has one specimen only, so fields of it were used both to train and to "
-            "validate: the accuracy says nothing about new specimens"
-        )
-    fit = partial(_fit, method)
-    confusion = np.zeros((len(grades), len(grades)), int)
-    np.add.at(confusion, (table.labels, _held_out_predictions(table, fit)), 1)
-    accuracy = float(np.trace(confusion) / len(examples))
-    classifier = fit(table)
+    data, left_out = tabulate(examples, grades, ordered)
+    parts = _for_quantity(data) if quantity else _for_grades(data, grades, method)
     measurements = [example.measurement for example in examples]
     sides_mm = [each.side_mm for each in measurements if each.side_mm]
-    return Model(
-        method="squid" if isinstance(classifier, DecisionTree) else "svm",
+    model = Model(
+        format_version=FORMAT_VERSION,
         grades=grades,
         recipe=recipe,
         sampling_um=first.sampling_um,
@@ -69,20 +72,118 @@ def train_model(examples: Sequence[Example], recipes: Iterable[Recipe], method: 
         least_valid_fraction=min(each.valid_fraction for each in measurements),
         simulated=any(each.simulated for each in measurements),
         training_digest=digest([[each.grade, each.measurement.features] for each in examples]),
-        validation=Validation(
-            accuracy, confusion.tolist(), _fold_count(table), len(examples), specimens, caveat
-        ),
-        classifier=classifier,
-        envelope=fit_envelope(table.values, table.labels, table.names),
+        envelope=fit_envelope(data.filled().values, data.labels, data.names),
+        product=product,
+        quantity=quantity,
+        stand_ins=data.medians(),
+        left_out=left_out,
+        **parts,
+    )
+    return Trained(model, data)
+
+
+def _for_grades(data: Dataset, grades: list[str], method: str) -> dict[str, Any]:
+    specimens = len(set(data.specimens))
+    lone = [grade for grade, count in zip(grades, data.specimen_counts(), strict=True) if count < 2]
+    split, whole, truths = data.with_lone_specimens_split(), data.filled(), data.labels
+    outcome = cross_validate(split, method, len(grades))
+    nested, chosen = outcome.nested, outcome.candidates[outcome.choice]
+    classifier, right = CANDIDATES[outcome.choice](whole), nested.labels == truths
+    validation = Validation(
+        accuracy=float(right.mean()),
+        confusion=confusion_of(truths, nested.labels, len(grades)),
+        folds=fold_count(split),
+        samples=len(truths),
+        specimens=specimens,
+        caveat=_lone_specimens(lone, grades) if lone else None,
+        interval=None if lone else accuracy_interval(right, data.specimens),
+        compared={n: float(np.mean(c.labels == truths)) for n, c in outcome.candidates.items()},
+    )
+    leads = leads_of(chosen.evidence, chosen.labels)
+    parts: dict[str, Any] = {
+        "method": outcome.choice,
+        "classifier": classifier,
+        "validation": validation,
+        "calibration": calibrate(leads, chosen.labels == truths, float(right.mean()), specimens),
+        "separations": _separations(whole, grades),
+    }
+    if data.ordered:
+        evidence = evidence_for(classifier, whole.columns(classifier.features), len(grades))
+        parts["scale"] = fit_scale(grades, evidence, truths)
+        scores = np.empty(len(truths))
+        for out, seen, evidence in outcome.fold_evidence:
+            scale = fit_scale(grades, evidence, seen)
+            scores[out] = scale.scores(nested.evidence[out], nested.labels[out])
+        parts["held_out"] = HeldOut(
+            list(map(float, truths)), scores.tolist(), data.specimens.tolist()
+        )
+    return parts
+
+
+def _lone_specimens(lone: list[str], grades: list[str]) -> str:
+    which = "each grade" if lone == grades else f"grade {', '.join(lone)}"
+    return (
+        f"there is only one specimen of {which}, so its fields were used both to train and to "
+        "validate. The model may have learnt the specimen and not the grade: the accuracy says "
+        "nothing about new specimens, and neither does the confidence"
     )
 
 
-def _check_examples(examples: Sequence[Example]) -> list[str]:
-    counts = Counter(example.grade for example in examples)
+def _separations(data: Dataset, grades: list[str]) -> list[Separation]:
+    rows = zip(combinations(grades, 2), d_prime(data.values, data.labels), strict=True)
+    return [Separation(pair, data.names[row.argmax()], float(row.max())) for pair, row in rows]
+
+
+def _for_quantity(data: Dataset) -> dict[str, Any]:
+    truths, specimens = data.quantities, len(set(data.specimens))
+    if truths is None or not np.ptp(truths) or specimens < _LEAST_FOR_QUANTITY:
+        raise InputError(f"a quantity needs {_LEAST_FOR_QUANTITY} specimens or more, which differ")
+    estimates = np.empty(len(truths))
+    for kept, held, out in data.folds(fold_count(data)):
+        fitted = fit_regression(kept)
+        estimates[out] = fitted.total(held.columns(fitted.features))
+    squared = float(np.mean((estimates - truths) ** 2))
+    validation = Validation(
+        *(None, [], fold_count(data), len(truths), specimens, None),
+        interval=r2_interval(truths, estimates, data.specimens),
+        r2=1 - squared / float(truths.var()),
+        rmse=squared**0.5,
+    )
+    return {
+        "method": "ridge",
+        "classifier": fit_regression(data.filled()),
+        "validation": validation,
+        "held_out": HeldOut(truths.tolist(), estimates.tolist(), data.specimens.tolist()),
+    }
+
+
+def _of_product(
+    examples: Sequence[Example], product: str | None
+) -> tuple[Sequence[Example], str | None]:
+    """Examples that name no product at all are taken to be of the one asked for."""
+    named = {(each.product or "").casefold(): each.product for each in examples}
+    if not product or not any(named):
+        return examples, product or (next(iter(named.values())) if len(named) == 1 else None)
+    if product.casefold() not in named:
+        known = ", ".join(filter(None, named.values()))
+        raise InputError(f"has no sample of product {product}, only of {known}")
+    return [e for e in examples if (e.product or "").casefold() == product.casefold()], product
+
+
+def _grades_of(examples: Sequence[Example], order: Sequence[str]) -> tuple[list[str], bool]:
+    counts = Counter(str(example.grade) for example in examples)
     if len(counts) < 2:
         raise InputError(f"training needs at least two grades, and this has {len(counts)}")
+    if len(counts) > _MOST_GRADES:
+        raise InputError(f"has {len(counts)} grades: if they are a measured value, use --quantity")
     if scarce := [grade for grade, count in counts.items() if count < 2]:
         raise InputError(f"each grade needs at least two samples; too few in: {', '.join(scarce)}")
+    return in_order(counts, order)
+
+
+def _check_measured_alike(examples: Sequence[Example]) -> None:
+    if not examples:
+        raise InputError("holds no samples to train on")
     first = examples[0].measurement
     for measurement in (example.measurement for example in examples):
         with blaming(measurement.file):
@@ -95,60 +196,3 @@ def _check_examples(examples: Sequence[Example]) -> list[str]:
                     f"has {describe_sampling(measurement.sampling_um)}, but {first.file} has "
                     f"{describe_sampling(first.sampling_um)}: one model cannot hold both"
                 )
-    return sorted(counts, key=lambda grade: re.sub(r"\d+", lambda n: n[0].zfill(20), grade))
-
-
-def _tabulate(examples: Sequence[Example], grades: list[str]) -> _Table:
-    # Std changes when the part is turned on the stage, and wraps at 180°.
-    names = [name for name in examples[0].measurement.features if not name.endswith("Std")]
-    rows = [[example.measurement.features.get(name) for name in names] for example in examples]
-    values = np.array(rows, np.float64)
-    usable = np.flatnonzero(np.ptp(values, axis=0) > 0)  # false for NaN too
-    if not len(usable):
-        raise InputError("no feature is defined for every sample and differs between them")
-    labels = np.array([grades.index(example.grade) for example in examples])
-    # A file that was copied is one specimen, whatever it is called.
-    twins: dict[bytes, str] = {}
-    named = [
-        twins.setdefault(row.tobytes(), example.specimen)
-        for row, example in zip(values, examples, strict=True)
-    ]
-    specimens = np.unique(named, return_inverse=True)[1]
-    return _Table(values[:, usable], labels, specimens, [names[place] for place in usable])
-
-
-def _fit(method: str, table: _Table) -> Classifier:
-    if method == "auto":
-        method = "squid"
-        if _fold_count(table) >= 2:
-            method = max(
-                _METHODS,
-                key=lambda m: np.sum(
-                    _held_out_predictions(table, partial(_fit, m)) == table.labels
-                ),
-            )
-    return _METHODS[method](table.values, table.labels, table.names)
-
-
-def _fold_count(table: _Table) -> int:
-    specimens = (len(set(table.specimens[table.labels == label])) for label in set(table.labels))
-    return min(_FOLDS, *specimens)
-
-
-def _held_out_predictions(table: _Table, fit: Callable[[_Table], Classifier]) -> Labels:
-    """Deal the specimens to folds, grade by grade, and predict each fold from the others."""
-    specimens, first_rows, specimen_of_row = np.unique(table.specimens, True, True)
-    shuffled = np.random.default_rng(0).permutation(len(specimens))
-    dealt = np.empty(len(specimens), int)
-    dealt[np.lexsort((shuffled, table.labels[first_rows]))] = np.arange(len(specimens))
-    folds = (dealt % _fold_count(table))[specimen_of_row]
-    predictions = np.empty_like(table.labels)
-    for fold in np.unique(folds):
-        training = table.rows(folds != fold)
-        if len(set(training.labels)) < 2:
-            predictions[folds == fold] = training.labels[0]
-            continue
-        classifier = fit(training)
-        columns = [table.names.index(name) for name in classifier.features]
-        predictions[folds == fold] = classifier.predict(table.values[folds == fold][:, columns])
-    return predictions

@@ -36,19 +36,24 @@ class _FieldMap:
 def write_report(
     path: Path, sections: Sequence[Section], errors: Sequence[str], recipe: Recipe | None
 ) -> None:
-    pages = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    pages.filters["number"] = _number
-    page = pages.from_string(Path(__file__).with_name("report.html").read_text(encoding="utf-8"))
-    html = page.render(
+    write_page(
+        path,
+        "report.html",
         sections=sections,
         errors=errors,
         recipe=recipe and msgspec.json.encode(recipe).decode(),
-        made=f"surfgrade {version('surfgrade')}, {datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
         units=UNITS,
-        scale=colour_scale(),
         tabulated=tabulated,
         field_maps=_field_maps,
     )
+
+
+def write_page(path: Path, template: str, **content: object) -> None:
+    loader = jinja2.FileSystemLoader(Path(__file__).parent)
+    pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    pages.filters["number"] = _number
+    made = f"surfgrade {version('surfgrade')}, {datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
+    html = pages.get_template(template).render(made=made, scale=colour_scale(), **content)
     with replacing(path) as draft:
         draft.write_text(html, encoding="utf-8")
 

@@ -110,6 +110,10 @@ def _plots(psd: Psd, curves: dict[str, list[float]], recipe: Texture) -> str:
         ratios.legend(ncols=4, fontsize="small", frameon=False)
     for axes in (spectrum, ratios):
         axes.grid(alpha=0.25)
+    return figure_url(figure)
+
+
+def figure_url(figure: Figure) -> str:
     figure.savefig(picture := io.BytesIO(), format="svg")
     return _url("image/svg+xml", picture)
 

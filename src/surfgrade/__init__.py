@@ -9,10 +9,13 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from surfgrade.analysis.errors import InputError
     from surfgrade.analysis.grading.model import Model, Verdict
+    from surfgrade.analysis.grading.squid import SquidClassifier
+    from surfgrade.analysis.grading.svm import PcaSvmClassifier
     from surfgrade.analysis.measurement import Measurement
     from surfgrade.analysis.reconstruction import Reconstruction
     from surfgrade.analysis.surfaces import HeightMap, Mesh
     from surfgrade.api import (
+        adjust,
         grade,
         grade_all,
         info,
@@ -34,6 +37,8 @@ if TYPE_CHECKING:
 _HOMES = {  # the functions are in api
     "InputError": "analysis.errors",
     **dict.fromkeys(["Model", "Verdict"], "analysis.grading.model"),
+    "SquidClassifier": "analysis.grading.squid",
+    "PcaSvmClassifier": "analysis.grading.svm",
     "Measurement": "analysis.measurement",
     "Reconstruction": "analysis.reconstruction",
     **dict.fromkeys(["HeightMap", "Mesh"], "analysis.surfaces"),
@@ -51,9 +56,12 @@ __all__ = [
     "Measurement",
     "Mesh",
     "Model",
+    "PcaSvmClassifier",
     "Reconstruction",
+    "SquidClassifier",
     "StationError",
     "Verdict",
+    "adjust",
     "grade",
     "grade_all",
     "info",

@@ -3,14 +3,19 @@ import csv
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import surfgrade as api
 from harness import COMMAND, json_lines, surfgrade
+from labelled import ladder
 from specimens import rough, zygo_dat
+from surfgrade.analysis.tables import write_table
+from surfgrade.api import training
 
 
 @pytest.fixture
@@ -92,3 +97,53 @@ def test_the_light_commands_load_no_numerical_library():
 
 def test_every_public_name_exists():
     assert [getattr(api, name).__name__ for name in api.__all__] == api.__all__
+
+
+def test_training_again_measures_only_what_is_new(graded, monkeypatch):
+    first, measured, anew = api.train(graded, recipe="raw"), [], training.measure_file
+    monkeypatch.setattr(training, "measure_file", lambda *a: measured.append(a[0].name) or anew(*a))
+    (graded / "fine" / "0.dat").rename(graded / "fine" / "00.dat")
+    assert api.train(graded, recipe="raw") == first
+    (graded / "fine" / "1.dat").write_bytes(zygo_dat(rough(50, (96, 96), 0.1)))
+    assert api.train(graded, recipe="raw").training_digest != first.training_digest
+    assert measured == ["1.dat"]
+    api.train(graded, recipe="coating")
+    assert len(measured) == 17
+
+
+def test_a_model_s_report_and_the_papers_tables(tmp_path):
+    values, labels = ladder(0, 20, 0.1, grades=3)
+    names = np.array(["<script>", "$a_{$", "良"])
+    header = ["grade", "WA.Sq", "WA.Sal", "WB.Sq", "WB.Sal", "Gloss60", "DOI"]
+    rows = [[name, *row] for name, row in zip(names[labels], values.tolist(), strict=True)]
+    write_table(table := tmp_path / "table.csv", header, rows)
+    options = "--method", "squid", "--order", ",".join(names), "--paper-tables"
+    report = tmp_path / "model.html"
+    done = surfgrade("train", table, "--out", tmp_path / "m.json", "--report", report, *options)
+    assert not done.stderr
+    assert re.search(r"grade 良 if \S+ > 11\.\d+", done.stdout)
+    for title in ("WA", "WB", "gloss", "all"):
+        assert re.search(rf"squid, {title} +1.00 +1.00 +1.00", done.stdout)
+    page = report.read_text()
+    assert "<script>" not in page
+    for part in ("Confusion chart", "specificity", "d′ matrix", "decision tree", "PCA", "ECDF"):
+        assert part in page
+
+
+def test_a_quantity_is_trained_limited_and_estimated_without_scikit_learn(tmp_path):
+    rows = [[2 + 3 * row[0], *row] for row in ladder(0, 5)[0][:, :2].tolist()]
+    write_table(table := tmp_path / "table.csv", ["moisture", "Sq", "Sal"], rows)
+    model, report = tmp_path / "model.json", tmp_path / "model.html"
+    (trained,) = json_lines(
+        "train", table, "--out", model, "--quantity", "moisture", "--report", report
+    )
+    assert trained["r2"] > 0.999
+    assert "Model of moisture" in report.read_text()
+    assert "at most 36.5" in surfgrade("adjust", model, "--out", model, "--pass-to", "36.5").stdout
+    command = [sys.executable, "-X", "importtime", COMMAND, "grade", table, "--model", model]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert [line.endswith("pass") for line in done.stdout.splitlines()] == [
+        r[0] < 36.5 for r in rows
+    ]
+    assert "numpy" in done.stderr
+    assert "sklearn" not in done.stderr

@@ -3,93 +3,120 @@ import json
 import msgspec
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from sklearn.svm import SVC
-from sklearn.tree import DecisionTreeClassifier
 
 import surfgrade
-from surfgrade.analysis.grading.examples import Example
+from harness import ROOT
+from labelled import NAMES, ladder, measured, trained
 from surfgrade.analysis.grading.model import load_model
-from surfgrade.analysis.grading.squid import d_prime, fit_squid
-from surfgrade.analysis.grading.svm import fit_svm
-from surfgrade.analysis.grading.training import train_model
-from surfgrade.analysis.recipes import load_recipe
+from surfgrade.analysis.grading.scale import in_order
 
-RAW = load_recipe("raw")
-NAMES = list("abcdef")
-
-
-def measured(values, **changes):
-    fields = {"recipe": "raw", "recipe_digest": RAW.digest, "sampling_um": (5.0, 5.0)}
-    features = {name: float(value) for name, value in zip(NAMES, values, strict=True)}
-    return surfgrade.Measurement(**{**fields, "features": features, **changes})
-
-
-def clusters(seed, classes, each=12):
-    rng, labels = np.random.default_rng(seed), np.repeat(np.arange(classes), each)
-    return rng.normal(0, 1.5, (classes, 6))[labels] + rng.normal(size=(len(labels), 6)), labels
+RELEASED = ROOT / "tests" / "released" / "model-1"
 
 
 @pytest.fixture(scope="module")
 def model():
-    rng = np.random.default_rng(0)
-    examples = [
-        Example(measured(rng.normal(10 * grade, 0.3, 6)), str(grade), f"{grade}/{n}")
-        for grade in (2, 10, 1)
-        for n in range(8)
-    ]
-    return train_model(examples, [RAW], "auto")
+    grades = np.repeat([2, 10, 1], 8)
+    values = np.random.default_rng(0).normal(10 * grades[:, None], 0.3, (24, 6))
+    return trained(values, grades, product="trim")
 
 
-def test_d_prime_is_the_gap_over_the_rms_spread():
-    values = np.array([[0], [2], [4], [9], [12], [15]], float)
-    assert d_prime(values, np.repeat([0, 1], 3)) == pytest.approx(10 / np.sqrt((4 + 9) / 2))
-
-
-@given(st.integers(0, 999), st.integers(2, 5))
-def test_the_stored_svm_predicts_as_scikit_learn_does(seed, classes):
-    values, labels = clusters(seed, classes)
-    svm, fresh = fit_svm(values, labels, NAMES), clusters(seed + 1, classes)[0]
-    values, fresh = (rows[:, [NAMES.index(n) for n in svm.features]] for rows in (values, fresh))
-    mean, scale = values.mean(axis=0), values.std(axis=0)
-    peer = SVC(kernel="poly", degree=3, gamma=1 / 3, coef0=1).fit((values - mean) / scale, labels)
-    np.testing.assert_array_equal(svm.predict(fresh), peer.predict((fresh - mean) / scale))
-
-
-@given(st.integers(0, 999), st.integers(2, 5))
-def test_the_stored_tree_predicts_as_scikit_learn_does_even_on_tiny_values(seed, classes):
-    values, labels = clusters(seed, classes)
-    tree, fresh = fit_squid(values * 1e-9, labels, NAMES), clusters(seed + 1, classes)[0]
-    chosen = np.unique(d_prime(values, labels).argmax(axis=1))
-    peer = DecisionTreeClassifier(random_state=0).fit(values[:, chosen], labels)
-    ours = tree.predict(fresh[:, [NAMES.index(name) for name in tree.features]] * 1e-9)
-    np.testing.assert_array_equal(ours, peer.predict(fresh[:, chosen]))
-
-
-@pytest.mark.parametrize("method", ["squid", "svm", "auto"])
-def test_accuracy_is_chance_where_only_the_specimen_differs(method):
-    rng = np.random.default_rng(1)
-    examples = [
-        Example(measured(centre + rng.normal(0, 0.01, 6)), str(specimen % 2), str(specimen))
-        for specimen, centre in enumerate(rng.normal(size=(80, 6)))
-        for _ in range(3)
-    ]
-    assert 0.33 < train_model(examples, [RAW], method).validation.accuracy < 0.67
-
-
-def test_one_specimen_per_grade_is_said_to_prove_nothing():
-    values, labels = clusters(0, 2)
-    examples = [Example(measured(v), str(n), str(n)) for v, n in zip(values, labels, strict=True)]
-    assert "nothing about new specimens" in train_model(examples, [RAW], "auto").validation.caveat
+@pytest.fixture(scope="module")
+def steps():
+    return trained(*ladder(0, 25))
 
 
 def test_an_ordinary_sample_is_graded_also_after_saving(model, tmp_path):
     model.save(tmp_path / "model.json")
-    verdict = load_model(tmp_path / "model.json").judge(measured([20.1] * 6))
-    assert model.grades == ["1", "2", "10"]
-    assert (verdict.grade, verdict.reason) == ("2", None)
-    assert verdict.confidence == pytest.approx((8 + 1) / (8 + 2))
+    loaded = load_model(tmp_path / "model.json")
+    verdict = loaded.judge(measured([20.1] * 6), "Trim")
+    assert (model.grades, loaded.digest) == (["1", "2", "10"], model.digest)
+    assert (verdict.grade, verdict.reason, verdict.passed) == ("2", None, None)
+    assert 0.8 < verdict.confidence <= (24 + 1) / (24 + 2)
+
+
+@pytest.mark.parametrize("method", ["squid", "svm"])
+def test_a_model_of_format_1_grades_as_it_did_under_the_same_digest(method):
+    then = json.loads((RELEASED / "verdicts.json").read_text())[method]
+    verdicts = surfgrade.grade_all(RELEASED / "rows.csv", RELEASED / f"{method}.json")
+    assert [[each.grade, each.confidence, each.reason] for each in verdicts] == then["verdicts"]
+    assert load_model(RELEASED / f"{method}.json").digest == then["digest"]
+    with pytest.raises(surfgrade.InputError, match="train it again"):
+        surfgrade.adjust(RELEASED / f"{method}.json", pass_from=1)
+
+
+@pytest.mark.parametrize("method", ["ordinal", "linear", "squid", "svm"])
+def test_the_score_runs_between_the_grades(method):
+    model, levels = trained(*ladder(0, 25, 0.15), method), np.linspace(0, 3, 61)
+    verdicts = [model.judge(measured([10 + level] * 6)) for level in levels]
+    scores = np.array([each.score for each in verdicts])
+    np.testing.assert_allclose(scores, levels, atol=0.25)
+    assert (np.diff(scores) > 0).all()
+    assert [each.grade for each in verdicts] == [str(round(score)) for score in scores]
+
+
+def test_confidence_falls_to_a_half_between_two_grades(steps):
+    middle, border = (steps.judge(measured([level] * 6)).confidence for level in (11, 11.5))
+    assert border < 0.75 < 0.95 < middle
+
+
+def test_moved_thresholds_change_grades_and_the_validation(steps):
+    moved, sample = surfgrade.adjust(steps, thresholds=[0.5, 1, 2.5]), measured([11.25] * 6)
+    assert (steps.judge(sample).grade, moved.judge(sample).grade) == ("1", "2")
+    assert moved.judge(sample).confidence < 0.5
+    assert moved.validation.accuracy == pytest.approx(7 / 8, abs=0.05)  # half of one grade is lost
+    assert surfgrade.adjust(moved, thresholds=[0.5, 1.5, 2.5]) == steps
+
+
+def test_limits_pass_and_fail_but_never_a_sample_without_a_grade(steps):
+    limited = surfgrade.adjust(surfgrade.adjust(steps, pass_from=0.5), pass_to=2.2)
+    passed = [limited.judge(measured([level] * 6)).passed for level in (10, 11, 12, 12.4, 99)]
+    assert passed == [False, True, True, False, None]
+    assert surfgrade.adjust(limited, pass_to=np.inf).limits == (0.5, None)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"thresholds": [1, 2]},
+        {"thresholds": [1, 3, 2]},
+        {"thresholds": [1, np.nan, 3]},
+        {"pass_from": 2, "pass_to": 1},
+        {"pass_to": np.nan},
+    ],
+)
+def test_senseless_thresholds_and_limits_are_refused(steps, change):
+    with pytest.raises(surfgrade.InputError, match=r"rising threshold|no score could pass"):
+        surfgrade.adjust(steps, **change)
+
+
+@pytest.mark.parametrize(
+    ("grades", "ordered"),
+    [
+        (["-1", "0", "0.25", "0.5", "10"], True),
+        (["PCI 2", "PCI 9", "PCI 10"], True),
+        (["A", "B", "C"], True),
+        (["fair", "good", "poor"], False),
+        (["clay1", "clay2", "stone1"], False),
+    ],
+)
+def test_an_order_is_read_from_the_names_only_where_they_have_one(grades, ordered):
+    assert in_order(reversed(grades)) == (grades, ordered)
+
+
+def test_named_grades_get_a_score_once_their_order_is_given():
+    values, labels = ladder(0, 6, grades=3)
+    names, sample = np.array(["poor", "fair", "good"])[labels], measured([12] * 6)
+    assert trained(values, names).judge(sample).score is None
+    verdict = trained(values, names, order=["Poor", "fair", "good"]).judge(sample)
+    assert (verdict.grade, round(verdict.score)) == ("good", 3)
+    with pytest.raises(surfgrade.InputError, match="each grade once"):
+        trained(values, names, order=["poor", "good"])
+
+
+def test_another_product_gets_no_grade(model):
+    verdict = model.judge(measured([20] * 6), "whole")
+    assert (verdict.grade, verdict.score) == (None, None)
+    assert "for product trim, and this sample is whole" in verdict.reason
 
 
 @pytest.mark.parametrize(
@@ -119,7 +146,7 @@ def test_a_simulated_model_grades_only_simulated_samples(model):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"format_version": 2}, "newer surfgrade"), ({"grades": ["1"]}, "do not fit together")],
+    [({"format_version": 3}, "newer surfgrade"), ({"grades": ["1"]}, "do not fit together")],
 )
 def test_a_newer_or_damaged_model_is_refused(model, tmp_path, change, message):
     (path := tmp_path / "model.json").write_text(json.dumps(msgspec.to_builtins(model) | change))

@@ -1,3 +1,7 @@
+import datetime
+
+import numpy as np
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -50,3 +54,39 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path, text):
     table = read_table(path)
     assert table.rows[0][1][0] not in "=+-@"
     assert (table.numbers(0)[0], table.texts(1)[0]) == (-1.5, text)
+
+
+def test_a_workbook_gives_the_clean_table_s_model(tmp_path):
+    (tmp_path / "clean.csv").write_text(CLEAN)
+    (book := openpyxl.Workbook()).active.append(["Panel grades"])
+    book.active.append([*CLEAN.splitlines()[0].split(","), "taken"])
+    for number, grade, *readings in (line.split(",") for line in CLEAN.splitlines()[1:]):
+        day = datetime.date(2026, 1, int(number))
+        book.active.append([int(number), grade, *map(float, readings), day])
+    book.save(path := tmp_path / "saved.xlsx")
+    assert (model := surfgrade.train(path)) == surfgrade.train(tmp_path / "clean.csv")
+    assert [verdict.grade for verdict in surfgrade.grade_all(path, model)] == list("ab" * 6)
+    path.write_bytes(path.read_bytes()[:900])
+    with pytest.raises(surfgrade.InputError, match=r"saved\.xlsx: truncated or damaged workbook"):
+        surfgrade.train(path)
+
+
+def test_a_model_takes_measurements_only(tmp_path):
+    rng, n = np.random.default_rng(0), np.arange(20)
+    columns = {"grade": n // 10, "thickness": rng.random(20), "SampleID": n * 1.5, "": n}
+    columns |= {"made": 20260101 + n // 3, "pos": rng.permutation(20), "left": 90 - 2 * n}
+    columns |= {"Run2": n // 4, "Timestamp": 46000.5 + n, "File name": n // 2, "class": n // 10}
+    write_table(
+        path := tmp_path / "a.csv", list(columns), np.transpose([*columns.values()]).tolist()
+    )
+    assert surfgrade.train(path).envelope.features == ["thickness"]
+    assert surfgrade.train(path, columns=["Left"]).envelope.features == ["left"]
+
+
+def test_a_table_s_product_column_selects_and_guards(tmp_path):
+    header, *rows = CLEAN.splitlines()
+    lines = [f"{header},product", *(f"{row},trim" for row in rows), *(f"{r},whole" for r in rows)]
+    (path := tmp_path / "both.csv").write_text("\n".join(lines))
+    model = surfgrade.train(path, product="whole")
+    assert model.validation.samples == 12
+    assert [each.grade for each in surfgrade.grade_all(path, model)] == [None] * 12 + list("ab" * 6)

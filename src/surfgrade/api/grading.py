@@ -1,81 +1,44 @@
-"""Training a model, and grading by it."""
+"""Grading by a model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from surfgrade.analysis.batch import all_or_error, flattened, for_each
+from surfgrade.analysis.batch import flattened, for_each
 from surfgrade.analysis.errors import InputError, blaming
-from surfgrade.analysis.feature_tables import is_feature_table, rows_with
+from surfgrade.analysis.feature_tables import is_feature_table
+from surfgrade.analysis.grading.adjusting import with_limits, with_thresholds
+from surfgrade.analysis.grading.examples import Sample, samples_in_table
+from surfgrade.analysis.grading.joining import GlossReadings
 from surfgrade.analysis.grading.model import Model, Verdict, load_model
-from surfgrade.analysis.recipes import BUILT_IN, Recipe, load_recipe
 from surfgrade.analysis.reconstruction import Reconstruction
 from surfgrade.analysis.surfaces import Surface
 from surfgrade.api.files import Name, Names
-from surfgrade.api.measuring import (
-    Given,
-    files_to_measure,
-    loaded,
-    measure,
-    measure_each,
-    measure_file,
-)
+from surfgrade.api.measuring import Given, files_to_measure, measure, measure_file
 from surfgrade.progress import tracked
-
-
-def train(
-    data: Name,
-    out: Name | None = None,
-    *,
-    method: str = "auto",
-    recipe: Name | Recipe | None = None,
-    label: str | None = None,
-    group: str | None = None,
-    field_mm: float | None = None,
-    pitch_um: float | None = None,
-    unit: str | None = None,
-    mat: Name | None = None,
-    progress: bool = False,
-) -> Model:
-    """`data` is a folder with a subfolder per grade, or a table with a column of grades."""
-    from surfgrade.analysis.grading.examples import examples_in_folder, examples_in_table
-    from surfgrade.analysis.grading.training import train_model
-
-    data, chosen = Path(data), loaded(recipe)
-
-    if data.is_dir():  # here each bad file is named, and the folder is not
-        examples = examples_in_folder(
-            data,
-            lambda paths: all_or_error(
-                measure_each(paths, chosen, field_mm, Given(pitch_um, unit, mat), progress)
-            ),
-        )
-    else:
-        with blaming(data):
-            examples = examples_in_table(data, label, group)
-    with blaming(data):
-        model = train_model(examples, [chosen] if chosen else map(load_recipe, BUILT_IN), method)
-    if out:
-        model.save(out)
-    return model
 
 
 def grade(
     source: Name | Surface | Reconstruction,
     model: Name | Model,
     *,
+    product: str | None = None,
     pitch_um: float | None = None,
     unit: str | None = None,
     mat: Name | None = None,
 ) -> Verdict:
-    """One surface, measured by the model's own recipe. For a table, use `grade_all`."""
+    """One surface, measured by the model's own recipe. For a table or gloss, use `grade_all`."""
     model = _model(model)
-    return model.judge(measure(source, model.recipe, pitch_um=pitch_um, unit=unit, mat=mat))
+    return model.judge(
+        measure(source, model.recipe, pitch_um=pitch_um, unit=unit, mat=mat), product
+    )
 
 
 def grade_all(
     inputs: Names,
     model: Name | Model,
     *,
+    product: str | None = None,
+    gloss: Name | None = None,
     field_mm: float | None = None,
     pitch_um: float | None = None,
     unit: str | None = None,
@@ -84,15 +47,43 @@ def grade_all(
 ) -> Iterator[Verdict | InputError]:
     """Files, folders and tables: a verdict per file, field or row, or else the file's error."""
     judge, paths = _model(model), files_to_measure(inputs)
+    readings, given = gloss and GlossReadings(Path(gloss)), Given(pitch_um, unit, mat)
+    joined = readings.features if readings else []
+    needed = [name for name in judge.classifier.features if name not in joined]
 
     def verdicts(path: Path, threads: int) -> list[Verdict]:
         if is_feature_table(path, judge.envelope.features):
-            found = rows_with(path, judge.classifier.features, judge.envelope.features)
+            samples = samples_in_table(path, needed, judge.envelope.features)
         else:
-            found = measure_file(path, judge.recipe, field_mm, Given(pitch_um, unit, mat), threads)
-        return [judge.judge(each) for each in found]
+            samples = list(map(Sample, measure_file(path, judge.recipe, field_mm, given, threads)))
+        return [
+            judge.judge(readings.added_to(each, name) if readings else each, its or product)
+            for each, name, its in samples
+        ]
 
     return flattened(tracked(for_each(verdicts, paths), len(paths), "Grading", progress))
+
+
+def adjust(
+    model: Name | Model,
+    out: Name | None = None,
+    *,
+    thresholds: Sequence[float] | None = None,
+    pass_from: float | None = None,
+    pass_to: float | None = None,
+) -> Model:
+    """A copy with other thresholds between grades, or other limits. What is not given stays."""
+    adjusted = _model(model)
+    least, most = adjusted.limits
+    with blaming("the model" if isinstance(model, Model) else model):
+        if thresholds is not None:
+            adjusted = with_thresholds(adjusted, thresholds)
+        if (pass_from, pass_to) != (None, None):
+            least = least if pass_from is None else pass_from
+            adjusted = with_limits(adjusted, least, most if pass_to is None else pass_to)
+    if out:
+        adjusted.save(out)
+    return adjusted
 
 
 def _model(model: Name | Model) -> Model:

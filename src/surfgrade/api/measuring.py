@@ -72,8 +72,11 @@ def measure_all(
 
     With `field_mm`, each map is cut into square fields of that side, and each is measured.
     """
-    given = Given(pitch_um, unit, mat)
-    return flattened(measure_each(inputs, loaded(recipe), field_mm, given, progress))
+    chosen, given, paths = loaded(recipe), Given(pitch_um, unit, mat), files_to_measure(inputs)
+    results = for_each(
+        lambda path, threads: measure_file(path, chosen, field_mm, given, threads), paths
+    )
+    return flattened(tracked(results, len(paths), "Measuring", progress))
 
 
 def psd(
@@ -118,21 +121,6 @@ def report(
             section.drawings = draw(surface, texture)
     errors = [shown(str(result)) for result in results if isinstance(result, InputError)]
     write_report(Path(out), sections, errors, chosen)
-
-
-def measure_each(
-    inputs: Names,
-    recipe: Recipe | None,
-    field_mm: float | None,
-    given: Given,
-    progress: bool,
-) -> Iterator[list[Measurement] | InputError]:
-    """One item per file: its measurements, or its error."""
-    paths = files_to_measure(inputs)
-    results = for_each(
-        lambda path, threads: measure_file(path, recipe, field_mm, given, threads), paths
-    )
-    return tracked(results, len(paths), "Measuring", progress)
 
 
 def files_to_measure(inputs: Names) -> list[Path]:

@@ -1,0 +1,58 @@
+"""What our scikit-learn classifiers share."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from surfgrade.analysis.grading.classifiers import Classifier, Labels, Matrix
+
+
+class GradeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Chooses the columns `selected_`, standardises them, and hands them to `estimator_`."""
+
+    selected_: Labels
+    estimator_: Any
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        values, classes = validate_data(self, X, y, dtype=np.float64, ensure_min_samples=2)
+        if classes.dtype.kind != "i":
+            check_classification_targets(classes)
+        self.classes_, labels = np.unique(classes, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError("training needs two classes or more, and this has one class")
+        self._fit(values, labels)
+        return self
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        check_is_fitted(self)
+        values = validate_data(self, X, dtype=np.float64, reset=False)
+        return np.asarray(self.classes_[self._predict(values[:, self.selected_])])
+
+    def as_data(self, names: list[str]) -> Classifier:
+        """For a model's JSON. It must have been fitted to whole numbers."""
+        raise NotImplementedError
+
+    def _fit(self, values: Matrix, labels: Labels) -> None:
+        raise NotImplementedError
+
+    def _predict(self, selected: Matrix) -> Labels:
+        raise NotImplementedError
+
+
+def spread(values: Matrix) -> Matrix:
+    """Each column's standard deviation, or 1 where it is constant."""
+    return np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1)
+
+
+def class_means(values: Matrix, labels: Labels) -> Matrix:
+    return np.array([values[labels == label].mean(axis=0) for label in range(labels.max() + 1)])
+
+
+def scatter_within(values: Matrix, labels: Labels) -> Matrix:
+    """Each column's RMS about its class's mean; never quite zero."""
+    residuals = values - class_means(values, labels)[labels]
+    return np.asarray(np.maximum(np.sqrt((residuals**2).mean(axis=0)), 1e-3 * spread(values)))

@@ -1,0 +1,65 @@
+"""What training found out, as it is kept in a model."""
+
+import numpy as np
+from msgspec import Struct
+
+from surfgrade.analysis.grading.classifiers import Labels
+
+
+class Validation(Struct, frozen=True, omit_defaults=True):
+    """By specimen, with selection, scaling and the choice of method inside each fold."""
+
+    accuracy: float | None  # None for a quantity
+    confusion: list[list[int]]  # [true grade][grade given]
+    folds: int
+    samples: int
+    specimens: int
+    caveat: str | None
+    interval: tuple[float, float] | None = None  # 95%, of the accuracy or of R²
+    r2: float | None = None
+    rmse: float | None = None
+    compared: dict[str, float] = {}  # each candidate's own accuracy, in the same folds
+
+    @property
+    def sensitivity(self) -> list[float]:
+        return [row[label] / sum(row) for label, row in enumerate(self.confusion)]
+
+    @property
+    def specificity(self) -> list[float]:
+        others = (np.delete(self.confusion, label, axis=0) for label in range(len(self.confusion)))
+        return [float(1 - rows[:, label].sum() / rows.sum()) for label, rows in enumerate(others)]
+
+    @property
+    def chance(self) -> float | None:
+        """The accuracy of always giving the commonest grade."""
+        return max(map(sum, self.confusion)) / self.samples if self.confusion else None
+
+
+class HeldOut(Struct, frozen=True):
+    """Each training sample, as scored by a model that had not seen its specimen."""
+
+    truths: list[float]  # a place in the list of grades, or the quantity
+    scores: list[float]
+    specimens: list[int]
+
+
+class Separation(Struct, frozen=True):
+    """The feature that best tells two grades apart."""
+
+    grades: tuple[str, str]
+    feature: str
+    d_prime: float
+
+
+class PaperResult(Struct, frozen=True):
+    """Mean accuracy over five stratified shuffle splits of the rows, which ignore specimens."""
+
+    method: str
+    features: str  # a band, gloss, or all
+    training_share: float
+    accuracy: float | None  # None if that share cannot hold every grade
+
+
+def confusion_of(truths: Labels, given: Labels, grades: int) -> list[list[int]]:
+    counts = np.bincount(truths * grades + given, minlength=grades**2)
+    return [list(map(int, row)) for row in counts.reshape(grades, grades)]
