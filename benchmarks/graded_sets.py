@@ -103,7 +103,7 @@ def foreign_tiles(folder, shared):
         "cratered": lambda rng: coat(rng) + craters(rng),
         "brushed": lambda rng: coat(rng) + waves(rng, 500, rng.uniform(0.5, 1), 15),
     }
-    makers = {f"{kind}-{n}": make for kind, make in kinds.items() for n in range(6)}
+    makers = {f"{kind}-{n}": make for kind, make in kinds.items() for n in range(12)}
     files = (
         path for end in ("x3p", "datx", "sdf") for path in (shared / "surfaces").glob(f"*.{end}")
     )
@@ -114,6 +114,6 @@ def foreign_tiles(folder, shared):
         return surfgrade.measure(as_measured(np.float32(make(rng)), rng), threads=1)
 
     return {
-        name: kept(folder / "foreign" / f"{name}.json", partial(measure, make, seed))
-        for seed, (name, make) in enumerate(makers.items())
+        name: kept(folder / "foreign" / f"{name}.json", partial(measure, make, list(name.encode())))
+        for name, make in makers.items()
     }

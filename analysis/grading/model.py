@@ -19,6 +19,7 @@ from surfgrade.analysis.grading.classifiers import (
 from surfgrade.analysis.grading.confidence import Calibration, leads_of
 from surfgrade.analysis.grading.envelope import Envelope
 from surfgrade.analysis.grading.findings import HeldOut, PaperResult, Separation, Validation
+from surfgrade.analysis.grading.likeness import Likeness
 from surfgrade.analysis.grading.rules import rules
 from surfgrade.analysis.grading.scale import Scale
 from surfgrade.analysis.measurement import Measurement
@@ -75,6 +76,7 @@ class Model(Struct, frozen=True, kw_only=True, omit_defaults=True):
     quantity: str | None = None
     stand_ins: dict[str, float] = {}  # for features that were now and then undefined in training
     left_out: dict[str, str] = {}  # features, and why
+    likeness: Likeness | None = None
     calibration: Calibration | None = None
     scale: Scale | None = None  # None if the grades have no order
     limits: tuple[float | None, float | None] = (None, None)  # the scores that pass
@@ -167,6 +169,8 @@ class Model(Struct, frozen=True, kw_only=True, omit_defaults=True):
         if 2 * len(undefined) >= max(len(used), 1) or set(undefined) - set(self.stand_ins):
             return f"the model needs {', '.join(undefined)}, which this sample leaves undefined"
         unlike = self.envelope.objection(sample.features, used)
+        if self.likeness and not unlike:
+            unlike = self.likeness.objection(sample.features)
         return unlike and f"unlike the training set: {unlike}"
 
 
@@ -219,6 +223,8 @@ def _check_parts_fit(model: Model) -> None:
         model._decide(classifier, ones)
     else:
         classifier.total(ones)
+    if model.likeness:
+        model.likeness.objection({})
     ranges = 2, count or len(envelope.low), len(envelope.features)
     if set(classifier.features) - set(envelope.features) or (
         np.shape([envelope.low, envelope.high]) != ranges

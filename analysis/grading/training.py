@@ -16,6 +16,7 @@ from surfgrade.analysis.grading.envelope import fit_envelope
 from surfgrade.analysis.grading.examples import Example
 from surfgrade.analysis.grading.findings import HeldOut, Separation, Validation, confusion_of
 from surfgrade.analysis.grading.intervals import accuracy_interval, r2_interval
+from surfgrade.analysis.grading.likeness_fit import fit_likeness
 from surfgrade.analysis.grading.model import (
     FORMAT_VERSION,
     Model,
@@ -73,6 +74,7 @@ def train_model(
         simulated=any(each.simulated for each in measurements),
         training_digest=digest([[each.grade, each.measurement.features] for each in examples]),
         envelope=fit_envelope(data.filled().values, data.labels, data.names),
+        likeness=fit_likeness(data),
         product=product,
         quantity=quantity,
         stand_ins=data.medians(),

@@ -152,3 +152,13 @@ def test_a_newer_or_damaged_model_is_refused(model, tmp_path, change, message):
     (path := tmp_path / "model.json").write_text(json.dumps(msgspec.to_builtins(model) | change))
     with pytest.raises(surfgrade.InputError, match=message):
         load_model(path)
+
+
+def test_ordinary_features_in_a_foreign_combination_get_no_grade():
+    def samples(seed, each):  # all six share most of their scatter
+        values, labels = ladder(seed, each, 0.03)
+        return values + np.random.default_rng(seed).normal(0, 0.3, (len(labels), 1)), labels
+
+    model = trained(*samples(0, 20))
+    assert "times as far" in model.judge(measured([10.6, 11.4] * 3)).reason
+    assert sum(model.judge(measured(row)).grade is None for row in samples(1, 100)[0]) <= 0.02 * 400
