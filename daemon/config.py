@@ -45,6 +45,8 @@ class InboxConfig(_Table):
 class CoatingConfig(_Table):
     recipe: Text = "coating"
     model: Text = "models/coating.json"
+    product: Label | None = None
+    models: dict[Label, Text] = {}
     command: Command | None = None
     folder: Text = "."
     timeout_s: Timeout = 600.0
@@ -60,6 +62,8 @@ class CoatingConfig(_Table):
 class PowderConfig(_Table):
     recipe: Text = "powder"
     model: Text = "models/powder.json"
+    product: Label | None = None
+    models: dict[Label, Text] = {}
     engine: Engine | None = None
     mat: Text | None = None
     photos: Annotated[int, Meta(ge=3, le=720)] = 33
@@ -174,6 +178,7 @@ def load_config(path: Path) -> Config:
     config.coating.folder = anchored(config.coating.folder)
     for line in (config.coating, config.powder):
         line.model = anchored(line.model)
+        line.models = {product: anchored(path) for product, path in line.models.items()}
         line.recipe = line.recipe if line.recipe in BUILT_IN else anchored(line.recipe)
     if config.powder.mat:
         config.powder.mat = anchored(config.powder.mat)

@@ -11,7 +11,7 @@ from typing import Self
 
 from surfgrade.daemon.link import StationError
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 
 
 class Database:
@@ -72,5 +72,8 @@ class Database:
             schema = Path(__file__).with_name("schema.sql").read_text()
             self._db.executescript(
                 f"BEGIN; {schema} INSERT INTO log VALUES ('{uuid.uuid4()}');"
-                f"PRAGMA user_version={SCHEMA_VERSION}; COMMIT"
+                "PRAGMA user_version=1; COMMIT"
             )
+        for step in range(max(version, 1) + 1, SCHEMA_VERSION + 1):
+            script = Path(__file__).with_name(f"migration-{step}.sql").read_text()
+            self._db.executescript(f"BEGIN; {script} PRAGMA user_version={step}; COMMIT")

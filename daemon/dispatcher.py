@@ -14,7 +14,7 @@ from surfgrade.analysis.mat import Mat
 from surfgrade.analysis.measurement import Measurement
 from surfgrade.daemon.archive import Archive, sha256_of
 from surfgrade.daemon.config import Config
-from surfgrade.daemon.grader import Grader
+from surfgrade.daemon.grader import LineGraders
 from surfgrade.daemon.samples import Sample, Samples
 from surfgrade.daemon.stitches import MeasuredField, judge_stitch
 from surfgrade.protocols import jobs
@@ -41,7 +41,7 @@ class Dispatcher:
         config: Config,
         samples: Samples,
         archive: Archive,
-        graders: dict[Line, Grader],
+        graders: dict[Line, LineGraders],
         mat: Mat | None,
     ) -> None:
         self._config, self._samples, self._archive, self._graders = (
@@ -138,7 +138,10 @@ class Dispatcher:
             key,
             sample.files,
             self._config.engine if sample.is_photos else None,
-            {line: msgspec.json.encode(each.recipe) for line, each in self._graders.items()},
+            {
+                line: msgspec.json.encode(each.of(sample.product).recipe)
+                for line, each in self._graders.items()
+            },
             self._mat,
             inbox.pitch_um,
             inbox.unit,
@@ -173,7 +176,7 @@ class Dispatcher:
 
     def _finish(self, lease: _Lease, result: jobs.Measured) -> None:
         measurement = msgspec.json.decode(result.measurement, type=Measurement)
-        if result.upload_sha256 and lease.draft.exists():
+        if result.upload_sha256 and lease.draft.exists() and not lease.sample.regrading:
             if sha256_of(lease.draft) != result.upload_sha256:
                 self.lose(lease.worker, "sent a surface that arrived damaged")
                 return
@@ -181,11 +184,14 @@ class Dispatcher:
                 lease.draft, f"{lease.sample.folder}/mesh", jobs.MADE[self._config.engine]
             )
         grader = self._graders[result.line]
-        verdict, model = grader.judge(measurement)
+        product = lease.sample.product or grader.product
+        verdict, model = grader.judge(measurement, product)
         parts = msgspec.json.decode(result.fields, type=list[MeasuredField])
-        verdict, fields = judge_stitch(verdict, parts, lambda part: grader.judge(part)[0])
+        verdict, fields = judge_stitch(verdict, parts, lambda part: grader.judge(part, product)[0])
         extras = {"fields": fields, "dropped_photos": result.dropped_photos}
-        self._samples.grade(lease.sample, result.line, measurement, verdict, model, **extras)
+        self._samples.grade(
+            lease.sample, result.line, measurement, verdict, model, product, **extras
+        )
         self._release(result.lease)
 
     def _release(self, key: str) -> None:

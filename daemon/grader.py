@@ -1,4 +1,4 @@
-"""A line's recipe and model. The model file is read again whenever it changes."""
+"""A line's recipe and its models by product. A model file is read again whenever it changes."""
 
 from pathlib import Path
 
@@ -8,6 +8,7 @@ from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.grading.model import Model, Verdict, load_model
 from surfgrade.analysis.measurement import Measurement
 from surfgrade.analysis.recipes import BUILT_IN, Recipe, load_recipe
+from surfgrade.daemon.config import CoatingConfig, PowderConfig
 
 log = structlog.get_logger()
 
@@ -32,12 +33,14 @@ class Grader:
         self._refresh()
         return self._digest
 
-    def judge(self, measurement: Measurement) -> tuple[Verdict, str | None]:
+    def judge(
+        self, measurement: Measurement, product: str | None = None
+    ) -> tuple[Verdict, str | None]:
         """The verdict, and the digest of the model that gave it."""
         self._refresh()
         if self._model is None:
             return Verdict.on(measurement, reason=measurement.reason or self._absence), None
-        return self._model.judge(measurement), self._digest
+        return self._model.judge(measurement, product), self._digest
 
     def _refresh(self) -> None:
         try:
@@ -56,3 +59,21 @@ class Grader:
                 self._model = self._digest = None
                 self._absence = f"no usable model: {self._path.name}: {error.cause}"
                 log.error("model unusable", reason=str(error))
+
+
+class LineGraders:
+    """Where a line has models by product, its own model is only for its own product."""
+
+    def __init__(self, line: CoatingConfig | PowderConfig) -> None:
+        self.product, self._own = line.product, Grader(line.recipe, Path(line.model))
+        self._others = {p.casefold(): Grader(line.recipe, Path(m)) for p, m in line.models.items()}
+
+    def of(self, product: str | None = None) -> Grader:
+        return self._others.get((product or self.product or "").casefold(), self._own)
+
+    def judge(self, measurement: Measurement, product: str | None) -> tuple[Verdict, str | None]:
+        known = {*self._others, (self.product or "").casefold()}
+        if product and self._others and product.casefold() not in known:
+            reason = f"no model for product {product}: add it to the line's models in station.toml"
+            return Verdict.on(measurement, reason=measurement.reason or reason), None
+        return self.of(product).judge(measurement, product)

@@ -8,6 +8,9 @@
 A file from the inbox starts as queued. It is held when it looks unfinished, in case its writer has
 only paused. Any state can end in done, which is committed together with the event. The queue is
 this table: which worker has a job is not stored, so after a restart every job is free again.
+
+To be regraded, a sample that is done is queued again, behind the new ones. It then ends in a
+`regrade` event, whatever happens.
 """
 
 import sqlite3
@@ -24,7 +27,7 @@ from surfgrade.daemon.archive import Deposit
 from surfgrade.daemon.database import Database
 from surfgrade.daemon.eventlog import EventLog, timestamp
 from surfgrade.protocols.commands import Trigger
-from surfgrade.protocols.events import Event, FailedEvent, GradeEvent, Line, Source
+from surfgrade.protocols.events import Event, FailedEvent, GradeEvent, Line, RegradeEvent, Source
 from surfgrade.protocols.jobs import StoredFile
 
 State = Literal["triggered", "capturing", "queued", "held"]
@@ -44,6 +47,8 @@ class Sample:
     files: list[StoredFile]
     workers_lost: int
     held_for: str | None
+    product: str | None
+    regrading: bool
 
     @classmethod
     def from_row(cls, row: sqlite3.Row) -> "Sample":
@@ -54,6 +59,8 @@ class Sample:
             source=Source(row["source_name"], row["source_sha256"]),
             files=msgspec.json.decode(row["files"], type=list[StoredFile]),
             held_for=row["held_for"],
+            product=row["product"],
+            regrading=bool(row["regrading"]),
         )
 
     @property
@@ -81,9 +88,9 @@ class Samples:
         """Without a trigger, call `queue` or `fail` in the same transaction."""
         given = (trigger.line, trigger.sample_id, trigger.lot) if trigger else (None, None, None)
         rows = self._database.run(
-            "INSERT INTO samples (accepted, after_seq, request_id, state, line, sample_id, lot) "
-            "VALUES (?, ?, ?, 'triggered', ?, ?, ?) RETURNING *",
-            *(timestamp(), self._events.last_seq, request_id, *given),
+            "INSERT INTO samples (accepted, after_seq, request_id, state, line, sample_id, lot, "
+            "product) VALUES (?, ?, ?, 'triggered', ?, ?, ?, ?) RETURNING *",
+            *(timestamp(), self._events.last_seq, request_id, *given, trigger and trigger.product),
         )
         return Sample.from_row(rows[0])
 
@@ -99,7 +106,9 @@ class Samples:
 
     def next_jobs(self, count: int, with_photos: bool, with_files: bool) -> list[Sample]:
         where = "state != 'done' AND state = 'queued' AND iif(line IS 'powder', ?, ?)"
-        return self._select(f"{where} ORDER BY acquisition LIMIT ?", with_photos, with_files, count)
+        return self._select(
+            f"{where} ORDER BY regrading, acquisition LIMIT ?", with_photos, with_files, count
+        )
 
     def being_photographed(self) -> list[Sample]:
         return [sample for sample in self.in_state("capturing", "powder") if sample.files]
@@ -122,6 +131,8 @@ class Samples:
         self._change(sample, files=msgspec.json.encode(files).decode())
 
     def queue(self, sample: Sample, deposit: Deposit) -> Sample | None:
+        if sample.regrading:  # it has ended, and keeps its files
+            return None
         return self._change(
             sample,
             state="queued",
@@ -133,14 +144,24 @@ class Samples:
         )
 
     def hold(self, sample: Sample, reason: str) -> None:
-        self._change(sample, state="held", held_for=reason)
+        if sample.regrading:
+            self.fail(sample, "unfinished_file", reason)
+        else:
+            self._change(sample, state="held", held_for=reason)
 
     def count_lost_worker(self, sample: Sample) -> None:
         self._change(sample, workers_lost=sample.workers_lost + 1)
 
     def fail(self, sample: Sample, code: str, reason: str) -> None:
         reason = reason.encode(errors="replace").decode()  # it may quote an undecodable path
-        if self._end(sample, FailedEvent, line=sample.line, code=code, reason=reason):
+        if sample.regrading:
+            first = self._first_grade(sample)
+            nothing = Measurement(
+                recipe="", features={}, valid_fraction=0, simulated=first.simulated
+            )
+            verdict = Verdict.on(nothing, reason=f"could not be measured again: {reason}")
+            self.grade(sample, first.line, nothing, verdict, None, first.product)
+        elif self._end(sample, FailedEvent, line=sample.line, code=code, reason=reason):
             log.warning("failed", sample_id=sample.sample_id, code=code, reason=reason)
 
     def grade(
@@ -150,6 +171,7 @@ class Samples:
         measured: Measurement,
         verdict: Verdict,
         model: str | None,
+        product: str | None = None,
         **extras: object,
     ) -> None:
         outcome = {
@@ -161,12 +183,21 @@ class Samples:
             name: getattr(measured, name)
             for name in ("features", "valid_fraction", "recipe", "simulated")
         }
-        if self._end(sample, GradeEvent, line=line, model=model, **outcome, **details, **extras):
+        details |= {"score": verdict.score, "passed": verdict.passed, "product": product}
+        kind = RegradeEvent if sample.regrading else GradeEvent
+        if self._end(sample, kind, line=line, model=model, **outcome, **details, **extras):
             log.info("graded", sample_id=sample.sample_id, source=sample.source.name, **outcome)
+
+    def _first_grade(self, sample: Sample) -> GradeEvent:
+        sql = "SELECT body FROM events WHERE acquisition = ? AND type IN ('grade', 'failed')"
+        return msgspec.json.decode(
+            self._database.run(sql, sample.acquisition)[0][0], type=GradeEvent
+        )
 
     def _end(self, sample: Sample, kind: Callable[..., Event], **fields: Any) -> bool:
         with self._database.transaction():
-            if not (ended := self._change(sample, state="done")):
+            product = fields.get("product", sample.product)
+            if not (ended := self._change(sample, state="done", product=product)):
                 return False
             event = kind(
                 log_id=self._events.log_id,
@@ -181,7 +212,7 @@ class Samples:
                 **fields,
             )
             self._events.append(event)
-            if sample.state in ("queued", "held") or sample.line is None:
+            if not sample.regrading and (sample.state in ("queued", "held") or sample.line is None):
                 self._database.after_commit(lambda: self._on_outcome(event, sample.is_photos))
         return True
 

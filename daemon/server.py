@@ -24,7 +24,8 @@ from surfgrade.daemon.config import Config
 from surfgrade.daemon.database import Database
 from surfgrade.daemon.dispatcher import Dispatcher
 from surfgrade.daemon.eventlog import EventLog
-from surfgrade.daemon.grader import Grader
+from surfgrade.daemon.grader import LineGraders
+from surfgrade.daemon.history import enter_label, queue_again
 from surfgrade.daemon.inbox import Inbox
 from surfgrade.daemon.line import LineThread, Pace, Sequence
 from surfgrade.daemon.link import Socket, StationError, open_socket
@@ -47,13 +48,13 @@ class Station:
 
     def __init__(self, config: Config, json_logs: bool = False) -> None:
         self._config, self._json_logs = config, json_logs
-        self._graders: dict[Line, Grader] = {
-            "coating": Grader(config.coating.recipe, Path(config.coating.model)),
-            "powder": Grader(config.powder.recipe, Path(config.powder.model)),
+        self._graders: dict[Line, LineGraders] = {
+            "coating": LineGraders(config.coating),
+            "powder": LineGraders(config.powder),
         }
         mat = mat_of(config)
         with ExitStack() as stack:
-            database = stack.enter_context(Database(Path(config.data)))
+            self._database = database = stack.enter_context(Database(Path(config.data)))
             self._context = stack.enter_context(zmq.Context())
             self._stack, endpoints = stack, config.endpoints
             self._clients = self._bind(zmq.ROUTER, endpoints.commands, commands.MAX_REQUEST_BYTES)
@@ -166,6 +167,10 @@ class Station:
             case commands.Replay():
                 page = [msgspec.Raw(event.body) for event in self._events.after(command.since)]
                 return commands.Events(self._events.log_id, self._events.last_seq, page)
+            case commands.Enter():
+                return enter_label(self._database, command)
+            case commands.Regrade():
+                return queue_again(self._database, command)
             case commands.Health():
                 return self._status()
 
@@ -191,7 +196,7 @@ class Station:
                 line: commands.LineStatus(
                     activity="not configured" if sequence.objection(0) else sequence.pace.activity,
                     fault="; ".join(a.reason for a in self._alarms.standing(line)) or None,
-                    model=self._graders[line].model_digest(),
+                    model=self._graders[line].of().model_digest(),
                 )
                 for line, sequence in self._lines.items()
             },

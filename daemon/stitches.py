@@ -71,9 +71,10 @@ def judge_stitch(
     whole: Verdict, fields: Sequence[MeasuredField], judge: Callable[[Measurement], Verdict]
 ) -> tuple[Verdict, list[FieldGrade]]:
     """A model of whole stitches grades the whole. Otherwise over half the fields must agree."""
-    grades = []
+    grades, verdicts = [], []
     for field in fields:
         (y_um, x_um), its = field.stage_um, judge(field.measurement)
+        verdicts.append(its)
         grades.append(
             FieldGrade(
                 its.file,
@@ -95,7 +96,11 @@ def judge_stitch(
         tally = ", ".join(f"{count} of {grade or 'no grade'}" for grade, count in votes)
         reason = f"no grade has more than half of the fields: {tally}"
     else:
-        outcome = {"grade": commonest.grade, "confidence": commonest.confidence, "reason": None}
+        agreeing = [each for each in verdicts if each.grade == commonest.grade]
+        middle = sorted(agreeing, key=lambda each: each.score or 0)[len(agreeing) // 2]
+        outcome = {
+            n: getattr(middle, n) for n in ("grade", "confidence", "reason", "score", "passed")
+        }
         return msgspec.structs.replace(whole, **outcome), grades
     return msgspec.structs.replace(whole, reason=reason), grades
 

@@ -26,6 +26,25 @@ class Trigger(Message, frozen=True, forbid_unknown_fields=True):
     line: Line
     sample_id: Label | None = None
     lot: Label | None = None
+    product: Label | None = None
+
+
+class Enter(Message, frozen=True, forbid_unknown_fields=True, tag="label"):
+    sample_id: Label
+    grade: Label | None  # None withdraws it
+    specimen: Label | None = None
+    acquisition: Annotated[int, Meta(ge=0, le=2**63 - 1)] | None = None
+
+
+class Regrade(Message, frozen=True, forbid_unknown_fields=True):
+    line: Line
+    sample_id: Label | None = None
+    lot: Label | None = None
+    product: Label | None = None
+
+
+class Noted(Message, frozen=True):
+    samples: int
 
 
 class Accepted(Message, frozen=True):
@@ -69,5 +88,5 @@ class Status(Message, frozen=True):
     jobs: dict[str, str] = {}  # what workers are doing, by sample id
 
 
-Command = Trigger | Replay | Health
-Answer = Accepted | Events | Status | Refused
+Command = Trigger | Replay | Health | Enter | Regrade
+Answer = Accepted | Events | Status | Noted | Refused

@@ -58,14 +58,10 @@ class _SampleEvent(Struct, frozen=True, kw_only=True, tag_field="type"):
     archive: Annotated[str | None, _about("Folder of the raw files, within the archive")]
 
 
-class GradeEvent(_SampleEvent, frozen=True, kw_only=True, tag="grade"):
-    """A sample was measured. It has a grade, or else a reason."""
-
+class _Judged(_SampleEvent, frozen=True, kw_only=True):
     line: Line
     grade: str | None
-    confidence: Annotated[
-        float | None, _about("How often this grade was right when given in validation")
-    ]
+    confidence: Annotated[float | None, _about("The chance that the grade is right")]
     reason: Annotated[str | None, _about("Why there is no grade")]
     features: Annotated[dict[str, float | None], _about("null stands for undefined")]
     valid_fraction: Annotated[float, _about("Share of the surface that was measured")]
@@ -76,6 +72,17 @@ class GradeEvent(_SampleEvent, frozen=True, kw_only=True, tag="grade"):
     dropped_photos: Annotated[
         dict[str, str], _about("Photos that the reconstruction left out, each with its fault")
     ] = {}
+    score: Annotated[float | None, _about("Between the grades, or a model's estimate")] = None
+    passed: Annotated[bool | None, _about("null without a score, or without limits")] = None
+    product: str | None = None
+
+
+class GradeEvent(_Judged, frozen=True, kw_only=True, tag="grade"):
+    """A sample was measured. It has a grade, or else a reason."""
+
+
+class RegradeEvent(_Judged, frozen=True, kw_only=True, tag="regrade"):
+    """A sample was graded again from the archive. Its earlier events stand."""
 
 
 class FailedEvent(_SampleEvent, frozen=True, kw_only=True, tag="failed"):
@@ -94,7 +101,7 @@ class Heartbeat(Struct, frozen=True, tag_field="type", tag="heartbeat"):
     alarms: Annotated[list[Alarm], _about("All that stand")] = []
 
 
-Event = GradeEvent | FailedEvent
+Event = GradeEvent | FailedEvent | RegradeEvent
 _decoder: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
 
 

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     )
     from surfgrade.client import Client, Cursor
     from surfgrade.daemon.link import StationError
-    from surfgrade.protocols.events import FailedEvent, GradeEvent
+    from surfgrade.protocols.events import FailedEvent, GradeEvent, RegradeEvent
 
 _HOMES = {  # the functions are in api
     "InputError": "analysis.errors",
@@ -44,7 +44,7 @@ _HOMES = {  # the functions are in api
     **dict.fromkeys(["HeightMap", "Mesh"], "analysis.surfaces"),
     **dict.fromkeys(["Client", "Cursor"], "client"),
     "StationError": "daemon.link",
-    **dict.fromkeys(["FailedEvent", "GradeEvent"], "protocols.events"),
+    **dict.fromkeys(["FailedEvent", "GradeEvent", "RegradeEvent"], "protocols.events"),
 }
 __all__ = [
     "Client",
@@ -58,6 +58,7 @@ __all__ = [
     "Model",
     "PcaSvmClassifier",
     "Reconstruction",
+    "RegradeEvent",
     "SquidClassifier",
     "StationError",
     "Verdict",

@@ -118,7 +118,10 @@ def _model(line: CoatingConfig | PowderConfig) -> str:
     from surfgrade.analysis.recipes import load_recipe
 
     load_recipe(line.recipe)
+    found = [p for p, file in line.models.items() if Path(file).exists() and load_model(Path(file))]
     if not Path(line.model).exists():
+        if found:
+            return f"for {', '.join(found)}"
         return "none yet, so samples are measured but not graded: see `surfgrade train`"
     model = load_model(Path(line.model))
     return f"grades {', '.join(model.grades)}" + ", from simulated data" * model.simulated

@@ -72,11 +72,37 @@ class Client:
     def status(self) -> commands.Status:
         return self._ask(commands.Health(), commands.Status)
 
-    def trigger(self, line: Line, sample_id: str | None = None, lot: str | None = None) -> Ticket:
-        taken = self._ask(commands.Trigger(line, sample_id, lot), commands.Accepted)
+    def trigger(
+        self,
+        line: Line,
+        sample_id: str | None = None,
+        lot: str | None = None,
+        product: str | None = None,
+    ) -> Ticket:
+        taken = self._ask(commands.Trigger(line, sample_id, lot, product), commands.Accepted)
         return Ticket(
             taken.acquisition, taken.sample_id, self, Cursor(taken.log_id, taken.after_seq)
         )
+
+    def label(
+        self,
+        sample_id: str,
+        grade: str | None,
+        specimen: str | None = None,
+        acquisition: int | None = None,
+    ) -> None:
+        """The panel's grade for a sample that was measured; None withdraws it."""
+        self._ask(commands.Enter(sample_id, grade, specimen, acquisition), commands.Noted)
+
+    def regrade(
+        self,
+        line: Line,
+        sample_id: str | None = None,
+        lot: str | None = None,
+        product: str | None = None,
+    ) -> int:
+        """How many samples were queued. Each ends in a `RegradeEvent`."""
+        return self._ask(commands.Regrade(line, sample_id, lot, product), commands.Noted).samples
 
     def events(
         self, since: int | Cursor = 0, follow: bool = True, timeout_s: float | None = None

@@ -13,11 +13,11 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from surfgrade import Measurement, StationError
 from surfgrade.daemon.archive import Archive, Deposit, safe_name
-from surfgrade.daemon.config import Config
+from surfgrade.daemon.config import CoatingConfig, Config
 from surfgrade.daemon.database import Database
 from surfgrade.daemon.dispatcher import Dispatcher
 from surfgrade.daemon.eventlog import EventLog
-from surfgrade.daemon.grader import Grader
+from surfgrade.daemon.grader import LineGraders
 from surfgrade.daemon.samples import Samples
 from surfgrade.protocols import jobs
 from surfgrade.protocols.events import Source
@@ -38,7 +38,7 @@ class Queue(RuleBasedStateMachine):
         self.database.run("PRAGMA synchronous=OFF")
         self.log = EventLog(self.database)
         self.samples = Samples(self.database, self.log, "test")
-        graders = {"coating": Grader("raw", folder / "none.json")}
+        graders = {"coating": LineGraders(CoatingConfig("raw", str(folder / "none.json")))}
         self.dispatcher = Dispatcher(Config(), self.samples, Archive(folder), graders, None)
 
     @rule()

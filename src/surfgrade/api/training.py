@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import structs
 
@@ -31,6 +33,7 @@ def train(
     order: Sequence[str] = (),
     quantity: str | None = None,
     product: str | None = None,
+    line: str | None = None,
     gloss: Name | None = None,
     paper_tables: bool = False,
     report: Name | None = None,
@@ -41,17 +44,20 @@ def train(
     mat: Name | None = None,
     progress: bool = False,
 ) -> Model:
-    """`data` is a folder with a subfolder per grade, or a table with a column of grades."""
+    """`data` is a folder with a subfolder per grade, a table, or a station's config."""
     from surfgrade.analysis.grading.paper_tables import paper_results
     from surfgrade.analysis.grading.training import train_model
 
     data, chosen = Path(data), loaded(recipe)
     readings = gloss and GlossReadings(Path(gloss))
-    if data.is_dir():  # here each bad file is named, and the folder is not
-        if quantity or columns:
-            raise InputError(f"{data}: --quantity and --columns need a table: see measure --csv")
-        kept_in = data / feature_cache.FOLDER if cache else None
-        examples = _measured(data, chosen, field_mm, Given(pitch_um, unit, mat), kept_in, progress)
+    is_station = data.suffix.lower() == ".toml"
+    if (is_station or data.is_dir()) and (quantity or columns):
+        raise InputError(f"{data}: --quantity and --columns need a table: see measure --csv")
+    measuring = _Measuring(chosen, field_mm, Given(pitch_um, unit, mat), cache, progress)
+    if is_station:
+        examples, chosen = _labelled(data, line, product, measuring)
+    elif data.is_dir():  # here each bad file is named, and the folder is not
+        examples = examples_in_folder(data, partial(measuring.of, data))
     else:
         with blaming(data):
             examples = examples_in_table(data, label, group, quantity, columns)
@@ -76,27 +82,71 @@ def train(
     return model
 
 
-def _measured(
-    folder: Path,
-    recipe: Recipe | None,
-    field_mm: float | None,
-    given: Given,
-    kept_in: Path | None,
-    progress: bool,
-) -> list[Example]:
-    def measure(path: Path, threads: int) -> list[Measurement]:
-        def anew() -> list[Measurement]:
-            return measure_file(path, recipe, field_mm, given, threads)
+class _Measuring(NamedTuple):
+    recipe: Recipe | None
+    field_mm: float | None
+    given: Given
+    cache: bool
+    progress: bool
 
-        if not kept_in:
+    def of(self, folder: Path, files: list[Path]) -> list[list[Measurement]]:
+        paths = files_to_measure(files)
+        results = for_each(partial(self._one, folder / feature_cache.FOLDER), paths)
+        return all_or_error(tracked(results, len(paths), "Measuring", self.progress))
+
+    def _one(self, kept_in: Path, path: Path, threads: int) -> list[Measurement]:
+        given = self.given
+        anew = partial(measure_file, path, self.recipe, self.field_mm, given, threads)
+        if not self.cache:
             return anew()
         with blaming(given.mat or path):
             mat = given.mat and feature_cache.content_digest(Path(given.mat))
-        settings = [recipe, field_mm, given.pitch_um, given.unit, mat]
+        settings = [self.recipe, self.field_mm, given.pitch_um, given.unit, mat]
         return feature_cache.cached(kept_in, path, shown(path), settings, anew)
 
-    def measure_all(files: list[Path]) -> list[list[Measurement]]:
-        paths = files_to_measure(files)
-        return all_or_error(tracked(for_each(measure, paths), len(paths), "Measuring", progress))
 
-    return examples_in_folder(folder, measure_all)
+def _labelled(
+    config_file: Path, line: str | None, product: str | None, measuring: _Measuring
+) -> tuple[list[Example], Recipe]:
+    """Measured again from the archive's raw files, so that today's recipe holds for all."""
+    from surfgrade.daemon.config import load_config
+    from surfgrade.daemon.history import labelled_samples
+    from surfgrade.protocols.jobs import MADE
+
+    config = load_config(config_file)
+    found = [each for each in labelled_samples(Path(config.data)) if line in (None, each.line)]
+    if len(lines := {each.line for each in found}) != 1:
+        problem = "on both lines: choose with --line" if lines else "none: see `surfgrade label`"
+        raise InputError(f"{config_file}: of labelled samples it has {problem}")
+    products = {(each.sample.product or "").casefold() for each in found}
+    if not product and len(products - {""}) > 1:
+        raise InputError(f"{config_file}: has labels for several products: choose with --product")
+    settings = config.powder if lines == {"powder"} else config.coating
+    recipe, given = measuring.recipe or load_recipe(settings.recipe), measuring.given
+    given = Given(
+        given.pitch_um or config.inbox.pitch_um, given.unit or config.inbox.unit, given.mat
+    )
+    sources = []
+    for each in found:
+        folder = Path(config.data, "archive", each.sample.folder or "")
+        if not each.sample.is_photos:
+            sources += [(folder / file.name, each) for file in each.sample.files]
+        elif config.engine == "builtin":
+            sources.append((folder, each))
+        else:
+            sources.append((folder / "mesh" / MADE[config.engine], each))
+            given = given._replace(unit="mm" if config.powder.mat else None)
+    measuring = measuring._replace(recipe=recipe, given=given)
+    measured = measuring.of(Path(config.data), [path for path, _ in sources])
+    spelling = {each.grade.casefold(): each.grade for each in reversed(found)}
+    return [
+        Example(
+            measurement,
+            spelling[each.grade.casefold()],
+            (each.specimen or each.sample.sample_id).casefold(),
+            each.sample.sample_id,
+            each.sample.product,
+        )
+        for (_, each), measurements in zip(sources, measured, strict=True)
+        for measurement in measurements
+    ], recipe

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from surfgrade.cli.history import label, regrade
 from surfgrade.cli.options import FieldSide, Inputs, MatFile, Pitch, Report, Unit, input_files
 from surfgrade.cli.output import Json, exit_status, field_map, outcome, say, show_each
 from surfgrade.cli.training import Gloss, adjust, train
@@ -60,4 +61,4 @@ def grade(
     raise typer.Exit(exit_status(results))
 
 
-COMMANDS = (train, adjust, grade)
+COMMANDS = (train, adjust, grade, label, regrade)

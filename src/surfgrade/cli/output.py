@@ -10,7 +10,7 @@ import typer
 
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.parameter_names import UNITS, tabulated
-from surfgrade.protocols.events import Event, FailedEvent
+from surfgrade.protocols.events import Event, FailedEvent, RegradeEvent
 
 if TYPE_CHECKING:
     from surfgrade.analysis.fields import Field
@@ -101,6 +101,9 @@ def show_event(event: Event, as_json: bool) -> None:
     else:
         result = outcome(event.grade, event.confidence, event.reason)
         notes = [event.source.name, *["simulated"] * event.simulated]
+        notes += ["regraded"] * isinstance(event, RegradeEvent)
+        if event.passed is not None:
+            notes += ["pass" if event.passed else "FAIL"]
         if event.fields:
             tally = Counter(field.grade or "no grade" for field in event.fields).most_common()
             notes += [f"fields: {', '.join(f'{count} × {grade}' for grade, count in tally)}"]

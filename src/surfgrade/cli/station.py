@@ -93,6 +93,7 @@ def trigger(
     line: Annotated[Line, typer.Option(help="Which line takes the sample.")],
     sample_id: Annotated[str | None, typer.Option(help="Your name for the sample.")] = None,
     lot: Annotated[str | None, typer.Option(help="The lot that it belongs to.")] = None,
+    product: Annotated[str | None, typer.Option(help="Chooses the model.")] = None,
     wait: Annotated[bool, typer.Option("--wait", help="Print its grade or failed event.")] = False,
     timeout_s: Annotated[float | None, typer.Option(help="Give up waiting after this.")] = None,
     config: ConfigFile = DEFAULT_CONFIG,
@@ -102,7 +103,7 @@ def trigger(
     from surfgrade.client import Client
 
     with Client(config) as client:
-        ticket = client.trigger(line, sample_id, lot)
+        ticket = client.trigger(line, sample_id, lot, product)
         if wait:
             event = ticket.wait(timeout_s)
             show_event(event, as_json)

@@ -9,6 +9,7 @@ from msgspec import structs
 from surfgrade.analysis.errors import InputError
 from surfgrade.cli.options import FieldSide, MatFile, Pitch, RecipeName, Report, Unit, check_outputs
 from surfgrade.cli.output import Json, aligned, emit, say
+from surfgrade.protocols.events import Line
 
 if TYPE_CHECKING:
     from surfgrade.analysis.grading.model import Model
@@ -18,7 +19,7 @@ _MOST_RULES = 40
 
 
 def train(
-    data: Annotated[Path, typer.Argument(help="A folder with a subfolder per grade, or a table.")],
+    data: Annotated[Path, typer.Argument(help="A folder of grades, a table, or a station.toml.")],
     out: Annotated[Path, typer.Option(help="Where the model goes, as JSON.")],
     method: Annotated[
         Literal["auto", "squid", "svm", "ordinal", "linear"],
@@ -33,6 +34,7 @@ def train(
         str | None, typer.Option(help="Estimate this column, such as moisture, and not a grade.")
     ] = None,
     product: Annotated[str | None, typer.Option(help="The product that the model is for.")] = None,
+    line: Annotated[Line | None, typer.Option(help="A station's line to train for.")] = None,
     gloss: Gloss = None,
     paper_tables: Annotated[
         bool, typer.Option("--paper-tables", help="Also validate as the two papers did.")
@@ -62,6 +64,7 @@ def train(
         order=_listed(order),
         quantity=quantity,
         product=product,
+        line=line,
         gloss=gloss,
         paper_tables=paper_tables,
         report=report,

@@ -1,0 +1,47 @@
+"""The commands on samples that a station has graded."""
+
+from typing import Annotated
+
+import typer
+
+from surfgrade.cli.output import Json, emit, say
+from surfgrade.cli.station import DEFAULT_CONFIG, ConfigFile
+from surfgrade.protocols.events import Line
+
+
+def label(
+    sample_id: Annotated[str, typer.Argument(help="As in the sample's event.")],
+    grade: Annotated[str, typer.Argument(help='The panel\'s grade; "" withdraws it.')],
+    specimen: Annotated[str | None, typer.Option(help="What it was taken from.")] = None,
+    acquisition: Annotated[int | None, typer.Option(help="If the id was used twice.")] = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+    as_json: Json = False,
+) -> None:
+    """Enter the panel's grade for a sample, for `train station.toml`."""
+    from surfgrade.client import Client
+
+    with Client(config) as client:
+        client.label(sample_id, grade.strip() or None, specimen, acquisition)
+    if as_json:
+        emit({"sample_id": sample_id, "grade": grade.strip() or None})
+    else:
+        say(f"{sample_id}: " + (f"labelled {grade}" if grade.strip() else "label withdrawn"))
+
+
+def regrade(
+    line: Annotated[Line, typer.Option(help="Whose samples.")],
+    sample_id: Annotated[str | None, typer.Option(help="Only this sample.")] = None,
+    lot: Annotated[str | None, typer.Option(help="Only this lot.")] = None,
+    product: Annotated[str | None, typer.Option(help="Only this product.")] = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+    as_json: Json = False,
+) -> None:
+    """Grade archived samples by today's models. Their earlier grades stay in the log."""
+    from surfgrade.client import Client
+
+    with Client(config, timeout_s=60) as client:
+        count = client.regrade(line, sample_id, lot, product)
+    if as_json:
+        emit({"samples": count})
+    else:
+        say(f"{count} samples queued; each ends in a regrade event: see `surfgrade watch`")
