@@ -79,7 +79,7 @@ def sample_names(table: Table) -> list[str] | None:
     """A gloss meter knows samples as batches."""
     batches = ("batch", "batch name") if names_gloss(table.header) else ()
     place = table.find(*SAMPLE_COLUMNS, *batches)
-    return None if place is None else table.texts(place)
+    return None if place is None else table.names(place)
 
 
 def measurements_in(table: Table, name: str, columns: dict[str, int]) -> list[Measurement]:

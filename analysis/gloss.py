@@ -24,7 +24,9 @@ _SPELLINGS = {
     "Rspec": "rspec",
 }
 _LEAST_QUANTITIES = 3
-_SUMMARY = re.compile(r"(?i)(average|avg|mean|min(imum)?|max(imum)?|sd|st(an)?d(ard)?\W*dev\w*)\W*")
+_SUMMARY = re.compile(
+    r"(?i)(total|average|avg|mean|min(imum)?|max(imum)?|sd|st(an)?d(ard)?\W*dev\w*)\W*"
+)
 
 
 def gloss_name(heading: str) -> str | None:
@@ -39,7 +41,7 @@ def names_gloss(headings: Iterable[str]) -> bool:
 
 
 def read_readings(path: Path) -> Table:
-    """Any table. One of gloss may lie on its side, and loses its statistics and repeated rows."""
+    """Any table. One of gloss may lie on its side, and loses its units, statistics and repeats."""
     grid = read_grid(path)
     if names_gloss(row[0] for _, row in grid):
         half = max(sum(map(bool, row)) for _, row in grid) / 2
@@ -50,8 +52,13 @@ def read_readings(path: Path) -> Table:
     if not names_gloss(table.header):
         return table
     grades = table.find("grade", "label", "class")  # a grade may well be called Average
+    names = list(map(gloss_name, table.header))
     lines: dict[tuple[str, ...], int] = {}
     for line, row in zip(table.line_numbers, table.rows, strict=True):
-        if not any(_SUMMARY.fullmatch(cell) for n, cell in enumerate(row[:2]) if n != grades):
+        readings = (cell for cell, name in zip(row, names, strict=True) if name)
+        is_units = not lines and not re.search(r"\d", "".join(readings))
+        if not is_units and not any(
+            _SUMMARY.fullmatch(cell) for n, cell in enumerate(row[:2]) if n != grades
+        ):
             lines.setdefault(tuple(row), line)  # a later export repeats the earlier readings
     return replace(table, rows=list(map(list, lines)), line_numbers=list(lines.values()))

@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import unicodedata
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -30,6 +31,13 @@ class Table:
 
     def texts(self, column: int) -> list[str]:
         return [_unguarded(row[column]) for row in self.rows]
+
+    def names(self, column: int) -> list[str]:
+        """Texts that are compared: without odd spaces, or the .0 that a number may have gained."""
+        plain = (
+            " ".join(unicodedata.normalize("NFKC", text).split()) for text in self.texts(column)
+        )
+        return [re.sub(r"^(-?\d+)[.,]0+$", r"\1", text) for text in plain]
 
     def numbers(self, column: int) -> list[float | None]:
         values = []

@@ -66,11 +66,11 @@ def examples_in_table(
         truths: Sequence[str | float | None] = table.numbers(target)
     else:
         target = _column(table, "--label", *([label] if label else GRADE_COLUMNS))
-        spelling = {name.casefold(): name for name in reversed(table.texts(target))}
-        truths = [spelling[name.casefold()] for name in table.texts(target)]  # Good is good
+        spelling = {name.casefold(): name for name in reversed(table.names(target))}
+        truths = [spelling[name.casefold()] for name in table.names(target)]  # Good is good
     groups = _column(table, "--group", group) if group else None
     samples = _samples(table, path, feature_columns(table, [target, groups], columns))
-    specimens = [each.name for each in samples] if groups is None else table.texts(groups)
+    specimens = [each.name for each in samples] if groups is None else table.names(groups)
     examples = []
     for line, truth, specimen, (each, name, product) in zip(
         table.line_numbers, truths, specimens, samples, strict=True
@@ -92,7 +92,7 @@ def samples_in_table(path: Path, needed: Sequence[str], wanted: Sequence[str]) -
 
 def _samples(table: Table, path: Path, columns: dict[str, int]) -> list[Sample]:
     blank, place = [""] * len(table.rows), table.find("product")
-    products = [text or None for text in (blank if place is None else table.texts(place))]
+    products = [text or None for text in (blank if place is None else table.names(place))]
     rows = measurements_in(table, str(path), columns)
     return list(map(Sample, rows, sample_names(table) or blank, products))
 

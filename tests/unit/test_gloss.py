@@ -43,7 +43,13 @@ def test_other_headings_are_other_quantities():
     [
         [["Serial", "1234"], *zip(HEADER, *ROWS, strict=True)],
         [HEADER, *ROWS[:9], *ROWS],
-        [HEADER, *ROWS, ["Average", "", *[65] * 6], ["Std. Dev.", "", *[15] * 6]],
+        [
+            HEADER,
+            ["", "-", *["GU"] * 6],
+            *ROWS,
+            ["Average", "", *[65] * 6],
+            ["Std. Dev.", "", *[15] * 6],
+        ],
     ],
     ids=["on its side", "exported twice", "with statistics"],
 )

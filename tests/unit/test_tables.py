@@ -71,6 +71,13 @@ def test_a_workbook_gives_the_clean_table_s_model(tmp_path):
         surfgrade.train(path)
 
 
+def test_names_are_alike_despite_odd_spaces_and_a_number_s_point(tmp_path):
+    (path := tmp_path / "a.csv").write_text(
+        "n,name\n1,a\xa0b\n2,a  b\n3,2.0\n4,2\n5,2.05\n", "utf-8"
+    )
+    assert read_table(path).names(1) == ["a b", "a b", "2", "2", "2.05"]
+
+
 def test_a_model_takes_measurements_only(tmp_path):
     rng, n = np.random.default_rng(0), np.arange(20)
     columns = {"grade": n // 10, "thickness": rng.random(20), "SampleID": n * 1.5, "": n}
