@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 import surfgrade as api
-from harness import ROOT, json_lines, surfgrade
+from harness import ROOT, json_lines, surfgrade, until
 from specimens import rough, zygo_dat
 from surfgrade.daemon.database import Database
 from surfgrade.daemon.eventlog import EventLog
@@ -66,8 +66,10 @@ def test_a_trigger_s_product_chooses_the_model(new_station, tmp_path):
     with api.Client(station.folder / "station.toml") as client:
         for n, product in enumerate(["Satin", "matt", "gloss"]):
             ticket = client.trigger("coating", product=product)
+            until(lambda: client.status().lines["coating"].activity == "waiting for the export")
             (station.folder / "inbox" / f"{n}.dat").write_bytes(zygo_dat(rough(2 * n)))
             events[product] = ticket.wait(60)
+            until(lambda: client.status().lines["coating"].activity != "waiting for the export")
     assert (events["Satin"].grade, events["Satin"].model) == ("1", satin.digest)
     assert "is for product satin" in events["matt"].reason
     assert "no model for product gloss" in events["gloss"].reason
