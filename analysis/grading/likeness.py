@@ -35,6 +35,6 @@ class Likeness(Struct, frozen=True):
         apart = np.abs(np.nan_to_num(self.scaling(values) - self.centres))
         worst = np.argsort(-apart[(apart**2).sum(axis=1).argmin()])[:3]
         return (
-            f"it lies {np.sqrt(distance / self.limit):.2g} times as far from the nearest grade as "
+            f"it lies {np.sqrt(distance / self.limit):.2f} times as far from the nearest grade as "
             f"allowed, most of all in {', '.join(self.features[place] for place in worst)}"
         )

@@ -14,6 +14,7 @@ _DIRECTIONS = 10
 _SHRINKAGE = 0.3
 _BETWEEN = 0.05  # of the covariance between grades, so that a sample between two is ordinary
 _MARGIN = 3.0
+_LEAST_LIMIT = 1.5  # related specimens make held-out ones look closer than new ones will be
 
 
 def fit_likeness(data: Dataset) -> Likeness | None:
@@ -23,7 +24,8 @@ def fit_likeness(data: Dataset) -> Likeness | None:
     distances = np.concatenate(
         [_fit(kept).distances(held.values) for kept, held, _ in data.folds(10)]
     )
-    return structs.replace(_fit(data.filled()), limit=_MARGIN * float(np.quantile(distances, 0.95)))
+    limit = max(_MARGIN * float(np.quantile(distances, 0.95)), _LEAST_LIMIT)
+    return structs.replace(_fit(data.filled()), limit=limit)
 
 
 def _fit(data: Dataset) -> Likeness:

@@ -1,5 +1,6 @@
 """The pictures in a model's report. Each function returns a URL that holds its picture."""
 
+import warnings
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, ParamSpec
@@ -25,7 +26,8 @@ _STYLE: Any = {"text.parse_math": False, "svg.fonttype": "none", "font.size": 9,
 def _drawn(plot: Callable[P, Figure | None]) -> Callable[P, str | None]:
     @wraps(plot)
     def url(*args: P.args, **kwargs: P.kwargs) -> str | None:
-        with rc_context(_STYLE):
+        with rc_context(_STYLE), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")
             figure = plot(*args, **kwargs)
             return figure_url(figure) if figure else None
 
