@@ -121,7 +121,7 @@ def test_a_model_s_report_and_the_papers_tables(tmp_path):
     report = tmp_path / "model.html"
     done = surfgrade("train", table, "--out", tmp_path / "m.json", "--report", report, *options)
     assert not done.stderr
-    assert re.search(r"grade 良 if \S+ > 11\.\d+", done.stdout)
+    assert re.search(r"grade 良 if .* > 11\.\d+", done.stdout)
     for title in ("WA", "WB", "gloss", "all"):
         assert re.search(rf"squid, {title} +1.00 +1.00 +1.00", done.stdout)
     page = report.read_text()

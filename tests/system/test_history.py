@@ -86,3 +86,17 @@ def test_a_database_of_format_1_opens_whole(tmp_path):
             waiting = Samples(database, events, "plant").in_state("triggered")
             assert [(each.sample_id, each.product) for each in waiting] == [("B", None)]
             assert database.run("PRAGMA user_version")[0][0] == 2
+
+
+def test_a_photo_set_is_regraded_and_measured_for_training_from_the_archive(new_station):
+    small = {"powder": {"photos": 12, "step_deg": 30}, "simulators": {"photo_width_px": 720}}
+    station = new_station(simulated=True, **small).start()
+    with api.Client(station.config) as client:
+        first = client.trigger("powder", "heap", product="trim").wait(150)
+        assert client.regrade("powder", product="Trim") == 1
+        (again,) = next_events(client, 1, 1)
+        client.label("heap", "0")
+    assert (type(again), again.product) == (api.RegradeEvent, "trim")
+    assert again.features["WD.Sq"] == pytest.approx(first.features["WD.Sq"], rel=0.02)
+    with pytest.raises(api.InputError, match="two grades, and this has 1"):
+        api.train(station.config)
