@@ -15,7 +15,7 @@ from surfgrade.analysis.recipes import Heap, Texture
 from surfgrade.analysis.surfaces import Floats, HeightMap, Surface
 
 _MARGIN_MM = 8.0
-_GAP_MM = 1.0  # how far the toe is carried on past the last measured point
+_GAP_MM = 3.0  # the widest in the toe that is bridged
 _TOP = 0.15  # of the heap's radius; within it, the top is too round to count as flank
 _LOWPASS_EDGES = 4
 _SIGMA_PER_CUTOFF = math.sqrt(math.log(2) / 2) / math.pi
@@ -48,7 +48,7 @@ def heap_features(
     if inside.sum() < 100:
         raise InputError(f"no heap: only {inside.sum() * pitch_mm**2:.2g} mm² stand above the mat")
     toe = ndimage.maximum_filter(inside, 2 * round(_MARGIN_MM / pitch_mm / 2) + 1)
-    toe &= ndimage.maximum_filter(measured, 2 * math.ceil(_GAP_MM / pitch_mm) + 1)
+    toe &= ndimage.grey_closing(measured, 2 * math.ceil(_GAP_MM / pitch_mm / 2) + 1)
     filled = heights_mm.astype(np.float32)
     bridge(filled)
     volume_ml = float(np.maximum(filled, 0)[toe | inside].sum(dtype=float)) * pitch_mm**2 / 1e3

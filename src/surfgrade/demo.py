@@ -93,8 +93,8 @@ def _train(folder: Path) -> None:
             (path / f"{step}.jpg").write_bytes(studio.photo(step * 360 / _PHOTOS))
 
     plans: list[tuple[Line, str, dict[str, Callable[[int, Path], None]]]] = [
-        ("coating", "squid", {f"{grade:02d}": partial(tile, grade) for grade in GRADES}),
-        ("powder", "squid", {grade: partial(heap, grade) for grade in CLASS_LEVELS}),
+        ("coating", "auto", {f"{grade:02d}": partial(tile, grade) for grade in GRADES}),
+        ("powder", "auto", {grade: partial(heap, grade) for grade in CLASS_LEVELS}),
     ]
     for line, method, makers in plans:
         with tempfile.TemporaryDirectory(dir=folder) as data, ThreadPoolExecutor(cores()) as pool:
