@@ -11,7 +11,7 @@ from pathlib import Path
 
 from surfgrade.analysis.errors import InputError, library_errors
 
-UNDEFINED = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none", "bad", "***", "#div/0!"}
+UNDEFINED = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none", "bad", "***"}
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 WORKBOOKS = (".xlsx", ".xlsm")
 Grid = list[tuple[int, list[str]]]  # the rows that hold anything, each with its line number
