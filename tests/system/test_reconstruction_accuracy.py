@@ -13,9 +13,9 @@ from surfgrade.simulators.heaps import Heap
 
 
 @pytest.mark.timeout(600)
-def test_33_photos_of_9_megapixels_give_the_heap_within_its_tolerances(tmp_path):
+def test_half_of_33_photos_of_9_megapixels_give_the_heap_within_its_tolerances(tmp_path):
     heap = Heap.of_class("2", 502)
-    made = surfgrade.reconstruct(photograph(tmp_path, heap, range(0, 360, 11), width_px=3690))
+    made = surfgrade.reconstruct(photograph(tmp_path, heap, range(0, 350, 22), width_px=3690))
     errors = errors_mm(made.surface, heap)
     assert np.isfinite(errors).mean() >= 0.98
     assert np.nanmedian(errors) <= 0.03
