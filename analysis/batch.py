@@ -9,7 +9,7 @@ from typing import Protocol, Self, TypeVar
 
 from surfgrade.analysis.errors import ClusterError, InputError, blaming
 from surfgrade.analysis.measurement import cores
-from surfgrade.analysis.photo_sets import is_photo_set
+from surfgrade.analysis.photos.photo_sets import is_photo_set
 
 _LARGE_FILE_BYTES = 64 << 20
 _LITTER = ("thumbs.db", "desktop.ini", "sha256sums", "mat.json", "mat.pdf")

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 from msgspec import Struct, structs
 
 from surfgrade.analysis.errors import InputError
-from surfgrade.analysis.fields import Field, cut
 from surfgrade.analysis.parameter_names import UNITS, Features
 from surfgrade.analysis.recipes import Heap, Normals, Recipe
 from surfgrade.analysis.surfaces import HeightMap, Mesh, Surface
+from surfgrade.analysis.surfaces.fields import Field, cut
 
 if TYPE_CHECKING:
-    from surfgrade.analysis.reconstruction import Reconstruction
+    from surfgrade.analysis.photos.reconstruction import Reconstruction
     from surfgrade.analysis.texture.bands import Bands
 
 _RESOLVED_POINTS = 5
@@ -108,8 +108,8 @@ def measure_reconstruction(
 
 
 def _measure_mesh(mesh: Mesh, recipe: Recipe, normals: Normals, threads: int) -> Measurement:
+    from surfgrade.analysis.heap.normals import normal_metrics
     from surfgrade.analysis.heap.sampling import typical_edge
-    from surfgrade.analysis.normals import normal_metrics
 
     if mesh.unit_mm is None:
         return _measurement(mesh, recipe, normal_metrics(mesh), reason=_NO_SCALE)

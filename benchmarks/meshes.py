@@ -19,7 +19,7 @@ import numpy as np
 
 def normal_metrics(vertices, triangles):
     from surfgrade import Mesh
-    from surfgrade.analysis.normals import normal_metrics
+    from surfgrade.analysis.heap.normals import normal_metrics
 
     return normal_metrics(Mesh(vertices, triangles))
 

@@ -23,9 +23,9 @@ import msgspec
 import zmq
 
 import surfgrade
-from surfgrade.daemon.config import load_config
-from surfgrade.daemon.eventlog import seconds_at, timestamp
-from surfgrade.daemon.link import connect
+from surfgrade.daemon.config.station import load_config
+from surfgrade.daemon.process.link import connect
+from surfgrade.daemon.store.eventlog import seconds_at, timestamp
 from surfgrade.demo import free_ports
 from surfgrade.simulators.tiles import tile_field
 

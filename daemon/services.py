@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from surfgrade.daemon.children import Kind
-from surfgrade.daemon.config import Config
+from surfgrade.daemon.config.station import Config
+from surfgrade.daemon.process.children import Kind
 
 
 def services(config: Config) -> list[Kind]:

@@ -3,7 +3,7 @@
 from concurrent.futures import ProcessPoolExecutor
 
 import surfgrade
-from surfgrade.analysis.reconstruction.rehearsal import rehearse
+from surfgrade.analysis.photos.reconstruction.rehearsal import rehearse
 from surfgrade.simulators.heaps import Heap
 from surfgrade.simulators.optics import Optics
 from surfgrade.simulators.photos import Studio

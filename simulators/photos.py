@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from surfgrade.analysis.mat import Mat, standard_mat
+from surfgrade.analysis.photos.mat import Mat, standard_mat
 from surfgrade.analysis.surfaces import SIMULATED_MARK
 from surfgrade.simulators.heaps import HALF_WIDTH_MM, Heap
 from surfgrade.simulators.noise import Field

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
-from surfgrade.analysis.mat import Mat
+from surfgrade.analysis.photos.mat import Mat
 from surfgrade.simulators.grbl import GrblSimulator
 from surfgrade.simulators.heaps import CLASS_LEVELS, Heap, Product
 from surfgrade.simulators.nikon import NikonSimulator

@@ -155,7 +155,7 @@ class Run:
         name = self.dice.choice([name for name in self.running if name.startswith(kind)])
         if kind == "worker" and self.dice.random() < 0.5:
             self.station.process = self.running["station"]
-            for own in self.station.children("daemon.worker"):
+            for own in self.station.children("daemon.jobs.worker"):
                 with contextlib.suppress(psutil.NoSuchProcess):
                     return own.kill()
         self.running[name].kill()

@@ -19,8 +19,8 @@ import numpy as np
 
 import specimens
 import surfgrade
-from surfgrade.analysis.feature_tables import feature_columns, measurements_in
-from surfgrade.analysis.tables import read_table
+from surfgrade.analysis.tables.features import feature_columns, measurements_in
+from surfgrade.analysis.tables.reading import read_table
 
 FORMATS = "bare number_text obj ply polygons zygo zygo_asc zygo_dat"
 TRACED = ["tables", "feature_tables", "formats", *(f"formats.{name}" for name in FORMATS.split())]

@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import msgspec
 
-from surfgrade.daemon.database import Database
-from surfgrade.daemon.eventlog import EventLog, timestamp
+from surfgrade.daemon.store.database import Database
+from surfgrade.daemon.store.eventlog import EventLog, timestamp
 from surfgrade.protocols.events import FailedEvent, GradeEvent, RegradeEvent, Source
 
 _JUDGED = {

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from surfgrade.analysis.documents import replacing
 from surfgrade.analysis.errors import InputError, UnfinishedFile, UnknownFormat, blaming
-from surfgrade.analysis.photo_sets import holds_photos, is_photo
+from surfgrade.analysis.photos.photo_sets import holds_photos, is_photo
 from surfgrade.analysis.surfaces import HeightMap, Mesh, Surface
-from surfgrade.analysis.units import micrometres_per
+from surfgrade.analysis.surfaces.units import micrometres_per
 
 _BY_MAGIC = {
     rb"\x89HDF\r\n": "hdf5_process",
@@ -67,7 +67,7 @@ def completed(surface: Surface, pitch_um: float | None, unit: str | None) -> Sur
         if surface.pitch_um is None and pitch_um is not None:
             return replace(surface, pitch_um=(pitch_um, pitch_um))
         return surface
-    from surfgrade.analysis.topology import welded
+    from surfgrade.analysis.surfaces.topology import welded
 
     if surface.unit_mm is None and unit_um:
         surface = replace(surface, unit_mm=unit_um / 1e3)

@@ -17,8 +17,8 @@ from surfgrade.analysis.errors import (
 )
 from surfgrade.analysis.formats.number_text import read_numbers
 from surfgrade.analysis.surfaces import Floats, HeightMap, check_shape
-from surfgrade.analysis.tables import find_separator
-from surfgrade.analysis.units import micrometres_per
+from surfgrade.analysis.surfaces.units import micrometres_per
+from surfgrade.analysis.tables.reading import find_separator
 
 _UNIT = r"(nm|[uµμ]m|mm|cm|m|in)\b"
 _MOST_LIST_COLUMNS = 12

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from surfgrade.analysis.errors import InputError, UnfinishedFile, UnknownFormat
 from surfgrade.analysis.surfaces import check_shape
-from surfgrade.analysis.tables import (
+from surfgrade.analysis.tables.reading import (
     UNDEFINED,
     find_decimal_mark,
     find_separator,

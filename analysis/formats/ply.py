@@ -14,7 +14,7 @@ from surfgrade.analysis.errors import InputError, UnfinishedFile
 from surfgrade.analysis.formats.polygons import Integers, checked, fans
 from surfgrade.analysis.kernel import exact_kernel
 from surfgrade.analysis.surfaces import MAX_TRIANGLES, SIMULATED_MARK, Mesh
-from surfgrade.analysis.units import MICROMETRES
+from surfgrade.analysis.surfaces.units import MICROMETRES
 
 _TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}
 _TYPES |= {"float": "f4", "double": "f8"}

@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 from surfgrade.analysis.batch import files_in
 from surfgrade.analysis.errors import InputError
-from surfgrade.analysis.feature_tables import (
+from surfgrade.analysis.measurement import Measurement
+from surfgrade.analysis.tables.features import (
     GRADE_COLUMNS,
     columns_of,
     feature_columns,
     measurements_in,
     sample_names,
 )
-from surfgrade.analysis.gloss import read_readings
-from surfgrade.analysis.measurement import Measurement
-from surfgrade.analysis.tables import Table
+from surfgrade.analysis.tables.gloss import read_readings
+from surfgrade.analysis.tables.reading import Table
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,9 +6,9 @@ from statistics import fmean
 from msgspec import structs
 
 from surfgrade.analysis.errors import InputError, blaming
-from surfgrade.analysis.feature_tables import feature_columns, measurements_in, sample_names
-from surfgrade.analysis.gloss import names_gloss, read_readings
 from surfgrade.analysis.measurement import Measurement
+from surfgrade.analysis.tables.features import feature_columns, measurements_in, sample_names
+from surfgrade.analysis.tables.gloss import names_gloss, read_readings
 
 
 class GlossReadings:

@@ -9,7 +9,6 @@ from msgspec import Struct
 
 from surfgrade.analysis.documents import digest, load_json, save_json
 from surfgrade.analysis.errors import InputError, blaming
-from surfgrade.analysis.fields import Field
 from surfgrade.analysis.grading.classifiers import (
     Classifier,
     DecisionTree,
@@ -25,6 +24,7 @@ from surfgrade.analysis.grading.scale import Scale
 from surfgrade.analysis.measurement import Measurement
 from surfgrade.analysis.parameter_names import Features
 from surfgrade.analysis.recipes import Recipe
+from surfgrade.analysis.surfaces.fields import Field
 
 FORMAT_VERSION = 2
 SAMPLING_TOLERANCE = 0.02

@@ -9,9 +9,9 @@ from scipy import ndimage
 
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.heap.cone import Cone, fit_cone
+from surfgrade.analysis.heap.normals import normal_metrics
 from surfgrade.analysis.heap.outline import above_mat, outline
 from surfgrade.analysis.heap.sampling import Sampler, interpolated, meshed
-from surfgrade.analysis.normals import normal_metrics
 from surfgrade.analysis.parameter_names import APPEARANCE, UNITS, Features
 from surfgrade.analysis.recipes import Heap, Texture
 from surfgrade.analysis.surfaces import Floats, HeightMap, Mask, Surface

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from surfgrade.analysis.errors import InputError
-from surfgrade.analysis.raster import from_above
 from surfgrade.analysis.surfaces import Floats, HeightMap, Mask, Mesh, Surface, grid_triangles
+from surfgrade.analysis.surfaces.raster import from_above
 
 MAX_CELLS = 4096**2
 

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from surfgrade.analysis.errors import InputError, blaming
-from surfgrade.analysis.tables import read_table
+from surfgrade.analysis.tables.reading import read_table
 
 
 def read_positions(path: Path) -> dict[str, tuple[float, float]]:

@@ -14,7 +14,7 @@ from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 
 from surfgrade.analysis.errors import InputError
-from surfgrade.daemon.plant.settings import MqttConfig
+from surfgrade.daemon.config.plant import MqttConfig
 
 _KEEPALIVE_S = 15
 _PATIENCE_S = 30.0

@@ -12,9 +12,9 @@ from msgspec import Struct
 
 from surfgrade.analysis.documents import load_json
 from surfgrade.analysis.errors import InputError
-from surfgrade.daemon.client import Client, Cursor
-from surfgrade.daemon.config import Config
-from surfgrade.daemon.link import NoAnswer
+from surfgrade.daemon.client.client import Client, Cursor
+from surfgrade.daemon.config.station import Config
+from surfgrade.daemon.process.link import NoAnswer
 from surfgrade.protocols.commands import Concern, Status
 from surfgrade.protocols.events import Event
 

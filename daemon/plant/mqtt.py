@@ -15,12 +15,12 @@ import msgspec
 
 from surfgrade.analysis.documents import save_json
 from surfgrade.analysis.errors import InputError
-from surfgrade.daemon.children import as_child
-from surfgrade.daemon.client import Client
-from surfgrade.daemon.config import Config
-from surfgrade.daemon.eventlog import timestamp
+from surfgrade.daemon.client.client import Client
+from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.plant.broker import Broker, BrokerAway, BrokerRefuses
 from surfgrade.daemon.plant.following import ANSWER_S, Lookout, Place, follow, recall, resume
+from surfgrade.daemon.process.children import as_child
+from surfgrade.daemon.store.eventlog import timestamp
 from surfgrade.protocols.events import Event
 
 _OFFLINE = b'{"online":false}'

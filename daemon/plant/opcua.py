@@ -21,16 +21,16 @@ from msgspec.structs import replace
 
 from surfgrade.analysis.documents import save_json
 from surfgrade.analysis.errors import InputError, blaming
-from surfgrade.daemon.archive import flush
-from surfgrade.daemon.children import as_child
-from surfgrade.daemon.client import Client
-from surfgrade.daemon.config import Config
-from surfgrade.daemon.link import NoAnswer, StationError
+from surfgrade.daemon.client.client import Client
+from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.plant.certificates import Certificates
 from surfgrade.daemon.plant.following import ANSWER_S, Lookout, Place, follow, recall, resume
 from surfgrade.daemon.plant.handshake import Handshake, Names
 from surfgrade.daemon.plant.ua_server import UaServer
 from surfgrade.daemon.plant.variables import INPUTS, LINES, NAMES, Value, of_handshake, of_status
+from surfgrade.daemon.process.children import as_child
+from surfgrade.daemon.process.link import NoAnswer, StationError
+from surfgrade.daemon.store.archive import flush
 from surfgrade.protocols.commands import Label
 from surfgrade.protocols.events import Event, Line
 

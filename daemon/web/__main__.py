@@ -12,10 +12,10 @@ from types import FrameType
 import structlog
 import uvicorn
 
-from surfgrade.daemon.children import as_child
-from surfgrade.daemon.client import Client
-from surfgrade.daemon.config import Config
-from surfgrade.daemon.link import NoAnswer
+from surfgrade.daemon.client.client import Client
+from surfgrade.daemon.config.station import Config
+from surfgrade.daemon.process.children import as_child
+from surfgrade.daemon.process.link import NoAnswer
 from surfgrade.daemon.web.app import application
 from surfgrade.daemon.web.routing import Dashboard
 from surfgrade.protocols.commands import Concern

@@ -7,8 +7,8 @@ from typing import Annotated
 from msgspec import Meta, Struct, structs
 from starlette.responses import Response
 
-from surfgrade.daemon.client import Client
-from surfgrade.daemon.link import NoAnswer, StationError
+from surfgrade.daemon.client.client import Client
+from surfgrade.daemon.process.link import NoAnswer, StationError
 from surfgrade.daemon.web.detail import Detail, detail_of
 from surfgrade.daemon.web.guard import address_of
 from surfgrade.daemon.web.logins import Logins

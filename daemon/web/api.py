@@ -10,7 +10,7 @@ from starlette.responses import FileResponse, Response, StreamingResponse
 
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.report.explanation import Explanation
-from surfgrade.daemon.export import Selection, csv_lines
+from surfgrade.daemon.maintenance.export import Selection, csv_lines
 from surfgrade.daemon.web import search, trends
 from surfgrade.daemon.web.commissions import commission
 from surfgrade.daemon.web.detail import Detail, detail_of, explanation_of, folder_of

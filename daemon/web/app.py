@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import FileResponse, RedirectResponse, Response
 
-from surfgrade.daemon.link import StationError
+from surfgrade.daemon.process.link import StationError
 from surfgrade.daemon.web import actions, api, metrics, pages
 from surfgrade.daemon.web.guard import HEADERS
 from surfgrade.daemon.web.openapi import description

@@ -5,10 +5,10 @@ from pathlib import Path
 import msgspec
 
 from surfgrade.analysis.errors import InputError
-from surfgrade.analysis.photo_sets import one_per_view
+from surfgrade.analysis.photos.photo_sets import one_per_view
 from surfgrade.analysis.recipes import BUILT_IN, Recipe, load_recipe
-from surfgrade.daemon.archive import LISTING
-from surfgrade.daemon.config import Config
+from surfgrade.daemon.config.station import Config
+from surfgrade.daemon.store.archive import LISTING
 from surfgrade.daemon.web.detail import Detail, folder_of, model_of
 from surfgrade.daemon.web.gallery import Commission, Kind
 from surfgrade.protocols.events import FailedEvent

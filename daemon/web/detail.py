@@ -10,8 +10,8 @@ from msgspec import Meta, Struct
 
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.report.explanation import Explanation, explain
-from surfgrade.daemon.config import Config
-from surfgrade.daemon.database import reading
+from surfgrade.daemon.config.station import Config
+from surfgrade.daemon.store.database import reading
 from surfgrade.daemon.web.problems import Problem
 from surfgrade.daemon.web.results import Result, result_of
 from surfgrade.protocols.events import Event, FailedEvent, RegradeEvent, decode_event

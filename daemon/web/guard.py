@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 
-from surfgrade.daemon.config import Config
+from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.web.logins import Logins, Visitor
 from surfgrade.daemon.web.problems import Problem
 from surfgrade.daemon.web.users import Role

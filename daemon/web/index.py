@@ -20,8 +20,8 @@ from typing import Any
 import msgspec
 import structlog
 
-from surfgrade.daemon.database import reading
-from surfgrade.daemon.queries import LAST_REGRADE
+from surfgrade.daemon.store.database import reading
+from surfgrade.daemon.store.queries import LAST_REGRADE
 from surfgrade.daemon.web.problems import Problem
 from surfgrade.daemon.web.results import Result, outcome_of, result_of
 from surfgrade.protocols.events import FailedEvent, decode_event

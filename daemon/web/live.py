@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from surfgrade.daemon.config import Config
-from surfgrade.daemon.database import reading
-from surfgrade.daemon.queries import default_id
+from surfgrade.daemon.config.station import Config
+from surfgrade.daemon.store.database import reading
+from surfgrade.daemon.store.queries import default_id
 from surfgrade.daemon.web.index import Index
 from surfgrade.daemon.web.results import Result
 from surfgrade.daemon.web.search import IS_PRODUCT, results

@@ -19,7 +19,7 @@ from msgspec import Struct
 
 from surfgrade.analysis.documents import load_json
 from surfgrade.analysis.errors import InputError
-from surfgrade.daemon.private_files import save_privately
+from surfgrade.daemon.config.private_files import save_privately
 from surfgrade.daemon.web.problems import Problem
 from surfgrade.daemon.web.users import Role, User, Users
 

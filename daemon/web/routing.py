@@ -12,7 +12,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
-from surfgrade.daemon.config import Config
+from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.web.gallery import Gallery
 from surfgrade.daemon.web.guard import Guard
 from surfgrade.daemon.web.index import Index

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from surfgrade.daemon.database import reading
-from surfgrade.daemon.eventlog import timestamp
-from surfgrade.daemon.queries import where
+from surfgrade.daemon.store.database import reading
+from surfgrade.daemon.store.eventlog import timestamp
+from surfgrade.daemon.store.queries import where
 from surfgrade.daemon.web.index import COLUMNS, Index
 from surfgrade.daemon.web.problems import Problem
 from surfgrade.daemon.web.results import Outcome, Result

@@ -9,7 +9,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from surfgrade.daemon.queries import where
+from surfgrade.daemon.store.queries import where
 from surfgrade.daemon.web.control import Limits, Signal, limits_of, signals_of
 from surfgrade.daemon.web.index import Index
 from surfgrade.daemon.web.results import Outcome

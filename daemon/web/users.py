@@ -14,8 +14,8 @@ import msgspec
 
 from surfgrade.analysis.documents import load_json
 from surfgrade.analysis.errors import InputError, blaming
-from surfgrade.daemon.link import StationError
-from surfgrade.daemon.private_files import changing, check_closed, save_privately
+from surfgrade.daemon.config.private_files import changing, check_closed, save_privately
+from surfgrade.daemon.process.link import StationError
 
 Role = Literal["watch", "operate"]
 LEAST_PASSWORD, MOST_PASSWORD = 10, 200

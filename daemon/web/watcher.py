@@ -10,9 +10,9 @@ from collections.abc import Callable
 import msgspec
 import structlog
 
-from surfgrade.daemon.client import Client, Cursor
-from surfgrade.daemon.config import Config
-from surfgrade.daemon.link import NoAnswer, StationError
+from surfgrade.daemon.client.client import Client, Cursor
+from surfgrade.daemon.config.station import Config
+from surfgrade.daemon.process.link import NoAnswer, StationError
 from surfgrade.daemon.web.index import Index
 from surfgrade.daemon.web.live import Live, live_view
 from surfgrade.daemon.web.problems import Problem

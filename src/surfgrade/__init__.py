@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from surfgrade.analysis.grading.squid import SquidClassifier
     from surfgrade.analysis.grading.svm import PcaSvmClassifier
     from surfgrade.analysis.measurement import Measurement
-    from surfgrade.analysis.reconstruction import Reconstruction
+    from surfgrade.analysis.photos.reconstruction import Reconstruction
     from surfgrade.analysis.surfaces import HeightMap, Mesh
     from surfgrade.api import (
         adjust,
@@ -31,9 +31,9 @@ if TYPE_CHECKING:
         train,
         write,
     )
-    from surfgrade.daemon.client import Client, Cursor
-    from surfgrade.daemon.following import follow
-    from surfgrade.daemon.link import StationError
+    from surfgrade.daemon.client.client import Client, Cursor
+    from surfgrade.daemon.client.following import follow
+    from surfgrade.daemon.process.link import StationError
     from surfgrade.protocols.events import FailedEvent, GradeEvent, RegradeEvent
 
 _HOMES = {  # the functions are in api
@@ -42,11 +42,11 @@ _HOMES = {  # the functions are in api
     "SquidClassifier": "analysis.grading.squid",
     "PcaSvmClassifier": "analysis.grading.svm",
     "Measurement": "analysis.measurement",
-    "Reconstruction": "analysis.reconstruction",
+    "Reconstruction": "analysis.photos.reconstruction",
     **dict.fromkeys(["HeightMap", "Mesh"], "analysis.surfaces"),
-    **dict.fromkeys(["Client", "Cursor"], "daemon.client"),
-    "follow": "daemon.following",
-    "StationError": "daemon.link",
+    **dict.fromkeys(["Client", "Cursor"], "daemon.client.client"),
+    "follow": "daemon.client.following",
+    "StationError": "daemon.process.link",
     **dict.fromkeys(["FailedEvent", "GradeEvent", "RegradeEvent"], "protocols.events"),
 }
 __all__ = [

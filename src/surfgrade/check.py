@@ -13,9 +13,9 @@ import msgspec
 from msgspec import Struct
 
 from surfgrade.analysis.errors import InputError
-from surfgrade.daemon.client import Client
-from surfgrade.daemon.config import CoatingConfig, Config, PowderConfig
-from surfgrade.daemon.link import Link, NoAnswer, StationError
+from surfgrade.daemon.client.client import Client
+from surfgrade.daemon.config.station import CoatingConfig, Config, PowderConfig
+from surfgrade.daemon.process.link import Link, NoAnswer, StationError
 from surfgrade.drivers.devices import DeviceError, keep_waiting
 from surfgrade.drivers.export_folder import ExportFolder
 from surfgrade.protocols import commands, jobs
@@ -153,7 +153,7 @@ def _model(line: CoatingConfig | PowderConfig) -> str:
 
 
 def _mat(config: Config) -> str:
-    from surfgrade.daemon.server import mat_of
+    from surfgrade.daemon.station import mat_of
 
     mat = mat_of(config)
     return f"{len(mat.markers)} markers" if mat else "none, so heaps have no scale and no grade"
@@ -186,7 +186,7 @@ def _powder_devices(config: Config, turn: bool) -> Iterator[Finding]:
 
 
 def _turntable(config: Config, turn: bool) -> str:
-    from surfgrade.daemon.bench import open_turntable
+    from surfgrade.daemon.lines.rig.devices import open_turntable
 
     levels: list[bool] = []
     with open_turntable(config, keep_waiting, levels.append) as table:
@@ -201,7 +201,7 @@ def _turntable(config: Config, turn: bool) -> str:
 
 
 def _camera(config: Config) -> str:
-    from surfgrade.daemon.bench import open_camera
+    from surfgrade.daemon.lines.rig.devices import open_camera
 
     with (
         tempfile.TemporaryDirectory(prefix="surfgrade-") as scratch,
@@ -215,7 +215,7 @@ def _camera(config: Config) -> str:
 
 
 def _realitycapture(config: Config) -> str:
-    from surfgrade.daemon.bridge import program
+    from surfgrade.daemon.jobs.realitycapture import program
 
     assert config.realitycapture
     settings = config.realitycapture

@@ -17,8 +17,8 @@ from typing import IO
 from surfgrade import api
 from surfgrade.analysis.formats import zygo_datx
 from surfgrade.analysis.measurement import cores
-from surfgrade.daemon.client import Client
-from surfgrade.daemon.link import NoAnswer, StationError
+from surfgrade.daemon.client.client import Client
+from surfgrade.daemon.process.link import NoAnswer, StationError
 from surfgrade.drivers.processes import end, python_module
 from surfgrade.progress import tracked
 from surfgrade.protocols.endpoints import HOST
@@ -41,7 +41,9 @@ def run_demo(serve: bool, as_json: bool) -> None:
         _take_small_photos(config)
         _tell("Everything here is simulated: samples, turntable, camera and CSI.")
         # After a new install, this compiles the heap's kernels while the tiles are measured.
-        rehearsal = subprocess.Popen(python_module("surfgrade.analysis.reconstruction.rehearsal"))
+        rehearsal = subprocess.Popen(
+            python_module("surfgrade.analysis.photos.reconstruction.rehearsal")
+        )
         stack.callback(end, rehearsal)
         _train(folder)
         log = stack.enter_context((folder / "station.log").open("wb"))

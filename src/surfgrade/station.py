@@ -11,8 +11,8 @@ from string import Template
 from typing import TYPE_CHECKING
 
 from surfgrade.analysis.errors import InputError, blaming
-from surfgrade.daemon.config import Config
-from surfgrade.daemon.link import StationError
+from surfgrade.daemon.config.station import Config
+from surfgrade.daemon.process.link import StationError
 from surfgrade.protocols.endpoints import Endpoints
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ def run_station(config: Config, json_logs: bool) -> None:
     """Until SIGINT or SIGTERM."""
     sys.setswitchinterval(0.0005)  # the main loop would wait 5 ms for a busy line, at each call
     with stop_signal() as stop, ExitStack() as stack:
-        from surfgrade.daemon.server import Station
+        from surfgrade.daemon.station import Station
 
         station = stack.enter_context(Station(config, json_logs))
         if config.simulators:
@@ -56,7 +56,7 @@ def run_station(config: Config, json_logs: bool) -> None:
 
 
 def simulated_rig(config: Config) -> "PowderRig":
-    from surfgrade.daemon.server import mat_of
+    from surfgrade.daemon.station import mat_of
     from surfgrade.simulators.rig import PowderRig
 
     wanted, protocol = config.simulators, config.turntable.protocol if config.turntable else "grbl"

@@ -8,9 +8,9 @@ import pytest
 from msgspec import structs
 from PIL import Image
 
-from surfgrade.analysis.mat import Mat, standard_mat
-from surfgrade.daemon.bridge import bridged
-from surfgrade.daemon.config import RealityCaptureConfig
+from surfgrade.analysis.photos.mat import Mat, standard_mat
+from surfgrade.daemon.config.station import RealityCaptureConfig
+from surfgrade.daemon.jobs.realitycapture import bridged
 from surfgrade.drivers.devices import DeviceError, DeviceTimeout, keep_waiting
 from surfgrade.drivers.processes import python_module
 from surfgrade.drivers.realitycapture import ReconstructionError

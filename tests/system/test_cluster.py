@@ -17,7 +17,7 @@ from photography import photograph
 from specimens import rough, zygo_dat
 from surfgrade.analysis.batch import for_each
 from surfgrade.analysis.documents import save_json
-from surfgrade.analysis.mat import Marker, Mat, standard_mat
+from surfgrade.analysis.photos.mat import Marker, Mat, standard_mat
 from surfgrade.api import cluster as clustering
 from surfgrade.api.measurer import Figures
 from surfgrade.cli import app

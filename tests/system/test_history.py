@@ -9,9 +9,9 @@ import pytest
 import surfgrade as api
 from harness import ROOT, json_lines, surfgrade, until
 from specimens import rough, zygo_dat
-from surfgrade.daemon.database import Database
-from surfgrade.daemon.eventlog import EventLog
-from surfgrade.daemon.samples import Samples
+from surfgrade.daemon.store.database import Database
+from surfgrade.daemon.store.eventlog import EventLog
+from surfgrade.daemon.store.samples import Samples
 
 
 def next_events(client, since, count):

@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from harness import RunningStation, surfgrade, until
 from specimens import rough, zygo_dat
 from surfgrade import Client, StationError
-from surfgrade.daemon.config import load_config
-from surfgrade.daemon.link import Link
+from surfgrade.daemon.config.station import load_config
+from surfgrade.daemon.process.link import Link
 from surfgrade.protocols import jobs
 
 ORDERS = [

@@ -16,7 +16,7 @@ from harness import COMMAND, ROOT, until
 from photography import photograph
 from specimens import rough
 from surfgrade.cli import app
-from surfgrade.daemon.config import Config, load_config
+from surfgrade.daemon.config.station import Config, load_config
 from surfgrade.demo import free_ports
 from surfgrade.simulators.stitches import SimulatedStitch
 from surfgrade.simulators.tiles import tile_field

@@ -36,7 +36,7 @@ def test_an_install_holds_every_file_and_runs_outside_the_checkout(tmp_path, rou
     expected |= {name / path for name in FOLDERS for path in files_in(source / name)}
     assert files_in(target / "surfgrade") == expected
     alone = {"env": {"PYTHONPATH": str(target)}, "cwd": tmp_path}
-    code = "import surfgrade.daemon.server as server; print(server.__file__)"
+    code = "import surfgrade.daemon.station as server; print(server.__file__)"
     assert run(sys.executable, "-c", code, **alone).startswith(bytes(target))
     run(target / "bin" / "surfgrade", "init", "new", "--simulated", **alone)
     assert (tmp_path / "new" / "station.toml").is_file()

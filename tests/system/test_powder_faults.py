@@ -17,7 +17,7 @@ import msgspec
 import pytest
 
 from harness import RunningStation, until
-from surfgrade.analysis.mat import standard_mat
+from surfgrade.analysis.photos.mat import standard_mat
 from surfgrade.protocols.photo_files import jpeg_in
 from surfgrade.simulators import grbl, nikon, zaber
 from surfgrade.simulators.controller import SHARED_FAULTS

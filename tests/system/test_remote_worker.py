@@ -81,7 +81,7 @@ def test_a_worker_needs_no_module_that_windows_lacks():
     code = """
 import sys
 sys.modules |= dict.fromkeys(["fcntl", "termios", "tty", "pwd", "grp", "gphoto2", "serial"])
-import surfgrade.check, surfgrade.cli, surfgrade.daemon.worker
+import surfgrade.check, surfgrade.cli, surfgrade.daemon.jobs.worker
 import surfgrade.drivers.realitycapture.alignment, surfgrade.drivers.realitycapture.masks
 """
     subprocess.run([sys.executable, "-c", code], check=True)

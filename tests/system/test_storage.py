@@ -14,7 +14,7 @@ import pytest
 import surfgrade as api
 from harness import ROOT, json_lines, surfgrade, until
 from specimens import rough, zygo_dat
-from surfgrade.daemon.config import load_config
+from surfgrade.daemon.config.station import load_config
 from surfgrade.daemon.web.users import Users
 
 RELEASED = ROOT / "tests" / "released"

@@ -21,7 +21,7 @@ import pytest
 from harness import ROOT, until
 from plant_peers import example
 from surfgrade import Client
-from surfgrade.daemon.database import reading
+from surfgrade.daemon.store.database import reading
 from surfgrade.demo import free_ports
 
 pytestmark = pytest.mark.skipif(

@@ -14,9 +14,9 @@ import zmq
 
 from harness import COMMAND
 from surfgrade.analysis.errors import blaming, library_errors
-from surfgrade.analysis.mat import standard_mat
-from surfgrade.daemon.config import Config
-from surfgrade.daemon.worker import Worker
+from surfgrade.analysis.photos.mat import standard_mat
+from surfgrade.daemon.config.station import Config
+from surfgrade.daemon.jobs.worker import Worker
 from surfgrade.demo import free_ports
 from surfgrade.protocols import jobs
 from surfgrade.protocols.commands import Refused

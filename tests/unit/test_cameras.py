@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from surfgrade.analysis.mat import standard_mat
-from surfgrade.analysis.reconstruction.cameras import adjust, first_guess
+from surfgrade.analysis.photos.mat import standard_mat
+from surfgrade.analysis.photos.reconstruction.cameras import adjust, first_guess
 
 CORNERS_MM = np.pad(standard_mat().corners_mm.reshape(-1, 2), ((0, 0), (0, 1)))
 

@@ -4,7 +4,7 @@ import tomllib
 import pytest
 
 from surfgrade import InputError
-from surfgrade.daemon.config import load_config
+from surfgrade.daemon.config.station import load_config
 from surfgrade.station import init_station
 
 

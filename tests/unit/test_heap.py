@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import surfgrade
-from surfgrade.analysis.raster import from_above
 from surfgrade.analysis.surfaces import grid_triangles
-from surfgrade.daemon.grader import Grader
+from surfgrade.analysis.surfaces.raster import from_above
+from surfgrade.daemon.products.grader import Grader
 from surfgrade.simulators.heaps import Heap
 
 PITCH_MM, RADIUS_MM = 0.125, 30

@@ -7,7 +7,7 @@ import pytest
 
 import surfgrade
 from harness import json_lines
-from surfgrade.analysis.mat import load_mat
+from surfgrade.analysis.photos.mat import load_mat
 
 PX_PER_MM = 20
 SQUARE = [[0, 9], [9, 9], [9, 0], [0, 0]]

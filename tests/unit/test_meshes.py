@@ -9,7 +9,7 @@ import surfgrade
 from specimens import CUBE_FACES, CUBE_VERTICES, obj, ply
 from surfgrade.analysis.formats import ply as ply_format
 from surfgrade.analysis.surfaces import grid_triangles
-from surfgrade.analysis.topology import neighbours
+from surfgrade.analysis.surfaces.topology import neighbours
 
 ENCODINGS = ["ascii", "binary_little_endian", "binary_big_endian"]
 

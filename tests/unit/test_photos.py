@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from harness import PUBLIC, needs_public_data
 from surfgrade import InputError
 from surfgrade.analysis.batch import files_in
-from surfgrade.analysis.photo_sets import photos_in
-from surfgrade.analysis.reconstruction import choosing, sampling
-from surfgrade.analysis.reconstruction.photos import read_photo
-from surfgrade.analysis.reconstruction.rehearsal import rehearse
+from surfgrade.analysis.photos.photo_sets import photos_in
+from surfgrade.analysis.photos.reconstruction import choosing, sampling
+from surfgrade.analysis.photos.reconstruction.photos import read_photo
+from surfgrade.analysis.photos.reconstruction.rehearsal import rehearse
 
 RAMP = np.broadcast_to(np.arange(256, dtype="u1"), (96, 256))
 NOISE = np.random.default_rng(0).integers(0, 256, (64, 80, 3), "u1")

@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 
 from plant_peers import example, make_certificate
 from surfgrade.analysis.errors import InputError
-from surfgrade.daemon.config import load_config
-from surfgrade.daemon.link import StationError
-from surfgrade.daemon.plant import settings as tables
+from surfgrade.daemon.config import plant as tables
+from surfgrade.daemon.config.station import load_config
 from surfgrade.daemon.plant.following import Place, recall, resume
 from surfgrade.daemon.plant.handshake import Handshake, Result
 from surfgrade.daemon.plant.opcua import Memory
 from surfgrade.daemon.plant.variables import of_handshake
+from surfgrade.daemon.process.link import StationError
 from surfgrade.protocols.events import GradeEvent, RegradeEvent
 
 GRADED = msgspec.json.decode(example("events.md", "json", '"type": "grade"'))

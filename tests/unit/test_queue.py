@@ -12,15 +12,15 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from surfgrade import Measurement, StationError
-from surfgrade.daemon.alarms import Alarms
-from surfgrade.daemon.archive import Archive, Deposit, safe_name
-from surfgrade.daemon.config import CoatingConfig, Config
-from surfgrade.daemon.database import Database
-from surfgrade.daemon.dispatcher import Dispatcher
-from surfgrade.daemon.drift import Drift
-from surfgrade.daemon.eventlog import EventLog
-from surfgrade.daemon.grader import LineGraders
-from surfgrade.daemon.samples import Samples
+from surfgrade.daemon.config.station import CoatingConfig, Config
+from surfgrade.daemon.jobs.dispatcher import Dispatcher
+from surfgrade.daemon.process.alarms import Alarms
+from surfgrade.daemon.products.drift import Drift
+from surfgrade.daemon.products.grader import LineGraders
+from surfgrade.daemon.store.archive import Archive, Deposit, safe_name
+from surfgrade.daemon.store.database import Database
+from surfgrade.daemon.store.eventlog import EventLog
+from surfgrade.daemon.store.samples import Samples
 from surfgrade.protocols import jobs
 from surfgrade.protocols.events import Source
 

@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 
 from harness import until
 from surfgrade import Measurement, Verdict
-from surfgrade.daemon.alarms import Alarms
-from surfgrade.daemon.database import Database
-from surfgrade.daemon.eventlog import EventLog
-from surfgrade.daemon.line import LineThread, Pace
-from surfgrade.daemon.samples import Samples
-from surfgrade.daemon.stitch_sets import stitch_sets
-from surfgrade.daemon.stitches import MeasuredField, judge_stitch
-from surfgrade.daemon.triggers import Schedule
+from surfgrade.daemon.jobs.stitches import MeasuredField, judge_stitch
+from surfgrade.daemon.lines.inbox.stitch_sets import stitch_sets
+from surfgrade.daemon.lines.line import LineThread, Pace
+from surfgrade.daemon.lines.triggers import Schedule
+from surfgrade.daemon.process.alarms import Alarms
+from surfgrade.daemon.store.database import Database
+from surfgrade.daemon.store.eventlog import EventLog
+from surfgrade.daemon.store.samples import Samples
 from surfgrade.drivers.export_folder import Stamp
 
 

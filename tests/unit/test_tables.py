@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import surfgrade
-from surfgrade.analysis.tables import read_table, write_table
+from surfgrade.analysis.tables.reading import read_table, write_table
 
 CLEAN = "id,grade,Gloss,Haze\n" + "".join(
     f"{n + 1},{'ab'[n % 2]},{40 + 30 * (n % 2) + n / 8},{1.5 + n % 3 / 4}\n" for n in range(12)

@@ -3,7 +3,7 @@
 from contextlib import closing
 
 from logbook import Logbook
-from surfgrade.daemon.config import Config
+from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.web.index import Index
 from surfgrade.daemon.web.live import Progress, live_view
 from surfgrade.protocols.commands import LineStatus, Status

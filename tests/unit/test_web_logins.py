@@ -11,11 +11,11 @@ from typer.testing import CliRunner
 from harness import ROOT
 from surfgrade import InputError, StationError
 from surfgrade.cli.users import users
-from surfgrade.daemon.config import load_config
-from surfgrade.daemon.private_files import save_privately
+from surfgrade.daemon.config.private_files import save_privately
+from surfgrade.daemon.config.station import load_config
+from surfgrade.daemon.config.web import WebConfig
 from surfgrade.daemon.web.logins import FREE_GUESSES, UNUSED_S, Logins
 from surfgrade.daemon.web.problems import Problem
-from surfgrade.daemon.web.settings import WebConfig
 from surfgrade.daemon.web.users import User, Users
 
 

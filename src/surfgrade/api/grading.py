@@ -5,13 +5,13 @@ from pathlib import Path
 
 from surfgrade.analysis.batch import flattened, for_each
 from surfgrade.analysis.errors import InputError, blaming
-from surfgrade.analysis.feature_tables import is_feature_table
 from surfgrade.analysis.grading.adjusting import with_limits, with_thresholds
 from surfgrade.analysis.grading.examples import Sample, samples_in_table
 from surfgrade.analysis.grading.joining import GlossReadings
 from surfgrade.analysis.grading.model import Model, Verdict, load_model
-from surfgrade.analysis.reconstruction import Reconstruction
+from surfgrade.analysis.photos.reconstruction import Reconstruction
 from surfgrade.analysis.surfaces import Surface
+from surfgrade.analysis.tables.features import is_feature_table
 from surfgrade.api.cluster import executor_at
 from surfgrade.api.files import Name, Names
 from surfgrade.api.measurer import Figures, Given, Measurer

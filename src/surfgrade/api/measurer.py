@@ -12,7 +12,6 @@ from msgspec import structs
 from surfgrade.analysis.batch import LOCAL, Executor
 from surfgrade.analysis.errors import InputError, blaming
 from surfgrade.analysis.formats import format_of
-from surfgrade.analysis.mat import Mat, load_mat
 from surfgrade.analysis.measurement import (
     Measurement,
     measure_bands,
@@ -21,7 +20,8 @@ from surfgrade.analysis.measurement import (
     measure_surface,
 )
 from surfgrade.analysis.parameter_names import Features
-from surfgrade.analysis.photo_sets import holds_photos, mat_file_in, photos_in
+from surfgrade.analysis.photos.mat import Mat, load_mat
+from surfgrade.analysis.photos.photo_sets import holds_photos, mat_file_in, photos_in
 from surfgrade.analysis.recipes import Recipe, load_recipe
 from surfgrade.analysis.surfaces import HeightMap, Mesh, Surface
 from surfgrade.api.files import Name, height_map, read, shown

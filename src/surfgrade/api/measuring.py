@@ -16,8 +16,8 @@ from surfgrade.analysis.measurement import (
     measure_reconstruction,
     measure_surface,
 )
+from surfgrade.analysis.photos.reconstruction import Reconstruction
 from surfgrade.analysis.recipes import Recipe, load_recipe
-from surfgrade.analysis.reconstruction import Reconstruction
 from surfgrade.analysis.surfaces import HeightMap, Mesh, Surface
 from surfgrade.api.cluster import executor_at
 from surfgrade.api.files import Name, Names, files_of, height_map, read, shown

@@ -7,17 +7,17 @@ from pathlib import Path
 from surfgrade.analysis.documents import save_json
 from surfgrade.analysis.errors import InputError, blaming
 from surfgrade.analysis.formats import write_surface, writer_for
-from surfgrade.analysis.mat import Mat, load_mat, standard_mat
 from surfgrade.analysis.measurement import cores
-from surfgrade.analysis.photo_sets import mat_file_in, photos_in
-from surfgrade.analysis.reconstruction import Reconstruction, reconstruct_photos
+from surfgrade.analysis.photos.mat import Mat, load_mat, standard_mat
+from surfgrade.analysis.photos.photo_sets import mat_file_in, photos_in
+from surfgrade.analysis.photos.reconstruction import Reconstruction, reconstruct_photos
 from surfgrade.api.files import Name
 from surfgrade.progress import tracked
 
 
 def mat(out: Name, *, paper: str = "a4") -> Path:
     """Writes the printable mat as a PDF, and returns the mat.json that it puts beside it."""
-    from surfgrade.analysis.mat_sheet import write_sheet
+    from surfgrade.analysis.photos.mat_sheet import write_sheet
 
     out = Path(out)
     layout = out.with_name("mat.json")
@@ -72,8 +72,8 @@ def reconstruct(
 
 
 def _by_realitycapture(files: list[Path], layout: Mat, config: Path) -> Reconstruction:
-    from surfgrade.daemon.bridge import bridged, check_mat
-    from surfgrade.daemon.config import load_config
+    from surfgrade.daemon.config.station import load_config
+    from surfgrade.daemon.jobs.realitycapture import bridged, check_mat
     from surfgrade.drivers.devices import DeviceError
 
     check_mat(layout)

@@ -19,8 +19,8 @@ from surfgrade.protocols import jobs
 from surfgrade.protocols.events import Line, RegradeEvent
 
 if TYPE_CHECKING:
-    from surfgrade.daemon.client import Client, Cursor
-    from surfgrade.daemon.measuring import Outcome
+    from surfgrade.daemon.client.client import Client, Cursor
+    from surfgrade.daemon.jobs.measuring import Outcome
 
 _LOOK_S = 0.5
 
@@ -41,9 +41,9 @@ def regrade(
     With `scheduler`, this process then works for the station until they are done, and has a Dask
     cluster measure. The station still grades and stores, so an interruption loses nothing.
     """
-    from surfgrade.daemon.client import Client, Cursor
-    from surfgrade.daemon.config import load_config
-    from surfgrade.daemon.worker import Worker
+    from surfgrade.daemon.client.client import Client, Cursor
+    from surfgrade.daemon.config.station import load_config
+    from surfgrade.daemon.jobs.worker import Worker
 
     loaded = load_config(Path(config))
     if loaded.remote and scheduler is not None:
@@ -103,6 +103,6 @@ def _measure_on(
 
 
 def _measure(job: jobs.Job, names: list[str], folder: Path, threads: int) -> "Outcome":
-    from surfgrade.daemon.measuring import measure_job
+    from surfgrade.daemon.jobs.measuring import measure_job
 
     return measure_job(job, [folder / name for name in names], folder, threads)

@@ -117,8 +117,8 @@ def _labelled(
     config_file: Path, line: str | None, product: str | None, measuring: _Measuring
 ) -> tuple[list[Example], Recipe]:
     """Measured again from the archive's raw files, so that today's recipe holds for all."""
-    from surfgrade.daemon.config import load_config
-    from surfgrade.daemon.history import labelled_samples
+    from surfgrade.daemon.config.station import load_config
+    from surfgrade.daemon.store.history import labelled_samples
     from surfgrade.protocols.jobs import MADE
 
     config = load_config(config_file)

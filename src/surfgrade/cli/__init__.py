@@ -15,7 +15,7 @@ from surfgrade.cli.keys import keys
 from surfgrade.cli.output import complain
 from surfgrade.cli.simulating import simulate
 from surfgrade.cli.users import users
-from surfgrade.daemon.link import StationError
+from surfgrade.daemon.process.link import StationError
 
 app = typer.Typer(
     no_args_is_help=True,

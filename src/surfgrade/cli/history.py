@@ -19,7 +19,7 @@ def label(
     as_json: Json = False,
 ) -> None:
     """Enter the panel's grade for a sample, for `train station.toml`."""
-    from surfgrade.daemon.client import Client
+    from surfgrade.daemon.client.client import Client
 
     with Client(config, by=user_name()) as client:
         client.label(sample_id, grade.strip() or None, specimen, acquisition)
@@ -40,7 +40,7 @@ def regrade(
 ) -> None:
     """Grade archived samples by today's models. Their earlier grades stay in the log."""
     from surfgrade import api
-    from surfgrade.daemon.logs import start_logging
+    from surfgrade.daemon.process.logs import start_logging
 
     start_logging(as_json)
     which = {"sample_id": sample_id, "lot": lot, "product": product}

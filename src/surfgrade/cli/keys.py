@@ -14,7 +14,7 @@ from surfgrade.cli.station import DEFAULT_CONFIG, ConfigFile, own_config
 from surfgrade.protocols.endpoints import Role
 
 if TYPE_CHECKING:
-    from surfgrade.daemon.keys import KeyRing
+    from surfgrade.daemon.config.keys import KeyRing
 
 keys = typer.Typer(no_args_is_help=True, help="Issue, list and revoke keys to the station.")
 Name = Annotated[str, typer.Argument(help="Of the person or machine that holds the key.")]
@@ -45,8 +45,8 @@ def issue(
     """Write a config file with which another machine reaches this station."""
     import socket
 
-    from surfgrade.daemon.config import RemoteConfig
-    from surfgrade.daemon.keys import public_key
+    from surfgrade.daemon.config.keys import public_key
+    from surfgrade.daemon.config.station import RemoteConfig
 
     station = own_config(config)
     if not station.network:
@@ -93,6 +93,6 @@ def list_keys(config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False) -> Non
 
 
 def _ring(config: Path) -> "KeyRing":
-    from surfgrade.daemon.keys import KeyRing
+    from surfgrade.daemon.config.keys import KeyRing
 
     return KeyRing(Path(own_config(config).data))

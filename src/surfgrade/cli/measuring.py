@@ -55,8 +55,8 @@ def measure(
 ) -> None:
     """Compute the features of height maps, meshes and photo folders."""
     from surfgrade import api
-    from surfgrade.analysis.feature_tables import write_measurements, write_spectra
     from surfgrade.analysis.measurement import Measurement
+    from surfgrade.analysis.tables.features import write_measurements, write_spectra
     from surfgrade.api.measurer import Figures
 
     def describe(same_file: list[Measurement]) -> None:

@@ -13,7 +13,7 @@ from surfgrade.analysis.parameter_names import UNITS, tabulated
 from surfgrade.protocols.events import Event, FailedEvent, RegradeEvent
 
 if TYPE_CHECKING:
-    from surfgrade.analysis.fields import Field
+    from surfgrade.analysis.surfaces.fields import Field
 
 T = TypeVar("T")
 Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines, and nothing else.")]

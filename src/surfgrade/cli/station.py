@@ -16,8 +16,8 @@ from surfgrade.protocols.endpoints import DEFAULT_PORT
 from surfgrade.protocols.events import Event, FailedEvent, Line
 
 if TYPE_CHECKING:
-    from surfgrade.daemon.client import Cursor
-    from surfgrade.daemon.config import Config
+    from surfgrade.daemon.client.client import Cursor
+    from surfgrade.daemon.config.station import Config
 
 ConfigFile = Annotated[Path, typer.Option(help="The station's config file.")]
 DEFAULT_CONFIG = Path("station.toml")
@@ -54,7 +54,7 @@ def init(
 
 def run(config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False) -> None:
     """Run the station and its workers, until Ctrl-C or SIGTERM."""
-    from surfgrade.daemon.logs import start_logging
+    from surfgrade.daemon.process.logs import start_logging
     from surfgrade.station import run_station
 
     start_logging(as_json)
@@ -63,9 +63,9 @@ def run(config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False) -> None:
 
 def worker(config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False) -> None:
     """Run a further worker for the station."""
-    from surfgrade.daemon.config import load_config
-    from surfgrade.daemon.logs import start_logging
-    from surfgrade.daemon.worker import Worker
+    from surfgrade.daemon.config.station import load_config
+    from surfgrade.daemon.jobs.worker import Worker
+    from surfgrade.daemon.process.logs import start_logging
 
     start_logging(as_json)
     _end_on_sigterm()
@@ -82,7 +82,7 @@ def check(
 ) -> None:
     """Try each configured device, and say how to mend what fails."""
     from surfgrade.check import check_station, check_worker
-    from surfgrade.daemon.config import load_config
+    from surfgrade.daemon.config.station import load_config
 
     loaded, failures = load_config(config), 0
     for finding in (
@@ -110,7 +110,7 @@ def trigger(
     as_json: Json = False,
 ) -> None:
     """Start one acquisition."""
-    from surfgrade.daemon.client import Client
+    from surfgrade.daemon.client.client import Client
 
     with Client(config, by=user_name()) as client:
         ticket = client.trigger(line, sample_id, lot, product, reference)
@@ -126,7 +126,7 @@ def trigger(
 
 def status(config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False) -> None:
     """Show the station's health. Exits with 0 if it answers."""
-    from surfgrade.daemon.client import Client
+    from surfgrade.daemon.client.client import Client
 
     with Client(config, timeout_s=3) as client:
         health = client.status()
@@ -170,7 +170,7 @@ def watch(
 ) -> None:
     """Print the events of one station or several, each once and in order."""
     from surfgrade.analysis.documents import load_json, save_json
-    from surfgrade.daemon.client import Cursor
+    from surfgrade.daemon.client.client import Cursor
 
     stations = {str(path.resolve()): path for path in config or [DEFAULT_CONFIG]}
     places: dict[str, Cursor] = {}
@@ -191,9 +191,9 @@ def watch(
 def _events(
     stations: dict[str, Path], since: "dict[str, int | Cursor]", is_following: bool
 ) -> Iterator[tuple[str, Event]]:
-    from surfgrade.daemon.client import Client
-    from surfgrade.daemon.following import follow
-    from surfgrade.daemon.link import NoAnswer
+    from surfgrade.daemon.client.client import Client
+    from surfgrade.daemon.client.following import follow
+    from surfgrade.daemon.process.link import NoAnswer
 
     for name, path in stations.items():
         with Client(path, timeout_s=2 if is_following else 5) as client:
@@ -220,7 +220,7 @@ def _undisturbed() -> Iterator[None]:
 
 
 def own_config(path: Path) -> "Config":
-    from surfgrade.daemon.config import load_own_config
+    from surfgrade.daemon.config.station import load_own_config
 
     return load_own_config(path)
 

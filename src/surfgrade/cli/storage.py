@@ -14,7 +14,7 @@ from surfgrade.cli.station import DEFAULT_CONFIG, ConfigFile, own_config
 from surfgrade.protocols.events import Line
 
 if TYPE_CHECKING:
-    from surfgrade.daemon.integrity import Tally
+    from surfgrade.daemon.maintenance.integrity import Tally
 
 _TIMES = ["%Y-%m-%d", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S%z"]
 
@@ -25,7 +25,7 @@ def backup(
     as_json: Json = False,
 ) -> None:
     """Copy the station's database, archive, config, models and keys."""
-    from surfgrade.daemon.backup import back_up
+    from surfgrade.daemon.maintenance.backup import back_up
 
     _conclude(back_up(config, own_config(config), folder), "copied", as_json)
 
@@ -40,7 +40,7 @@ def restore(
     as_json: Json = False,
 ) -> None:
     """Make a station from a backup. Nothing is overwritten."""
-    from surfgrade.daemon import backup as backups
+    from surfgrade.daemon.maintenance import backup as backups
 
     tally = backups.restore(backup, folder, same_log)
     if not same_log:
@@ -56,8 +56,8 @@ def verify(
     as_json: Json = False,
 ) -> None:
     """Check the database, and every archived file against its checksum."""
-    from surfgrade.daemon import integrity
-    from surfgrade.daemon.backup import verify_backup
+    from surfgrade.daemon.maintenance import integrity
+    from surfgrade.daemon.maintenance.backup import verify_backup
 
     if backup:
         tally = verify_backup(backup)
@@ -85,7 +85,7 @@ def export(
 ) -> None:
     """Write CSV with a row for each sample: its latest result and its features."""
     from surfgrade.analysis.documents import replacing
-    from surfgrade.daemon.export import Selection, csv_lines
+    from surfgrade.daemon.maintenance.export import Selection, csv_lines
 
     data = Path(own_config(config).data)
     check_outputs([config, data / "station.sqlite"], out)
@@ -99,7 +99,7 @@ def export(
 
 def audit(config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False) -> None:
     """List the commands that the station was sent, and by whom."""
-    from surfgrade.daemon.orders import recorded
+    from surfgrade.daemon.commands import recorded
     from surfgrade.protocols.commands import Refused
 
     for record in recorded(Path(own_config(config).data)):

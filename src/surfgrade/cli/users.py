@@ -60,7 +60,7 @@ def list_users(config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False) -> No
 
 
 def _users_of(config: Path) -> "Users":
-    from surfgrade.daemon.config import load_config
+    from surfgrade.daemon.config.station import load_config
     from surfgrade.daemon.web.users import Users
 
     return Users(Path(load_config(config).data))

@@ -1,0 +1,1 @@
+"""The mat, checks of photos, and reconstruction."""

@@ -1,0 +1,1 @@
+"""The settings of a station, and its keys."""

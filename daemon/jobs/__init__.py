@@ -1,0 +1,1 @@
+"""The queue of measurements, and the workers that take them."""

@@ -1,0 +1,1 @@
+"""The measuring lines, which take samples."""

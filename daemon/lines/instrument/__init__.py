@@ -1,0 +1,1 @@
+"""A line with an instrument that exports files."""

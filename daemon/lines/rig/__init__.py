@@ -1,0 +1,1 @@
+"""A line with a turntable and a camera."""

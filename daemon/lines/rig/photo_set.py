@@ -1,0 +1,101 @@
+"""One turn of the table: move, settle, expose, and download during the next move."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import structlog
+
+from surfgrade.analysis.photos.photo_sets import one_per_view
+from surfgrade.daemon.config.station import Config
+from surfgrade.drivers.devices import (
+    Camera,
+    DeviceError,
+    Output,
+    Spoiled,
+    Tick,
+    Turntable,
+    blaming_device,
+)
+
+_BEFORE_RETAKE_S = 1.0
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    angle_deg: float  # as the controller reported it
+    files: list[Path]
+
+    @property
+    def photo(self) -> Path:
+        """Of a pair, the JPEG. Another make's raw file is left for RealityCapture to judge."""
+        return (one_per_view(self.files) or self.files)[0]
+
+
+class PhotoSet:
+    def __init__(self, config: Config, table: Turntable, tick: Tick) -> None:
+        """Brings the table to the nearer end of its turn, before there is a heap to disturb.
+
+        So sets run to and fro: no time goes on turning back, and no count grows for ever.
+        """
+        self._powder, self._table, self._tick = config.powder, table, tick
+        self._overlaps, self._retakes = config.camera.move_while_downloading, config.camera.retakes
+        self._step, self._angle_deg, self._settled = -1, 0.0, 0.0
+        self._steps = range(config.powder.photos)
+        if table.make_ready() > self._steps[-1] * config.powder.step_deg / 2:
+            self._steps = self._steps[::-1]
+        self._go_to(self._steps[0])
+
+    def dose(self) -> None:
+        pulses: dict[Output, float] = {"clear": self._powder.clear_s, "dose": self._powder.dose_s}
+        for output, duration_s in pulses.items():
+            if duration_s:
+                self._table.pulse(output, duration_s)
+                self._settled = time.monotonic() + self._powder.settle_s
+
+    def views(self, camera: Camera, folder: Path) -> Iterator[View]:
+        """Files are named by their step, so 000 is at 0° whichever way the table runs."""
+        self._camera, steps = camera, self._steps
+        for step, following in zip(steps, [*steps[1:], steps[-1]], strict=True):
+            yield self._view(step, following, folder / f"{step:03d}")
+
+    def _view(self, step: int, following: int, stem: Path) -> View:
+        must_restart = False
+        while True:
+            try:
+                return self._attempt(step, following, stem, must_restart)
+            except DeviceError as error:
+                if error.source != "camera" or isinstance(error, Spoiled) or not self._retakes:
+                    raise
+                log.warning("photo is taken again", photo=stem.name, reason=str(error))
+                self._retakes, must_restart = self._retakes - 1, True
+            self._wait_until(time.monotonic() + _BEFORE_RETAKE_S)
+
+    def _attempt(self, step: int, following: int, stem: Path, must_restart: bool) -> View:
+        if must_restart:
+            with blaming_device("camera"):
+                self._camera.restart()
+            for half_a_frame in stem.parent.glob(f"{stem.name}.*"):
+                half_a_frame.unlink()
+        angle_deg = self._go_to(step)
+        self._wait_until(self._settled)
+        with blaming_device("camera"):
+            self._camera.expose(stem)
+        if self._overlaps:
+            self._go_to(following)
+        with blaming_device("camera"):
+            return View(angle_deg, self._camera.collect())
+
+    def _go_to(self, step: int) -> float:
+        if step != self._step:
+            self._angle_deg = self._table.rotate_to(step * self._powder.step_deg)
+            self._step, self._settled = step, time.monotonic() + self._powder.settle_s
+        return self._angle_deg
+
+    def _wait_until(self, moment: float) -> None:
+        while (left_s := moment - time.monotonic()) > 0:
+            time.sleep(min(left_s, 0.05))
+            if left_s > 0.1:  # a look at the table just before the photo would hold that up
+                self._tick()

@@ -1,0 +1,1 @@
+"""Disk space, retention, backups and checks of stored data."""

@@ -1,0 +1,92 @@
+"""The event log as a table with one row per sample, which is safe to open in a spreadsheet."""
+
+import csv
+import io
+import sqlite3
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+import msgspec
+
+from surfgrade.analysis.tables.reading import guarded
+from surfgrade.daemon.store.database import reading
+from surfgrade.daemon.store.eventlog import timestamp
+from surfgrade.daemon.store.queries import LAST_LABEL, LAST_REGRADE, where
+from surfgrade.protocols.events import FailedEvent, Line, decode_event
+
+_OF_THE_SAMPLE = ("acquisition", "station", "sample_id", "lot", "reference")
+_OF_THE_RESULT = (
+    *("time", "line", "product", "grade", "confidence", "score", "passed", "code", "reason"),
+    *("simulated", "valid_fraction", "recipe", "model", "archive"),
+)
+_COLUMNS = (*_OF_THE_SAMPLE, "accepted", "panel_grade", "type", *_OF_THE_RESULT, "source", "sha256")
+_QUERY = f"""
+SELECT accepted, coalesce({LAST_REGRADE}, ending.body), {LAST_LABEL}
+FROM samples CROSS JOIN events AS ending USING (acquisition)
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    line: Line | None = None
+    lot: str | None = None
+    product: str | None = None
+    since: datetime | None = None  # of when the sample was accepted; local time if it has no zone
+    until: datetime | None = None  # exclusive
+    acquisitions: Sequence[int] | None = None
+
+
+class _Named(msgspec.Struct):
+    features: dict[str, msgspec.Raw] = {}
+
+
+def csv_lines(data: Path, selection: Selection, decimal_comma: bool = False) -> Iterator[str]:
+    """Each sample with its latest result. It starts with the mark that tells Excel of UTF-8."""
+    text, named = io.StringIO(), msgspec.json.Decoder(_Named)
+    writer = csv.writer(text, delimiter=";" if decimal_comma else ",")
+
+    def line(cells: Sequence[object], numbers: Sequence[float | None] = ()) -> str:
+        text.seek(0)
+        text.truncate()
+        writer.writerow([_with_comma(c) if decimal_comma else c for c in map(guarded, cells)])
+        if not numbers:
+            return text.getvalue()
+        # Most of the file. The JSON encoder prints floats faster than the CSV writer.
+        rest = msgspec.json.encode(numbers).decode()[1:-1].replace("null", "")
+        if decimal_comma:
+            rest = rest.replace(",", ";").replace(".", ",")
+        return f"{text.getvalue()[:-2]}{writer.dialect.delimiter}{rest}\r\n"
+
+    with reading(data) as database:
+        names: dict[str, object] = {}
+        for _, body, _ in _results(database, selection):
+            names.update(named.decode(body).features)
+        yield "\ufeff" + line([*_COLUMNS, *names])
+        for accepted, body, label in _results(database, selection):
+            event = decode_event(body)
+            features = {} if isinstance(event, FailedEvent) else event.features
+            cells = [getattr(event, name) for name in _OF_THE_SAMPLE]
+            cells += [accepted, label, event.__struct_config__.tag]
+            cells += [getattr(event, name, None) for name in _OF_THE_RESULT]
+            cells += [event.source.name, event.source.sha256]
+            yield line(cells, list(map(features.get, names)))
+
+
+def _results(database: sqlite3.Connection, only: Selection) -> sqlite3.Cursor:
+    numbers = None if only.acquisitions is None else msgspec.json.encode(only.acquisitions).decode()
+    conditions: dict[str, object] = {
+        "coalesce(measured_on, line) = ?": only.line,
+        "lot = ?": only.lot,
+        "product = ? COLLATE NOCASE": only.product,
+        "accepted >= ?": only.since and timestamp(only.since),
+        "accepted < ?": only.until and timestamp(only.until),
+        "acquisition IN (SELECT value FROM json_each(?))": numbers,
+    }
+    sql, values = where(conditions, "ending.type IN ('grade', 'failed')")
+    return database.execute(f"{_QUERY} WHERE {sql} ORDER BY acquisition", values)
+
+
+def _with_comma(cell: object) -> object:
+    return str(cell).replace(".", ",") if isinstance(cell, float) else cell

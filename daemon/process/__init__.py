@@ -1,0 +1,1 @@
+"""Child processes, the watchdog, logs and alarms."""

@@ -1,0 +1,113 @@
+"""The station's child processes, replaced whenever one ends. None outlives the station.
+
+Workers, the dashboard and the plant links each run in one, as clients of the station. So none of
+them can stall its loop, and a crash in one of their libraries costs no sample.
+"""
+
+import contextlib
+import os
+import secrets
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import msgspec
+import structlog
+
+from surfgrade.daemon.config.station import Config
+from surfgrade.daemon.process.logs import start_logging
+from surfgrade.drivers.processes import end, python_module, when_parent_ends
+
+_NICENESS = 5
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True)
+class Kind:
+    name: str
+    module: str  # which calls `as_child`
+    count: int
+    restart_pause_s: float = 1.0
+    grace_s: float = 0.0  # between SIGTERM and SIGKILL, when the station stops
+
+
+class Children:
+    def __init__(self, kind: Kind, config: Config, json_logs: bool) -> None:
+        self.kind, self._config, self._log_style = kind, config, "json" if json_logs else "auto"
+        self._scratch = Path(config.data, "scratch", kind.name)
+        self._processes: dict[str, subprocess.Popen[bytes]] = {}
+        self._next_start = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for name, process in list(self._processes.items()):
+            if self.kind.grace_s:
+                process.terminate()
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    process.wait(self.kind.grace_s)
+            self.dismiss(name)
+
+    def tend(self) -> dict[str, str]:
+        """Start what is missing. Returns those that have ended, and how."""
+        ended = {}
+        for name, process in list(self._processes.items()):
+            if (code := process.poll()) is not None:
+                how = signal.strsignal(-code) if code < 0 else f"exit code {code}"
+                log.error("child ended", child=name, how=how)
+                ended[name] = f"crashed or ran out of memory ({how})"
+                self.dismiss(name)
+        if len(self._processes) < self.kind.count and time.monotonic() >= self._next_start:
+            self._next_start = time.monotonic() + self.kind.restart_pause_s
+            try:
+                while len(self._processes) < self.kind.count:
+                    self._start()
+            except OSError as error:
+                log.error("cannot start a child", kind=self.kind.name, reason=str(error))
+        return ended
+
+    def dismiss(self, name: str) -> None:
+        if process := self._processes.pop(name, None):
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)  # also what a crashed one left running
+            end(process)
+            shutil.rmtree(self._scratch / name, ignore_errors=True)
+
+    def _start(self) -> None:
+        name = f"{self.kind.name}-{secrets.token_hex(4)}"
+        (self._scratch / name).mkdir(parents=True)
+        self._processes[name] = process = subprocess.Popen(
+            [*python_module(self.kind.module), name, self._log_style],
+            env={**os.environ, "TMPDIR": str(self._scratch / name)},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        assert process.stdin
+        with contextlib.suppress(BrokenPipeError):
+            process.stdin.write(msgspec.json.encode(self._config) + b"\n")
+            process.stdin.flush()
+
+
+def as_child() -> tuple[Config, str]:
+    """The first call in a child: gives the station's config and the child's own name."""
+    _, name, log_style = sys.argv
+    config = msgspec.json.decode(sys.stdin.buffer.readline(), type=Config)
+    start_logging(log_style == "json")
+    # Not by an exception, which a library could swallow. The group is the child and its children.
+    when_parent_ends(lambda: os.killpg(os.getpid(), signal.SIGKILL))
+    return config, name
+
+
+def yield_the_cores() -> None:
+    """So that a capture and the delivery of events go first."""
+    os.nice(_NICENESS)
+    # Outside a service, Linux shares the cores between sessions first, and each child has its own.
+    with contextlib.suppress(OSError):
+        Path("/proc/self/autogroup").write_text(str(_NICENESS))

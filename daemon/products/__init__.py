@@ -1,0 +1,1 @@
+"""The models and limits that turn a measurement into a verdict."""

@@ -1,0 +1,56 @@
+"""The event log. It is the truth: what is published is only a hint that it has grown."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import msgspec
+
+from surfgrade.daemon.store.database import Database
+from surfgrade.protocols.events import Event
+
+_PAGE, _PAGE_BYTES = 250, 4 << 20
+
+
+@dataclass(frozen=True, slots=True)
+class StoredEvent:
+    seq: int
+    type: str
+    body: bytes
+
+
+class EventLog:
+    def __init__(self, database: Database, on_growth: Callable[[], None] = lambda: None) -> None:
+        self._database, self._on_growth = database, on_growth
+        self.log_id: str = database.run("SELECT log_id FROM log")[0][0]
+
+    @property
+    def last_seq(self) -> int:
+        return int(self._database.run("SELECT coalesce(max(seq), 0) FROM events")[0][0])
+
+    def append(self, event: Event) -> None:
+        """Call within the transaction in which `seq` was chosen."""
+        kind, body = event.__struct_config__.tag, msgspec.json.encode(event).decode()
+        self._database.run(
+            "INSERT INTO events VALUES (?, ?, ?, ?)", event.seq, event.acquisition, kind, body
+        )
+        self._database.after_commit(self._on_growth)
+
+    def after(self, seq: int) -> list[StoredEvent]:
+        """The next page of events. Those of stitches are large, so it may be short."""
+        sql = "SELECT seq, type, CAST(body AS BLOB) FROM events WHERE seq > ? ORDER BY seq LIMIT ?"
+        page = [StoredEvent(*row) for row in self._database.run(sql, seq, _PAGE)]
+        sizes = itertools.accumulate(len(event.body) for event in page)
+        return page[: 1 + sum(size < _PAGE_BYTES for size in sizes)]
+
+
+def timestamp(moment: datetime | None = None) -> str:
+    """By default of now. As text, these sort by time."""
+    moment = moment.astimezone(UTC) if moment else datetime.now(UTC)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def seconds_at(stamp: str) -> float:
+    """Since the epoch."""
+    return datetime.fromisoformat(stamp).timestamp()

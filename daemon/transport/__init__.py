@@ -1,0 +1,1 @@
+"""The station's sockets, and who may use them."""
