@@ -12,21 +12,25 @@ from typing import TypeVar
 import msgspec
 
 from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.text import decode_text
 
 T = TypeVar("T")
 
 
 def load_toml(path: Path, shape: type[T]) -> T:
+    """Read a TOML file as a `shape`. An InputError names the file and the key that is wrong."""
     with blaming(path), _naming_the_key("TOML"):
-        return msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=shape)
+        return msgspec.toml.decode(decode_text(path.read_bytes()), type=shape)
 
 
 def load_json(path: Path, shape: type[T]) -> T:
+    """Read a JSON file as a `shape`. An InputError names the file and the key that is wrong."""
     with blaming(path), _naming_the_key("JSON"):
-        return msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=shape)
+        return msgspec.json.decode(decode_text(path.read_bytes()), type=shape)
 
 
 def save_json(path: Path, document: object) -> None:
+    """Write indented JSON. A reader sees the old file or the new one, never a part."""
     with replacing(path) as draft:
         draft.write_bytes(msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n")
 
@@ -53,6 +57,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def _naming_the_key(syntax: str) -> Iterator[None]:
+    """Reword msgspec's errors for the person who typed the document."""
     try:
         yield
     except msgspec.ValidationError as error:
@@ -64,5 +69,3 @@ def _naming_the_key(syntax: str) -> Iterator[None]:
         ) from error
     except msgspec.DecodeError as error:
         raise InputError(f"not valid {syntax}: {error}") from error
-    except UnicodeDecodeError as error:
-        raise InputError("not UTF-8 text: save it as UTF-8") from error

@@ -1,0 +1,15 @@
+"""Turns the bytes of a text file into text, in the encodings that Windows and Excel save."""
+
+import chardet
+
+# With no other candidates, a lone µ or é cannot be taken for a letter of another code page.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+
+
+def decode_text(data: bytes) -> str:
+    """Decode UTF-8, UTF-16 or Windows-1252, and drop a byte-order mark.
+
+    This never fails: a byte that is no character becomes U+FFFD. Line endings stay as they are.
+    """
+    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=max(len(data), 1))
+    return data.decode(found["encoding"] or "utf-8-sig", errors="replace")
