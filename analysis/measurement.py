@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 from msgspec import Struct, structs
 
 from surfgrade.analysis.errors import InputError
+from surfgrade.analysis.heap.amount import VOLUME, amount_of
 from surfgrade.analysis.parameter_names import UNITS, Features
-from surfgrade.analysis.recipes import Heap, Normals, Recipe
+from surfgrade.analysis.photos.mat import MatScale
+from surfgrade.analysis.recipes import Heap, Normals, Recipe, common_digest
 from surfgrade.analysis.surfaces import HeightMap, Mesh, Surface
 from surfgrade.analysis.surfaces.fields import Field, cut
 
@@ -36,13 +38,27 @@ class Measurement(Struct, frozen=True, kw_only=True):
     field: Field | None = None  # if it is one field of a larger map
     simulated: bool = False
     reason: str | None = None  # why these features must not be graded
+    dose_g: float | None = None  # the stated mass of a heap
+    mat_scale: MatScale | None = None  # of a heap that was photographed on a mat
+    nominal: Features = {}  # volume and density as release 0.2.0 gave them, only for its models
+
+    def __post_init__(self) -> None:
+        if self.recipe_digest:
+            structs.force_setattr(self, "recipe_digest", common_digest(self.recipe_digest))
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def measure_surface(surface: Surface, recipe: Recipe, threads: int | None = None) -> Measurement:
+def measure_surface(
+    surface: Surface,
+    recipe: Recipe,
+    threads: int | None = None,
+    *,
+    dose_g: float | None = None,
+    mat_scale: MatScale | None = None,
+) -> Measurement:
     if isinstance(surface, HeightMap) and recipe.texture:
         from surfgrade.analysis.texture.bands import Bands
 
@@ -50,8 +66,27 @@ def measure_surface(surface: Surface, recipe: Recipe, threads: int | None = None
     if recipe.normals is None:
         raise InputError(f"is a mesh, and recipe {recipe.name} is for height maps: use powder")
     if isinstance(surface, Mesh):
-        return _measure_mesh(surface, recipe, recipe.normals, threads or cores())
-    return _measure_heap_map(surface, recipe, recipe.normals, threads or cores())
+        measured = _measure_mesh(surface, recipe, recipe.normals, threads or cores())
+    else:
+        measured = _measure_heap_map(surface, recipe, recipe.normals, threads or cores())
+    return _with_amount(measured, recipe, dose_g, mat_scale)
+
+
+def _with_amount(
+    measured: Measurement, recipe: Recipe, dose_g: float | None, mat_scale: MatScale | None
+) -> Measurement:
+    """Adds a heap's density, and takes its volume away if the mat's size is not known."""
+    volume_ml = measured.features.get(VOLUME)
+    if volume_ml is None:
+        return structs.replace(measured, dose_g=dose_g, mat_scale=mat_scale)
+    amount = amount_of(volume_ml, recipe, dose_g=dose_g, mat_scale=mat_scale)
+    return structs.replace(
+        measured,
+        features=measured.features | amount.features,
+        nominal=amount.nominal,
+        dose_g=amount.dose_g,
+        mat_scale=mat_scale,
+    )
 
 
 def measure_bands(
@@ -95,7 +130,11 @@ def measure_fields(
 
 
 def measure_reconstruction(
-    made: "Reconstruction", recipe: Recipe, threads: int | None = None
+    made: "Reconstruction",
+    recipe: Recipe,
+    threads: int | None = None,
+    *,
+    dose_g: float | None = None,
 ) -> Measurement:
     """Its height map is measured as a heap, and the photos add what they alone can show."""
     if recipe.normals is None:
@@ -104,7 +143,8 @@ def measure_reconstruction(
     normals = recipe.normals if recipe.normals.edge_mm else own_edges
     measured = _measure_heap_map(made.surface, recipe, normals, threads or cores())
     looks = made.appearance if recipe.heap else {}
-    return structs.replace(measured, features=measured.features | looks)
+    measured = structs.replace(measured, features=measured.features | looks)
+    return _with_amount(measured, recipe, dose_g, made.mat_scale)
 
 
 def _measure_mesh(mesh: Mesh, recipe: Recipe, normals: Normals, threads: int) -> Measurement:

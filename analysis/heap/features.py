@@ -84,7 +84,7 @@ def heap_features(
         "heap.repose_deg": math.degrees(math.atan(cone.slope)),
         "heap.height_mm": float(filled[inside].max()),
         "heap.volume_ml": volume_ml,
-        "heap.density_g_ml": recipe.dose_g and recipe.dose_g / volume_ml,
+        "heap.density_g_ml": None,
     }
     features |= lumps.result() | dict.fromkeys(APPEARANCE)
     return features, float(measured[inside].mean())

@@ -12,6 +12,14 @@ from surfgrade.analysis.errors import InputError
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 
+MOST_DOSE_G = 1e6
+
+# The built-in `powder` recipe of release 0.2.0 assumed a dose. It measured as today's does, so
+# today's keeps its digest, which stored models, tables and samples refer to.
+_ASSUMED_DOSE_G = 80.0
+_POWDER_DIGEST = "d512d19077010ed9da338c820958482013050920661892e946525bac7259defb"
+_POWDER_DIGEST_WITHOUT_DOSE = "232ce9dd2c009cb1bcc8140a4ae8e855b3d20998ded4fb3447636bccf2023c62"
+
 Length = Annotated[float, Meta(gt=0, le=1e9)]
 FilterName = Literal["gaussian", "spline", "robust_gaussian"]
 
@@ -53,7 +61,7 @@ class Normals(_Table, frozen=True):
 
 class Heap(_Table, frozen=True):
     pitch_mm: Annotated[float, Meta(ge=0.02, le=1)] = 0.125
-    dose_g: Annotated[float, Meta(gt=0, le=1e6)] | None = None
+    dose_g: Annotated[float, Meta(gt=0, le=MOST_DOSE_G)] | None = None
     bands: Annotated[dict[str, Band], Meta(max_length=64)] = {}
 
     def __post_init__(self) -> None:
@@ -75,11 +83,30 @@ class Recipe(_Table, frozen=True):
     @property
     def digest(self) -> str:
         """Equal for recipes that measure alike, whatever they are called."""
-        return digest(structs.replace(self, name=""))
+        return common_digest(digest(structs.replace(self, name="")))
+
+    @property
+    def stated_dose_g(self) -> float | None:
+        """The dose that a user wrote, and never the one in an old model's copy of `powder`."""
+        if not self.heap or (self.name == "powder" and self.digest == _POWDER_DIGEST):
+            return None
+        return self.heap.dose_g
+
+    @property
+    def nominal_dose_g(self) -> float | None:
+        """The dose from which release 0.2.0 computed the density."""
+        if self.digest == _POWDER_DIGEST:
+            return _ASSUMED_DOSE_G
+        return self.heap.dose_g if self.heap else None
 
     def __reduce__(self) -> tuple[object, ...]:
         """To another process as JSON. Copied field by field, defaults would enter the digest."""
         return _decoded, (json.encode(self),)
+
+
+def common_digest(recipe_digest: str) -> str:
+    """The one digest for the `powder` recipe, with or without the dose that it once assumed."""
+    return _POWDER_DIGEST if recipe_digest == _POWDER_DIGEST_WITHOUT_DOSE else recipe_digest
 
 
 def _decoded(text: bytes) -> Recipe:
@@ -91,4 +118,8 @@ def load_recipe(name_or_path: str | PathLike[str]) -> Recipe:
     if not path.exists():
         raise InputError(f"no recipe {path}: give a TOML file or one of {', '.join(BUILT_IN)}")
     recipe = load_toml(path, Recipe)
-    return structs.replace(recipe, name=recipe.name or path.stem)
+    recipe = structs.replace(recipe, name=recipe.name or path.stem)
+    if recipe.heap and recipe.heap.dose_g != recipe.stated_dose_g:
+        # A user's own powder.toml with 80 g must not be mistaken for the old built-in recipe.
+        return structs.replace(recipe, name="powder.toml")
+    return recipe

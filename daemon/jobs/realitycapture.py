@@ -38,7 +38,7 @@ def bridged(
     on_progress: Callable[[str], None] = lambda text: None,
 ) -> Mesh:
     """`photos` must be a scratch copy. Without a mat, the mesh has no scale."""
-    markers = {each.id: each.centre_mm for each in mat.markers} if mat else {}
+    markers = mat.centres_mm if mat else {}
     made = program(config, tick, on_progress).reconstruct(photos, markers)
     try:
         mesh = read_surface(made)

@@ -35,7 +35,7 @@ def test_a_cone_on_a_tilted_mat_at_any_height(repose_deg, tilt, offset_mm):
     assert found["heap.repose_deg"] == pytest.approx(repose_deg, abs=0.02)
     assert found["heap.height_mm"] == pytest.approx(height_mm, abs=0.2)
     assert found["heap.volume_ml"] == pytest.approx(volume_ml, rel=1e-3)
-    assert found["heap.density_g_ml"] == pytest.approx(80 / volume_ml, rel=1e-3)
+    assert found["heap.density_g_ml"] is None
     assert found["heap.lump_count"] == found["heap.lump_d50_mm"] == 0
     assert found["WC.Sq"] < 0.5
 

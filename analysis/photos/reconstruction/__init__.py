@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from surfgrade.analysis.parameter_names import Features
-from surfgrade.analysis.photos.mat import Mat
+from surfgrade.analysis.photos.mat import Mat, MatScale
 from surfgrade.analysis.surfaces import HeightMap, Mesh
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ class Reconstruction:
     cameras: "Cameras | None" = None  # of the views, in pixels of the photos as they were decoded
     marker_miss_px: float | None = None  # median, between corners seen and corners projected
     outside_mesh: Mesh | None = None
+    mat_scale: MatScale | None = None
 
     @classmethod
     def of_mesh(cls, mesh: Mesh, views: list[str]) -> Self:

@@ -53,6 +53,7 @@ def reconstruct_shots(shots: Sequence[Shot | Spoilt], mat: Mat, pool: Executor) 
         dropped=tally.dropped,
         cameras=views.cameras,
         marker_miss_px=miss_px,
+        mat_scale=mat.scale(simulated=surface.simulated),
     )
 
 
