@@ -7,9 +7,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Protocol, Self, TypeVar
 
+from surfgrade.analysis.cores import cores
 from surfgrade.analysis.errors import ClusterError, InputError, blaming
-from surfgrade.analysis.measurement import cores
 from surfgrade.analysis.photos.photo_sets import is_photo_set
+from surfgrade.analysis.pipeline import Options, Recipes, Result, measure_sample
+from surfgrade.analysis.sample_input import SampleInput
 
 _LARGE_FILE_BYTES = 64 << 20
 _LITTER = ("thumbs.db", "desktop.ini", "sha256sums", "mat.json", "mat.pdf")
@@ -47,14 +49,10 @@ class Executor(Protocol):
     def side_by_side(self, paths: Sequence[Path]) -> int:
         """How many of these may be under way at once."""
 
-    def run(
-        self,
-        work: Callable[[Path, int], T],
-        path: Path,
-        threads: int,
-        parts: Callable[[Path], Sequence[Path]],
-    ) -> T:
-        """`work` on that input or on a copy of its `parts`, which are the files that it reads."""
+    def measure_sample(
+        self, sample: SampleInput, files: Iterable[Path], recipes: Recipes, options: Options, /
+    ) -> Result:
+        """Run the pipeline on these files, or on copies of them."""
 
 
 class LocalPool:
@@ -74,14 +72,10 @@ class LocalPool:
         )
         return 1 if has_large else max(1, min(cores(), len(paths)))
 
-    def run(
-        self,
-        work: Callable[[Path, int], T],
-        path: Path,
-        threads: int,
-        parts: Callable[[Path], Sequence[Path]],
-    ) -> T:
-        return work(path, threads)
+    def measure_sample(
+        self, sample: SampleInput, files: Iterable[Path], recipes: Recipes, options: Options, /
+    ) -> Result:
+        return measure_sample(sample, files, recipes, options)
 
 
 LOCAL = LocalPool()

@@ -1,22 +1,19 @@
-"""What a worker does with a job's files once it has them. This needs no station."""
+"""Turns a job into a call of the pipeline, and its result into the worker's answer."""
 
+import hashlib
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
-from surfgrade.analysis.formats import read_surface, write_surface
-from surfgrade.analysis.measurement import measure_reconstruction, measure_surface
 from surfgrade.analysis.photos.mat import Mat
-from surfgrade.analysis.photos.reconstruction import reconstruct_photos
+from surfgrade.analysis.pipeline import Options, Recipes, measure_sample
 from surfgrade.analysis.recipes import Recipe
+from surfgrade.analysis.sample_input import PhotoSet, SampleInput, StitchFields, SurfaceFile
 from surfgrade.analysis.surfaces import Mesh
-from surfgrade.daemon.jobs.stitches import measure_stitch
-from surfgrade.daemon.store.archive import sha256_of
 from surfgrade.protocols import jobs
-from surfgrade.protocols.events import Line
 
 
 class Outcome(NamedTuple):
@@ -25,50 +22,42 @@ class Outcome(NamedTuple):
 
 
 def measure_job(job: jobs.Job, files: Iterable[Path], folder: Path, threads: int) -> Outcome:
-    """`files` come into `folder`, perhaps one by one. What is made of them is written beside it."""
-    if job.engine:
-        mat = _mat(job)
-        assert mat and job.engine == "builtin"
-        heap = reconstruct_photos(files, mat, threads)
-        write_surface(made := folder.with_name(jobs.MADE[job.engine]), heap.surface)
-        stored = read_surface(made)  # so that `surfgrade measure` can repeat it
-        assert not isinstance(stored, Mesh)
-        measured = measure_reconstruction(
-            replace(heap, surface=stored), _recipe(job, "powder"), threads
-        )
-        return _with_upload(job, msgspec.json.encode(measured), made, heap.dropped)
-    paths = list(files)
-    if job.fields:
-        stitch = measure_stitch(paths, job.fields, _recipe(job, "coating"), job.pitch_um)
-        whole, fields = map(msgspec.json.encode, stitch)
-        return Outcome(jobs.Measured(job.lease, "coating", whole, fields=fields))
-    surface = read_surface(paths[0], job.pitch_um, job.unit)
-    line: Line = "powder" if isinstance(surface, Mesh) else "coating"
-    measured = measure_surface(surface, _recipe(job, line), threads)
-    return Outcome(jobs.Measured(job.lease, line, msgspec.json.encode(measured)))
+    return _measure(job, files, Options(threads=threads, keep_surface=True))
+
+
+@dataclass
+class _Bridge:
+    folder: Path
+    bridge: Callable[[Path, Mat | None], Mesh]
+    surface_name = "mesh.ply"
+
+    def reconstruct(self, photos: Iterable[Path], mat: Mat | None, threads: int) -> Mesh:
+        return self.bridge(self.folder, mat)
 
 
 def measure_bridged(
     job: jobs.Job, folder: Path, bridge: Callable[[Path, Mat | None], Mesh]
 ) -> Outcome:
-    """Photos that are all in `folder`, by the outside engine."""
-    made = folder.with_name(jobs.MADE["realitycapture"])
-    write_surface(made, bridge(folder, _mat(job)))
-    measured = measure_surface(read_surface(made), _recipe(job, "powder"))
-    if not job.mat:
-        reason = "the mesh has no scale: describe the mat's markers in powder.mat"
-        measured = msgspec.structs.replace(measured, reason=reason)
-    return _with_upload(job, msgspec.json.encode(measured), made, {})
+    return _measure(job, [], Options(engine=_Bridge(folder, bridge), keep_surface=True))
 
 
-def _with_upload(job: jobs.Job, measured: bytes, made: Path, dropped: dict[str, str]) -> Outcome:
-    result = jobs.Measured(job.lease, "powder", measured, sha256_of(made), dropped)
-    return Outcome(result, made.read_bytes())
-
-
-def _recipe(job: jobs.Job, line: Line) -> Recipe:
-    return msgspec.json.decode(job.recipes[line], type=Recipe)
-
-
-def _mat(job: jobs.Job) -> Mat | None:
-    return msgspec.json.decode(job.mat, type=Mat) if job.mat else None
+def _measure(job: jobs.Job, files: Iterable[Path], options: Options) -> Outcome:
+    sample: SampleInput = SurfaceFile(pitch_um=job.pitch_um, unit=job.unit)
+    if job.engine:
+        mat = msgspec.json.decode(job.mat, type=Mat) if job.mat else None
+        sample = PhotoSet(mat=mat, engine=job.engine)
+    elif job.fields:
+        sample = StitchFields(fields=job.fields, pitch_um=job.pitch_um)
+    by_line = {line: msgspec.json.decode(text, type=Recipe) for line, text in job.recipes.items()}
+    recipes = Recipes(height_map=by_line["coating"], heap=by_line["powder"])
+    result = measure_sample(sample, files, recipes, options)
+    upload = result.made_surface.content if result.made_surface else b""
+    measured = jobs.Measured(
+        job.lease,
+        "powder" if result.is_heap else "coating",
+        msgspec.json.encode(result.measurement),
+        hashlib.sha256(upload).hexdigest() if upload else None,
+        result.dropped_photos,
+        msgspec.json.encode(result.stitch_fields),
+    )
+    return Outcome(measured, upload)

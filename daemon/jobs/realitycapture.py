@@ -1,23 +1,70 @@
 """Reconstruction by the outside engine, RealityCapture."""
 
-from collections.abc import Callable
-from dataclasses import replace
+import shutil
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
-from surfgrade.analysis.errors import InputError
+from surfgrade.analysis.errors import (
+    DiskFull,
+    EngineFailed,
+    InputError,
+    NoLicence,
+    ProgramMissing,
+    scratch_folder,
+)
 from surfgrade.analysis.formats import read_surface
 from surfgrade.analysis.photos.mat import Mat
 from surfgrade.analysis.surfaces import Floats, Mesh
-from surfgrade.daemon.config.station import RealityCaptureConfig
-from surfgrade.drivers.devices import Tick, keep_waiting
+from surfgrade.daemon.config.station import Config, RealityCaptureConfig
+from surfgrade.drivers.devices import DeviceError, Tick, keep_waiting
 from surfgrade.drivers.realitycapture import RealityCapture, ReconstructionError
 from surfgrade.drivers.realitycapture.command_line import ring_mm
 
+_MISSING_RESOURCES = {error.code: error for error in (DiskFull, NoLicence, ProgramMissing)}
+
+
+@dataclass(frozen=True, slots=True)
+class RealityCaptureEngine:
+    """Runs RealityCapture on a scratch copy of the photos, and checks the mesh that it makes."""
+
+    config: RealityCaptureConfig
+    tick: Tick = keep_waiting
+    on_progress: Callable[[str], None] = lambda text: None
+
+    surface_name = "mesh.ply"
+
+    def reconstruct(self, photos: Iterable[Path], mat: Mat | None, threads: int) -> Mesh:
+        """Without a mat, the mesh has no scale. The program chooses its own threads."""
+        if mat:
+            check_mat(mat)
+        with scratch_folder() as scratch:
+            copies = scratch / "photos"
+            copies.mkdir()
+            for number, photo in enumerate(photos):
+                shutil.copyfile(photo, copies / f"{number:03d}{photo.suffix.lower()}")
+            try:
+                return bridged(self.config, copies, mat, self.tick, self.on_progress)
+            except DeviceError as error:
+                if error.code in _MISSING_RESOURCES:
+                    raise _MISSING_RESOURCES[error.code](str(error)) from error
+                raise EngineFailed(str(error), error.code) from error
+
+
+def create(
+    config: Config, tick: Tick, on_progress: Callable[[str], None]
+) -> RealityCaptureEngine | None:
+    """Return the engine, or None if the configuration has no [realitycapture] table."""
+    if config.realitycapture is None:
+        return None
+    return RealityCaptureEngine(config.realitycapture, tick, on_progress)
+
 
 def check_mat(mat: Mat) -> None:
+    """Raise `InputError` if RealityCapture cannot detect this mat's markers."""
     if mat.dictionary.lower() != "dict_apriltag_36h11":
         raise InputError("RealityCapture needs the dictionary DICT_APRILTAG_36h11")
 

@@ -8,9 +8,10 @@ at both ends, and shows which input it was when a worker dies.
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -19,6 +20,8 @@ from typing import Any, Self, TypeVar
 from surfgrade.analysis.batch import LOCAL, Executor
 from surfgrade.analysis.errors import ClusterError, InputError, blaming, is_out_of_space
 from surfgrade.analysis.fingerprint import fingerprint
+from surfgrade.analysis.pipeline import Options, Recipes, Result, measure_sample
+from surfgrade.analysis.sample_input import SampleInput
 
 _CHUNK_BYTES = 8 << 20
 _ATTEMPTS = 3
@@ -74,6 +77,13 @@ class Cluster:
 
     def side_by_side(self, paths: Sequence[Path]) -> int:
         return max(_LEAST_LANES, 2 * self.workers)
+
+    def measure_sample(
+        self, sample: SampleInput, files: Iterable[Path], recipes: Recipes, options: Options, /
+    ) -> Result:
+        paths = list(files)
+        work = partial(_measure_copies, sample, [path.name for path in paths], recipes, options)
+        return self.run(work, paths[0].parent, options.threads, lambda _: paths)
 
     def run(
         self,
@@ -178,6 +188,18 @@ class Cluster:
         error = ClusterError(cause)
         error.file = self._address
         return error
+
+
+def _measure_copies(
+    sample: SampleInput,
+    names: list[str],
+    recipes: Recipes,
+    options: Options,
+    folder: Path,
+    threads: int,
+) -> Result:
+    files = [folder / name for name in names]
+    return measure_sample(sample, files, recipes, replace(options, threads=threads))
 
 
 class _NotSent(Exception):

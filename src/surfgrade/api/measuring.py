@@ -7,21 +7,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from surfgrade.analysis.batch import flattened, for_each
+from surfgrade.analysis.cores import cores
 from surfgrade.analysis.errors import InputError, blaming
 from surfgrade.analysis.formats import completed, hdf5_process
 from surfgrade.analysis.grading.model import Verdict
-from surfgrade.analysis.measurement import (
-    Measurement,
-    cores,
-    measure_reconstruction,
-    measure_surface,
-)
+from surfgrade.analysis.measurement import Measurement
 from surfgrade.analysis.photos.reconstruction import Reconstruction
+from surfgrade.analysis.pipeline import Pictures, Recipes
+from surfgrade.analysis.pipeline.photos import measure_reconstruction
+from surfgrade.analysis.pipeline.pictures import draw_surface
+from surfgrade.analysis.pipeline.surfaces import measure_surface
 from surfgrade.analysis.recipes import Recipe, load_recipe
 from surfgrade.analysis.surfaces import HeightMap, Mesh, Surface
 from surfgrade.api.cluster import executor_at
 from surfgrade.api.files import Name, Names, files_of, height_map, read, shown
-from surfgrade.api.measurer import Figures, Given, Measurer, Pictures, drawn, recipe_for
+from surfgrade.api.measurer import Figures, Given, Measurer
 from surfgrade.progress import tracked
 
 if TYPE_CHECKING:
@@ -39,10 +39,12 @@ def measure(
 ) -> Measurement:
     """By default with the recipe `coating` for a height map, and `powder` for a mesh or photos."""
     if isinstance(source, Reconstruction):
-        return measure_reconstruction(source, loaded(recipe) or load_recipe("powder"), threads)
+        return measure_reconstruction(
+            source, loaded(recipe) or load_recipe("powder"), threads or cores()
+        )
     if isinstance(source, HeightMap | Mesh):
         surface = completed(source, pitch_um, unit)
-        return measure_surface(surface, recipe_for(surface, loaded(recipe)), threads)
+        return measure_surface(surface, Recipes.only(loaded(recipe)).for_surface(surface), threads)
     measurer = Measurer(loaded(recipe), None, Given(pitch_um, unit, mat))
     return measurer.measure(Path(source), threads or cores())[0]
 
@@ -112,8 +114,8 @@ def report(
         figures = Figures.of(list(files), pictures=True)
         for file in tracked(figures.to_draw, len(figures.to_draw), "Drawing", progress):
             surface, section = read(file, pitch_um=pitch_um, unit=unit), files[file]
-            its, features = recipe_for(surface, chosen), section.results[0].features
-            figures.pictures[section.file] = drawn(surface, its, features)
+            its, features = Recipes.only(chosen).for_surface(surface), section.results[0].features
+            figures.pictures[section.file] = draw_surface(surface, its, features)
     for section in sections:
         section.drawings, section.relief = figures.pictures.get(section.file, Pictures())
     errors = [shown(str(result)) for result in results if isinstance(result, InputError)]

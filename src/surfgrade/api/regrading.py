@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from surfgrade.analysis.batch import Executor
 from surfgrade.analysis.errors import InputError
 from surfgrade.api.cluster import Cluster
 from surfgrade.api.files import Name
@@ -95,7 +94,7 @@ def _regraded(
 
 
 def _measure_on(
-    executor: Executor, job: jobs.Job, files: Iterable[Path], folder: Path, threads: int
+    executor: Cluster, job: jobs.Job, files: Iterable[Path], folder: Path, threads: int
 ) -> "Outcome":
     paths = list(files)
     work = partial(_measure, job, [path.name for path in paths])

@@ -1,0 +1,41 @@
+"""Draws a surface for a report while it is in memory, so that it need not be read twice."""
+
+from threading import Lock
+from typing import TYPE_CHECKING
+
+from surfgrade.analysis.parameter_names import Features
+from surfgrade.analysis.pipeline.options import Pictures
+from surfgrade.analysis.recipes import Recipe
+from surfgrade.analysis.surfaces import HeightMap, Surface
+from surfgrade.lazy import lazy_module
+
+if TYPE_CHECKING:
+    from surfgrade.analysis.report import drawing, relief
+    from surfgrade.analysis.texture.bands import Bands
+    from surfgrade.analysis.texture.psd import Psd
+else:
+    drawing = lazy_module("surfgrade.analysis.report.drawing")
+    relief = lazy_module("surfgrade.analysis.report.relief")
+
+_matplotlib_lock = Lock()  # matplotlib has one parser for the labels of all figures
+
+
+def draw_surface(
+    surface: Surface,
+    recipe: Recipe,
+    features: Features,
+    bands: "Bands | None" = None,
+    spectrum: "Psd | None" = None,
+) -> Pictures:
+    """Draw a height map's bands or a heap's relief. Pass `bands` and `spectrum` if they exist."""
+    if isinstance(surface, HeightMap) and recipe.texture:
+        with _matplotlib_lock:
+            return Pictures(drawings=drawing.draw(surface, recipe.texture, bands, spectrum))
+    return draw_heap(surface, recipe, features)
+
+
+def draw_heap(surface: Surface, recipe: Recipe, features: Features) -> Pictures:
+    """Draw a heap's relief. There is no picture of a surface that was not measured as a heap."""
+    if "heap.lump_count" not in features:
+        return Pictures()
+    return Pictures(relief=relief.relief(surface, recipe))

@@ -1,0 +1,56 @@
+"""Measures one file that holds a height map or a mesh."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from surfgrade.analysis.formats import read_surface
+from surfgrade.analysis.pipeline.options import Options, Recipes, Result
+from surfgrade.analysis.pipeline.pictures import draw_surface
+from surfgrade.analysis.pipeline.surfaces import (
+    measure_bands,
+    measure_fields,
+    measure_surface,
+    require_height_map,
+)
+from surfgrade.analysis.sample_input import SurfaceFile
+from surfgrade.analysis.surfaces import HeightMap, Mesh, Surface
+from surfgrade.lazy import lazy_module
+
+if TYPE_CHECKING:
+    from surfgrade.analysis.texture import bands, psd
+else:
+    bands = lazy_module("surfgrade.analysis.texture.bands")
+    psd = lazy_module("surfgrade.analysis.texture.psd")
+
+
+def measure_surface_file(
+    sample: SurfaceFile, file: Path, recipes: Recipes, options: Options
+) -> Result:
+    """Read the file, and measure it with the recipe for its kind of surface."""
+    return measure_and_draw(read_surface(file, sample.pitch_um, sample.unit), recipes, options)
+
+
+def measure_and_draw(surface: Surface, recipes: Recipes, options: Options) -> Result:
+    """Measure a surface, whole or in fields, and make the pictures and spectrum if wanted."""
+    recipe = recipes.for_surface(surface)
+    filtered = None
+    if options.field_mm is not None:
+        height_map = require_height_map(surface)
+        measurements = measure_fields(height_map, recipe, options.field_mm, options.threads)
+    elif options.pictures and isinstance(surface, HeightMap) and recipe.texture:
+        filtered = bands.Bands(surface, recipe.texture, for_reuse=True)
+        measurements = [measure_bands(surface, filtered, recipe, options.threads)]
+    else:
+        measurements = [measure_surface(surface, recipe, options.threads)]
+    spectrum = None
+    if options.spectrum and isinstance(surface, HeightMap) and recipe.texture:
+        spectrum = psd.radial_psd(surface, recipe.texture)
+    pictures = None
+    if options.pictures:
+        pictures = draw_surface(surface, recipe, measurements[0].features, filtered, spectrum)
+    return Result(
+        measurements=measurements,
+        is_heap=isinstance(surface, Mesh),
+        pictures=pictures,
+        spectrum=spectrum,
+    )
