@@ -34,7 +34,7 @@ def gap_errors(radii_px, seed):
         for each in (heights, with_gaps(heights, rng, 0.05, bool(radii_px), radii_px))
     )
     errors = []
-    for band in whole.held:
+    for band in whole.measurable:
         truth, found = whole.heights_um(band), gappy.heights_um(band)
         references = sq_and_sdq(truth), sq_and_sdq(truth + 0 * found)
         errors.append(np.abs(sq_and_sdq(found) / references - 1).max(axis=1))

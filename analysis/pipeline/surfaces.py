@@ -9,7 +9,7 @@ from msgspec import structs
 from surfgrade.analysis.cores import cores
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.measurement import Measurement
-from surfgrade.analysis.parameter_names import UNITS
+from surfgrade.analysis.parameter_names import DEFECTS, UNITS
 from surfgrade.analysis.pipeline.heaps import measure_heap_map, measure_mesh
 from surfgrade.analysis.recipes import Recipe
 from surfgrade.analysis.surfaces import HeightMap, Mesh, Surface
@@ -65,10 +65,13 @@ def measure_fields(
         try:
             return structs.replace(measure_surface(part, recipe, threads=1), field=field)
         except InputError as error:
+            names = [f"{band}.{name}" for band in texture.bands for name in UNITS]
+            if texture.spike_sigma:
+                names += DEFECTS
             return Measurement(
                 recipe=recipe.name,
                 recipe_digest=recipe.digest,
-                features={f"{band}.{name}": None for band in texture.bands for name in UNITS},
+                features=dict.fromkeys(names),
                 valid_fraction=part.valid_fraction,
                 field=field,
                 simulated=surface.simulated,

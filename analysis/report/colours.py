@@ -10,17 +10,21 @@ COLOURS = colormaps["viridis"].with_extremes(bad="white")
 
 
 def colour_scale() -> str:
+    """Return the scale as the colour stops of a CSS gradient."""
     return ", ".join(to_hex(COLOURS(share)) for share in np.linspace(0, 1, 9))
 
 
 def shades(values: Sequence[float | None]) -> list[str]:
-    """CSS for a cell of each value, from the darkest for the least to the lightest for the most."""
+    """Return the CSS for a cell of each value: dark for the smallest, and light for the largest."""
     known = [value for value in values if value is not None] or [0]
-    low, span = min(known), max(known) - min(known)
-    shares = (None if v is None else (v - low) / span if span else 0.5 for v in values)
-    return [
-        ""
-        if s is None
-        else f"background:{to_hex(COLOURS(float(s)))};color:{'#000' if s > 0.6 else '#fff'}"
-        for s in shares
-    ]
+    low = min(known)
+    span = max(known) - low
+    styles = []
+    for value in values:
+        if value is None:
+            styles.append("")
+            continue
+        share = float(value - low) / span if span else 0.5
+        text_colour = "#000" if share > 0.6 else "#fff"
+        styles.append(f"background:{to_hex(COLOURS(share))};color:{text_colour}")
+    return styles

@@ -8,9 +8,11 @@ from matplotlib.figure import Figure
 
 from surfgrade.analysis.recipes import Texture
 from surfgrade.analysis.report.band_pictures import band_picture
+from surfgrade.analysis.report.defect_picture import NUMBERED_DEFECTS, defect_picture
 from surfgrade.analysis.report.picture import Picture, data_url
 from surfgrade.analysis.surfaces import HeightMap
 from surfgrade.analysis.texture.bands import Bands
+from surfgrade.analysis.texture.defects import Defect
 from surfgrade.analysis.texture.heights import height_at, mean_of, sorted_heights
 from surfgrade.analysis.texture.psd import Psd, radial_psd
 
@@ -19,22 +21,38 @@ _RATIOS = (1 - np.cos(np.linspace(0, np.pi, 201)[2:-2])) / 2  # closer together 
 
 @dataclass(frozen=True, slots=True)
 class Drawings:
+    """All that a report shows of one height map."""
+
     bands: list[Picture]
     plots_url: str
+    defect_map: Picture | None = None
+    numbered_defects: tuple[Defect, ...] = ()  # in the order of their numbers on `defect_map`
 
 
 def draw(
     surface: HeightMap, recipe: Texture, bands: Bands | None = None, psd: Psd | None = None
 ) -> Drawings:
-    bands, pictures, curves = bands or Bands(surface, recipe), [], {}
-    for name in bands.held:
+    """Draw a height map. Give its `bands` and `psd` if they are known already."""
+    bands = bands or Bands(surface, recipe)
+    pictures = []
+    curves = {}
+    for name in bands.measurable:
         heights = bands.heights_um(name)
-        if not len(ordered := sorted_heights(heights)):
+        ordered = sorted_heights(heights)
+        if not len(ordered):
             continue
         mean = mean_of(ordered)
         curves[name] = [height_at(ordered, ratio) - mean for ratio in _RATIOS]
         pictures.append(band_picture(name, heights, ordered, bands.pitch_um, recipe))
-    return Drawings(pictures, _plots(psd or radial_psd(surface, recipe), curves, recipe))
+    plots_url = _plots(psd or radial_psd(surface, recipe), curves, recipe)
+    if not bands.defects or not bands.defects.largest:
+        return Drawings(pictures, plots_url)
+    return Drawings(
+        pictures,
+        plots_url,
+        defect_map=defect_picture(surface, recipe.form_degree, bands.defects),
+        numbered_defects=tuple(bands.defects.largest[:NUMBERED_DEFECTS]),
+    )
 
 
 def _plots(psd: Psd, curves: dict[str, list[float]], recipe: Texture) -> str:
@@ -51,7 +69,8 @@ def _plots(psd: Psd, curves: dict[str, list[float]], recipe: Texture) -> str:
     limits_um = spectrum.get_xlim()
     for name, heights in curves.items():
         (line,) = ratios.plot(100 * _RATIOS, heights, label=name)
-        if (band := recipe.bands[name]).short_um and band.long_um:
+        band = recipe.bands[name]
+        if band.short_um and band.long_um:
             spectrum.axvspan(band.short_um, band.long_um, color=line.get_color(), alpha=0.12, lw=0)
     spectrum.set_xlim(limits_um)
     if curves:
@@ -62,5 +81,7 @@ def _plots(psd: Psd, curves: dict[str, list[float]], recipe: Texture) -> str:
 
 
 def figure_url(figure: Figure) -> str:
-    figure.savefig(picture := io.BytesIO(), format="svg")
+    """Return a figure as an SVG picture within a URL."""
+    picture = io.BytesIO()
+    figure.savefig(picture, format="svg")
     return data_url("image/svg+xml", picture.getvalue())

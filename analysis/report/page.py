@@ -12,6 +12,7 @@ from surfgrade.analysis.report.picture import number
 
 
 def write_page(path: Path, template: str, **content: object) -> None:
+    """Fill one of this folder's templates with the content, and write it to `path`."""
     loader = jinja2.FileSystemLoader(Path(__file__).parent)
     pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     pages.filters["number"] = number

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 class Lump(Struct, frozen=True):
-    """From the picture's top left corner."""
+    """A lump to mark on a picture. Its place is measured from the top left corner."""
 
     x_mm: float
     y_mm: float
@@ -19,6 +19,8 @@ class Lump(Struct, frozen=True):
 
 
 class Picture(Struct, frozen=True):
+    """A picture of a sample, with the facts that its caption and scale need."""
+
     name: str
     caption: str
     url: Annotated[str, Meta(description="A data: URL")]
@@ -28,13 +30,20 @@ class Picture(Struct, frozen=True):
 
 
 def jpeg_url(image: "Image", quality: int = 80) -> str:
-    image.convert("RGB").save(content := io.BytesIO(), "jpeg", quality=quality)
+    """Return the image as a JPEG within a URL."""
+    content = io.BytesIO()
+    image.convert("RGB").save(content, "jpeg", quality=quality)
     return data_url("image/jpeg", content.getvalue())
 
 
 def data_url(kind: str, content: bytes) -> str:
+    """Return a URL that holds the content itself. `kind` is its media type."""
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
 def number(value: float | None, digits: int = 4) -> str:
-    return "–" if value is None else f"{float(f'{value:.{digits}g}'):g}"
+    """Format a value with so many significant digits, or as a dash if it is undefined."""
+    if value is None:
+        return "–"
+    rounded = float(f"{value:.{digits}g}")
+    return f"{rounded:g}"

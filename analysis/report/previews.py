@@ -3,6 +3,7 @@
 import io
 from pathlib import Path
 
+import rawpy
 from PIL import Image
 
 from surfgrade.analysis.errors import blaming, library_errors
@@ -12,6 +13,7 @@ _SIDE_PX = 900
 
 
 def preview(path: Path) -> Picture:
+    """Return the photo in that file, reduced to the size of a screen."""
     with blaming(path), path.open("rb") as file, library_errors("photo"):
         if path.suffix.lower() in (".nef", ".dng"):
             image = _of_raw(path)
@@ -22,13 +24,12 @@ def preview(path: Path) -> Picture:
 
 
 def _of_raw(path: Path) -> Image.Image:
-    """A camera stores a JPEG within. Other writers may not."""
-    import rawpy
-
+    """Use the JPEG that a camera stores within a raw file. Without one, develop the raw data."""
     with path.open("rb") as file, rawpy.imread(file) as raw:
         try:
-            if (within := raw.extract_thumb()).format == rawpy.ThumbFormat.JPEG:
-                return Image.open(io.BytesIO(within.data), formats=["JPEG"])
+            thumbnail = raw.extract_thumb()
+            if thumbnail.format == rawpy.ThumbFormat.JPEG:
+                return Image.open(io.BytesIO(thumbnail.data), formats=["JPEG"])
         except (rawpy.LibRawNoThumbnailError, rawpy.LibRawUnsupportedThumbnailError):
             pass
         return Image.fromarray(raw.postprocess(half_size=True, use_camera_wb=True).squeeze())

@@ -28,6 +28,8 @@ class Section:
 
 @dataclass(frozen=True, slots=True)
 class _FieldMap:
+    """One value for each field of a large map, laid out as a grid."""
+
     title: str
     columns: int
     cells: list[tuple[str, str, str]]  # text, style and hint, row by row
@@ -36,6 +38,7 @@ class _FieldMap:
 def write_report(
     path: Path, sections: Sequence[Section], errors: Sequence[str], recipe: Recipe | None
 ) -> None:
+    """Write a report with one section for each file. `errors` name the files that failed."""
     write_page(
         path,
         "report.html",
@@ -53,14 +56,14 @@ def _field_maps(results: list[Measurement | Verdict]) -> list[_FieldMap]:
     columns = 1 + max(result.field.column for result in results if result.field)
     hints = [result.reason or "" for result in results]
     maps = []
-    if verdicts := [result for result in results if isinstance(result, Verdict)]:
+    verdicts = [result for result in results if isinstance(result, Verdict)]
+    if verdicts:
         grades = sorted({v.grade for v in verdicts if v.grade}, key=lambda name: (len(name), name))
         styles = shades([grades.index(v.grade) if v.grade else None for v in verdicts])
         texts = [verdict.grade or "none" for verdict in verdicts]
         maps.append(_FieldMap("Grade", columns, list(zip(texts, styles, hints, strict=True))))
-    for name in dict.fromkeys(
-        n for result in results for n in result.features if n.endswith(".Sq")
-    ):
+    names = (name for result in results for name in result.features)
+    for name in dict.fromkeys(name for name in names if name.endswith(".Sq")):
         values = [result.features.get(name) for result in results]
         if set(values) != {None}:
             unit, per_um = ("nm", 1e3) if max(v or 0 for v in values) < 1 else ("µm", 1)

@@ -1,35 +1,55 @@
-"""A recipe's chain on one height map: form, spikes, form again, low-pass, band, clip."""
+"""A recipe's steps on one height map: form, defects, spikes, low-pass, band and edge clip."""
 
 from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from surfgrade.analysis.parameter_names import UNITS
 from surfgrade.analysis.recipes import Band, Texture
 from surfgrade.analysis.surfaces import Floats, HeightMap
-from surfgrade.analysis.texture.form import level
+from surfgrade.analysis.texture.defects import Defects, find_defects
+from surfgrade.analysis.texture.form import remove_form, remove_spikes
 from surfgrade.analysis.texture.gaps import bridge
 from surfgrade.analysis.texture.gaussian import GaussianBank, Passband
 from surfgrade.analysis.texture.parameters import areal_parameters
+from surfgrade.lazy import lazy_module
+
+if TYPE_CHECKING:
+    from surfgrade.analysis.texture import robust, spline
+else:
+    robust = lazy_module("surfgrade.analysis.texture.robust")
+    spline = lazy_module("surfgrade.analysis.texture.spline")
 
 _POINTS_AT_ONCE = 2 * 5400**2  # bounds the memory that bands measured side by side take
 
 
 class Bands:
-    """The scale-limited surfaces of one height map, each made when it is asked for."""
+    """The scale-limited surfaces of one height map, each made when it is asked for.
+
+    `measurable` names the recipe's bands that the map is large and fine enough to hold. `defects`
+    is None for a recipe that removes no spikes.
+    """
 
     def __init__(self, surface: HeightMap, recipe: Texture, for_reuse: bool = False) -> None:
         """`for_reuse` keeps each band once it is made, as far as the bound on memory allows."""
-        self.pitch_um, self._shape = surface.known_pitch_um(), surface.heights_um.shape
+        self.pitch_um = surface.known_pitch_um()
+        self._shape = surface.heights_um.shape
         self._recipe = recipe
-        self.held = [name for name, band in recipe.bands.items() if self._holds(band)]
+        self.measurable = [name for name, band in recipe.bands.items() if self._can_measure(band)]
         self._kept: dict[str, Floats] = {}
-        self._keeps = for_reuse and len(self.held) * surface.heights_um.size <= _POINTS_AT_ONCE
-        passbands = [self._passband(name) for name in self.held]
+        self._keeps = (
+            for_reuse and len(self.measurable) * surface.heights_um.size <= _POINTS_AT_ONCE
+        )
+        passbands = [self._passband(name) for name in self.measurable]
         filtered = [band for band in passbands if band.longest_um]
         # Once the form is gone, float32 resolves far below any instrument's noise.
         dtype = np.float32 if filtered else surface.heights_um.dtype
-        levelled = level(surface.heights_um, recipe.form_degree, recipe.spike_sigma, dtype)
+        levelled, rms_um = remove_form(surface.heights_um, recipe.form_degree, dtype)
+        self.defects: Defects | None = None
+        if recipe.spike_sigma:
+            self.defects = find_defects(levelled, self.pitch_um, recipe.spike_sigma, rms_um)
+            remove_spikes(levelled, recipe.form_degree, recipe.spike_sigma * rms_um)
         missing = np.isnan(levelled)
         self._missing = missing if missing.any() else None
         if filtered:
@@ -43,7 +63,7 @@ class Bands:
             self._before_bands = levelled
 
     def heights_um(self, name: str) -> Floats:
-        """The caller's own, to change if need be."""
+        """Return one band as a new array, which the caller may change."""
         if not self._keeps:
             return self._filtered(name)
         if name not in self._kept:
@@ -51,7 +71,8 @@ class Bands:
         return self._kept[name].copy()
 
     def _filtered(self, name: str) -> Floats:
-        band, passband = self._recipe.bands[name], self._passband(name)
+        band = self._recipe.bands[name]
+        passband = self._passband(name)
         inside = tuple(slice(band.clip_px, side - band.clip_px) for side in self._shape)
         if passband.longest_um and self._recipe.filter == "gaussian":
             heights = self._bank.filtered(passband, band.clip_px)
@@ -67,15 +88,20 @@ class Bands:
         return heights
 
     def features(self, threads: int = 1) -> dict[str, float | None]:
-        """`BAND.Parameter` for every band of the recipe; None in those that the map cannot hold."""
+        """Return `BAND.Parameter` for every band, and the defects. None stands for undefined."""
         threads = max(1, min(threads, _POINTS_AT_ONCE // (self._shape[0] * self._shape[1])))
         with ThreadPoolExecutor(threads) as pool:
-            measured = dict(zip(self.held, pool.map(self._parameters, self.held), strict=True))
-        return {
+            measured = dict(
+                zip(self.measurable, pool.map(self._parameters, self.measurable), strict=True)
+            )
+        features = {
             f"{band}.{name}": value
             for band in self._recipe.bands
             for name, value in measured.get(band, dict.fromkeys(UNITS)).items()
         }
+        if self.defects:
+            features |= self.defects.features()
+        return features
 
     def _parameters(self, name: str) -> dict[str, float | None]:
         is_smooth = self._recipe.filter == "gaussian"  # the others let some fine detail through
@@ -84,8 +110,6 @@ class Bands:
 
     def _lowpass(self, heights: Floats, cutoff_um: float) -> Floats:
         """The spline and robust filters, which work on the heights rather than on a spectrum."""
-        from surfgrade.analysis.texture import robust, spline
-
         cutoff_px = cutoff_um / self.pitch_um[0], cutoff_um / self.pitch_um[1]
         if self._recipe.filter == "spline":
             return spline.spline_lowpass(heights, cutoff_px, self._recipe.spline_tension)
@@ -98,7 +122,7 @@ class Bands:
         band = self._recipe.bands[name]
         return Passband(tuple(filter(None, (self._recipe.lowpass_um, band.short_um))), band.long_um)
 
-    def _holds(self, band: Band) -> bool:
+    def _can_measure(self, band: Band) -> bool:
         """Both ends of a band must lie between two pixels and the shorter side of the field."""
         side_um: float = min(n * step for n, step in zip(self._shape, self.pitch_um, strict=True))
         ends_um = [end for end in (band.short_um, band.long_um) if end]

@@ -23,24 +23,27 @@ Pitch = tuple[float, float]
 
 
 def correlation_parameters(heights: Floats, mean: float, pitch_um: Pitch) -> dict[str, float]:
+    """Return Sal and Str. Each is NaN where the autocorrelation does not decay within the map."""
     lags = _lags_needed(heights, mean, pitch_um)
     decays_um = _decays(heights, mean, pitch_um, lags)
-    if np.isnan(decays_um).any() and lags != _half(heights):
-        decays_um = _decays(heights, mean, pitch_um, _half(heights))
+    if np.isnan(decays_um).any() and lags != _longest_lags(heights):
+        decays_um = _decays(heights, mean, pitch_um, _longest_lags(heights))
     shortest_um = float(np.fmin.reduce(decays_um))
     return {"Sal": shortest_um, "Str": shortest_um / float(decays_um.max())}
 
 
-def _half(heights: Floats) -> Lags:
+def _longest_lags(heights: Floats) -> Lags:
     return heights.shape[0] // 2, heights.shape[1] // 2
 
 
 def _lags_needed(heights: Floats, mean: float, pitch_um: Pitch) -> Lags:
-    stride, half = min(heights.shape) // _PREVIEW_SIDE, _half(heights)
+    """Estimate from a thinned map how far the slowest decay reaches, with a margin."""
+    stride = min(heights.shape) // _PREVIEW_SIDE
+    half = _longest_lags(heights)
     if stride < 2:
         return half
     preview = heights[::stride, ::stride]
-    longest_um = _decays(preview, mean, pitch_um, _half(preview)).max() * stride
+    longest_um = _decays(preview, mean, pitch_um, _longest_lags(preview)).max() * stride
     if np.isnan(longest_um):
         return half
     y, x = (int(1.25 * longest_um / step) + 2 * stride for step in pitch_um)
@@ -48,8 +51,9 @@ def _lags_needed(heights: Floats, mean: float, pitch_um: Pitch) -> Lags:
 
 
 def _decays(heights: Floats, mean: float, pitch_um: Pitch, lags: Lags) -> Floats:
-    """Per direction, where the autocorrelation first falls to the threshold."""
-    (rows, columns), (lag_y, lag_x) = heights.shape, lags
+    """For each direction, the distance at which the autocorrelation falls to the threshold."""
+    rows, columns = heights.shape
+    lag_y, lag_x = lags
     lengths = fft.next_fast_len(rows + lag_y, True), fft.next_fast_len(columns + lag_x, True)
     missing = np.isnan(heights)
     if missing.any():
@@ -72,7 +76,8 @@ def _correlate(values: np.ndarray, mean: float, lengths: Lags, lags: Lags) -> Fl
 
     Lines go through in blocks that fit the cache, and neither padding nor unused lags are stored.
     """
-    (length_y, length_x), (lag_y, lag_x) = lengths, lags
+    length_y, length_x = lengths
+    lag_y, lag_x = lags
     by_kx = np.empty((length_x // 2 + 1, len(values)), np.complex64)
     padded = np.zeros((_LINES_AT_ONCE, length_x), np.float32)
     for start in range(0, len(values), _LINES_AT_ONCE):
@@ -111,19 +116,26 @@ def _square(spectrum: np.ndarray, power: Floats) -> None:
 
 @kernel
 def _first_falls(acf: Floats, threshold: float, dy: float, dx: float, decays: Floats) -> None:
-    lag_y, lag_x = acf.shape[0] - 1, acf.shape[1] // 2
+    """Walk out along each ray in half-pixel steps, and interpolate between the lags."""
+    lag_y = acf.shape[0] - 1
+    lag_x = acf.shape[1] // 2
     for ray in range(len(decays)):
         angle = math.pi * ray / len(decays)
-        per_um_y, per_um_x = math.sin(angle) / dy, math.cos(angle) / dx
+        per_um_y = math.sin(angle) / dy
+        per_um_x = math.cos(angle) / dx
         step_um = 0.5 / max(per_um_y, abs(per_um_x))
-        before, distance_um = acf[0, lag_x], step_um
+        before = acf[0, lag_x]
+        distance_um = step_um
         while distance_um * per_um_y <= lag_y and distance_um * abs(per_um_x) <= lag_x:
-            y, x = distance_um * per_um_y, lag_x + distance_um * per_um_x
-            r, c = min(int(y), lag_y - 1), min(int(x), 2 * lag_x - 1)
+            y = distance_um * per_um_y
+            x = lag_x + distance_um * per_um_x
+            r = min(int(y), lag_y - 1)
+            c = min(int(x), 2 * lag_x - 1)
             near = acf[r, c] + (x - c) * (acf[r, c + 1] - acf[r, c])
             far = acf[r + 1, c] + (x - c) * (acf[r + 1, c + 1] - acf[r + 1, c])
             value = near + (y - r) * (far - near)
             if not value > threshold:  # a lag with too few pairs is NaN, and so is its decay
                 decays[ray] = distance_um - step_um * (threshold - value) / (before - value)
                 break
-            before, distance_um = value, distance_um + step_um
+            before = value
+            distance_um = distance_um + step_um

@@ -9,37 +9,58 @@ from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.kernel import kernel
 from surfgrade.analysis.surfaces import Floats
 
+_LARGEST_HEIGHT_UM = 1e12
+_NOT_LENGTHS = "is damaged: its heights are too large to be lengths"
+
 
 def level(heights: Floats, degree: int, spike_sigma: float | None, dtype: DTypeLike) -> Floats:
-    """Subtract the polynomial of that total degree; drop the spikes, once; subtract it again."""
-    heights = np.ascontiguousarray(heights)
-    residual = np.empty(heights.shape, dtype)
-    rms = _remove_form(heights, degree, residual)
-    if spike_sigma and _drop_beyond(residual.reshape(-1), spike_sigma * rms):
-        _remove_form(residual, degree, residual)
-    return residual
+    """Return a new map of that `dtype`, without its form and, if asked, without its spikes."""
+    levelled, rms_um = remove_form(heights, degree, dtype)
+    if spike_sigma:
+        remove_spikes(levelled, degree, spike_sigma * rms_um)
+    return levelled
 
 
-def _remove_form(heights: Floats, degree: int, residual: Floats) -> float:
+def remove_form(heights: Floats, degree: int, dtype: DTypeLike) -> tuple[Floats, float]:
+    """Subtract the best polynomial of that total degree. Returns the new map and its RMS."""
+    levelled = np.empty(heights.shape, dtype)
+    rms_um = _subtract_form(np.ascontiguousarray(heights), degree, levelled)
+    return levelled, rms_um
+
+
+def remove_spikes(levelled: Floats, degree: int, limit_um: float) -> None:
+    """Mark the points beyond the limit as missing, and fit the form again without them."""
+    if _drop_beyond(levelled.reshape(-1), limit_um):
+        _subtract_form(levelled, degree, levelled)
+
+
+def _subtract_form(heights: Floats, degree: int, residual: Floats) -> float:
+    """Solve the normal equations, which are built from sums along each row. Returns the RMS."""
     rows, columns = heights.shape
     powers = np.arange(2 * degree + 1)[:, None]
-    y, x = np.linspace(-1, 1, rows) ** powers, np.linspace(-1, 1, columns) ** powers
-    counts, sums = np.empty((rows, len(x))), np.empty((rows, degree + 1))
-    _row_moments(heights, x, counts, sums)
-    counts, sums = y @ counts, y @ sums
+    y_powers = np.linspace(-1, 1, rows) ** powers
+    x_powers = np.linspace(-1, 1, columns) ** powers
+    row_counts = np.empty((rows, len(powers)))
+    row_sums = np.empty((rows, degree + 1))
+    _row_moments(heights, x_powers, row_counts, row_sums)
+    counts = y_powers @ row_counts  # [i, j] is the sum of y^i x^j over the measured points
+    sums = y_powers @ row_sums  # [i, j] is the sum of z y^i x^j
+    measured = counts[0, 0]
     i, j = np.array([(i, j) for i in range(degree + 1) for j in range(degree + 1 - i)]).T
-    if counts[0, 0] < max(4, len(i)):
-        raise InputError(f"has {counts[0, 0]:.0f} measured points, too few to measure")
-    if not abs(sums[0, 0]) < 1e12 * counts[0, 0]:
-        raise InputError("damaged: its heights are too large to be lengths")
+    if measured < max(4, len(i)):
+        raise InputError(f"has {measured:.0f} measured points, too few to measure")
+    if not abs(sums[0, 0]) < _LARGEST_HEIGHT_UM * measured:
+        raise InputError(_NOT_LENGTHS)
     form = np.zeros((degree + 1, degree + 1))
     form[i, j] = np.linalg.lstsq(counts[i + i[:, None], j + j[:, None]], sums[i, j])[0]
-    by_row = np.ascontiguousarray(y[: degree + 1].T @ form)
-    rms = math.sqrt(_subtract(heights, x, by_row, np.empty(columns), residual) / counts[0, 0])
-    if not rms < 1e12:
-        raise InputError("damaged: its heights are too large to be lengths")
-    if rms < max(float(np.finfo(heights.dtype).eps) / 2, 1e-13) * np.abs(form).sum():
-        residual *= 0  # what is left is rounding, whose skewness and direction would mean nothing
+    by_row = np.ascontiguousarray(y_powers[: degree + 1].T @ form)
+    squares = _subtract(heights, x_powers, by_row, np.empty(columns), residual)
+    rms = math.sqrt(squares / measured)
+    if not rms < _LARGEST_HEIGHT_UM:
+        raise InputError(_NOT_LENGTHS)
+    rounding = max(float(np.finfo(heights.dtype).eps) / 2, 1e-13) * np.abs(form).sum()
+    if rms < rounding:
+        residual *= 0  # the skewness and direction of rounding errors would mean nothing
     return rms
 
 
@@ -51,7 +72,8 @@ def _row_moments(
         for power in range(len(x)):
             count = total = 0.0
             for column in range(heights.shape[1]):
-                z, term = heights[row, column], x[power, column]
+                z = heights[row, column]
+                term = x[power, column]
                 count += term if z == z else 0.0
                 total += z * term if z == z else 0.0
             counts[row, power] = count

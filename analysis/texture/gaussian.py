@@ -26,11 +26,14 @@ def _gaussian_gain(cycles_per_px: Floats, cutoff_px: float) -> Floats:
 
 @dataclass(frozen=True, slots=True)
 class Passband:
+    """The cutoffs of one band: any number of low-pass filters, and at most one high-pass."""
+
     lowpasses_um: tuple[float, ...] = ()
     highpass_um: float | None = None
 
     @property
     def longest_um(self) -> float:
+        """The longest cutoff, or 0 for a band without filters."""
         return max((*self.lowpasses_um, self.highpass_um or 0))
 
 
@@ -40,20 +43,25 @@ class GaussianBank:
     def __init__(
         self, heights: Floats, pitch_um: tuple[float, float], bands: Sequence[Passband]
     ) -> None:
-        self._shape, self._pitch_um = heights.shape, pitch_um
-        # An awkward side is mirrored out to a fast length, far enough that the filter cannot tell.
-        # That is cheap for short cutoffs, and long ones need few coefficients: so two transforms.
+        self._shape = heights.shape
+        self._pitch_um = pitch_um
+        # A side whose length is slow to transform is extended by its mirror image, further than
+        # the filter reaches. Short cutoffs need a short extension, and long ones need few
+        # coefficients, so each of the two groups gets its own transform.
         side_um = min(n * step for n, step in zip(heights.shape, pitch_um, strict=True))
         limit_um = side_um / 12 / _REACH if self._lengths(1) != heights.shape else math.inf
         self._spectra: dict[Passband, tuple[tuple[int, ...], Floats]] = {}
         for is_long in (False, True):
-            if group := [band for band in bands if (band.longest_um > limit_um) == is_long]:
+            group = [band for band in bands if (band.longest_um > limit_um) == is_long]
+            if group:
                 lengths = self._lengths(max(band.longest_um for band in group))
-                kept = np.max([[g.shape[1] for g in self._gains(b, lengths)] for b in group], 0)
+                needed = [[gain.shape[1] for gain in self._gains(band, lengths)] for band in group]
+                kept = np.max(needed, axis=0)
                 spectrum = _transform(heights, lengths, kept.tolist())
                 self._spectra |= dict.fromkeys(group, (lengths, spectrum))
 
     def filtered(self, band: Passband, clip_px: int = 0) -> Floats:
+        """Return one of the bank's bands, less `clip_px` points at each edge."""
         lengths, spectrum = self._spectra[band]
         along_y, along_x = self._gains(band, lengths)
         passed = np.empty((along_y.shape[1], along_x.shape[1]), np.float32)
@@ -67,6 +75,7 @@ class GaussianBank:
         return result
 
     def _lengths(self, cutoff_um: float) -> tuple[int, ...]:
+        """The length of the transform along each axis, for cutoffs up to this one."""
         lengths = []
         for n, step in zip(self._shape, self._pitch_um, strict=True):
             margin = max(32, math.ceil(_REACH * cutoff_um / step))
@@ -104,7 +113,8 @@ def _transform(heights: Floats, lengths: tuple[int, ...], kept: Sequence[int]) -
 @kernel
 def _apply_gains(spectrum: Floats, along_y: Floats, along_x: Floats, passed: Floats) -> None:
     for row in range(passed.shape[0]):
-        low, both = along_y[0, row], along_y[0, row] * along_y[1, row]
+        low = along_y[0, row]
+        both = along_y[0, row] * along_y[1, row]
         for column in range(passed.shape[1]):
             gain = along_x[0, column] * (low - both * along_x[1, column])
             passed[row, column] = spectrum[row, column] * gain

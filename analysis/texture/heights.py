@@ -15,12 +15,15 @@ def sorted_heights(heights: Floats) -> Floats:
 
 
 def mean_of(values: Floats) -> float:
+    """The mean, summed in float64 without a copy of the values."""
     return _total(values) / len(values)
 
 
 def height_parameters(ordered: Floats, mean: float) -> dict[str, float]:
+    """Return Sa, Sq, Ssk, Sku, Sp, Sv and Sz of the sorted heights."""
     absolute, second, third, fourth = (s / len(ordered) for s in _central_sums(ordered, mean))
-    lowest, highest = float(ordered[0]), float(ordered[-1])
+    lowest = float(ordered[0])
+    highest = float(ordered[-1])
     flat = lowest == highest or second**2 == 0
     return {
         "Sa": absolute,
@@ -34,7 +37,8 @@ def height_parameters(ordered: Floats, mean: float) -> dict[str, float]:
 
 
 def material_parameters(ordered: Floats) -> dict[str, float]:
-    # The core is the 40% of the curve that drops least. The chord only finds it: Sk is a fit.
+    """Return the Sk family, the volume parameters and Sxp of the sorted heights."""
+    # The core is the 40% of the curve that drops least. Sk comes from a line fitted to it.
     last = len(ordered) - 1
     width = max(1, round(0.4 * last))
     start = _flattest_window(ordered, width)
@@ -45,8 +49,10 @@ def material_parameters(ordered: Floats) -> dict[str, float]:
     top = bottom + slope * last
     peaks, peak_volume = _above(ordered, top)
     dales, dale_volume = _below(ordered, bottom)
-    at_10, at_80 = height_at(ordered, 0.1), height_at(ordered, 0.8)
-    vmp, vvv = _above(ordered, at_10)[1], _below(ordered, at_80)[1]
+    at_10 = height_at(ordered, 0.1)
+    at_80 = height_at(ordered, 0.8)
+    vmp = _above(ordered, at_10)[1]
+    vvv = _below(ordered, at_80)[1]
     return {
         "Sk": top - bottom,
         "Spk": 2 * peak_volume / peaks if peaks else math.nan,
@@ -64,7 +70,8 @@ def material_parameters(ordered: Floats) -> dict[str, float]:
 def height_at(ordered: Floats, ratio: float) -> float:
     """The height that this share of the points exceeds."""
     rank = (1 - ratio) * (len(ordered) - 1)
-    low, high = float(ordered[math.floor(rank)]), float(ordered[math.ceil(rank)])
+    low = float(ordered[math.floor(rank)])
+    high = float(ordered[math.ceil(rank)])
     return low + (high - low) * (rank % 1)
 
 
@@ -111,9 +118,11 @@ def _central_sums(values: Floats, mean: float) -> tuple[float, float, float, flo
 @kernel
 def _flattest_window(ordered: Floats, width: int) -> int:
     """Of equally flat windows the highest, as ISO 13565-2 has it."""
-    best, least = 0, ordered[width] - ordered[0]
+    best = 0
+    least = ordered[width] - ordered[0]
     for start in range(len(ordered) - width):
         drop = ordered[start + width] - ordered[start]
         if drop <= least:
-            best, least = start, drop
+            best = start
+            least = drop
     return best

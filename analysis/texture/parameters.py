@@ -22,7 +22,10 @@ _POINTS_PER_CUTOFF = 24  # keeps Sal within 0.5% of its value from every point
 def areal_parameters(
     heights_um: Floats, pitch_um: tuple[float, float], short_um: float = 0
 ) -> dict[str, float | None]:
-    """None stands for undefined. A map low-passed at `short_um` is correlated on fewer points."""
+    """Return the 22 parameters by name, with None for those that are undefined.
+
+    If the map is low-passed at `short_um`, Sal, Str and Std are found from fewer points.
+    """
     heights_um = np.ascontiguousarray(heights_um)
     ordered = sorted_heights(heights_um)
     if len(ordered) < 4:
@@ -36,7 +39,8 @@ def areal_parameters(
             max(1, min(int(short_um / step / _POINTS_PER_CUTOFF), side // 128))
             for step, side in zip(pitch_um, heights_um.shape, strict=True)
         )
-        sparse, sparse_um = heights_um[::y, ::x], (pitch_um[0] * y, pitch_um[1] * x)
+        sparse = heights_um[::y, ::x]
+        sparse_um = (pitch_um[0] * y, pitch_um[1] * x)
         values |= correlation_parameters(sparse, mean, sparse_um)
         values["Std"] = direction_deg(np.ascontiguousarray(sparse), mean, sparse_um)
     return {

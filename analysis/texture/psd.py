@@ -18,35 +18,41 @@ _ROWS_AT_ONCE = 256
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Psd:
-    """Sq² is the integral of 2π f × density over f."""
+    """A non-directional power spectral density. Sq² is the integral of 2π f × density over f."""
 
     frequency_per_um: NDArray[np.float64]
     density_um4: NDArray[np.float64]
 
 
 def radial_psd(surface: HeightMap, recipe: Texture) -> Psd:
-    """After form and spike removal, unfiltered, under a Hann window."""
-    (dy, dx), (rows, columns) = surface.known_pitch_um(), surface.heights_um.shape
+    """Return the spectrum after form and spike removal, unfiltered, under a Hann window."""
+    dy, dx = surface.known_pitch_um()
+    rows, columns = surface.heights_um.shape
     heights = level(surface.heights_um, recipe.form_degree, recipe.spike_sigma, np.float32)
-    along_y, along_x = hann(rows), hann(columns)
+    along_y = hann(rows)
+    along_x = hann(columns)
     missing = np.isnan(heights)
     bridge(heights)
-    # A bridge carries a pinhole's share of the power, but a wide gap has next to none.
+    # A filled single point has its normal share of the power, but a wide gap has almost none.
     counted = ~_wide(missing)
     energy = float(np.einsum("i,ij,j", along_y**2, counted, along_x**2, dtype=np.float64))
     heights *= along_y[:, None]
     heights *= along_x
     spectrum = fft.rfft2(heights, overwrite_x=True)
     del heights
-    lowest, highest = 1 / min(rows * dy, columns * dx), 0.5 / max(dy, dx)
+    lowest = 1 / min(rows * dy, columns * dx)
+    highest = 0.5 / max(dy, dx)
     rings = max(1, int(_RINGS_PER_DECADE * np.log10(highest / lowest)) + 1)
-    fy, fx, sums = fft.fftfreq(rows, dy), fft.rfftfreq(columns, dx), np.zeros((3, rings))
-    twins = np.where(fx > 0, 2.0, 1.0)  # the half of the spectrum that is not stored
+    fy = fft.fftfreq(rows, dy)
+    fx = fft.rfftfreq(columns, dx)
+    sums = np.zeros((3, rings))
+    multiplicity = np.where(fx > 0, 2.0, 1.0)  # the half of the spectrum that is not stored
     for start in range(0, rows, _ROWS_AT_ONCE):
         block = slice(start, start + _ROWS_AT_ONCE)
         frequency = np.sqrt(fy[block, None] ** 2 + fx**2)
         inside = (frequency >= 0.999 * lowest) & (frequency <= highest)
-        frequency, count = frequency[inside], np.broadcast_to(twins, inside.shape)[inside]
+        frequency = frequency[inside]
+        count = np.broadcast_to(multiplicity, inside.shape)[inside]
         ring = (_RINGS_PER_DECADE * np.log10(frequency / lowest)).astype(int).clip(0, rings - 1)
         power = np.abs(spectrum[block][inside]).astype(np.float64) ** 2
         sums += [np.bincount(ring, count * each, rings) for each in (1, frequency, power)]

@@ -19,19 +19,23 @@ LEAST_CUTOFF_PX = 8  # under this there are too few points to tell an outlier fr
 _SIGMA_PER_CUTOFF = 0.7309 / math.sqrt(2 * math.pi)  # gives a gain of one half at the cutoff
 _TERMS = np.array([(0, 0), (0, 1), (1, 0), (0, 2), (1, 1), (2, 0)])
 _LEAST_WEIGHT = 1e-7  # keeps the fit defined deep inside a gap
+_BIWEIGHT_LIMIT_PER_MEDIAN = 4.4478  # from the standard
 _MOST_ROUNDS = 20
 _NODES_AT_ONCE = 1 << 18
 
 
 def robust_lowpass(heights: Floats, cutoff_px: tuple[float, float], missing: Mask | None) -> Floats:
+    """Return the mean surface of a map whose gaps are filled. `missing` marks those gaps."""
     y, x = (_Axis(n, cutoff) for n, cutoff in zip(heights.shape, cutoff_px, strict=True))
     measured = np.ones(heights.shape, bool) if missing is None else ~missing
-    weights, nodes = measured.astype(np.float32), None
+    weights = measured.astype(np.float32)
+    nodes = None
     for _ in range(_MOST_ROUNDS):
-        previous, nodes = nodes, _fit(heights, np.maximum(weights, _LEAST_WEIGHT), y, x)
-        smooth = x.spread(y.spread(nodes).T).T.astype(np.float32, order="C")
+        previous = nodes
+        nodes = _fit(heights, np.maximum(weights, _LEAST_WEIGHT), y, x)
+        smooth = x.interpolate(y.interpolate(nodes).T).T.astype(np.float32, order="C")
         residual = np.abs(heights - smooth)
-        limit = 4.4478 * float(np.median(residual[measured]))
+        limit = _BIWEIGHT_LIMIT_PER_MEDIAN * float(np.median(residual[measured]))
         if limit <= 1e-6 * float(np.ptp(nodes)):
             break
         if previous is not None and np.sqrt(np.mean((nodes - previous) ** 2)) < 1e-3 * limit:
@@ -41,10 +45,13 @@ def robust_lowpass(heights: Floats, cutoff_px: tuple[float, float], missing: Mas
 
 
 class _Axis:
+    """The nodes along one axis, and the matrices that sum weighted powers of offsets at them."""
+
     def __init__(self, points: int, cutoff_px: float) -> None:
         sigma = _SIGMA_PER_CUTOFF * cutoff_px
         count = min(points, max(4, math.ceil(points / max(1, sigma / 4))))
-        self._points, self.nodes = points, np.linspace(0, points - 1, count)
+        self._points = points
+        self.nodes = np.linspace(0, points - 1, count)
         reach = min(points, math.ceil(4.5 * sigma))
         places = np.round(self.nodes).astype(int)[:, None] + np.arange(-reach, reach + 1)
         node, tap = np.nonzero((places >= 0) & (places < points))
@@ -56,7 +63,7 @@ class _Axis:
             for power in range(5)
         ]
 
-    def spread(self, values: Floats) -> Floats:
+    def interpolate(self, values: Floats) -> Floats:
         """From the nodes, which run down the first axis, to every point."""
         if len(self.nodes) == self._points:
             return values
@@ -87,7 +94,8 @@ def _solve(sums: Floats, terms: NDArray[np.intp], system: Floats, fitted: Floats
         for row in range(fitted.shape[0]):
             for a in range(6):
                 for b in range(6):
-                    i, j = terms[a, 0] + terms[b, 0], terms[a, 1] + terms[b, 1]
+                    i = terms[a, 0] + terms[b, 0]
+                    j = terms[a, 1] + terms[b, 1]
                     system[a, b] = sums[0, i, j, column, row]
                 system[a, 6] = sums[1, terms[a, 0], terms[a, 1], column, row]
             for a in range(5, 0, -1):

@@ -9,6 +9,7 @@ from surfgrade.analysis.surfaces import Floats
 
 
 def hybrid_parameters(heights: Floats, pitch_um: tuple[float, float]) -> dict[str, float]:
+    """Return Sdq, and Sdr in percent."""
     dy, dx = pitch_um
     along_y = _mean_square_step(heights[:-1], heights[1:], heights.shape[1], 0)
     along_x = _mean_square_step(heights, heights, heights.shape[1] - 1, 1)
@@ -21,9 +22,11 @@ def hybrid_parameters(heights: Floats, pitch_um: tuple[float, float]) -> dict[st
 
 @kernel
 def _mean_square_step(first: Floats, second: Floats, columns: int, shift: int) -> float:
-    total, count = 0.0, 0.0
+    total = 0.0
+    count = 0.0
     for row in range(len(first)):
-        here, there = first[row], second[row, shift:]
+        here = first[row]
+        there = second[row, shift:]
         for column in range(columns):
             step = np.float64(there[column] - here[column])
             total += step * step if step == step else 0.0
@@ -37,15 +40,27 @@ def _excess_area(z: Floats, constants: Floats) -> float:
 
     The constants come in the map's own precision, so that float32 stays float32 and vectorises.
     """
-    zero, one, per_dy2, per_dx2 = constants[0], constants[1], constants[2], constants[3]
-    total, cells = 0.0, 0.0
+    zero = constants[0]
+    one = constants[1]
+    per_dy2 = constants[2]
+    per_dx2 = constants[3]
+    total = 0.0
+    cells = 0.0
     for row in range(len(z) - 1):
-        a, b, c, d = z[row], z[row, 1:], z[row + 1], z[row + 1, 1:]
+        a = z[row]
+        b = z[row, 1:]
+        c = z[row + 1]
+        d = z[row + 1, 1:]
         row_total = row_cells = zero
         for i in range(len(b)):
-            top, bottom = (b[i] - a[i]) ** 2 * per_dx2, (d[i] - c[i]) ** 2 * per_dx2
-            left, right = (c[i] - a[i]) ** 2 * per_dy2, (d[i] - b[i]) ** 2 * per_dy2
-            p, q, r, s = top + left, top + right, bottom + left, bottom + right
+            top = (b[i] - a[i]) ** 2 * per_dx2
+            bottom = (d[i] - c[i]) ** 2 * per_dx2
+            left = (c[i] - a[i]) ** 2 * per_dy2
+            right = (d[i] - b[i]) ** 2 * per_dy2
+            p = top + left
+            q = top + right
+            r = bottom + left
+            s = bottom + right
             # p / (sqrt(1 + p) + 1) is sqrt(1 + p) - 1 without the cancellation.
             excess = p / (np.sqrt(one + p) + one) + q / (np.sqrt(one + q) + one)
             excess += r / (np.sqrt(one + r) + one) + s / (np.sqrt(one + s) + one)

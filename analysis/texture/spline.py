@@ -11,7 +11,7 @@ _LONGEST_PX = 20_000  # beyond this the system is singular in float64
 
 
 def spline_lowpass(heights: Floats, cutoff_px: tuple[float, float], tension: float) -> Floats:
-    """Solves (1 + b a² P + (1 − b) a⁴ Q) w = z, whose free ends leave a slope as it is."""
+    """Return the mean surface w, from (1 + b a² P + (1 − b) a⁴ Q) w = z. A slope stays as it is."""
     smooth = heights.copy()
     for lines, cutoff in ((smooth.T, cutoff_px[0]), (smooth, cutoff_px[1])):
         if cutoff > _LONGEST_PX:
@@ -22,7 +22,8 @@ def spline_lowpass(heights: Floats, cutoff_px: tuple[float, float], tension: flo
 
 
 def _smooth_lines(lines: Floats, cutoff_px: float, tension: float) -> None:
-    points, alpha = lines.shape[1], 1 / (2 * np.sin(np.pi / cutoff_px))
+    points = lines.shape[1]
+    alpha = 1 / (2 * np.sin(np.pi / cutoff_px))
     first = sparse.diags_array([-1.0, 1.0], offsets=[0, 1], shape=(points - 1, points))
     second = sparse.diags_array([1.0, -2.0, 1.0], offsets=[0, 1, 2], shape=(points - 2, points))
     terms = [(tension * alpha**2, first.tocsr()), ((1 - tension) * alpha**4, second.tocsr())]

@@ -46,8 +46,13 @@ def test_awkward_sizes_are_filtered_as_by_one_plain_transform(shape):
 def test_every_band_has_all_22_parameters_and_those_out_of_reach_are_null():
     features = surfgrade.measure(surfgrade.HeightMap(rough(0, (128, 128)), (20, 20))).features
     held = {name.partition(".")[0] for name, value in features.items() if value is not None}
-    assert len(features) == 7 * 22
-    assert held == {"P", "WA", "WB"}  # 18 µm is under two pixels, and 3 mm wider than the field
+    assert len([name for name in features if not name.startswith("defects.")]) == 7 * 22
+    assert held == {
+        "P",
+        "WA",
+        "WB",
+        "defects",
+    }  # 18 µm is under two pixels, and 3 mm wider than the field
 
 
 @given(st.integers(0, 4), st.integers(0, 99))
