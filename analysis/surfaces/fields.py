@@ -1,4 +1,4 @@
-"""A large map cut into square fields, so that each can be measured and graded as one."""
+"""Cuts a large height map into square fields, so that each can be measured and graded."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,13 +7,15 @@ import numpy as np
 from msgspec import Struct
 
 from surfgrade.analysis.errors import InputError
-from surfgrade.analysis.surfaces import HeightMap
+from surfgrade.analysis.surfaces.height_map import HeightMap
 
-_LEAST_SIDE_PX = 16
-_MOST_FIELDS = 10_000
+_MIN_SIDE_PX = 16
+_MAX_FIELDS = 10_000
 
 
 class Field(Struct, frozen=True):
+    """Where one field lies in the map that it was cut from."""
+
     row: int
     column: int
     y_mm: float  # of its centre, from the map's first point
@@ -23,26 +25,40 @@ class Field(Struct, frozen=True):
 
 
 def cut(surface: HeightMap, side_mm: float) -> Iterator[tuple[Field, HeightMap]]:
-    """As many whole fields as fit, spread from edge to edge. They may overlap by a tenth."""
-    (dy, dx), (rows, columns) = surface.known_pitch_um(), surface.heights_um.shape
-    if not _LEAST_SIDE_PX * max(dy, dx) <= side_mm * 1e3 <= 1.01 * min(rows * dy, columns * dx):
+    """Yield as many whole fields as fit, spread from edge to edge. They may overlap by a tenth."""
+    dy, dx = surface.known_pitch_um()
+    rows, columns = surface.heights_um.shape
+    side_um = side_mm * 1e3
+    if not _MIN_SIDE_PX * max(dy, dx) <= side_um <= 1.01 * min(rows * dy, columns * dx):
         raise InputError(
             f"spans {columns * dx / 1e3:.4g} × {rows * dy / 1e3:.4g} mm, and cannot be cut into "
-            f"fields of {side_mm:g} mm with at least {_LEAST_SIDE_PX} points a side"
+            f"fields of {side_mm:g} mm with at least {_MIN_SIDE_PX} points a side"
         )
-    height, width = min(rows, round(side_mm * 1e3 / dy)), min(columns, round(side_mm * 1e3 / dx))
-    tops, lefts = _starts(rows, height), _starts(columns, width)
-    if len(tops) * len(lefts) > _MOST_FIELDS:
-        raise InputError(f"fields of {side_mm:g} mm would number over the limit of {_MOST_FIELDS}")
+    height = min(rows, round(side_um / dy))
+    width = min(columns, round(side_um / dx))
+    tops = _first_points(rows, height)
+    lefts = _first_points(columns, width)
+    count = len(tops) * len(lefts)
+    if count > _MAX_FIELDS:
+        raise InputError(
+            f"would give {count} fields of {side_mm:g} mm, above the limit of {_MAX_FIELDS}"
+        )
     for row, top in enumerate(tops):
         for column, left in enumerate(lefts):
-            y_mm, x_mm = (top + (height - 1) / 2) * dy / 1e3, (left + (width - 1) / 2) * dx / 1e3
+            field = Field(
+                row=row,
+                column=column,
+                y_mm=(top + (height - 1) / 2) * dy / 1e3,
+                x_mm=(left + (width - 1) / 2) * dx / 1e3,
+                side_mm=side_mm,
+                count=count,
+            )
             heights = surface.heights_um[top : top + height, left : left + width]
-            field = Field(row, column, y_mm, x_mm, side_mm, len(tops) * len(lefts))
             yield field, replace(surface, heights_um=heights)
 
 
-def _starts(points: int, side: int) -> list[int]:
+def _first_points(points: int, side: int) -> list[int]:
+    """Return where each field starts along one axis. A single field is centred."""
     count = int(points / side + 0.1)
     if count == 1:
         return [(points - side) // 2]
