@@ -1,5 +1,6 @@
-"""Talking to a running station."""
+"""The Python client of a running station."""
 
+import logging
 import math
 import threading
 import time
@@ -7,27 +8,53 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self, TypeVar, get_args
 
 import msgspec
 import zmq
 
+from surfgrade.daemon.client.links import LinkPool
 from surfgrade.daemon.config.station import Config, load_config
-from surfgrade.daemon.process.link import Link, NoAnswer, StationError, connect
+from surfgrade.daemon.process.link import DECODE_ERRORS, NoAnswer, StationError, connect
 from surfgrade.protocols import commands
 from surfgrade.protocols.events import Event, Heartbeat, Line, decode_event
 
-_SILENCE_S = 5.0
-_answers: msgspec.json.Decoder[commands.Answer] = msgspec.json.Decoder(commands.Answer)
-_news: msgspec.json.Decoder[Event | Heartbeat] = msgspec.json.Decoder(Event | Heartbeat)
 A = TypeVar("A")
+_SILENCE_S = 5.0
+_KNOWN_EVENT_TYPES = [kind.__struct_config__.tag for kind in get_args(Event)]
+_answers: msgspec.json.Decoder[commands.Answer] = msgspec.json.Decoder(commands.Answer)
+_published: msgspec.json.Decoder[Event | Heartbeat] = msgspec.json.Decoder(Event | Heartbeat)
+# Not structlog: unless it is configured, it prints to the standard output of the user's program.
+log = logging.getLogger("surfgrade.client")
+
+
+class RequestRefused(StationError):
+    """The station answered that it will not do what was asked."""
+
+    code = "refused"
+
+
+class CursorNotInLog(StationError):
+    """The cursor belongs to another event log, or lies after the end of this one."""
+
+    code = "cursor_not_in_log"
+
+
+class UnreadableEvent(StationError):
+    """An event of a known type cannot be read. To skip it would lose a result."""
+
+    code = "unreadable_event"
 
 
 class Cursor(msgspec.Struct, frozen=True):
-    """A place in one event log. Store the last event's to resume after it."""
+    """A place in one event log. Store the last event's cursor to resume after that event."""
 
     log_id: str | None
     seq: int
+
+
+class _AnyEvent(msgspec.Struct):
+    type: object = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +67,7 @@ class Ticket:
     _cursor: Cursor
 
     def wait(self, timeout_s: float | None = None) -> Event:
-        """The sample's `grade` or `failed` event. Waits through restarts of the station."""
+        """Return the sample's `grade` or `failed` event. Waits through restarts of the station."""
         for event in self._client.events(self._cursor, timeout_s=timeout_s):
             if event.acquisition == self.acquisition:
                 return event
@@ -48,9 +75,10 @@ class Ticket:
 
 
 class Client:
-    """For one thread. Give the station's config file, or its port.
+    """Sends commands to a station and reads its events. Any number of threads may share it.
 
-    `by` says on whose behalf it sends commands, for the station's record of them.
+    Give the station's config file, a key file, or the station's port. `by` says on whose behalf
+    the commands are sent, for the station's record of them.
     """
 
     def __init__(
@@ -63,8 +91,10 @@ class Client:
     ) -> None:
         if not isinstance(config, Config):
             config = Config(port=port) if port else load_config(Path(config))
-        self._endpoints, self.by = config.endpoints, by
-        self._link, self._timeout_s = Link(self._endpoints.commands), timeout_s
+        self.by = by
+        self._endpoints = config.endpoints
+        self._links = LinkPool(self._endpoints.commands)
+        self._timeout_s = timeout_s
 
     def __enter__(self) -> Self:
         return self
@@ -73,9 +103,11 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        self._link.close()
+        """Close the connections to the station."""
+        self._links.close()
 
     def status(self) -> commands.Status:
+        """Return the state of the station: its work, its disk, its lines and its alarms."""
         return self._ask(commands.Health(), commands.Status)
 
     def trigger(
@@ -86,12 +118,14 @@ class Client:
         product: str | None = None,
         reference: bool = False,
     ) -> Ticket:
-        """`reference` says that the line's reference artefact is in place, and no product."""
+        """Ask a line to take a sample.
+
+        `reference` says that the line's reference artefact is in place, and not a product.
+        """
         trigger = commands.Trigger(line, sample_id, lot, product, reference, by=self.by)
-        taken = self._ask(trigger, commands.Accepted)
-        return Ticket(
-            taken.acquisition, taken.sample_id, self, Cursor(taken.log_id, taken.after_seq)
-        )
+        accepted = self._ask(trigger, commands.Accepted)
+        cursor = Cursor(accepted.log_id, accepted.after_seq)
+        return Ticket(accepted.acquisition, accepted.sample_id, self, cursor)
 
     def label(
         self,
@@ -100,10 +134,9 @@ class Client:
         specimen: str | None = None,
         acquisition: int | None = None,
     ) -> None:
-        """The panel's grade for a sample that was measured; None withdraws it."""
-        self._ask(
-            commands.Enter(sample_id, grade, specimen, acquisition, by=self.by), commands.Noted
-        )
+        """Enter the panel's grade for a measured sample. A grade of None withdraws the label."""
+        label = commands.Enter(sample_id, grade, specimen, acquisition, by=self.by)
+        self._ask(label, commands.Noted)
 
     def regrade(
         self,
@@ -112,13 +145,12 @@ class Client:
         lot: str | None = None,
         product: str | None = None,
     ) -> int:
-        """How many samples were queued. Each ends in a `RegradeEvent`."""
-        return self._ask(
-            commands.Regrade(line, sample_id, lot, product, by=self.by), commands.Noted
-        ).samples
+        """Queue archived samples again, and return their number. Each ends in a `RegradeEvent`."""
+        regrade = commands.Regrade(line, sample_id, lot, product, by=self.by)
+        return self._ask(regrade, commands.Noted).samples
 
     def concern(self, concern: commands.Concern) -> None:
-        """For the station's own services."""
+        """Raise or clear the alarm of one of the station's own services."""
         self._ask(concern, commands.Noted)
 
     def events(
@@ -128,60 +160,105 @@ class Client:
         timeout_s: float | None = None,
         stop: threading.Event | None = None,
     ) -> Iterator[Event]:
-        """Every event after `since`, once and in order; then, if following, each new one.
+        """Yield every event after `since`, once and in order. Then, with `follow`, each new one.
 
-        Following outlasts restarts of the station, and ends only after `timeout_s`, or within
-        seconds of `stop` being set.
+        Following goes on through restarts of the station. It ends after `timeout_s`, or within
+        seconds after `stop` is set. Events of a type that this release does not know are left out.
         """
         cursor = since if isinstance(since, Cursor) else Cursor(None, since)
-        if not follow:
-            yield from self._replay(cursor)
-            return
-        deadline = math.inf if timeout_s is None else time.monotonic() + timeout_s
-        for news in self._listen(deadline, stop or threading.Event()):
-            if isinstance(news, Heartbeat):
-                newest, following = news.last_seq, []
-            else:
-                newest, following = news.seq, [news] * (news.seq == cursor.seq + 1)
-            is_known = news.log_id == cursor.log_id
-            went_back = isinstance(news, Heartbeat) and newest < cursor.seq
-            if is_known and newest <= cursor.seq and not went_back:
-                continue
-            try:
-                for event in following if is_known and following else self._replay(cursor):
-                    yield event
-                    cursor = Cursor(event.log_id, event.seq)
-                cursor = Cursor(cursor.log_id or news.log_id, cursor.seq)
-            except NoAnswer:
-                continue  # the next heartbeat brings us back here
+        if follow:
+            deadline = math.inf if timeout_s is None else time.monotonic() + timeout_s
+            yield from self._follow(cursor, deadline, stop or threading.Event())
+        else:
+            yield from (event for event, _ in self._replay(cursor) if event)
 
-    def _replay(self, cursor: Cursor) -> Iterator[Event]:
+    def _follow(self, cursor: Cursor, deadline: float, stop: threading.Event) -> Iterator[Event]:
+        """Take the next event as it is published, and replay whenever a message shows a gap."""
+        for message in self._listen(deadline, stop):
+            if message.log_id == cursor.log_id:
+                if isinstance(message, Heartbeat):
+                    if message.last_seq == cursor.seq:
+                        continue
+                elif message.seq <= cursor.seq:
+                    continue
+                elif message.seq == cursor.seq + 1:
+                    cursor = Cursor(message.log_id, message.seq)
+                    yield message
+                    continue
+            try:
+                for event, after_event in self._replay(cursor):
+                    cursor = after_event
+                    if event:
+                        yield event
+            except NoAnswer as error:  # the next heartbeat starts the replay again
+                log.info("a replay is tried again: %s", error)
+
+    def _replay(self, cursor: Cursor) -> Iterator[tuple[Event | None, Cursor]]:
+        """Yield each stored event with the cursor after it, and last the cursor alone.
+
+        None stands in for an event of an unknown type.
+        """
+        seq = cursor.seq
+        log_id = cursor.log_id
         while True:
-            page = self._ask(commands.Replay(cursor.seq), commands.Events)
-            if cursor.log_id not in (None, page.log_id):
-                raise StationError(
-                    f"the station has another event log now ({page.log_id}, not {cursor.log_id}), "
+            page = self._ask(commands.Replay(seq), commands.Events)
+            if log_id not in (None, page.log_id):
+                raise CursorNotInLog(
+                    f"the station has another event log now ({page.log_id}, not {log_id}), "
                     "in which the cursor means nothing: start again from 0"
                 )
-            if cursor.seq > page.last_seq:
-                raise StationError(f"the log ends at event {page.last_seq}, before {cursor.seq}")
-            yield from map(decode_event, page.events)
-            cursor = Cursor(page.log_id, cursor.seq + len(page.events))
-            if cursor.seq >= page.last_seq:
+            if seq > page.last_seq:
+                raise CursorNotInLog(f"the log ends at event {page.last_seq}, before event {seq}")
+            log_id = page.log_id
+            for body in page.events:
+                seq += 1
+                yield _decode_stored(body, seq), Cursor(log_id, seq)
+            if seq >= page.last_seq or not page.events:
+                yield None, Cursor(log_id, seq)
                 return
 
     def _listen(self, deadline: float, stop: threading.Event) -> Iterator[Event | Heartbeat]:
-        """What is published, which may have gaps. A silent connection is made anew."""
+        """Yield what the station publishes, which may have gaps. Reconnect after a silence."""
         while time.monotonic() < deadline and not stop.is_set():
             with connect(zmq.SUB, self._endpoints.events) as socket:
                 socket.subscribe(b"")
                 while (left_s := deadline - time.monotonic()) > 0 and not stop.is_set():
                     if not socket.poll(math.ceil(1000 * min(left_s, _SILENCE_S))):
                         break
-                    yield _news.decode(socket.recv_multipart()[-1])
+                    try:
+                        message = _published.decode(socket.recv_multipart()[-1])
+                    except DECODE_ERRORS as error:
+                        # If it was an event, the next message shows the gap and it is replayed.
+                        log.info("a published message is ignored: %s", error)
+                        continue
+                    yield message
 
     def _ask(self, command: commands.Command, expected: type[A]) -> A:
-        answer = _answers.decode(self._link.ask(msgspec.json.encode(command), self._timeout_s))
+        request = msgspec.json.encode(command)
+        with self._links.borrow() as link:
+            answer = link.ask_and_decode(request, self._timeout_s, _answers.decode)
+        if isinstance(answer, commands.Refused):
+            raise RequestRefused(answer.reason)
         if not isinstance(answer, expected):
-            raise StationError(answer.reason if isinstance(answer, commands.Refused) else answer)
+            raise StationError(f"the station gave an answer of the wrong type: {answer}")
         return answer
+
+
+def _decode_stored(body: msgspec.Raw, seq: int) -> Event | None:
+    """Decode an event from the log. Returns None if this release does not know its type."""
+    try:
+        return decode_event(body)
+    except DECODE_ERRORS as error:
+        if _type_of(body) not in _KNOWN_EVENT_TYPES:
+            return None
+        raise UnreadableEvent(
+            f"event {seq} cannot be read: install the station's release of surfgrade here, "
+            f"or run `surfgrade verify` on the station ({error})"
+        ) from error
+
+
+def _type_of(body: msgspec.Raw) -> object:
+    try:
+        return msgspec.json.decode(body, type=_AnyEvent).type
+    except DECODE_ERRORS:
+        return None
