@@ -6,12 +6,12 @@ from pathlib import Path
 import msgspec
 import structlog
 from msgspec import Struct
+from surfgrade.daemon.transport.gate import Caller, Gate
 
 from surfgrade.daemon.lines.triggers import Triggers
 from surfgrade.daemon.store.database import Database, reading
 from surfgrade.daemon.store.eventlog import EventLog, timestamp
 from surfgrade.daemon.store.history import enter_label, queue_again
-from surfgrade.daemon.transport.gate import Caller, Gate
 from surfgrade.protocols.commands import (
     LEAST_TRIGGER_ID_BYTES,
     Accepted,

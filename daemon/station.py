@@ -10,6 +10,7 @@ from typing import Self, get_args
 
 import msgspec
 import structlog
+from surfgrade.daemon.transport.gate import Caller, Gate
 
 from surfgrade.analysis.errors import blaming
 from surfgrade.analysis.photos.mat import Mat, load_mat, standard_mat
@@ -36,7 +37,6 @@ from surfgrade.daemon.store.archive import Archive
 from surfgrade.daemon.store.database import Database
 from surfgrade.daemon.store.eventlog import EventLog
 from surfgrade.daemon.store.samples import Samples
-from surfgrade.daemon.transport.gate import Caller, Gate
 from surfgrade.daemon.transport.ports import Ports
 from surfgrade.protocols import commands, jobs
 from surfgrade.protocols.events import Heartbeat, Line

@@ -1,49 +1,75 @@
-"""The station's sockets. They belong to its main loop.
+"""The station's three ports: commands, events and jobs. They belong to its main loop.
 
-With keys, each socket has a ZAP domain, enforces it, and is answered from the allow-list here. With
-any of the three missing, libzmq lets in whoever knows the station's public key.
+To its peers the station is a ZeroMQ ROUTER or PUB socket. It reads the wire protocol itself
+(protocols/zmtp.py), so that it can limit what each peer makes it keep in memory.
 """
 
 import os
+import selectors
+import socket
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from errno import EADDRINUSE
 from typing import Self
 
 import msgspec
 import structlog
-import zmq
 from zmq.utils import z85
 
 from surfgrade.daemon.config.station import Config
-from surfgrade.daemon.process.link import Socket, StationError, open_socket
-from surfgrade.daemon.transport.gate import Caller, Gate, Right
-from surfgrade.protocols import commands, jobs
+from surfgrade.daemon.process import link
+from surfgrade.daemon.transport.access import AccessControl, Caller
+from surfgrade.daemon.transport.connections import Connection, Connections, Limits, Port
+from surfgrade.protocols import commands, jobs, zmtp
 from surfgrade.protocols.endpoints import HOST, Address, Endpoints
 
-Answerer = Callable[[Caller, bytes, bytes], object]  # of a request id and a request
-_TO_CONNECT: dict[bytes, Right] = {b"commands": "status", b"events": "events", b"jobs": "jobs"}
-_MOST_AT_ONCE = 100
+Answerer = Callable[[Caller, bytes, bytes], object]  # takes a request id and a request
+
+_SMALL = commands.MAX_REQUEST_BYTES
+_COMMANDS = Port(name="commands", socket_type=b"ROUTER", right="status", most_frame_bytes=_SMALL)
+_EVENTS = Port(name="events", socket_type=b"PUB", right="events", most_frame_bytes=_SMALL)
+_JOBS = Port(
+    name="jobs", socket_type=b"ROUTER", right="jobs", most_frame_bytes=jobs.MAX_MESSAGE_BYTES
+)
+_ACCEPTS_PER_TURN = 32
+_FRAMES_PER_TURN = 32
+_TURN_S = 0.005  # after which the main loop goes on, even if more requests wait
 log = structlog.get_logger()
 
 
+class CannotListen(link.StationError):
+    """A port is taken, or the address is not this machine's."""
+
+    code = "cannot_listen"
+
+
 class Ports:
-    def __init__(self, config: Config, gate: Gate) -> None:
-        self._gate, self._poller = gate, zmq.Poller()
-        self._at = at = Endpoints(config.port, config.network.listen if config.network else HOST)
-        with ExitStack() as self._stack:
-            self._context = self._stack.enter_context(zmq.Context())
-            self._zap = self._stack.enter_context(open_socket(self._context, zmq.REP))
-            self._zap.bind("inproc://zeromq.zap.01")
-            small = commands.MAX_REQUEST_BYTES
-            self._clients = self._bind(zmq.ROUTER, at.commands, b"commands", small)
-            self._publisher = self._bind(zmq.XPUB, at.events, b"events", small)
-            self._workers = self._bind(zmq.ROUTER, at.jobs, b"jobs", jobs.MAX_MESSAGE_BYTES)
-            self._bell = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
-            self._stack.callback(os.close, self._bell)
-            for source in (self._zap, self._clients, self._publisher, self._workers, self._bell):
-                self._poller.register(source, zmq.POLLIN)
-            stack = self._stack.pop_all()
-        self._stack, self._is_publishing = stack, True
+    """Accepts peers, answers their requests and publishes to them. Only `wake` is thread-safe."""
+
+    def __init__(self, config: Config, access: AccessControl, limits: Limits | None = None) -> None:
+        self._access = access
+        self._limits = limits or Limits()
+        self._secret_key = z85.decode(access.ring.station_secret) if access.ring else None
+        self._with_input: dict[Connection, None] = {}  # in the order in which they get a turn
+        self._next_handshake_check = 0.0
+        self._has_new_subscription = False
+        own = Endpoints(config.port, config.network.listen if config.network else HOST)
+        with ExitStack() as stack:
+            self._selector = stack.enter_context(selectors.DefaultSelector())
+            self._connections = Connections(self._selector, self._limits, self._report_closing)
+            stack.callback(self._connections.close_all)
+            for address, port in (
+                (own.commands, _COMMANDS),
+                (own.events, _EVENTS),
+                (own.jobs, _JOBS),
+            ):
+                listener = stack.enter_context(_listen(address))
+                self._selector.register(listener, selectors.EVENT_READ, (listener, port))
+            self._wake_up = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
+            stack.callback(os.close, self._wake_up)
+            self._selector.register(self._wake_up, selectors.EVENT_READ)
+            self._stack = stack.pop_all()
 
     def __enter__(self) -> Self:
         return self
@@ -52,87 +78,183 @@ class Ports:
         self._stack.close()
 
     def wake(self) -> None:
-        """From any thread: ends the wait in `serve`."""
-        os.eventfd_write(self._bell, 1)
+        """End the wait in `serve`. Any thread may call this."""
+        os.eventfd_write(self._wake_up, 1)
 
     def serve(self, timeout_ms: int, to_client: Answerer, to_worker: Answerer) -> bool:
-        """Waits for requests, and answers one of each kind. Returns whether anyone subscribed."""
-        ready = dict(self._poller.poll(timeout_ms))
-        self._drop_revoked()
-        if self._bell in ready:
-            os.eventfd_read(self._bell)
-        if self._zap in ready:
-            self._zap.send_multipart(self._admission(self._zap.recv_multipart()))
-        if self._clients in ready:
-            self._answer(self._clients, to_client, msgspec.json.encode)
-        if self._workers in ready:
-            self._answer(self._workers, to_worker, msgspec.msgpack.encode)
-        has_joined = False
-        for _ in range(_MOST_AT_ONCE * (self._publisher in ready)):
-            if not self._publisher.poll(0):
+        """Wait for requests, and answer some. Returns whether anyone has subscribed."""
+        ready = self._selector.select(0 if self._with_input else timeout_ms / 1000)
+        self._close_revoked_subscribers()
+        for key, _ in ready:
+            if isinstance(key.data, Connection):
+                self._transfer(key.data)
+            elif key.data:
+                self._accept(*key.data)
+            else:
+                os.eventfd_read(self._wake_up)
+        self._has_new_subscription = False
+        turn_ends_at = time.monotonic() + _TURN_S
+        for connection in list(self._with_input):
+            del self._with_input[connection]
+            self._take_turn(connection, to_worker if connection.port is _JOBS else to_client)
+            if time.monotonic() > turn_ends_at:
                 break
-            has_joined |= self._publisher.recv_multipart()[0].startswith(b"\1")
-        return has_joined
+        self._close_slow_handshakes()
+        return self._has_new_subscription
 
     def publish(self, topic: str, body: bytes) -> None:
-        self._publisher.send_multipart([topic.encode(), body])
+        """Send a message to each subscriber of its topic, except those that are far behind."""
+        name = topic.encode()
+        for connection in self._connections:
+            if not connection.prefixes or connection.has_ended:
+                continue
+            has_room = len(connection.unsent) < self._limits.subscriber_bytes
+            if has_room and name.startswith(tuple(connection.prefixes)):
+                connection.send(connection.session.encode(name, body))
+                if connection.unsent or connection.has_ended:
+                    self._connections.update(connection)
 
-    def _bind(self, kind: int, address: Address, domain: bytes, max_bytes: int) -> Socket:
-        socket = self._stack.enter_context(open_socket(self._context, kind))
-        socket.maxmsgsize, socket.backlog = max_bytes, 1024
-        if kind == zmq.XPUB:
-            socket.xpub_verbose, socket.linger = 1, 200
-        else:  # in messages, for each peer: they may be megabytes long
-            socket.rcvhwm = socket.sndhwm = 1000 if max_bytes < jobs.CHUNK_BYTES else 8
-        if self._gate.ring:
-            socket.curve_server, socket.curve_secretkey = 1, self._gate.ring.station_secret.encode()
-            socket.zap_domain = domain
-            socket.setsockopt(zmq.ZAP_ENFORCE_DOMAIN, 1)
-        try:
-            socket.bind(str(address))
-        except zmq.ZMQError as error:
-            setting = "port" if error.errno == zmq.EADDRINUSE else "network.listen"
-            raise StationError(f"cannot listen on {address} ({error}): change {setting}") from error
-        return socket
-
-    def _admission(self, request: list[bytes]) -> list[bytes]:
-        """ZAP, RFC 27. The user id that we give comes back with each of that peer's messages."""
-        version, number, domain, address, _, _, key = request
-        public = z85.encode(key)
-        caller = self._gate.caller(public.decode(), address.decode())
-        if not caller.refusal(_TO_CONNECT[domain]):
-            return [version, number, b"200", b"OK", public, b""]
-        if self._gate.is_news(caller, domain.decode()):
-            log.warning("key refused", key=caller.key, address=caller.address, at=domain.decode())
-        return [version, number, b"400", b"refused", b"", b""]
-
-    def _drop_revoked(self) -> None:
-        """One subscriber cannot be put out alone. So all are, and the others come back."""
-        if self._gate.has_withdrawn() and self._is_publishing:
-            self._publisher.unbind(str(self._at.events))
-            self._is_publishing = False
-        if not self._is_publishing:
+    def _accept(self, listener: socket.socket, port: Port) -> None:
+        for _ in range(_ACCEPTS_PER_TURN):
             try:
-                self._publisher.bind(str(self._at.events))
-                self._is_publishing = True
-            except zmq.ZMQError:
-                pass  # the old listener takes a moment to close
+                accepted, (address, _) = listener.accept()
+            except OSError:  # nobody else waits, or the peer has gone already
+                return
+            accepted.setblocking(False)
+            session = zmtp.Session(port.socket_type, port.most_frame_bytes, self._secret_key)
+            connection = Connection(accepted, address, port, session)
+            self._connections.add(connection)
+            connection.send(session.greeting())
+            self._connections.update(connection)
 
-    def _answer(self, socket: Socket, answer: Answerer, encode: Callable[[object], bytes]) -> None:
-        """No message, however malformed, and no failure to act on it may end the station."""
-        frames = socket.recv_multipart(copy=False)
-        public = str(frames[-1].get("User-Id")) if self._gate.ring else ""
-        caller = self._gate.caller(public, str(frames[-1].get("Peer-Address")))
-        if len(frames) != 3:
-            if self._gate.is_news(caller, "frames"):
-                log.warning("message ignored", reason=f"it has {len(frames) - 1} frames, not 2")
+    def _transfer(self, connection: Connection) -> None:
+        """Write to a connection or read from it, but read only once its input is used up."""
+        if connection.has_ended:
             return
-        peer, request_id, request = (frame.bytes for frame in frames)
+        if connection.unsent:
+            connection.flush()
+        elif connection not in self._with_input:
+            connection.read()
+        self._connections.update(connection)
+        if not connection.has_ended:
+            self._with_input[connection] = None
+
+    def _take_turn(self, connection: Connection, answer: Answerer) -> None:
+        """Act on a connection's input as far as one request. What is left waits for a new turn."""
+        may_have_more = True
+        try:
+            for _ in range(_FRAMES_PER_TURN):
+                if connection.unsent or connection.has_ended:
+                    break
+                match connection.session.next_event():
+                    case zmtp.Progress.NEED_DATA:
+                        may_have_more = False
+                        break
+                    case zmtp.Message(frames):
+                        self._answer(connection, frames, answer)
+                        may_have_more = connection.session.held_bytes > 0
+                        break
+                    case zmtp.Reply(data):
+                        connection.send(data)
+                    case zmtp.Identified(public_key):
+                        self._admit(connection, public_key)
+                    case zmtp.Subscription() as subscription:
+                        self._subscribe(connection, subscription)
+        except zmtp.PeerError as error:
+            self._connections.close(connection, str(error))
+        self._connections.update(connection)
+        if may_have_more and not connection.unsent and not connection.has_ended:
+            self._with_input[connection] = None
+
+    def _admit(self, connection: Connection, public_key: bytes | None) -> None:
+        if public_key:
+            connection.public_key = z85.encode(public_key).decode()
+        caller = self._caller(connection)
+        if caller.refusal(connection.port.right):
+            if self._access.should_report(caller, connection.port.name):
+                log.warning(
+                    "key refused", key=caller.key, address=caller.address, at=connection.port.name
+                )
+            connection.send(connection.session.refuse())
+            self._connections.close(connection)
+            return
+        connection.owner = connection.public_key or connection.address
+        connection.send(connection.session.admit())
+
+    def _subscribe(self, connection: Connection, subscription: zmtp.Subscription) -> None:
+        if not subscription.is_wanted:
+            connection.prefixes.discard(subscription.prefix)
+            return
+        if len(subscription.prefix) > self._limits.prefix_bytes:
+            raise zmtp.PeerError(f"a subscription is over {self._limits.prefix_bytes} bytes long")
+        connection.prefixes.add(subscription.prefix)
+        if len(connection.prefixes) > self._limits.subscriptions:
+            raise zmtp.PeerError(f"it has more than {self._limits.subscriptions} subscriptions")
+        self._has_new_subscription = True
+
+    def _answer(self, connection: Connection, frames: list[bytes], answer: Answerer) -> None:
+        """No message, however malformed, and no failure to act on it may end the station."""
+        caller = self._caller(connection)
+        if len(frames) != 2:
+            if self._access.should_report(caller, "frames"):
+                log.warning("message ignored", reason=f"it has {len(frames)} frames, not 2")
+            return
+        request_id, request = frames
         try:
             reply = answer(caller, request_id, request)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        except link.DECODE_ERRORS as error:
             reply = commands.Refused(f"malformed request: {error}")
         except Exception as error:
             log.exception("request failed")
             reply = commands.Refused(f"the station could not do it: {error}")
-        socket.send_multipart([peer, request_id, encode(reply)])
+        encode = msgspec.msgpack.encode if connection.port is _JOBS else msgspec.json.encode
+        connection.send(connection.session.encode(request_id, encode(reply)))
+
+    def _close_revoked_subscribers(self) -> None:
+        """Requests are checked one by one, but a subscriber makes none."""
+        if not self._access.have_keys_changed():
+            return
+        for connection in self._connections:
+            is_subscriber = connection.port is _EVENTS and connection.owner
+            if is_subscriber and self._caller(connection).refusal("events"):
+                self._connections.close(connection, "its key is no longer valid")
+
+    def _close_slow_handshakes(self) -> None:
+        now = time.monotonic()
+        if now < self._next_handshake_check:
+            return
+        self._next_handshake_check = now + self._limits.handshake_s / 10
+        for connection in self._connections:
+            if connection.owner is None and now - connection.opened_at > self._limits.handshake_s:
+                self._connections.close(connection, "its handshake took too long")
+
+    def _caller(self, connection: Connection) -> Caller:
+        return self._access.caller(connection.public_key, connection.address)
+
+    def _report_closing(self, connection: Connection, reason: str) -> None:
+        caller = self._caller(connection)
+        if self._access.should_report(caller, f"closed at {connection.port.name}"):
+            log.warning(
+                "connection closed",
+                key=caller.key,
+                address=caller.address,
+                at=connection.port.name,
+                reason=reason,
+            )
+
+
+def _listen(address: Address) -> socket.socket:
+    """Open a listening socket. The connections that it accepts inherit its options."""
+    try:
+        listener = socket.create_server((address.host, address.port), backlog=1024)
+    except OSError as error:
+        setting = "port" if error.errno == EADDRINUSE else "network.listen"
+        cause = os.strerror(error.errno or 0)
+        raise CannotListen(f"cannot listen on {address} ({cause}): change {setting}") from error
+    listener.setblocking(False)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, link.KEEPALIVE_IDLE_S)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, link.KEEPALIVE_INTERVAL_S)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPCNT, link.KEEPALIVE_PROBES)
+    return listener
