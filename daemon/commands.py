@@ -6,12 +6,12 @@ from pathlib import Path
 import msgspec
 import structlog
 from msgspec import Struct
-from surfgrade.daemon.transport.gate import Caller, Gate
 
 from surfgrade.daemon.lines.triggers import Triggers
 from surfgrade.daemon.store.database import Database, reading
 from surfgrade.daemon.store.eventlog import EventLog, timestamp
 from surfgrade.daemon.store.history import enter_label, queue_again
+from surfgrade.daemon.transport.access import AccessControl, Caller
 from surfgrade.protocols.commands import (
     LEAST_TRIGGER_ID_BYTES,
     Accepted,
@@ -37,16 +37,21 @@ class Record(Struct, frozen=True):
 
 class Orders:
     def __init__(
-        self, database: Database, events: EventLog, triggers: Triggers, gate: Gate
+        self, database: Database, events: EventLog, triggers: Triggers, access: AccessControl
     ) -> None:
-        self._database, self._events, self._triggers, self._gate = database, events, triggers, gate
+        self._database, self._events, self._triggers, self._access = (
+            database,
+            events,
+            triggers,
+            access,
+        )
 
     def take(self, caller: Caller, request_id: bytes, order: Order) -> Outcome:
         command = msgspec.json.encode(order).decode()
         with self._database.transaction():
             if reason := caller.refusal("orders"):
                 answer: Outcome = Refused(reason)
-                if not self._gate.is_news(caller, "orders"):
+                if not self._access.should_report(caller, "orders"):
                     return answer
                 log.warning("command refused", key=caller.key, address=caller.address)
             elif earlier := self._answer_before(request_id, command):

@@ -10,7 +10,6 @@ from typing import Self, get_args
 
 import msgspec
 import structlog
-from surfgrade.daemon.transport.gate import Caller, Gate
 
 from surfgrade.analysis.errors import blaming
 from surfgrade.analysis.photos.mat import Mat, load_mat, standard_mat
@@ -37,6 +36,7 @@ from surfgrade.daemon.store.archive import Archive
 from surfgrade.daemon.store.database import Database
 from surfgrade.daemon.store.eventlog import EventLog
 from surfgrade.daemon.store.samples import Samples
+from surfgrade.daemon.transport.access import AccessControl, Caller
 from surfgrade.daemon.transport.ports import Ports
 from surfgrade.protocols import commands, jobs
 from surfgrade.protocols.events import Heartbeat, Line
@@ -61,8 +61,8 @@ class Station:
         self._alarms = alarms = Alarms()
         with ExitStack() as stack:
             database = stack.enter_context(Database(data))
-            gate = Gate(config, alarms)
-            self._ports = stack.enter_context(Ports(config, gate))
+            access = AccessControl(config, alarms)
+            self._ports = stack.enter_context(Ports(config, access))
             archive, self._events = Archive(data), EventLog(database, self._ports.wake)
             samples = Samples(database, self._events, config.name, alarms.note_outcome)
             self._samples, self._disk = samples, Disk(config, database, alarms)
@@ -71,7 +71,7 @@ class Station:
                 config, samples, archive, self._graders, mat, drift, alarms
             )
             self._triggers = Triggers(database, samples, self._objection, drift.artefact)
-            self._orders = Orders(database, self._events, self._triggers, gate)
+            self._orders = Orders(database, self._events, self._triggers, access)
             pace = Pace()
             inbox = Inbox(config, database, samples, archive, alarms, self._disk, pace.tick)
             on_start = partial(self._triggers.from_station, "powder", "the start input")

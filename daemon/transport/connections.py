@@ -16,6 +16,7 @@ from surfgrade.daemon.transport.access import Right
 from surfgrade.protocols.zmtp import Session, SocketType
 
 _FILES_FOR_OTHER_USES = 256
+_NOTHING = 0  # of the selector's events
 
 
 def _most_connections() -> int:
@@ -57,6 +58,7 @@ class Connection:
         self.owner: str | None = None  # its key or else its address, once it is admitted
         self.prefixes: set[bytes] = set()
         self.unsent = bytearray()
+        self.awaits_answer = False  # which another thread is preparing
         self.has_ended = False
         self.opened_at = time.monotonic()
         self.heard_at = self.opened_at
@@ -65,6 +67,11 @@ class Connection:
     def held_bytes(self) -> int:
         """How much memory its input and output take."""
         return self.session.held_bytes + len(self.unsent)
+
+    @property
+    def takes_requests(self) -> bool:
+        """Whether it is open, and its last request is answered and sent."""
+        return not (self.has_ended or self.unsent or self.awaits_answer)
 
     def read(self) -> None:
         """Pass what has arrived to the session."""
@@ -111,7 +118,7 @@ class Connections:
         self._limits = limits
         self._report = report
         self._held_bytes: dict[Connection, int] = {}
-        self._writing: set[Connection] = set()
+        self._waited_for: dict[Connection, int] = {}
         self.total_bytes = 0
 
     def __iter__(self) -> Iterator[Connection]:
@@ -124,7 +131,7 @@ class Connections:
             idlest = min(candidates, key=lambda each: each.heard_at)
             self.close(idlest, f"there are {self._limits.connections} connections already")
         self._held_bytes[connection] = 0
-        self._selector.register(connection.socket, selectors.EVENT_READ, connection)
+        self._wait_for(connection, selectors.EVENT_READ)
 
     def update(self, connection: Connection) -> None:
         """Count its memory, and wait either for its input or for room for its output.
@@ -134,12 +141,12 @@ class Connections:
         if connection.has_ended:
             self.close(connection)
             return
-        if connection.unsent and connection not in self._writing:
-            self._writing.add(connection)
-            self._selector.modify(connection.socket, selectors.EVENT_WRITE, connection)
-        elif not connection.unsent and connection in self._writing:
-            self._writing.remove(connection)
-            self._selector.modify(connection.socket, selectors.EVENT_READ, connection)
+        if connection.unsent:
+            self._wait_for(connection, selectors.EVENT_WRITE)
+        elif connection.awaits_answer:
+            self._wait_for(connection, _NOTHING)
+        else:
+            self._wait_for(connection, selectors.EVENT_READ)
         held_bytes = connection.held_bytes
         self.total_bytes += held_bytes - self._held_bytes[connection]
         self._held_bytes[connection] = held_bytes
@@ -156,14 +163,22 @@ class Connections:
             self._report(connection, reason)
         connection.has_ended = True
         self.total_bytes -= self._held_bytes.pop(connection)
-        self._writing.discard(connection)
-        self._selector.unregister(connection.socket)
+        self._wait_for(connection, _NOTHING)
         connection.socket.close()
 
     def close_all(self) -> None:
         """Close every connection."""
         for connection in self:
             self.close(connection)
+
+    def _wait_for(self, connection: Connection, events: int) -> None:
+        if self._waited_for.get(connection, _NOTHING) == events:
+            return
+        if self._waited_for.pop(connection, _NOTHING):
+            self._selector.unregister(connection.socket)
+        if events:
+            self._selector.register(connection.socket, events, connection)
+            self._waited_for[connection] = events
 
     def _of_largest_owner(self, weight: Callable[[Connection], int]) -> list[Connection]:
         """All peers that are not yet admitted count as one owner."""

@@ -9,8 +9,11 @@ import selectors
 import socket
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import ExitStack
 from errno import EADDRINUSE
+from functools import partial
+from queue import SimpleQueue
 from typing import Self
 
 import msgspec
@@ -24,7 +27,9 @@ from surfgrade.daemon.transport.connections import Connection, Connections, Limi
 from surfgrade.protocols import commands, jobs, zmtp
 from surfgrade.protocols.endpoints import HOST, Address, Endpoints
 
-Answerer = Callable[[Caller, bytes, bytes], object]  # takes a request id and a request
+# Takes a request id and a request. Returns the answer, or a Future of it. A connection that waits
+# for a Future is not read meanwhile, so it has at most one.
+Answerer = Callable[[Caller, bytes, bytes], object]
 
 _SMALL = commands.MAX_REQUEST_BYTES
 _COMMANDS = Port(name="commands", socket_type=b"ROUTER", right="status", most_frame_bytes=_SMALL)
@@ -52,6 +57,8 @@ class Ports:
         self._limits = limits or Limits()
         self._secret_key = z85.decode(access.ring.station_secret) if access.ring else None
         self._with_input: dict[Connection, None] = {}  # in the order in which they get a turn
+        self._prepared: SimpleQueue[tuple[Connection, bytes, Future[object]]] = SimpleQueue()
+        self._is_open = True
         self._next_handshake_check = 0.0
         self._has_new_subscription = False
         own = Endpoints(config.port, config.network.listen if config.network else HOST)
@@ -75,11 +82,13 @@ class Ports:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._is_open = False
         self._stack.close()
 
     def wake(self) -> None:
         """End the wait in `serve`. Any thread may call this."""
-        os.eventfd_write(self._wake_up, 1)
+        if self._is_open:
+            os.eventfd_write(self._wake_up, 1)
 
     def serve(self, timeout_ms: int, to_client: Answerer, to_worker: Answerer) -> bool:
         """Wait for requests, and answer some. Returns whether anyone has subscribed."""
@@ -92,6 +101,7 @@ class Ports:
                 self._accept(*key.data)
             else:
                 os.eventfd_read(self._wake_up)
+        self._send_prepared_answers()
         self._has_new_subscription = False
         turn_ends_at = time.monotonic() + _TURN_S
         for connection in list(self._with_input):
@@ -144,7 +154,7 @@ class Ports:
         may_have_more = True
         try:
             for _ in range(_FRAMES_PER_TURN):
-                if connection.unsent or connection.has_ended:
+                if not connection.takes_requests:
                     break
                 match connection.session.next_event():
                     case zmtp.Progress.NEED_DATA:
@@ -163,7 +173,7 @@ class Ports:
         except zmtp.PeerError as error:
             self._connections.close(connection, str(error))
         self._connections.update(connection)
-        if may_have_more and not connection.unsent and not connection.has_ended:
+        if may_have_more and connection.takes_requests:
             self._with_input[connection] = None
 
     def _admit(self, connection: Connection, public_key: bytes | None) -> None:
@@ -202,13 +212,31 @@ class Ports:
         request_id, request = frames
         try:
             reply = answer(caller, request_id, request)
-        except link.DECODE_ERRORS as error:
-            reply = commands.Refused(f"malformed request: {error}")
         except Exception as error:
-            log.exception("request failed")
-            reply = commands.Refused(f"the station could not do it: {error}")
-        encode = msgspec.msgpack.encode if connection.port is _JOBS else msgspec.json.encode
-        connection.send(connection.session.encode(request_id, encode(reply)))
+            reply = _refusal_for(error)
+        if isinstance(reply, Future):
+            connection.awaits_answer = True
+            reply.add_done_callback(partial(self._hand_over, connection, request_id))
+        else:
+            _send_reply(connection, request_id, reply)
+
+    def _hand_over(self, connection: Connection, request_id: bytes, reply: Future[object]) -> None:
+        """Called on the thread that has prepared the answer."""
+        self._prepared.put((connection, request_id, reply))
+        self.wake()
+
+    def _send_prepared_answers(self) -> None:
+        while not self._prepared.empty():
+            connection, request_id, future = self._prepared.get()
+            try:
+                reply = future.result()
+            except Exception as error:
+                reply = _refusal_for(error)
+            if not connection.has_ended:
+                connection.awaits_answer = False
+                _send_reply(connection, request_id, reply)
+                self._connections.update(connection)
+                self._with_input[connection] = None
 
     def _close_revoked_subscribers(self) -> None:
         """Requests are checked one by one, but a subscriber makes none."""
@@ -241,6 +269,18 @@ class Ports:
                 at=connection.port.name,
                 reason=reason,
             )
+
+
+def _send_reply(connection: Connection, request_id: bytes, reply: object) -> None:
+    encode = msgspec.msgpack.encode if connection.port is _JOBS else msgspec.json.encode
+    connection.send(connection.session.encode(request_id, encode(reply)))
+
+
+def _refusal_for(error: Exception) -> commands.Refused:
+    if isinstance(error, link.DECODE_ERRORS):
+        return commands.Refused(f"malformed request: {error}")
+    log.error("request failed", exc_info=error)
+    return commands.Refused(f"the station could not do it: {error}")
 
 
 def _listen(address: Address) -> socket.socket:

@@ -1,7 +1,9 @@
 """The station's ports on loopback, against libzmq and against bytes written from RFC 23 and 26."""
 
+import operator
 import socket
 import tracemalloc
+from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
 
 import pytest
@@ -217,6 +219,22 @@ def test_a_key_with_too_many_connections_loses_its_own_and_no_other_s(new_server
         server.receive(peer)
     server.ports.publish("grade", b"{}")
     assert server.receive(quiet) == [b"grade", b"{}"]
+
+
+def test_an_answer_from_another_thread_holds_up_only_its_own_connection(new_server):
+    server = new_server()
+    futures = [Future(), Future()]
+    replies = iter([futures[0], "xx", futures[1]])
+    server.answer = lambda *_: next(replies)
+    peer = server.peer(zmq.DEALER, server.endpoints.commands)
+    for request_id in (b"first", b"second"):
+        peer.send_multipart([request_id, b""])
+    server.until(lambda: operator.length_hint(replies) == 2)
+    assert server.still_answers()
+    futures[0].set_result("late")
+    futures[1].set_exception(OSError("no share"))
+    assert server.receive(peer) == [b"first", b'"late"']
+    assert b"could not do it: no share" in server.receive(peer)[1]
 
 
 def test_a_peer_that_never_finishes_its_handshake_is_dropped(new_server):
