@@ -1,13 +1,12 @@
 """The result of measuring a surface, as plain data. `surfgrade.analysis.pipeline` makes it."""
 
-from typing import Any
-
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from surfgrade.analysis.cores import cores as cores
 from surfgrade.analysis.parameter_names import Features
+from surfgrade.analysis.photos.mat import MatScale
+from surfgrade.analysis.recipes import common_digest
 from surfgrade.analysis.surfaces.fields import Field
-from surfgrade.lazy import lazy_module
 
 
 class Measurement(Struct, frozen=True, kw_only=True):
@@ -23,6 +22,13 @@ class Measurement(Struct, frozen=True, kw_only=True):
     field: Field | None = None  # if it is one field of a larger map
     simulated: bool = False
     reason: str | None = None  # why these features must not be graded
+    dose_g: float | None = None  # the stated mass of a heap
+    mat_scale: MatScale | None = None  # of a heap that was photographed on a mat
+    nominal: Features = {}  # volume and density as release 0.2.0 gave them, only for its models
+
+    def __post_init__(self) -> None:
+        if self.recipe_digest:
+            structs.force_setattr(self, "recipe_digest", common_digest(self.recipe_digest))
 
 
 class MeasuredField(Struct, frozen=True):
@@ -30,7 +36,3 @@ class MeasuredField(Struct, frozen=True):
 
     stage_um: tuple[float, float]  # (y, x)
     measurement: Measurement
-
-
-def measure_surface(*arguments: Any) -> Any:
-    return lazy_module("surfgrade.analysis.pipeline.surfaces").measure_surface(*arguments)

@@ -3,7 +3,7 @@
 from concurrent.futures import ProcessPoolExecutor
 
 import surfgrade
-from surfgrade.analysis.photos.reconstruction.rehearsal import rehearse
+from surfgrade.analysis.heap.warm_up import warm_up
 from surfgrade.simulators.heaps import Heap
 from surfgrade.simulators.optics import Optics
 from surfgrade.simulators.photos import Studio
@@ -18,5 +18,5 @@ def measure_and_photograph() -> None:
 
 if __name__ == "__main__":
     with ProcessPoolExecutor(2) as pool:
-        for job in [pool.submit(rehearse), pool.submit(measure_and_photograph)]:
+        for job in [pool.submit(warm_up), pool.submit(measure_and_photograph)]:
             job.result()

@@ -1,48 +1,77 @@
-"""The cone beneath a heap's lumps, and the form that is taken off its flank."""
+"""The cone beneath a heap's lumps, and the form that is subtracted from its flank."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from surfgrade.analysis.surfaces import Floats, Mask
 
-_SAMPLES = 20_000
-_FLANK = (0.1, 0.85)  # of the heap's height; the toe and the rounded top are no cone
+_MOST_POINTS = 20_000
+_LEAST_FLANK_POINTS = 50
+# Shares of the heap's height. The toe beneath and the rounded top above are not conical.
+_FLANK_BOTTOM = 0.1
+_FLANK_TOP = 0.85
+_ITERATIONS = 25
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Cone:
-    slope: float
-    form_mm: Floats  # the cone, with the lean, oval and belly that real heaps have
-    out_mm: Floats  # each point's distance from the axis
+    """The overall shape of a heap, on the heap's own grid."""
+
+    slope: float  # of the straight cone beneath the lumps
+    form_mm: Floats  # a cone that may lean, bulge and be oval, as real heaps do
+    radius_mm: Floats  # each point's distance from the axis
 
 
 def fit_cone(heights_mm: Floats, inside: Mask, pitch_mm: float) -> Cone:
+    """Fits the straight cone first, and then the form around that cone's axis."""
     y, x = np.indices(inside.shape) * pitch_mm
-    shares = heights_mm / heights_mm[inside].max()
-    on = np.flatnonzero(inside & (shares > _FLANK[0]) & (shares < _FLANK[1]))
-    on = on if len(on) > 50 else np.flatnonzero(inside)
-    on = on[:: len(on) // _SAMPLES + 1]
-    z, axis, slope = heights_mm.flat[on], np.array([x.flat[on].mean(), y.flat[on].mean()]), 1.0
-    weights: Floats = np.ones(len(z))
-    for _ in range(25):
-        offsets = np.column_stack([x.flat[on], y.flat[on]]) - axis
-        out = np.hypot(*offsets.T) + 1e-9
-        design = np.column_stack([out**0, -out, offsets / out[:, None]])
-        solved = np.linalg.lstsq(design * weights[:, None], z * weights)[0]
-        slope, weights = float(solved[1]), _beneath_lumps(z - design @ solved)
-        axis += np.clip(solved[2:] / max(slope, 0.1), -0.2 * out.max(), 0.2 * out.max())
-    dx, dy = (x - axis[0]) / out.max(), (y - axis[1]) / out.max()
+    flank = _flank_indices(heights_mm, inside)
+    z = heights_mm.flat[flank]
+    slope, axis, reach_mm = _straight_cone(np.column_stack([x.flat[flank], y.flat[flank]]), z)
+
+    dx = (x - axis[0]) / reach_mm
+    dy = (y - axis[1]) / reach_mm
     radius = np.hypot(dx, dy) + 1e-9
-    terms = [radius**0, radius, radius**2, dx, dy, dx / radius, dy / radius]
-    terms += [dx * dy / radius, (dx**2 - dy**2) / radius]
-    design = np.column_stack([term.flat[on] for term in terms])
-    solved = np.linalg.lstsq(design, z)[0]
-    form_mm = sum((share * term for share, term in zip(solved, terms, strict=True)), 0 * radius)
-    return Cone(slope, form_mm, radius * out.max())
+    profile_terms = [np.ones_like(radius), radius, radius**2]
+    lean_terms = [dx, dy, dx / radius, dy / radius]
+    oval_terms = [dx * dy / radius, (dx**2 - dy**2) / radius]
+    terms = profile_terms + lean_terms + oval_terms
+    coefficients = np.linalg.lstsq(np.column_stack([term.flat[flank] for term in terms]), z)[0]
+    form_mm = np.zeros_like(radius)
+    for coefficient, term in zip(coefficients, terms, strict=True):
+        form_mm += coefficient * term
+    return Cone(slope, form_mm, radius * reach_mm)
 
 
-def _beneath_lumps(misses: Floats) -> Floats:
-    """Roots of weights. Lumps only add height, so the powder's own scatter is read from below."""
-    scatter = 1.5 * np.median(-misses[misses <= np.median(misses)] + np.median(misses)) + 1e-6
-    return np.asarray(np.maximum(1 - (np.maximum(misses, 0) / (2.5 * scatter)) ** 2, 0))
+def _flank_indices(heights_mm: Floats, inside: Mask) -> NDArray[np.intp]:
+    shares = heights_mm / heights_mm[inside].max()
+    indices = np.flatnonzero(inside & (shares > _FLANK_BOTTOM) & (shares < _FLANK_TOP))
+    if len(indices) <= _LEAST_FLANK_POINTS:
+        indices = np.flatnonzero(inside)
+    return indices[:: len(indices) // _MOST_POINTS + 1]
+
+
+def _straight_cone(places_mm: Floats, z: Floats) -> tuple[float, Floats, float]:
+    """Its slope, the x and y of its axis, and the points' greatest distance from that axis."""
+    axis = places_mm.mean(axis=0)
+    weights: Floats = np.ones(len(z))
+    for _ in range(_ITERATIONS):
+        offsets = places_mm - axis
+        radii = np.hypot(*offsets.T) + 1e-9
+        # The unknowns are the apex's height, the slope, and the axis's shift times the slope.
+        design = np.column_stack([np.ones(len(z)), -radii, offsets / radii[:, None]])
+        solution = np.linalg.lstsq(design * weights[:, None], z * weights)[0]
+        slope = float(solution[1])
+        weights = _root_weights_without_lumps(z - design @ solution)
+        longest_shift = 0.2 * radii.max()
+        axis += np.clip(solution[2:] / max(slope, 0.1), -longest_shift, longest_shift)
+    return slope, axis, float(radii.max())
+
+
+def _root_weights_without_lumps(residuals: Floats) -> Floats:
+    """Lumps only add height, so the powder's own scatter is estimated from the lower half."""
+    middle = np.median(residuals)
+    scatter = 1.5 * np.median(middle - residuals[residuals <= middle]) + 1e-6
+    return np.asarray(np.maximum(1 - (np.maximum(residuals, 0) / (2.5 * scatter)) ** 2, 0))

@@ -26,14 +26,14 @@ def normal_metrics(mesh: Mesh) -> Features:
     """Percentiles of both metrics on a welded mesh, as `normals.angle_p10` and so on."""
     normals = np.empty((len(mesh.triangles), 3))
     chords, areas = np.empty((2, len(normals)), np.float32)
-    with ThreadPoolExecutor(1) as beside:
-        across = beside.submit(neighbours, mesh.triangles)
+    with ThreadPoolExecutor(1) as second_thread:
+        adjacent = second_thread.submit(neighbours, mesh.triangles)
         _unit_normals(mesh.vertices, mesh.triangles, normals)
-        interior = _compare_neighbours(normals, across.result(), chords, areas)
-        if not interior:
+        count = _compare_neighbours(normals, adjacent.result(), chords, areas)
+        if not count:
             raise InputError("no triangle has three neighbours, so there is no surface to measure")
-        area = beside.submit(_percentiles, "area", areas[:interior], np.asarray)
-        return _percentiles("angle", chords[:interior], _angles_deg) | area.result()
+        area_features = second_thread.submit(_percentiles, "area", areas[:count], np.asarray)
+        return _percentiles("angle", chords[:count], _angles_deg) | area_features.result()
 
 
 def _angles_deg(chords: Floats) -> Floats:
@@ -41,14 +41,15 @@ def _angles_deg(chords: Floats) -> Floats:
 
 
 def _percentiles(metric: str, values: Floats, convert: Callable[[Floats], Floats]) -> Features:
-    """`convert` keeps the order, so only the values at the ranks need it."""
+    """Of the values above zero. `convert` keeps their order, so few values need converting."""
     values.sort()  # faster than ten partitions
     values = values[np.searchsorted(values, np.float32(0), side="right") :]
     names = [f"normals.{metric}_p{percentile}" for percentile in PERCENTILES]
     if not len(values):
         return dict.fromkeys(names)
     ranks = np.array(PERCENTILES) / 100 * (len(values) - 1)
-    low, high = convert(values[np.array([np.floor(ranks), np.ceil(ranks)], int)].astype(float))
+    low = convert(values[np.floor(ranks).astype(int)].astype(float))
+    high = convert(values[np.ceil(ranks).astype(int)].astype(float))
     return dict(zip(names, (low + (high - low) * (ranks % 1)).tolist(), strict=True))
 
 
@@ -80,20 +81,21 @@ def _chord(normals: NDArray[np.float64], a: int, b: int) -> float:
 @exact_kernel
 def _compare_neighbours(
     normals: NDArray[np.float64],
-    across: Indices,
+    adjacent: Indices,
     chords: Floats,
     areas: Floats,
 ) -> int:
+    """Fills `chords` and `areas` for the triangles with three neighbours, and counts these."""
     count = 0
-    for index in range(len(across)):
-        a, b, c = across[index, 0], across[index, 1], across[index, 2]
+    for index in range(len(adjacent)):
+        a = adjacent[index, 0]
+        b = adjacent[index, 1]
+        c = adjacent[index, 2]
         if a >= 0 and b >= 0 and c >= 0:
-            p, q, r = (
-                _chord(normals, index, a),
-                _chord(normals, index, b),
-                _chord(normals, index, c),
-            )
-            chords[count] = max(min(p, q), min(max(p, q), r))
+            p = _chord(normals, index, a)
+            q = _chord(normals, index, b)
+            r = _chord(normals, index, c)
+            chords[count] = max(min(p, q), min(max(p, q), r))  # their median
             areas[count] = _length(spanned(normals, a, b, c)) / 2
             count += 1
     return count

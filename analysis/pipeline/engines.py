@@ -2,12 +2,18 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.photos.mat import Mat
 from surfgrade.analysis.photos.reconstruction import Reconstruction, reconstruct_photos
 from surfgrade.analysis.surfaces import Mesh
+from surfgrade.lazy import lazy_module
+
+if TYPE_CHECKING:
+    from surfgrade.analysis.heap import warm_up
+else:
+    warm_up = lazy_module("surfgrade.analysis.heap.warm_up")
 
 
 class Engine(Protocol):
@@ -34,4 +40,4 @@ class BuiltInEngine:
     def reconstruct(self, photos: Iterable[Path], mat: Mat | None, threads: int) -> Reconstruction:
         if mat is None:
             raise InputError("the built-in engine needs the layout of the mat, and none was given")
-        return reconstruct_photos(photos, mat, threads)
+        return reconstruct_photos(photos, mat, threads, while_waiting=lambda: warm_up.warm_up())

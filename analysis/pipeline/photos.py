@@ -11,7 +11,7 @@ from surfgrade.analysis.formats import read_surface, write_surface
 from surfgrade.analysis.measurement import Measurement
 from surfgrade.analysis.photos.reconstruction import Reconstruction
 from surfgrade.analysis.pipeline.engines import BuiltInEngine, Engine
-from surfgrade.analysis.pipeline.heaps import measure_heap_map
+from surfgrade.analysis.pipeline.heaps import measure_heap_map, with_amount
 from surfgrade.analysis.pipeline.options import MadeSurface, Options, Result
 from surfgrade.analysis.pipeline.pictures import draw_heap
 from surfgrade.analysis.pipeline.surfaces import measure_surface, require_height_map
@@ -36,11 +36,14 @@ def measure_photos(
     if options.keep_surface:
         file, surface = _through_a_file(surface, engine.surface_name)
     if isinstance(made, Mesh):
-        measurement = measure_surface(surface, recipe, options.threads)
+        mat_scale = sample.mat.scale(simulated=made.simulated) if sample.mat else None
+        measurement = measure_surface(
+            surface, recipe, options.threads, dose_g=sample.dose_g, mat_scale=mat_scale
+        )
         dropped = {}
     else:
         made = replace(made, surface=require_height_map(surface))
-        measurement = measure_reconstruction(made, recipe, options.threads)
+        measurement = measure_reconstruction(made, recipe, options.threads, dose_g=sample.dose_g)
         dropped = made.dropped
     if sample.mat is None:
         measurement = structs.replace(measurement, reason=_NO_MAT)
@@ -53,12 +56,15 @@ def measure_photos(
     )
 
 
-def measure_reconstruction(made: Reconstruction, recipe: Recipe, threads: int) -> Measurement:
+def measure_reconstruction(
+    made: Reconstruction, recipe: Recipe, threads: int, *, dose_g: float | None = None
+) -> Measurement:
     """Measure the height map as a heap, and add the features that only photos can show."""
     normals = _normals_of(recipe)
     if not normals.edge_mm:
         normals = structs.replace(normals, edge_mm=made.surface.known_pitch_um()[0] / 1e3)
-    measured = measure_heap_map(made.surface, recipe, normals, threads)
+    measured = measure_heap_map(made.surface, recipe, normals, threads, is_level=True)
+    measured = with_amount(measured, recipe, dose_g=dose_g, mat_scale=made.mat_scale)
     if recipe.heap is None:
         return measured
     return structs.replace(measured, features=measured.features | made.appearance)

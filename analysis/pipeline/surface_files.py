@@ -27,10 +27,13 @@ def measure_surface_file(
     sample: SurfaceFile, file: Path, recipes: Recipes, options: Options
 ) -> Result:
     """Read the file, and measure it with the recipe for its kind of surface."""
-    return measure_and_draw(read_surface(file, sample.pitch_um, sample.unit), recipes, options)
+    surface = read_surface(file, sample.pitch_um, sample.unit)
+    return measure_and_draw(surface, recipes, options, dose_g=sample.dose_g)
 
 
-def measure_and_draw(surface: Surface, recipes: Recipes, options: Options) -> Result:
+def measure_and_draw(
+    surface: Surface, recipes: Recipes, options: Options, *, dose_g: float | None = None
+) -> Result:
     """Measure a surface, whole or in fields, and make the pictures and spectrum if wanted."""
     recipe = recipes.for_surface(surface)
     filtered = None
@@ -41,7 +44,7 @@ def measure_and_draw(surface: Surface, recipes: Recipes, options: Options) -> Re
         filtered = bands.Bands(surface, recipe.texture, for_reuse=True)
         measurements = [measure_bands(surface, filtered, recipe, options.threads)]
     else:
-        measurements = [measure_surface(surface, recipe, options.threads)]
+        measurements = [measure_surface(surface, recipe, options.threads, dose_g=dose_g)]
     spectrum = None
     if options.spectrum and isinstance(surface, HeightMap) and recipe.texture:
         spectrum = psd.radial_psd(surface, recipe.texture)

@@ -10,7 +10,8 @@ from surfgrade.analysis.cores import cores
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.measurement import Measurement
 from surfgrade.analysis.parameter_names import DEFECTS, UNITS
-from surfgrade.analysis.pipeline.heaps import measure_heap_map, measure_mesh
+from surfgrade.analysis.photos.mat import MatScale
+from surfgrade.analysis.pipeline.heaps import measure_heap_map, measure_mesh, with_amount
 from surfgrade.analysis.recipes import Recipe
 from surfgrade.analysis.surfaces import HeightMap, Mesh, Surface
 from surfgrade.analysis.surfaces.fields import Field, cut
@@ -22,16 +23,28 @@ else:
     bands = lazy_module("surfgrade.analysis.texture.bands")
 
 
-def measure_surface(surface: Surface, recipe: Recipe, threads: int | None = None) -> Measurement:
-    """Compute the features that the recipe asks for. By default, all cores are used."""
+def measure_surface(
+    surface: Surface,
+    recipe: Recipe,
+    threads: int | None = None,
+    *,
+    dose_g: float | None = None,
+    mat_scale: MatScale | None = None,
+) -> Measurement:
+    """Compute the features that the recipe asks for. By default, all cores are used.
+
+    A heap may have a stated mass, and the scale of the mat on which it was photographed.
+    """
     threads = threads or cores()
     if isinstance(surface, HeightMap) and recipe.texture:
         return measure_bands(surface, bands.Bands(surface, recipe.texture), recipe, threads)
     if recipe.normals is None:
         raise InputError(f"is a mesh, and recipe {recipe.name} is for height maps: use powder")
     if isinstance(surface, Mesh):
-        return measure_mesh(surface, recipe, recipe.normals, threads)
-    return measure_heap_map(surface, recipe, recipe.normals, threads)
+        measured = measure_mesh(surface, recipe, recipe.normals, threads)
+    else:
+        measured = measure_heap_map(surface, recipe, recipe.normals, threads)
+    return with_amount(measured, recipe, dose_g=dose_g, mat_scale=mat_scale)
 
 
 def measure_bands(

@@ -41,10 +41,8 @@ def run_demo(serve: bool, as_json: bool) -> None:
         _take_small_photos(config)
         _tell("Everything here is simulated: samples, turntable, camera and CSI.")
         # After a new install, this compiles the heap's kernels while the tiles are measured.
-        rehearsal = subprocess.Popen(
-            python_module("surfgrade.analysis.photos.reconstruction.rehearsal")
-        )
-        stack.callback(end, rehearsal)
+        warm_up = subprocess.Popen(python_module("surfgrade.analysis.heap.warm_up"))
+        stack.callback(end, warm_up)
         _train(folder)
         log = stack.enter_context((folder / "station.log").open("wb"))
         station = stack.enter_context(_started("run", "--config", str(config), log=log))

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from harness import PUBLIC, needs_public_data
 from surfgrade import InputError
 from surfgrade.analysis.batch import files_in
+from surfgrade.analysis.heap.warm_up import warm_up
 from surfgrade.analysis.photos.photo_sets import photos_in
 from surfgrade.analysis.photos.reconstruction import choosing, sampling
 from surfgrade.analysis.photos.reconstruction.photos import read_photo
-from surfgrade.analysis.photos.reconstruction.rehearsal import rehearse
 
 RAMP = np.broadcast_to(np.arange(256, dtype="u1"), (96, 256))
 NOISE = np.random.default_rng(0).integers(0, 256, (64, 80, 3), "u1")
@@ -65,7 +65,7 @@ def test_a_folder_of_photos_is_one_input_and_scans_with_screenshots_are_not(tmp_
     assert {path.name for path in photos_in(tmp_path / "heap")} == {f"{n}.JPG" for n in range(12)}
 
 
-def test_the_rehearsal_loads_every_kernel_of_the_fit():
-    rehearse()
+def test_the_warm_up_loads_every_kernel_of_the_fit():
+    warm_up()
     kernels = [sampling.sweep, sampling.weigh, sampling.look_up, choosing.vertices]
     assert all(kernel.signatures for kernel in kernels)

@@ -1,62 +1,83 @@
-"""Photos of a heap on its mat, to a height map. The heavy modules load when they are needed."""
+"""The built-in engine, which turns photos of a heap on its mat into a height map.
+
+docs/reconstruction.md explains the method. This module is quick to import: the heavy ones load
+while the first photos are read.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from surfgrade.analysis.parameter_names import Features
 from surfgrade.analysis.photos.mat import Mat, MatScale
 from surfgrade.analysis.surfaces import HeightMap, Mesh
+from surfgrade.lazy import lazy_module
 
 if TYPE_CHECKING:
+    from surfgrade.analysis.photos.reconstruction import engine, markers, shots
     from surfgrade.analysis.photos.reconstruction.cameras import Cameras
+    from surfgrade.analysis.surfaces import resampling
+else:
+    engine = lazy_module(f"{__name__}.engine")
+    markers = lazy_module(f"{__name__}.markers")
+    shots = lazy_module(f"{__name__}.shots")
+    resampling = lazy_module("surfgrade.analysis.surfaces.resampling")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Reconstruction:
-    surface: HeightMap  # in the mat's frame: rows go with y, and `stage_um` is its middle
-    views: list[str]  # names of the photos used
-    dropped: dict[str, str] = field(default_factory=dict)  # the others, each with its fault
-    appearance: Features = field(default_factory=dict)  # what only photos can give
-    cameras: "Cameras | None" = None  # of the views, in pixels of the photos as they were decoded
-    marker_miss_px: float | None = None  # median, between corners seen and corners projected
-    outside_mesh: Mesh | None = None
+    """A heap's surface in the frame of its mat, and how it was made from the photos."""
+
+    surface: HeightMap  # Rows go with y, and `stage_um` is the map's centre.
+    views: list[str]  # the names of the photos that were used
+    dropped: dict[str, str] = field(default_factory=dict)  # the other pictures, each with why
+    appearance: Features = field(default_factory=dict)  # colour and specks
+    cameras: Cameras | None = None  # of the views, in pixels of the photos as they were decoded
+    marker_miss_px: float | None = None  # median distance of seen from projected marker corners
+    outside_mesh: Mesh | None = None  # if another engine made it
     mat_scale: MatScale | None = None
 
     @classmethod
-    def of_mesh(cls, mesh: Mesh, views: list[str]) -> Self:
-        from surfgrade.analysis.heap.sampling import height_map_of
-
-        return cls(height_map_of(mesh), views, outside_mesh=mesh)
+    def of_mesh(cls, mesh: Mesh, views: list[str], mat_scale: MatScale | None = None) -> Self:
+        """From the mesh that another engine made."""
+        return cls(resampling.height_map_of(mesh), views, outside_mesh=mesh, mat_scale=mat_scale)
 
     @property
     def mesh(self) -> Mesh:
-        from surfgrade.analysis.heap.sampling import mesh_of
-
-        return self.outside_mesh or mesh_of(self.surface)
+        """The surface as triangles."""
+        return self.outside_mesh or resampling.mesh_of(self.surface)
 
 
 def reconstruct_photos(
-    photos: Iterable[Path], mat: Mat, threads: int, track: Callable[[Any], Iterable[Any]] = iter
+    photos: Iterable[Path],
+    mat: Mat,
+    threads: int,
+    *,
+    track: Callable[[Any], Iterable[Any]] = iter,
+    while_waiting: Callable[[], None] | None = None,
 ) -> Reconstruction:
-    """Each photo is decoded and searched as soon as `photos` yields it."""
-    from surfgrade.analysis.photos.reconstruction.markers import MarkerFinder
-    from surfgrade.analysis.photos.reconstruction.shots import prepare
+    """Each photo is decoded and searched for markers as soon as `photos` yields it.
 
-    finder = MarkerFinder(mat)
+    `track` can show the progress of reading. `while_waiting` runs on another thread if the photos
+    are still being taken, which is so if they are not a sequence.
+    """
+    finder = markers.MarkerFinder(mat)
     pool = ThreadPoolExecutor(threads)
+
+    def load_engine() -> Callable[..., Reconstruction]:
+        loaded = engine.reconstruct_shots
+        if while_waiting and not isinstance(photos, Sequence):
+            pool.submit(while_waiting)
+        return loaded
+
     try:
-        engine = pool.submit(import_module, f"{__name__}.engine")
-        if not isinstance(photos, Sequence):  # they are still being taken, so there is time
-            pool.submit(
-                lambda: engine.result() and import_module(f"{__name__}.rehearsal").rehearse()
-            )
-        pending = [pool.submit(prepare, path, finder) for path in photos]
-        shots = [each.result() for each in track(pending)]
-        made: Reconstruction = engine.result().reconstruct_shots(shots, mat, pool)
+        loading = pool.submit(load_engine)
+        pending = [pool.submit(shots.prepare, path, finder) for path in photos]
+        prepared = [future.result() for future in track(pending)]
+        return loading.result()(prepared, mat, pool)
     finally:
         pool.shutdown(cancel_futures=True)
-    return made

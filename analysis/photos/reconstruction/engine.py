@@ -6,7 +6,6 @@ from concurrent.futures import Executor
 import cv2
 import numpy as np
 
-from surfgrade.analysis.heap.outline import largest
 from surfgrade.analysis.photos.mat import Mat
 from surfgrade.analysis.photos.reconstruction import Reconstruction, appearance
 from surfgrade.analysis.photos.reconstruction.checks import CaptureError, Tally, screened
@@ -18,6 +17,7 @@ from surfgrade.analysis.photos.reconstruction.shots import Shot, Spoilt
 from surfgrade.analysis.photos.reconstruction.views import Views, blurred
 from surfgrade.analysis.surfaces import HeightMap, Mask, grid_triangles
 from surfgrade.analysis.surfaces.raster import from_above
+from surfgrade.analysis.surfaces.regions import largest_region
 
 _LEAST_HEIGHT_MM = 3.0
 _LEAST_AGREEMENT, _OF_TYPICAL = 0.1, 0.4
@@ -34,7 +34,7 @@ def reconstruct_shots(shots: Sequence[Shot | Spoilt], mat: Mat, pool: Executor) 
         raise _no_heap()
     views, net = fit(views, rough, heap, tally)
     is_sure = _is_sure(net)
-    is_heap = largest(is_sure & (net.points[..., 2] > 1)) & is_sure
+    is_heap = largest_region(is_sure & (net.points[..., 2] > 1)) & is_sure
     if not is_heap.any() or net.points[is_heap, 2].max() < _LEAST_HEIGHT_MM:
         raise _no_heap()
     drawing = pool.submit(_height_map, net, is_sure, any(s.photo.simulated for s in usable))

@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from surfgrade.analysis.heap.outline import largest
 from surfgrade.analysis.photos.reconstruction.checks import CaptureError
 from surfgrade.analysis.photos.reconstruction.choosing import smoothed
 from surfgrade.analysis.photos.reconstruction.sampling import UNIT, Grid, Pictures
 from surfgrade.analysis.photos.reconstruction.views import Views, blurred, local_power
 from surfgrade.analysis.surfaces import Floats, Mask
+from surfgrade.analysis.surfaces.regions import largest_region
 
 _CELLS = 150
 _LEAST_BASELINE_DEG = 5
@@ -58,7 +58,7 @@ def locate(views: Views, corners_mm: Floats) -> tuple[Grid, Mask]:
     cv2.fillConvexPoly(among, hull, 1)
     score = np.take_along_axis(scores, best[..., None], 2)[..., 0]
     raised = (among > 0) & (best > 0) & (blurred(score, 1) > enough)
-    heap = largest(ndimage.binary_opening(raised, iterations=2))
+    heap = largest_region(ndimage.binary_opening(raised, iterations=2))
     rim = heap & ~ndimage.binary_erosion(heap)
     is_cut = ~ndimage.binary_erosion(among, iterations=2) & (points[..., 2] > _CUT_OFF_MM)
     if rim.any() and is_cut[rim].mean() > _MOST_CUT_OFF and points[heap, 2].max() > 2 * _CUT_OFF_MM:

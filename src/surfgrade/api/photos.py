@@ -62,7 +62,7 @@ def reconstruct(
                 files,
                 layout,
                 threads or cores(),
-                lambda pending: tracked(pending, len(files), "Reading photos", progress),
+                track=lambda pending: tracked(pending, len(files), "Reading photos", progress),
             )
         else:
             made = _by_realitycapture(files, layout, Path(config))
