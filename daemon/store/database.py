@@ -11,29 +11,62 @@ from pathlib import Path
 from typing import Self
 
 from surfgrade.daemon.process.link import StationError
+from surfgrade.daemon.store.faults import storage_fault_code
 
 SCHEMA_VERSION = 3
 FILE_NAME = "station.sqlite"
-_WAL_BYTES = 16 << 20  # to which it is cut back, after a long read has made it grow
+_LEAST_BYTES = 512  # one page of the smallest size
+_WAL_BYTES = 16 << 20  # the -wal file is cut back to this after a long read has made it grow
+
+
+class DatabaseError(StationError):
+    """The database cannot be opened or read."""
+
+    code = "database_error"
+
+
+class DataInUse(DatabaseError):
+    """Another station is running on the same data folder."""
+
+    code = "data_in_use"
+
+
+class DatabaseDamaged(DatabaseError):
+    """The database is cut short or corrupt, or it is lost while its archive is still there."""
+
+    code = "database_damaged"
+
+    @classmethod
+    def at(cls, path: Path, finding: str) -> Self:
+        """Make the error for one file, with the advice that is the same for every finding."""
+        return cls(
+            f"{path}: {finding}. Move it and any {FILE_NAME}-wal away, and restore the last backup "
+            "with `surfgrade restore BACKUP STATION_FOLDER`. If there is no backup, move all of "
+            f"{path.parent} away to start an empty station."
+        )
 
 
 class Database:
-    """Shared by the station's threads, which take turns."""
+    """The station's own connection, and its lock on the data folder. Any thread may use it."""
 
     def __init__(self, folder: Path) -> None:
-        self._turn, path = threading.RLock(), folder / FILE_NAME
+        self._turn = threading.RLock()
+        self._on_commit: list[Callable[[], None]] = []
+        path = folder / FILE_NAME
         with ExitStack() as stack:
             try:
                 folder.mkdir(parents=True, exist_ok=True)
-                lock = stack.enter_context((folder / "lock").open("a"))
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                stack.enter_context(_locking(folder))
+                # Before connecting: SQLite would create the file, and discard a -wal beside it.
+                _check_not_lost(path)
+                seems_cut = _is_shorter_than_it_states(path)
                 self._db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
                 stack.enter_context(closing(self._db))
+                if seems_cut and not _is_completed_by_wal(self._db, path):
+                    raise DatabaseDamaged.at(path, "the database is cut short")
                 self._prepare(path)
-            except BlockingIOError as error:
-                raise StationError(f"{folder}: another station is running on this data") from error
             except (OSError, sqlite3.Error) as error:
-                raise StationError(f"{path}: {error}") from error
+                raise _explained(path, error) from error
             self._stack = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -44,17 +77,18 @@ class Database:
             self._stack.close()
 
     def run(self, sql: str, *values: object) -> list[sqlite3.Row]:
+        """Run one statement and return its rows. Only modules in store/ call this."""
         with self._turn:
             return self._db.execute(sql, values).fetchall()
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Within another transaction, this is part of it."""
+        """Commit all of the block or none. Within another transaction, it is part of that."""
         with self._turn:
             if self._db.in_transaction:
                 yield
                 return
-            self._on_commit: list[Callable[[], None]] = []
+            self._on_commit = []
             with self._db:
                 self._db.execute("BEGIN IMMEDIATE")
                 yield
@@ -62,7 +96,7 @@ class Database:
                 action()
 
     def after_commit(self, action: Callable[[], None]) -> None:
-        """For state in memory that must not run ahead of the file."""
+        """Run an action once the open transaction is committed, and never if it fails."""
         with self.transaction():
             self._on_commit.append(action)
 
@@ -82,13 +116,14 @@ class Database:
 
 @contextmanager
 def reading(data: Path, as_stored: bool = False) -> Iterator[sqlite3.Connection]:
-    """The database as it is at this moment, whether or not its station runs. Changes nothing.
+    """Open the database as it is now, whether or not its station runs. This changes nothing.
 
-    One of an earlier format is read through a migrated copy, unless `as_stored`.
+    A database of an earlier format is read through a migrated copy, unless `as_stored` is set.
     """
     path = data.absolute() / FILE_NAME
+    _check_not_lost(path)
     if not os.path.isfile(path):  # noqa: PTH113 - which also takes a closed folder for a no
-        raise StationError(f"{path}: not found, or closed to this user: has the station ever run?")
+        raise DatabaseError(f"{path}: not found, or closed to this user: has the station ever run?")
     try:
         with ExitStack() as stack:
             opened = sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, check_same_thread=False)
@@ -103,12 +138,74 @@ def reading(data: Path, as_stored: bool = False) -> Iterator[sqlite3.Connection]
             database.row_factory = sqlite3.Row
             yield database
     except sqlite3.Error as error:
-        raise StationError(f"{path}: {error}") from error
+        raise _explained(path, error) from error
+
+
+@contextmanager
+def _locking(folder: Path) -> Iterator[None]:
+    """Lock the folder itself, because anyone can delete a lock file.
+
+    The file is locked too, since it is all that a station of release 0.2.0 locks.
+    """
+    with ExitStack() as stack:
+        descriptor = os.open(folder, os.O_RDONLY)
+        stack.callback(os.close, descriptor)
+        lock_file = stack.enter_context((folder / "lock").open("a"))
+        try:
+            for each in (descriptor, lock_file.fileno()):
+                fcntl.flock(each, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            raise DataInUse(f"{folder}: another station is running on this data") from error
+        yield
+
+
+def _check_not_lost(path: Path) -> None:
+    """An empty file is a valid new database to SQLite, but a new station has no archive."""
+    try:
+        if path.stat().st_size >= _LEAST_BYTES:
+            return
+        finding = "is empty"
+    except FileNotFoundError:
+        finding = "is missing"
+    except OSError:  # opening it will say why
+        return
+    if _has_archive(path):
+        raise DatabaseDamaged.at(path, f"the database {finding}, but the archive holds samples")
+
+
+def _has_archive(path: Path) -> bool:
+    return any(path.with_name("archive").glob("[0-9]*/*/*/*"))
+
+
+def _is_shorter_than_it_states(path: Path) -> bool:
+    """Compare the file's length with the page size and page count in SQLite's header."""
+    if not path.exists():
+        return False
+    with path.open("rb") as file:
+        header = file.read(32)
+    return path.stat().st_size < int.from_bytes(header[16:18]) * int.from_bytes(header[28:32])
+
+
+def _is_completed_by_wal(database: sqlite3.Connection, path: Path) -> bool:
+    """A crash during a checkpoint leaves a short file, but the -wal file then has the rest."""
+    wal = path.with_name(f"{FILE_NAME}-wal")
+    if not wal.exists() or not wal.stat().st_size:
+        return False
+    return bool(database.execute("PRAGMA quick_check(1)").fetchone()[0] == "ok")
+
+
+def _explained(path: Path, error: OSError | sqlite3.Error) -> DatabaseError:
+    if storage_fault_code(error) == DatabaseDamaged.code:
+        return DatabaseDamaged.at(path, f"the database is damaged ({error})")
+    return DatabaseError(f"{path}: {error}")
 
 
 def _known_version(database: sqlite3.Connection, path: Path) -> int:
-    if (version := int(database.execute("PRAGMA user_version").fetchone()[0])) > SCHEMA_VERSION:
-        raise StationError(f"{path}: has format {version}, which needs a newer surfgrade")
+    version = int(database.execute("PRAGMA user_version").fetchone()[0])
+    if version > SCHEMA_VERSION:
+        raise DatabaseError(f"{path}: has format {version}, which needs a newer surfgrade")
+    if not version and _has_archive(path):
+        raise DatabaseDamaged.at(path, "the database is empty, but the archive holds samples")
     return version
 
 
