@@ -1,15 +1,17 @@
-"""Starting a measurement on the interferometer, by running the site's own Mx script."""
+"""Starts a measurement on the interferometer, by running the site's own Mx script."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from surfgrade.drivers.devices import Tick, keep_waiting
-from surfgrade.drivers.processes import run_program
+from surfgrade.drivers.programs import Program
 
 
 @dataclass(frozen=True, slots=True)
 class MxScript:
+    """An `Interferometer` that is driven by any command which exits with 0 once it has exported."""
+
     command: Sequence[str]
     folder: Path
     timeout_s: float
@@ -22,6 +24,11 @@ class MxScript:
             "SURFGRADE_LOT": lot or "",
             "SURFGRADE_EXPORT": str(export_stem),
         }
-        run_program(
-            "the CSI command", self.command, self.timeout_s, self.tick, self.folder, variables
+        program = Program(
+            name="the CSI command",
+            command=self.command,
+            folder=self.folder,
+            timeout_s=self.timeout_s,
+            variables=variables,
         )
+        program.run(self.tick)

@@ -1,7 +1,7 @@
 """The folder into which an instrument exports. It is only ever read.
 
 It may be a network share, which sends no notice of changes and has its own clock. So it is polled,
-and a file counts as settled once its size and time have held still for a while on our clock.
+and a file counts as settled once its size and time have not changed for a while on our clock.
 """
 
 import errno
@@ -10,12 +10,22 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-_LITTER_STARTS = (".", "~")
-_LITTER_ENDS = (".tmp", ".part", ".partial", ".filepart", ".crdownload", "thumbs.db", "desktop.ini")
+_IGNORED_STARTS = (".", "~")
+_IGNORED_ENDS = (
+    ".tmp",
+    ".part",
+    ".partial",
+    ".filepart",
+    ".crdownload",
+    "thumbs.db",
+    "desktop.ini",
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Stamp:
+    """The size and time of a file, which show whether it has changed."""
+
     size: int
     modified_ns: int
 
@@ -25,20 +35,25 @@ class Stamp:
 
 
 class ExportFolder:
+    """Lists the folder's files at any depth, and knows how long each has been unchanged."""
+
     def __init__(self, path: Path, settle_s: float) -> None:
-        self.path, self._settle_s = path, settle_s
+        self.path = path
+        self._settle_s = settle_s
         self.stamps: dict[str, Stamp] = {}  # by path within the folder, as of the last scan
         self._since: dict[str, float] = {}
-        self._scanned, self._mount = 0.0, Path(path.anchor)
+        self._scanned = 0.0
+        self._mount = Path(path.anchor)
 
     def scan(self) -> None:
-        """Raises OSError while the folder cannot be listed."""
-        self._scanned, stamps = time.monotonic(), dict[str, Stamp]()
+        """List the folder again. Raises `OSError` if it cannot be listed."""
+        self._scanned = time.monotonic()
+        stamps: dict[str, Stamp] = {}
         try:
             self._check_mounted()
             self._list(self.path, "", stamps)
         except OSError:
-            self._since = {}  # what we could not watch has not been seen to hold still
+            self._since = {}  # the files may have changed while they could not be seen
             raise
         now = time.monotonic()
         self._since = {
@@ -48,13 +63,15 @@ class ExportFolder:
         self.stamps = stamps
 
     def still_for_s(self, name: str) -> float:
+        """Return for how long the file had been unchanged at the last scan."""
         return self._scanned - self._since[name]
 
     def is_settled(self, name: str) -> bool:
+        """Tell whether the file has been unchanged for long enough to be read."""
         return self.still_for_s(name) >= self._settle_s
 
     def is_unchanged(self, name: str) -> bool:
-        """Whether the file is still as the last scan saw it."""
+        """Tell whether the file is still as the last scan saw it."""
         return Stamp.of((self.path / name).stat()) == self.stamps[name]
 
     def _check_mounted(self) -> None:
@@ -68,9 +85,8 @@ class ExportFolder:
     def _list(self, folder: Path, prefix: str, stamps: dict[str, Stamp]) -> None:
         with os.scandir(folder) as entries:
             for entry in entries:
-                if entry.name.startswith(_LITTER_STARTS) or entry.name.lower().endswith(
-                    _LITTER_ENDS
-                ):
+                name = entry.name.lower()
+                if name.startswith(_IGNORED_STARTS) or name.endswith(_IGNORED_ENDS):
                     continue
                 try:
                     if entry.is_dir(follow_symlinks=False):

@@ -4,70 +4,108 @@ GRBL acknowledges a move when it is queued, can report Idle before it starts, an
 wait behind it even when a reset cut the move short. So arrival means all of: both acknowledged,
 Idle within one motor step of the target, and no alarm or banner on the way.
 
-Its lines have no checksum and no id. After a garbled or missing one we get back in step by asking
-for the modes, whose answer comes behind all that is late. Then the move is sent again, which is
-harmless because it is absolute. A pulse is never sent again.
+Its lines have no checksum and no id. After a garbled or missing one the driver resynchronises by
+asking for the modes: that answer comes after all late ones. Then the move is sent again, which
+is harmless because it is absolute. A pulse is never sent again.
 """
 
-import contextlib
 import math
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Self, TypeVar
 
 from surfgrade.drivers.devices import (
     DeviceError,
     DeviceTimeout,
+    OnInput,
     Output,
     Pacing,
     Tick,
+    TurntableSettings,
     keep_waiting,
 )
-from surfgrade.drivers.serial_link import LOOK_S, SerialLink
+from surfgrade.drivers.serial_link import POLL_S, SerialLink
 from surfgrade.protocols import grbl
 
 _BOOT_S = 2.5
 _ANSWER_S = 1.0
 _ATTEMPTS = 3
 _OUTPUTS: dict[Output, tuple[str, str]] = {"dose": ("M8", "M9"), "clear": ("M3 S1000", "M5")}
-_STEPS_PER_DEGREE, _TOP_SPEED, _ACCELERATION = 100, 110, 120
+_INPUT_PINS = ("P", "X", "Y", "Z")
+
+# The numbers of GRBL's `$` settings.
+_IDLE_DELAY = 1
+_REPORT_IN_INCHES = 13
+_STEPS_PER_DEGREE = 100
+_TOP_SPEED = 110
+_ACCELERATION = 120
+_ALWAYS_HOLD = 255  # as the idle delay
 T = TypeVar("T")
 
 
-class _Misheard(DeviceError):
+class _MaybeNoise(DeviceError):
     """Noise on the line could explain it, so it is worth another try."""
 
 
 class GrblTurntable:
+    """A `Turntable` on the X axis of a GRBL, grblHAL or FluidNC controller."""
+
     def __init__(
         self,
         port: str,
         pacing: Pacing,
         baud: int = 115200,
         tick: Tick = keep_waiting,
-        start_input: tuple[str, Callable[[bool], None]] | None = None,
+        start_input: tuple[str, OnInput] | None = None,
     ) -> None:
-        """`start_input` is a pin's letter, and who is told its level at each look."""
+        """`start_input` is a pin's letter, and who is told its level at each reading."""
         self._link = SerialLink(port, baud, grbl.parse, tick)
-        self._name, self._start_input = self._link.name, start_input
-        self._machine_deg = self._offset_deg = self._origin_deg = 0.0
-        with self._link.starting():
-            self._greet()
+        self._name = self._link.name
+        self._start_input = start_input
+        self._machine_deg = 0.0
+        self._offset_deg = 0.0
+        self._origin_deg = 0.0
+        with self._link.closing_on_error():
+            self._wait_for_banner()
             self._retried(lambda: self._configure(pacing))
+
+    @classmethod
+    def check(cls, settings: TurntableSettings) -> None:
+        if settings.start_input not in (None, *_INPUT_PINS):
+            raise ValueError('start_input: for GRBL it is the pin "P", "X", "Y" or "Z"')
+        defaults = TurntableSettings(port=settings.port, pacing=settings.pacing)
+        for name in ("device", "axis", "dose_output", "clear_output"):
+            if getattr(settings, name) != getattr(defaults, name):
+                raise ValueError('device, axis and the outputs are only for protocol = "zaber"')
+
+    @classmethod
+    def open(cls, settings: TurntableSettings, tick: Tick, on_input: OnInput) -> Self:
+        start_input = (str(settings.start_input), on_input) if settings.start_input else None
+        return cls(settings.port, settings.pacing, settings.baud, tick, start_input)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
-        self._link.close(self._halt if error_type else None)
+        """After an error, brake and then reset. The reset drops all moves and ends any pulse."""
+        self._start_input = None  # its listener could raise, and cut the braking short
+        safety_steps = [
+            partial(self._link.write, grbl.FEED_HOLD),
+            self._wait_for_braking,
+            partial(self._link.write, grbl.SOFT_RESET),
+        ]
+        self._link.close(safety_steps if error_type else ())
 
     def describe(self) -> str:
-        holding = "" if self._settings.get(1) == 255 else "; set $1=255 to hold it between moves"
-        return f"GRBL, {360 / self._step_deg:.0f} steps a turn{holding}"
+        text = f"GRBL, {360 / self._step_deg:.0f} steps a turn"
+        if self._settings.get(_IDLE_DELAY) != _ALWAYS_HOLD:
+            text += "; set $1=255 to hold it between moves"
+        return text
 
     def make_ready(self) -> float:
         self._retried(lambda: self._command(grbl.feed_rate(self._pacing.speed_deg_s)))
-        self._expect_idle(self._retried(self._report))
+        self._expect_idle(self._retried(self._read_state))
         self._origin_deg = 360 * math.floor(self._machine_deg / 360)
         return self._machine_deg - self._origin_deg
 
@@ -78,14 +116,17 @@ class GrblTurntable:
     def pulse(self, output: Output, duration_s: float) -> None:
         on, off = _OUTPUTS[output]
         self._command(*grbl.pulse(on, off, duration_s), timeout_s=duration_s + 2 * _ANSWER_S)
-        if off not in self._get_in_step().words:
-            raise DeviceError(f"the {output} output of the {self._name} did not go off")
+        if off not in self._resynchronise().words:
+            raise DeviceError(
+                f"the {output} output of the {self._name} did not go off: "
+                "switch the controller off, and check its cable for noise"
+            )
 
     def watch(self) -> None:
-        if self._link.is_time_to_look():
-            self._retried(self._report)
+        if self._link.is_time_to_poll():
+            self._retried(self._read_state)
 
-    def _greet(self) -> None:
+    def _wait_for_banner(self) -> None:
         for _ in range(2):  # opening the port restarts most boards, but not all
             if any(isinstance(reply, grbl.Banner) for reply in self._link.receive(_BOOT_S)):
                 return
@@ -96,16 +137,17 @@ class GrblTurntable:
         )
 
     def _configure(self, wanted: Pacing) -> None:
-        if self._report() == "Alarm":
+        if self._read_state() == "Alarm":
             self._command("$X")  # a set may start at any angle, so a lost position is no loss
         replies = self._command("$$")
-        self._settings = settings = {
+        settings = {
             reply.number: reply.value for reply in replies if isinstance(reply, grbl.Setting)
         }
+        self._settings = settings
         if not all(settings.get(n, 0) > 0 for n in (_STEPS_PER_DEGREE, _TOP_SPEED, _ACCELERATION)):
-            raise _Misheard(f"{self._name} needs $100, $110 and $120 set above zero")
-        if settings.get(13):
-            raise _Misheard(f"{self._name} reports in inches: set $13=0")
+            raise _MaybeNoise(f"{self._name} needs $100, $110 and $120 set above zero")
+        if settings.get(_REPORT_IN_INCHES):
+            raise _MaybeNoise(f"{self._name} reports in inches: set $13=0")
         if settings[_ACCELERATION] > wanted.acceleration_deg_s2 + 0.001:
             self._command(f"${_ACCELERATION}={wanted.acceleration_deg_s2:.3f}")
         self._step_deg = 1 / settings[_STEPS_PER_DEGREE]
@@ -118,20 +160,22 @@ class GrblTurntable:
         timeout_s = self._pacing.deadline_s(target_deg - self._machine_deg) + _ANSWER_S
         self._command(grbl.move(target_deg))
         self._command(grbl.WAIT_FOR_REST, timeout_s=timeout_s)
-        if (state := self._report()) == "Run":  # that was the answer to a look during the move
-            state = self._report()
+        state = self._read_state()
+        if state == "Run":  # that was the answer to a query that was sent during the move
+            state = self._read_state()
         self._expect_idle(state)
         rounding_deg = 0.001 + abs(target_deg) * 2**-22  # it counts in 32-bit floats
         if abs(self._machine_deg - target_deg) > self._step_deg + rounding_deg:
-            raise _Misheard(
+            raise _MaybeNoise(
                 f"{self._name} came to rest at {self._machine_deg:.2f}°, not at "
                 f"{target_deg:.2f}°: check its cable for noise"
             )
 
     def _expect_idle(self, state: str) -> None:
         if state != "Idle":
-            held = state.startswith(("Hold", "Door", "Alarm"))
-            raise (DeviceError if held else _Misheard)(
+            is_held = state.startswith(("Hold", "Door", "Alarm"))
+            error_type = DeviceError if is_held else _MaybeNoise
+            raise error_type(
                 f"{self._name} is in state {state} at {self._machine_deg:.2f}°: "
                 "check the controller's hold and door inputs"
             )
@@ -140,13 +184,13 @@ class GrblTurntable:
         for _ in range(_ATTEMPTS - 1):
             try:
                 return step()
-            except (_Misheard, DeviceTimeout):
-                self._get_in_step()
+            except (_MaybeNoise, DeviceTimeout):
+                self._resynchronise()
         return step()
 
-    def _get_in_step(self) -> grbl.Modes:
-        """Drop every answer up to that to a question of its own kind."""
-        self._link.write(grbl.encode("", grbl.SHOW_MODES))  # the first ends any half a line
+    def _resynchronise(self) -> grbl.Modes:
+        """Ask for the modes, and drop every answer that comes before them."""
+        self._link.write(grbl.encode("", grbl.SHOW_MODES))  # the empty line ends a half-sent one
         modes = None
         for reply in self._answers(grbl.SHOW_MODES, 4 * _ANSWER_S):
             if isinstance(reply, grbl.Modes):
@@ -156,14 +200,10 @@ class GrblTurntable:
         assert modes
         return modes
 
-    def _halt(self) -> None:
-        """Brake, then reset: that empties the queue and turns the outputs off."""
-        self._link.write(grbl.FEED_HOLD)
-        with contextlib.suppress(DeviceError):
-            deadline = time.monotonic() + self._pacing.deadline_s(0) + 0.5
-            while self._report() in ("Run", "Hold:1") and time.monotonic() < deadline:
-                time.sleep(LOOK_S)
-        self._link.write(grbl.SOFT_RESET)
+    def _wait_for_braking(self) -> None:
+        deadline = time.monotonic() + self._pacing.deadline_s(0) + 0.5
+        while self._read_state() in ("Run", "Hold:1") and time.monotonic() < deadline:
+            time.sleep(POLL_S)
 
     def _command(self, *commands: str, timeout_s: float = _ANSWER_S) -> list[grbl.Reply]:
         self._link.write(grbl.encode(*commands))
@@ -173,8 +213,11 @@ class GrblTurntable:
                 case grbl.Error(grbl.NO_FEED_RATE):
                     raise self._restart_error()
                 case grbl.Error(code):
-                    why = grbl.ERRORS.get(code, "see GRBL's error codes")
-                    raise _Misheard(f"{self._name} refused `{commands[0]}`, error {code}: {why}")
+                    why = grbl.ERRORS.get(code, "check its cable for noise")
+                    raise _MaybeNoise(
+                        f"{self._name} refused a command with error {code}: {why}",
+                        detail=f"`{commands[0]}` was answered with error:{code}",
+                    )
                 case grbl.Report(state) if state.startswith(("Hold", "Door")):
                     self._expect_idle(state)
             replies.append(reply)
@@ -182,26 +225,28 @@ class GrblTurntable:
                 break
         return replies
 
-    def _report(self) -> str:
+    def _read_state(self) -> str:
         self._link.write(grbl.STATUS_QUERY)
-        return next(r.state for r in self._answers("?", _ANSWER_S) if isinstance(r, grbl.Report))
+        replies = self._answers("?", _ANSWER_S)
+        return next(reply.state for reply in replies if isinstance(reply, grbl.Report))
 
     def _answers(self, command: str, timeout_s: float) -> Iterator[grbl.Reply]:
         deadline = time.monotonic() + timeout_s
         while (left_s := deadline - time.monotonic()) > 0:
-            for reply in self._link.receive(min(left_s, LOOK_S)):
-                self._note(reply)
+            for reply in self._link.receive(min(left_s, POLL_S)):
+                self._track(reply)
                 yield reply
             self._link.write(grbl.STATUS_QUERY)  # to see a hold, and the start input
         raise DeviceTimeout(
-            f"{self._name} did not answer `{command}` within {timeout_s:.1f} s: "
-            "check its power and its cable"
+            f"{self._name} did not answer within {timeout_s:.1f} s: check its power and its cable",
+            detail=f"`{command}` was not answered",
         )
 
-    def _note(self, reply: grbl.Reply) -> None:
+    def _track(self, reply: grbl.Reply) -> None:
+        """Keep up with the position and the start input. Raise on an alarm or a restart."""
         match reply:
             case grbl.Alarm(code):
-                why = grbl.ALARMS.get(code, "see GRBL's alarm codes")
+                why = grbl.ALARMS.get(code, "look this alarm up in the controller's manual")
                 raise DeviceError(f"{self._name} raised alarm {code}: {why}")
             case grbl.Banner():
                 raise self._restart_error()
@@ -213,8 +258,8 @@ class GrblTurntable:
                 elif work_deg is not None:
                     self._machine_deg = work_deg + self._offset_deg
                 if self._start_input:
-                    pin, tell = self._start_input
-                    tell(pin in inputs)
+                    pin, on_input = self._start_input
+                    on_input(pin in inputs)
 
     def _restart_error(self) -> DeviceError:
         return DeviceError(

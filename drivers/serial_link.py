@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -13,68 +13,90 @@ from surfgrade.drivers import advice
 from surfgrade.drivers.devices import DeviceError, Disconnected, Tick, keep_waiting
 from surfgrade.protocols.lines import LineDecoder
 
-LOOK_S = 0.2  # between looks at the start input; GRBL asks not to be polled faster
-T = TypeVar("T")
+POLL_S = 0.2  # between readings of the start input; GRBL asks not to be polled faster
+Reply = TypeVar("Reply")
 
 
-class SerialLink(Generic[T]):
-    def __init__(self, port: str, baud: int, parse: Callable[[str], T], tick: Tick) -> None:
-        self.name, self.tick = f"turntable on {port}", tick
-        self._node = None if "://" in port else Path(port)
-        self._decoder, self._lines = LineDecoder(parse), deque[T]()
-        self._next_look = 0.0
+class SerialLink(Generic[Reply]):
+    """An open port that gives parsed lines. No other program can open it meanwhile."""
+
+    def __init__(self, port: str, baud: int, parse: Callable[[str], Reply], tick: Tick) -> None:
+        self.name = f"turntable on {port}"
+        self.tick = tick
+        self._device_file = None if "://" in port else Path(port)
+        self._decoder = LineDecoder(parse)
+        self._replies = deque[Reply]()
+        self._next_poll = 0.0
         try:
             self._port = serial.serial_for_url(
                 port, baud, timeout=0.05, write_timeout=2, exclusive=True
             )
         except (OSError, ValueError) as error:
             remedy = advice.for_serial_port(port, getattr(error, "errno", None))
-            raise Disconnected(f"cannot open the {self.name}: {remedy}") from error
+            raise Disconnected(
+                f"cannot open the {self.name}: {remedy}", detail=str(error)
+            ) from error
 
     @contextlib.contextmanager
-    def starting(self) -> Iterator[None]:
-        """A driver that fails to start leaves the port free."""
+    def closing_on_error(self) -> Iterator[None]:
+        """Wrap a driver's start, so that the port is free again if the start fails."""
         try:
             yield
         except BaseException:
             self._port.close()
             raise
 
-    def close(self, last_words: Callable[[], None] | None) -> None:
-        """`last_words` make the device safe. Nothing interrupts them, and they may fail."""
-        self.tick = keep_waiting
-        with contextlib.closing(self._port), contextlib.suppress(DeviceError):
-            if last_words:
-                last_words()
+    def close(self, safety_steps: Sequence[Callable[[], object]] = ()) -> None:
+        """Make the device safe, and close the port.
 
-    def is_time_to_look(self) -> bool:
-        if (now := time.monotonic()) < self._next_look:
+        Every step is tried, in order, whatever happened in the steps before it.
+        """
+        self.tick = keep_waiting
+        self._device_file = None  # the open port may still work, though its name has gone
+        with contextlib.ExitStack() as stack:  # it calls each callback even if another raises
+            stack.callback(self._port.close)
+            for step in reversed(safety_steps):
+                stack.callback(_ignoring_device_errors, step)
+
+    def is_time_to_poll(self) -> bool:
+        """Return True at most once in `POLL_S`."""
+        now = time.monotonic()
+        if now < self._next_poll:
             return False
-        self._next_look = now + LOOK_S
+        self._next_poll = now + POLL_S
         return True
 
     def write(self, data: bytes) -> None:
-        with self._unplugging():
-            if self._node:
-                self._node.stat()  # its name can go before the open port shows any error
+        """Send the bytes, or raise `Disconnected`."""
+        with self._port_errors():
+            if self._device_file:
+                self._device_file.stat()  # its name can go before the open port shows any error
             self._port.write(data)
 
-    def receive(self, timeout_s: float) -> Iterator[T]:
-        """Lines as they come. Those that the caller does not take are kept for the next."""
-        deadline, is_late = time.monotonic() + timeout_s, False
-        while self._lines or not is_late:
-            if self._lines:
-                yield self._lines.popleft()
+    def receive(self, timeout_s: float) -> Iterator[Reply]:
+        """Yield replies as they come. Those that the caller leaves are kept for the next call."""
+        deadline = time.monotonic() + timeout_s
+        is_late = False
+        while self._replies or not is_late:
+            if self._replies:
+                yield self._replies.popleft()
                 continue
             self.tick()
             # Judged before the read, so that a pause of ours is never held against the device.
             is_late = time.monotonic() > deadline
-            with self._unplugging():
-                self._lines += self._decoder.feed(self._port.read(self._port.in_waiting or 1))
+            with self._port_errors():
+                self._replies += self._decoder.feed(self._port.read(self._port.in_waiting or 1))
 
     @contextlib.contextmanager
-    def _unplugging(self) -> Iterator[None]:
+    def _port_errors(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            raise Disconnected(f"lost the {self.name} ({error}): check its cable") from error
+            raise Disconnected(
+                f"lost the {self.name}: check its cable and its power", detail=str(error)
+            ) from error
+
+
+def _ignoring_device_errors(step: Callable[[], object]) -> None:
+    with contextlib.suppress(DeviceError):
+        step()

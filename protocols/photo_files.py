@@ -3,17 +3,20 @@
 import struct
 from collections.abc import Iterator
 
-JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
+JPEG_START = b"\xff\xd8"
+_JPEG_END = b"\xff\xd9"
 _BYTE_ORDERS = {b"II*\0": "<", b"MM\0*": ">"}
 _SUB_DIRECTORIES = 330
 _LENGTH_TAGS = {273: 279, 324: 325, 513: 514}  # by the offset tags of strips, tiles and previews
+_WANTED_TAGS = {_SUB_DIRECTORIES, *_LENGTH_TAGS, *_LENGTH_TAGS.values()}
+_ENTRY_BYTES = 12
 _INTEGERS = {3: "H", 4: "I", 13: "I"}
 _MOST_DIRECTORIES = 32
 _MOST_PADDING = 1 << 20
 
 
 def damage(data: bytes | memoryview, is_jpeg: bool) -> str | None:
-    """What is wrong with the file. A raw format that is no TIFF cannot be judged, and passes."""
+    """Say what is wrong with the file, if anything. A raw format that is not TIFF always passes."""
     if not any(data[:64]):
         return "it is empty"
     if is_jpeg:
@@ -28,7 +31,7 @@ def damage(data: bytes | memoryview, is_jpeg: bool) -> str | None:
 
 
 def jpeg_in(data: bytes) -> bytes | None:
-    """The file itself if it is a JPEG; of a whole raw file, the largest preview."""
+    """Return the file itself if it is a JPEG, or the largest preview in a whole raw file."""
     if data.startswith(JPEG_START):
         return data
     blocks = (
@@ -38,24 +41,31 @@ def jpeg_in(data: bytes) -> bytes | None:
 
 
 def _blocks(data: bytes | memoryview) -> Iterator[tuple[int, int]]:
-    """The start and length of every piece of image data."""
-    if not (order := _BYTE_ORDERS.get(bytes(data[:4]))):
+    """Yield the start and length of every piece of image data in a TIFF file."""
+    order = _BYTE_ORDERS.get(bytes(data[:4]))
+    if not order:
         return
-    places = list(struct.unpack_from(f"{order}I", data, 4))
-    for place in places:  # it grows as directories are found
-        tags: dict[int, tuple[int, ...]] = {}
-        (entries,) = struct.unpack_from(f"{order}H", data, place)
-        for at in range(place + 2, place + 2 + 12 * entries, 12):
-            tag, kind, count, pointer = struct.unpack_from(f"{order}HHII", data, at)
-            if kind in _INTEGERS and tag in (
-                _SUB_DIRECTORIES,
-                *_LENGTH_TAGS,
-                *_LENGTH_TAGS.values(),
-            ):
-                layout = struct.Struct(f"{order}{count}{_INTEGERS[kind]}")
-                tags[tag] = layout.unpack_from(data, at + 8 if layout.size <= 4 else pointer)
-        following = struct.unpack_from(f"{order}I", data, place + 2 + 12 * entries)
-        found = [each for each in (*tags.get(_SUB_DIRECTORIES, ()), *following) if each]
-        places += found[: _MOST_DIRECTORIES - len(places)]
+    directories = list(struct.unpack_from(f"{order}I", data, 4))
+    for start in directories:  # the list grows as more directories are found
+        tags, following = _read_directory(data, order, start)
+        found = [each for each in (*tags.get(_SUB_DIRECTORIES, ()), following) if each]
+        directories += found[: _MOST_DIRECTORIES - len(directories)]
         for starts, lengths in _LENGTH_TAGS.items():
             yield from zip(tags.get(starts, ()), tags.get(lengths, ()), strict=False)
+
+
+def _read_directory(
+    data: bytes | memoryview, order: str, start: int
+) -> tuple[dict[int, tuple[int, ...]], int]:
+    """Return the values of the tags that locate data, and where the next directory starts."""
+    (entries,) = struct.unpack_from(f"{order}H", data, start)
+    end = start + 2 + _ENTRY_BYTES * entries
+    tags = {}
+    for entry in range(start + 2, end, _ENTRY_BYTES):
+        tag, kind, count, pointer = struct.unpack_from(f"{order}HHII", data, entry)
+        if kind in _INTEGERS and tag in _WANTED_TAGS:
+            layout = struct.Struct(f"{order}{count}{_INTEGERS[kind]}")
+            is_inline = layout.size <= 4  # small values take the place of the pointer
+            tags[tag] = layout.unpack_from(data, entry + 8 if is_inline else pointer)
+    (following,) = struct.unpack_from(f"{order}I", data, end)
+    return tags, following

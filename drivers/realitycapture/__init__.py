@@ -1,4 +1,4 @@
-"""Photos to a mesh through the command line of RealityCapture or RealityScan.
+"""Makes a mesh from photos through the command line of RealityCapture or RealityScan.
 
 The program can exit with 0 after aligning half the photos, finding no marker or writing nothing,
 so each of those is checked from the files that it leaves.
@@ -9,87 +9,142 @@ import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from surfgrade.drivers.devices import DeviceError, Tick, keep_waiting
-from surfgrade.drivers.processes import ProgramFailed, run_program
+from surfgrade.drivers.programs import Program, ProgramFailed, ProgramNotStarted
 from surfgrade.drivers.realitycapture.command_line import Markers, Script
+from surfgrade.drivers.realitycapture.errors import (
+    CacheFull,
+    LicenceRefused,
+    NotSetUp,
+    ReconstructionError,
+)
 from surfgrade.drivers.realitycapture.progress import MESHING, Progress
+from surfgrade.lazy import lazy_module
+
+if TYPE_CHECKING:
+    from surfgrade.drivers.realitycapture import alignment, masks
+else:
+    alignment = lazy_module("surfgrade.drivers.realitycapture.alignment")
+    masks = lazy_module("surfgrade.drivers.realitycapture.masks")
+
+__all__ = ["RealityCapture", "ReconstructionError"]
 
 _LEAST_ALIGNED = 0.9
-_CRASH, _NOT_FOUND = 3, 0x57
-# By the low byte, which is all of a Windows result code that reaches us through Wine.
-_EXIT_CODES = {
-    0x70: "its cache disk is full: clear the cache, or move it",
-    0x60: "this version lacks one of our commands: try realitycapture.masks = false",
-    _NOT_FOUND: "it did not find a file: under Wine, set realitycapture.wine_drive",
-}
-
-
-class ReconstructionError(DeviceError):
-    code = "reconstruction_failed"
+_CRASHED = 3
+_NOT_RUN_BY_SHELL = (126, 127)  # from a launcher script that cannot find or run the program
+# Only the low byte of a Windows result code reaches us through Wine.
+_DISK_FULL = 0x70
+_UNKNOWN_COMMAND = 0x60
+_FILE_NOT_FOUND = 0x57
+_LICENCE_WORDS = ("licen", "sign in", "log in")  # the program has no exit code for these
 
 
 @dataclass(frozen=True, slots=True)
 class RealityCapture:
+    """The installed program, and the limits under which it is run."""
+
     command: Sequence[str]
     triangles: int
     timeout_s: float
     tick: Tick = keep_waiting
     stall_s: float = 600.0
     masks: bool = True
-    wine_drive: str | None = None  # the drive letter as which it sees this machine's root
+    wine_drive: str | None = None  # the drive letter under which it sees this machine's root
     on_progress: Callable[[str], None] = lambda text: None
 
     def reconstruct(self, photos: Path, markers_mm: Markers) -> Path:
-        """`photos` must be a scratch copy: the program writes into that folder and beside it."""
-        from surfgrade.drivers.realitycapture.alignment import objection
-        from surfgrade.drivers.realitycapture.masks import write_masks
-
+        """Return the mesh's file. The program writes into `photos` and beside it: pass a copy."""
         photos = photos.resolve()
         views = sorted(photos.iterdir())
-        least = math.ceil(_LEAST_ALIGNED * len(views))
+        least_views = math.ceil(_LEAST_ALIGNED * len(views))
         script = Script(photos.with_name("realitycapture"), self.wine_drive)
-        is_masked = self.masks and bool(markers_mm) and write_masks(views, self.tick)
-        script.reconstruct(photos, markers_mm, is_masked, least, self.triangles)
+        is_masked = self.masks and bool(markers_mm) and masks.write_masks(views, self.tick)
+        script.reconstruct(
+            photos,
+            markers_mm,
+            is_masked=is_masked,
+            least_views=least_views,
+            triangles=self.triangles,
+        )
 
         def check_alignment() -> None:
-            if reason := objection(views, least, script.measurements, markers_mm):
-                raise ReconstructionError(f"RealityCapture {reason}")
+            alignment.check_alignment(views, least_views, script.measurements, markers_mm)
 
-        def on_step(step: str) -> None:
-            if step == MESHING:  # which takes longest, and is wasted on a bad alignment
-                check_alignment()
+        def check_result() -> None:
+            check_alignment()
+            if not script.mesh.is_file() or not script.mesh.stat().st_size:
+                raise ReconstructionError(
+                    "RealityCapture ended without an error, but wrote no mesh: if a script "
+                    "starts it, check that the script waits until it has finished"
+                )
 
-        self._run(script, on_step)
-        check_alignment()
-        if not script.mesh.is_file() or not script.mesh.stat().st_size:
-            raise ReconstructionError("RealityCapture ended without an error, but wrote no mesh")
+        self._run(script, check_alignment, check_result)
         return script.mesh
 
     def try_out(self) -> None:
-        """Start it and let it quit, which shows a wrong path, a refused licence or a dialog."""
+        """Start it and let it quit. That shows a wrong path, a refused licence or a dialog."""
         with tempfile.TemporaryDirectory(prefix="surfgrade-") as scratch:
-            self._run(Script(Path(scratch, "realitycapture"), self.wine_drive), lambda step: None)
+            self._run(Script(Path(scratch, "realitycapture"), self.wine_drive))
 
-    def _run(self, script: Script, on_step: Callable[[str], None]) -> None:
+    def _run(
+        self,
+        script: Script,
+        check_alignment: Callable[[], None] = lambda: None,
+        check_result: Callable[[], None] = lambda: None,
+    ) -> None:
         progress = Progress(script.progress, self.stall_s)
 
         def tick() -> None:
             self.tick()
-            if news := progress.poll():
-                self.on_progress(f"RealityCapture is {news.step}, {news.fraction:.0%}")
-                on_step(news.step)
+            stage = progress.poll()
+            if stage:
+                self.on_progress(f"RealityCapture is {stage.step}, {stage.fraction:.0%}")
+                if stage.step == MESHING:  # it takes longest, and is wasted on a bad alignment
+                    check_alignment()
 
+        program = Program(
+            name="RealityCapture",
+            command=[*self.command, *script.arguments, "-quit"],
+            folder=script.folder,
+            timeout_s=self.timeout_s,
+        )
         try:
-            command = [*self.command, *script.arguments, "-quit"]
-            run_program("RealityCapture", command, self.timeout_s, tick, script.folder)
+            program.run(tick, check_result)
+        except ProgramNotStarted as error:
+            raise NotSetUp(str(error), detail=error.detail) from error
         except ProgramFailed as error:
-            if error.exit_code & 0xFF == _NOT_FOUND and script.progress.exists():
-                on_step(MESHING)  # what it did not find may be an aligned component
-            if error.exit_code == _CRASH or any(script.crashes.iterdir()):
-                remedy = "it crashed: check its graphics driver and free memory"
-            elif any(word in str(error).lower() for word in ("licen", "sign in", "log in")):
-                remedy = "start it once by hand as the worker's user, and renew its licence"
-            elif not (remedy := _EXIT_CODES.get(error.exit_code & 0xFF, "")):
-                raise
-            raise DeviceError(f"{error}; {remedy}") from error
+            if error.exit_code & 0xFF == _FILE_NOT_FOUND and script.progress.exists():
+                check_alignment()  # what it did not find may be an aligned component
+            raise _explained(error, script) from error
+
+
+def _explained(failure: ProgramFailed, script: Script) -> DeviceError:
+    """Say in an operator's words why the program failed. Its own words become the detail."""
+    low_byte = failure.exit_code & 0xFF
+    kind = DeviceError
+    if failure.exit_code == _CRASHED or any(script.crashes.iterdir()):
+        text = "RealityCapture crashed: check its graphics driver and free memory"
+    elif any(word in failure.last_line.lower() for word in _LICENCE_WORDS):
+        kind = LicenceRefused
+        text = (
+            "RealityCapture has no valid licence: "
+            "start it once by hand as the worker's user, and renew its licence"
+        )
+    elif low_byte == _DISK_FULL:
+        kind = CacheFull
+        text = "RealityCapture's cache disk is full: clear the cache, or move it"
+    elif low_byte == _UNKNOWN_COMMAND:
+        kind = NotSetUp
+        text = "this version of RealityCapture lacks a command: try realitycapture.masks = false"
+    elif low_byte == _FILE_NOT_FOUND:
+        has_begun = script.progress.exists()  # which shows that it can reach our folders
+        kind = DeviceError if has_begun else NotSetUp
+        text = "RealityCapture did not find a file: under Wine, set realitycapture.wine_drive"
+    elif failure.exit_code in _NOT_RUN_BY_SHELL:
+        kind = NotSetUp
+        text = "the script in realitycapture.command cannot start RealityCapture: check its paths"
+    else:
+        return DeviceError(str(failure), detail=failure.detail)
+    return kind(text, detail=str(failure))

@@ -17,6 +17,7 @@ from PIL import Image
 from scipy.spatial.distance import pdist
 
 from surfgrade.drivers.realitycapture.command_line import Markers, point_name
+from surfgrade.drivers.realitycapture.errors import ReconstructionError
 from surfgrade.protocols.photo_files import jpeg_in
 
 _LEAST_MARKERS = 3
@@ -24,38 +25,47 @@ _TOLERANCE = 0.02  # wide enough for a lens's distortion, which is not applied h
 Vector = NDArray[np.float64]
 
 
-def objection(photos: Sequence[Path], least: int, sightings: Path, markers: Markers) -> str | None:
+def check_alignment(
+    photos: Sequence[Path], least_views: int, sightings: Path, markers: Markers
+) -> None:
+    """Raise `ReconstructionError` if too few photos are aligned, or the scale is wrong."""
     aligned = [photo for photo in photos if photo.with_suffix(".xmp").is_file()]
-    if len(aligned) < least:
-        return (
-            f"split or lost the alignment: no one component holds {least} of the {len(photos)} "
-            "photos. Check focus, lighting and that the table turns"
+    if len(aligned) < least_views:
+        raise ReconstructionError(
+            f"RealityCapture split or lost the alignment: no one component holds {least_views} of "
+            f"the {len(photos)} photos. Check focus, lighting and that the table turns"
         )
     if not markers:
-        return None
+        return
     try:
         places = _triangulated({photo.stem: Pose.of(photo) for photo in aligned}, sightings)
     except (ElementTree.ParseError, LookupError, OSError, ValueError) as error:
-        return f"exported cameras or markers that cannot be read: {error!r}"
+        raise ReconstructionError(
+            "RealityCapture exported cameras or markers that cannot be read: "
+            "export them once by hand with the default settings",
+            detail=repr(error),
+        ) from error
     seen = [number for number in markers if point_name(number) in places]
     if len(seen) < _LEAST_MARKERS:
-        return (
-            f"found {len(seen)} of the mat's markers, and scale needs {_LEAST_MARKERS}: "
-            "clean the mat, and check that powder.mat describes it"
+        raise ReconstructionError(
+            f"RealityCapture found {len(seen)} of the mat's markers, and scale needs "
+            f"{_LEAST_MARKERS}: clean the mat, and check that the line's `mat` describes it"
         )
     solved_mm = 1e3 * pdist([places[point_name(number)] for number in seen])
     printed_mm = pdist([markers[number] for number in seen])
-    if not np.median(np.abs(solved_mm / printed_mm - 1)) <= _TOLERANCE:
-        return (
-            f"put the markers {np.median(solved_mm / printed_mm):.3g} times as far apart as the "
-            "mat has them, so the scale is wrong: check that powder.mat describes the mat"
+    if not np.median(np.abs(solved_mm / printed_mm - 1)) <= _TOLERANCE:  # also true of NaN
+        raise ReconstructionError(
+            f"RealityCapture put the markers {np.median(solved_mm / printed_mm):.3g} times as far "
+            "apart as the mat has them, so the scale is wrong: "
+            "check that the line's `mat` describes the mat"
         )
-    return None
 
 
 class Pose:
+    """Where the camera stood for one photo, read from the XMP file that the program exported."""
+
     def __init__(self, xmp: str, size_px: tuple[int, int]) -> None:
-        """Its fields come as attributes or as elements, depending on the version."""
+        """The fields come as attributes or as elements, depending on the version."""
         texts: dict[str, str] = {}
         for element in ElementTree.fromstring(xmp).iter():
             texts |= {element.tag: element.text or "", **element.attrib}
@@ -64,33 +74,45 @@ class Pose:
         def numbers(*names: str) -> Vector:
             return np.array([word for name in names for word in fields[name].split()], np.float64)
 
-        self.position, self._rotation = numbers("Position"), numbers("Rotation").reshape(3, 3)
+        self.position = numbers("Position")
+        self._rotation = numbers("Rotation").reshape(3, 3)
         self._focal_px = numbers("FocalLength35mm")[0] / 36 * max(size_px)
         offset = numbers("PrincipalPointU", "PrincipalPointV")
         self._centre_px = np.divide(size_px, 2) + offset * max(size_px)
 
     @classmethod
     def of(cls, photo: Path) -> "Pose":
+        """Read the pose from the XMP file beside a photo."""
         data = photo.read_bytes()
         with Image.open(io.BytesIO(jpeg_in(data) or data)) as picture:
             return cls(photo.with_suffix(".xmp").read_text(encoding="utf-8-sig"), picture.size)
 
     def ray(self, pixel: Sequence[float]) -> Vector:
+        """Return the unit direction in which the camera saw that pixel."""
         direction = np.append(pixel - self._centre_px, self._focal_px) @ self._rotation
         return np.asarray(direction / np.linalg.norm(direction))
 
 
 def _triangulated(poses: dict[str, Pose], sightings: Path) -> dict[str, Vector]:
-    """Rows are image, point, x, y. Each point is where its rays pass closest."""
+    """Place each marker where its rays pass closest. The file's rows are image, point, x, y."""
     text = sightings.read_text(errors="replace") if sightings.is_file() else ""
     rays = defaultdict[str, list[tuple[Vector, Vector]]](list)
     for row in csv.reader(text.splitlines(), skipinitialspace=True):
-        if len(row) >= 4 and (pose := poses.get(PureWindowsPath(row[-4]).stem)):
-            direction = pose.ray([float(row[-2]), float(row[-1])])
-            across = np.eye(3) - np.outer(direction, direction)
-            rays[row[-3]].append((across, across @ pose.position))
-    return {
-        name: np.linalg.lstsq(*(np.sum(part, axis=0) for part in zip(*found, strict=True)))[0]
-        for name, found in rays.items()
-        if len(found) >= 2
-    }
+        if len(row) < 4:
+            continue
+        image, point, x, y = row[-4:]
+        pose = poses.get(PureWindowsPath(image).stem)
+        if pose:
+            rays[point].append((pose.position, pose.ray([float(x), float(y)])))
+    return {point: _closest_point(found) for point, found in rays.items() if len(found) >= 2}
+
+
+def _closest_point(rays: list[tuple[Vector, Vector]]) -> Vector:
+    """Return the point with the least squared distance to rays, given by origin and direction."""
+    matrix = np.zeros((3, 3))
+    right_side = np.zeros(3)
+    for origin, direction in rays:
+        across = np.eye(3) - np.outer(direction, direction)
+        matrix += across
+        right_side += across @ origin
+    return np.asarray(np.linalg.lstsq(matrix, right_side)[0], np.float64)

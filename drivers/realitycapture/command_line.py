@@ -26,20 +26,21 @@ _EXPORT_MODEL = {
 }
 _REGION = """\
 <ReconstructionRegion globalCoordinateSystem="NONE" globalCoordinateSystemName="NONE"
-   isGeoreferenced="0" isLatLon="0" yawPitchRoll="0 0 0" widthHeightDepth="{0:.5f} {0:.5f} {1:.5f}">
+   isGeoreferenced="0" isLatLon="0" yawPitchRoll="0 0 0" widthHeightDepth="{size}">
   <Header magic="5395016" version="2"/>
-  <CentreEuclid centre="{2:.5f} {3:.5f} {4:.5f}"/>
+  <CentreEuclid centre="{centre}"/>
   <Residual R="1 0 0 0 1 0 0 0 1" t="0 0 0" s="1"/>
 </ReconstructionRegion>
 """
 
 
 def point_name(marker_id: int) -> str:
+    """Return the name that the program gives to a marker that it has detected."""
     return f"36h11:{marker_id:03x}"
 
 
 def ring_mm(markers: Markers) -> tuple[float, float, float] | None:
-    """Its middle's x and y, and its radius. None unless the markers leave room there for a heap."""
+    """Return the ring's centre x and y and its radius, or None if it has no room for a heap."""
     if not markers:
         return None
     x, y = (sum(along) / len(markers) for along in zip(*markers.values(), strict=True))
@@ -48,10 +49,15 @@ def ring_mm(markers: Markers) -> tuple[float, float, float] | None:
 
 
 class Script:
+    """Builds the arguments of one run, and writes the files that they name into `folder`."""
+
     def __init__(self, folder: Path, wine_drive: str | None) -> None:
-        self.folder, self._wine_drive = folder, wine_drive
-        self.crashes, self.progress = folder / "crashes", folder / "progress.txt"
-        self.measurements, self.mesh = folder / "measured.csv", folder / "mesh.ply"
+        self.folder = folder
+        self._wine_drive = wine_drive
+        self.crashes = folder / "crashes"
+        self.progress = folder / "progress.txt"
+        self.measurements = folder / "measured.csv"
+        self.mesh = folder / "mesh.ply"
         self.crashes.mkdir(parents=True)
         self.arguments: list[str] = []
         self._add("-headless", "-silent", self.crashes, "-stdConsole")
@@ -62,8 +68,9 @@ class Script:
         self._add("-newScene")
 
     def reconstruct(
-        self, photos: Path, markers: Markers, is_masked: bool, least_views: int, triangles: int
+        self, photos: Path, markers: Markers, *, is_masked: bool, least_views: int, triangles: int
     ) -> None:
+        """Add the steps from a folder of photos to the exported mesh."""
         self._add("-addFolder", photos, "-selectAllImages")
         if is_masked:
             self._add("-editInputSelection", "inpMaskOpts=3")  # for both alignment and meshing
@@ -83,9 +90,13 @@ class Script:
         self._add("-setMinComponentSize", least_views, "-exportXMP")
         if markers:
             self._add("-exportControlPointsMeasurements", self.measurements)
-        if ring := ring_mm(markers):
+        ring = ring_mm(markers)
+        if ring:
             x, y, radius = (mm / 1e3 for mm in ring)
-            region = _REGION.format(2 * radius, 1.2 * radius, x, y, 0.5 * radius)
+            region = _REGION.format(
+                size=f"{2 * radius:.5f} {2 * radius:.5f} {1.2 * radius:.5f}",
+                centre=f"{x:.5f} {y:.5f} {0.5 * radius:.5f}",
+            )
             self._add("-setReconstructionRegion", self._file("region.rcbox", region))
         else:
             self._add("-setReconstructionRegionAuto")

@@ -24,8 +24,9 @@ _MARGIN = 6  # in pixels of the small picture
 
 
 def write_masks(photos: Sequence[Path], tick: Tick) -> bool:
-    """Beside each photo, white where it is to be used. False if the set allows no mask."""
-    smalls, sizes = [], set()
+    """Write a mask beside each photo, white where it is to be used. Return False if none fits."""
+    smalls = []
+    sizes = set()
     for photo in photos:
         tick()
         try:
@@ -36,7 +37,10 @@ def write_masks(photos: Sequence[Path], tick: Tick) -> bool:
                 smalls.append(np.asarray(picture.convert("L").resize(_SMALL, Image.Resampling.BOX)))
         except (OSError, struct.error):
             continue  # the program will leave it out too
-    if len(sizes) != 1 or min(size := sizes.pop()) < min(_SMALL):
+    if len(sizes) != 1:
+        return False
+    (size,) = sizes
+    if min(size) < min(_SMALL):
         return False
     changing = ndimage.binary_opening(np.ptp(smalls, axis=0) > _LEAST_CHANGE)
     if not changing.any():

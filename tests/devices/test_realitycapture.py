@@ -12,10 +12,10 @@ from surfgrade.analysis.photos.mat import Mat, standard_mat
 from surfgrade.daemon.config.station import RealityCaptureConfig
 from surfgrade.daemon.jobs.realitycapture import bridged
 from surfgrade.drivers.devices import DeviceError, DeviceTimeout, keep_waiting
-from surfgrade.drivers.processes import python_module
 from surfgrade.drivers.realitycapture import ReconstructionError
 from surfgrade.drivers.realitycapture.alignment import Pose
 from surfgrade.drivers.realitycapture.masks import write_masks
+from surfgrade.processes import python_module
 from surfgrade.simulators.heaps import Heap
 from surfgrade.simulators.optics import Optics
 from surfgrade.simulators.photos import Studio, projection

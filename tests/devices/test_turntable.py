@@ -14,8 +14,16 @@ from zaber_motion.ascii import Connection, DigitalOutputAction
 
 from harness import until
 from surfgrade.drivers import advice
-from surfgrade.drivers.devices import DeviceError, DeviceTimeout, Disconnected, Pacing
+from surfgrade.drivers.devices import (
+    DeviceError,
+    DeviceTimeout,
+    Disconnected,
+    Pacing,
+    TurntableSettings,
+    keep_waiting,
+)
 from surfgrade.drivers.grbl import GrblTurntable
+from surfgrade.drivers.registry import TURNTABLES
 from surfgrade.drivers.zaber import ZaberTurntable
 from surfgrade.simulators.grbl import GrblSimulator
 from surfgrade.simulators.zaber import ZaberSimulator
@@ -272,3 +280,63 @@ def test_a_port_that_cannot_be_used_says_what_to_do(port):
         assert f"usermod -aG {port.group()}" in advice.for_serial_port(board.port, errno.EACCES)
         with pytest.raises(DeviceTimeout, match=r"no GRBL controller.*turntable\.protocol"):
             GrblTurntable(board.port, BRISK)
+
+
+def give_up_once_moving(board, then=lambda: None):
+    def tick():
+        if board.true_angle_deg > 0.1:
+            then()
+            raise KeyboardInterrupt
+
+    return tick
+
+
+def test_a_zaber_stage_is_stopped_and_its_other_output_ends_though_one_output_is_refused(port):
+    channels = {"dose": 1, "clear": 2}
+    with ZaberSimulator(port) as board:
+        tick = give_up_once_moving(board, then=lambda: channels.update(dose=99))
+        with (
+            pytest.raises(KeyboardInterrupt),
+            ZaberTurntable(board.port, Pacing(2, 100), tick=tick, outputs=channels) as table,
+        ):
+            table.make_ready()
+            table.rotate_to(300)
+        assert any(" stop:" in line for line in board.received)
+        assert "io set do 2 0" in board.received[-1]
+        until(lambda: not board.is_moving, 5)
+
+
+@pytest.mark.parametrize("board", ["grbl", "zaber"], indirect=True)
+def test_a_table_is_stopped_though_the_name_of_its_port_has_gone(board, tmp_path):
+    (name := tmp_path / "by-id").symlink_to(board.port)
+    driver = GrblTurntable if isinstance(board, GrblSimulator) else ZaberTurntable
+    tick = give_up_once_moving(board, then=name.unlink)
+    with pytest.raises(KeyboardInterrupt), driver(str(name), Pacing(2, 100), tick=tick) as table:
+        table.make_ready()
+        table.rotate_to(300)
+    until(lambda: not board.is_moving, 5)
+
+
+def test_grbl_ends_a_pulse_though_the_listener_of_the_start_input_keeps_failing(port):
+    def tell(level):
+        if board.outputs:
+            raise OSError("the trigger cannot be stored")
+
+    with GrblSimulator(port) as board:
+        with pytest.raises(OSError, match="trigger"), connect(board, tell=tell) as table:
+            table.pulse("dose", 600)
+        until(lambda: not board.outputs, 5)
+
+
+@pytest.mark.parametrize("board", ["grbl", "zaber"], indirect=True)
+def test_a_table_is_opened_by_its_name_in_the_registry(board, heard):
+    name, pin = ("grbl", "P") if isinstance(board, GrblSimulator) else ("zaber", 1)
+    settings = TurntableSettings(
+        port=board.port, pacing=BRISK, start_input=pin, outputs_in_use=frozenset(["dose"])
+    )
+    TURNTABLES[name].check(settings)
+    levels = []
+    with TURNTABLES[name].open(settings, keep_waiting, levels.append) as table:
+        table.watch()
+        table.pulse("dose", 0.01)
+    assert (heard, set(levels)) == (["dose"], {False})
