@@ -24,7 +24,7 @@ from sklearn.svm import SVC
 from surfgrade import Measurement
 from surfgrade.analysis.grading.examples import Example, examples_in_table
 from surfgrade.analysis.grading.paper_tables import paper_results
-from surfgrade.analysis.grading.training import train_model
+from surfgrade.analysis.grading.training import ModelOptions, train_model
 from surfgrade.analysis.recipes import BUILT_IN, load_recipe
 from surfgrade.simulators.heaps import CLASS_LEVELS
 from surfgrade.simulators.tiles import GRADES
@@ -34,7 +34,7 @@ PAPER_THREE = "normals.area_p10", "normals.area_p90", "normals.angle_p90"
 
 
 def trained(examples, method="auto", **options):
-    return train_model(examples, map(load_recipe, BUILT_IN), method, **options)
+    return train_model(examples, map(load_recipe, BUILT_IN), ModelOptions(method=method, **options))
 
 
 def tiles_of(folder, specimens, fields=(0,)):

@@ -4,7 +4,7 @@ import numpy as np
 
 import surfgrade
 from surfgrade.analysis.grading.examples import Example
-from surfgrade.analysis.grading.training import train_model
+from surfgrade.analysis.grading.training import ModelOptions, train_model
 from surfgrade.analysis.recipes import load_recipe
 
 RAW = load_recipe("raw")
@@ -34,4 +34,4 @@ def trained(values, grades, method="auto", specimens=None, **options):
         Example(measured(row), grade if "quantity" in options else str(grade), str(specimen))
         for row, grade, specimen in zip(values, grades, specimens, strict=True)
     ]
-    return train_model(examples, [RAW], method, **options).model
+    return train_model(examples, [RAW], ModelOptions(method=method, **options)).model

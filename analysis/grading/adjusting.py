@@ -14,35 +14,41 @@ from surfgrade.analysis.grading.model import Model
 
 
 def with_thresholds(model: Model, thresholds: Sequence[float]) -> Model:
-    """The validation is counted again, from the scores that the held-out samples had."""
-    if not (model.scale and model.held_out):
+    """A copy with other thresholds. Its validation is counted again from the held-out scores."""
+    if not model.scale or not model.held_out:
         raise _no_score(model)
-    if len(thresholds) != len(model.scale.thresholds) or not all(
-        low < high for low, high in pairwise([-math.inf, *thresholds, math.inf])
-    ):
-        now = ",".join(f"{each:g}" for each in model.scale.thresholds)
+    rising = all(low < high for low, high in pairwise([-math.inf, *thresholds, math.inf]))
+    if not rising or len(thresholds) != len(model.scale.thresholds):
+        now = ",".join(f"{threshold:g}" for threshold in model.scale.thresholds)
         raise InputError(f"needs a rising threshold between each two grades; they are now {now}")
-    scale = structs.replace(model.scale, thresholds=list(map(float, thresholds)))
+    scale = structs.replace(model.scale, thresholds=[float(each) for each in thresholds])
     truths = np.array(model.held_out.truths, np.intp)
     given = scale.labels(np.array(model.held_out.scores))
-    specimens = np.array(model.held_out.specimens)
+    interval = None
+    if model.validation.interval:
+        interval = accuracy_interval(given == truths, np.array(model.held_out.specimens))
     validation = structs.replace(
         model.validation,
         accuracy=float(np.mean(given == truths)),
         confusion=confusion_of(truths, given, len(model.grades)),
-        interval=model.validation.interval and accuracy_interval(given == truths, specimens),
+        interval=interval,
     )
     return structs.replace(model, scale=scale, validation=validation)
 
 
 def with_limits(model: Model, least: float | None, most: float | None) -> Model:
-    """An infinite limit is none."""
+    """A copy that passes the scores from `least` to `most`. None or infinity is no limit."""
     if not model.held_out:
         raise _no_score(model)
-    if not (-math.inf if least is None else least) < (math.inf if most is None else most):
-        raise InputError(f"no score could pass between {least} and {most}")
-    least, most = (None if end is None or math.isinf(end) else float(end) for end in (least, most))
-    return structs.replace(model, limits=(least, most))
+    lower = -math.inf if least is None else least
+    upper = math.inf if most is None else most
+    if not lower < upper:
+        raise InputError(f"no score could pass between {lower:g} and {upper:g}")
+    return structs.replace(model, limits=(_finite_or_none(lower), _finite_or_none(upper)))
+
+
+def _finite_or_none(limit: float) -> float | None:
+    return float(limit) if math.isfinite(limit) else None
 
 
 def _no_score(model: Model) -> InputError:

@@ -1,11 +1,9 @@
-"""Measurements kept by the content of their files, so that a new training measures less."""
+"""Measurements stored by the content of their files, so that retraining measures only new files."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-
-from msgspec import structs
 
 from surfgrade.analysis.documents import digest, load_json, save_json
 from surfgrade.analysis.errors import InputError
@@ -16,25 +14,26 @@ FOLDER = ".surfgrade-cache"
 
 
 def cached(
-    folder: Path,
-    source: Path,
-    name: str,
-    settings: object,
-    measure: Callable[[], list[Measurement]],
+    folder: Path, files: Sequence[Path], settings: object, measure: Callable[[], list[Measurement]]
 ) -> list[Measurement]:
-    """`source` is a file or a folder of photos, and `name` what its measurements are to call it."""
-    files = sorted(filter(Path.is_file, source.iterdir())) if source.is_dir() else [source]
-    contents = [(f.name if source.is_dir() else f.suffix, content_digest(f)) for f in files]
-    entry = folder / f"{digest([fingerprint(), settings, contents])}.json"
+    """Return what is stored in `folder` for these files and settings, or measure and store it.
+
+    One file may be renamed without being measured again. The names of several files matter,
+    because they give the order of photos.
+    """
+    names = [file.name if len(files) > 1 else file.suffix for file in files]
+    contents = [content_digest(file) for file in files]
+    entry = folder / f"{digest([fingerprint(), settings, names, contents])}.json"
     with suppress(InputError):
-        return [structs.replace(each, file=name) for each in load_json(entry, list[Measurement])]
-    found = measure()
-    with suppress(InputError, OSError):  # training data may well be read-only
+        return load_json(entry, list[Measurement])
+    measurements = measure()
+    with suppress(InputError, OSError):  # training data may be read-only
         folder.mkdir(exist_ok=True)
-        save_json(entry, found)
-    return found
+        save_json(entry, measurements)
+    return measurements
 
 
 def content_digest(path: Path) -> str:
+    """The SHA-256 of a file."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,22 +1,61 @@
-"""Fitted models as plain data. They predict with numpy alone, without scikit-learn.
+"""Fitted classifiers as plain data. They predict with numpy alone, without scikit-learn.
 
-`values` always has one column for each of `features`. `evidence` has a column for each of `labels`:
-it is continuous in the values, and two columns are equal on the border between their grades.
+`values` always has a row for each sample, and a column for each of the classifier's `features`.
 """
 
 from collections.abc import Iterator
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from surfgrade.analysis.grading.wording import describe_range, unit_of, with_unit
+
 Matrix = NDArray[np.float64]
 Labels = NDArray[np.intp]  # places in the model's list of grades
-Steps = tuple[tuple["Split", bool], ...]  # the way to a leaf; True where it goes above
+
+
+class Working(NamedTuple):
+    """How a classifier's rules apply to one sample."""
+
+    rule_met: int | None = None  # a place in its rules, if one rule alone decided
+    figures: str | None = None
+
+
+class StoredClassifier(Struct, frozen=True):
+    """What a model asks of its classifier. Each kind has its own tag in the model's file.
+
+    Each kind also has `features`, the names of its inputs, and `labels`, the grades it can give.
+    """
+
+    def predict(self, values: Matrix) -> Labels:
+        """The label of each row."""
+        raise NotImplementedError
+
+    def evidence(self, values: Matrix) -> Matrix:
+        """A column for each of `labels`, from which the score and the confidence are made.
+
+        It is continuous in the values. Two columns are equal on the border between their grades.
+        """
+        raise NotImplementedError
+
+    def rules(self, grades: list[str]) -> list[str]:
+        """How it decides, in lines for people."""
+        raise NotImplementedError
+
+    def working(self, values: Matrix, grades: list[str]) -> Working:
+        """How the rules apply to one row of values, if that can be shown."""
+        return Working()
+
+    def check(self) -> None:
+        """Raise ValueError for damage that one trial prediction would not show."""
 
 
 class Split(Struct, frozen=True, tag="split"):
+    """A branching of a decision tree."""
+
     feature: str
     threshold: float
     at_most: "Split | Leaf"
@@ -24,27 +63,36 @@ class Split(Struct, frozen=True, tag="split"):
 
 
 class Leaf(Struct, frozen=True, tag="leaf"):
+    """An end of a decision tree, which gives a grade."""
+
     label: int
 
 
-class DecisionTree(Struct, frozen=True, omit_defaults=True, tag="tree"):
+Steps = tuple[tuple[Split, bool], ...]  # the way to a leaf; True where it goes above a threshold
+
+
+class DecisionTree(StoredClassifier, frozen=True, omit_defaults=True, tag="tree"):
+    """Compares one feature at a time with a threshold."""
+
     features: list[str]
     root: Split | Leaf
     scale: list[float] = []  # each feature's scatter within a grade
 
     @property
     def labels(self) -> list[int]:
+        """The grades that the tree can give."""
         return sorted({label for label, _ in self.leaves()})
 
     def leaves(self) -> Iterator[tuple[int, Steps]]:
+        """Each leaf's label and the way to it, from left to right."""
         pending: list[tuple[Split | Leaf, Steps]] = [(self.root, ())]
         while pending:
             node, steps = pending.pop()
             if isinstance(node, Leaf):
                 yield node.label, steps
             else:
-                pending += [(node.above, (*steps, (node, True)))]
-                pending += [(node.at_most, (*steps, (node, False)))]
+                pending.append((node.above, (*steps, (node, True))))
+                pending.append((node.at_most, (*steps, (node, False))))
 
     def predict(self, values: Matrix) -> Labels:
         labels = []
@@ -57,23 +105,54 @@ class DecisionTree(Struct, frozen=True, omit_defaults=True, tag="tree"):
         return np.array(labels, np.intp)
 
     def evidence(self, values: Matrix) -> Matrix:
-        """Less by the distance to the nearest leaf of each grade."""
-        depths: dict[int, Matrix] = {}
+        """Minus the distance to the nearest leaf of each grade, which is 0 for the grade given."""
+        best_by_label: dict[int, Matrix] = {}
         pending = [(self.root, np.zeros(len(values)))]
         while pending:
-            node, depth = pending.pop()
+            node, evidence = pending.pop()
             if isinstance(node, Leaf):
-                depths[node.label] = np.maximum(depth, depths.get(node.label, depth))
+                best = best_by_label.get(node.label, evidence)
+                best_by_label[node.label] = np.maximum(evidence, best)
             else:
-                place = self.features.index(node.feature)
-                above = (values[:, place] - node.threshold) / self.scale[place]
-                pending += [(node.above, np.minimum(depth, above))]
-                pending += [(node.at_most, np.minimum(depth, -above))]
-        return np.column_stack([depths[label] for label in sorted(depths)])
+                column = self.features.index(node.feature)
+                above = (values[:, column] - node.threshold) / self.scale[column]
+                pending.append((node.above, np.minimum(evidence, above)))
+                pending.append((node.at_most, np.minimum(evidence, -above)))
+        return np.column_stack([best_by_label[label] for label in sorted(best_by_label)])
+
+    def rules(self, grades: list[str]) -> list[str]:
+        leaves = self._leaves_by_grade()
+        return [f"grade {grades[label]} if {_conditions(steps)}" for label, steps in leaves]
+
+    def working(self, values: Matrix, grades: list[str]) -> Working:
+        known = dict(zip(self.features, values[0], strict=True))
+        for place, (_, steps) in enumerate(self._leaves_by_grade()):
+            if all((known[split.feature] > split.threshold) == above for split, above in steps):
+                names = dict.fromkeys(split.feature for split, _ in steps)
+                figures = [f"{name} = {with_unit(known[name], name)}" for name in names]
+                return Working(place, ", ".join(figures))
+        return Working()
+
+    def check(self) -> None:
+        used = {split.feature for _, steps in self.leaves() for split, _ in steps}
+        if not used <= set(self.features):
+            raise ValueError("the tree branches on an unknown feature")
+
+    def _leaves_by_grade(self) -> list[tuple[int, Steps]]:
+        return sorted(self.leaves(), key=lambda leaf: leaf[0])
 
 
-class CubicSvm(Struct, frozen=True, tag="svm"):
-    """One against one, with the kernel (gamma x·v + 1)³ on standardised features."""
+def _conditions(steps: Steps) -> str:
+    """A later split on the same feature is always the tighter one, so it replaces the earlier."""
+    above = {split.feature: split.threshold for split, goes_above in steps if goes_above}
+    at_most = {split.feature: split.threshold for split, goes_above in steps if not goes_above}
+    names = dict.fromkeys(split.feature for split, _ in steps)
+    ranges = [describe_range(name, above.get(name), at_most.get(name)) for name in names]
+    return " and ".join(ranges) or "it is anything"
+
+
+class CubicSvm(StoredClassifier, frozen=True, tag="svm"):
+    """One grade against one, with the kernel (gamma x·v + 1)³ on standardised features."""
 
     features: list[str]
     mean: list[float]
@@ -90,13 +169,20 @@ class CubicSvm(Struct, frozen=True, tag="svm"):
         return np.array([np.bincount(row).argmax() for row in winners], np.intp)
 
     def evidence(self, values: Matrix) -> Matrix:
-        """Each grade's margin in its closest contest."""
+        """Each grade's smallest margin against any other grade."""
         count = len(self.labels)
-        contests = np.full((len(values), count, count), np.inf)
+        margins = self._margins(values)
         first, second = np.triu_indices(count, 1)
-        contests[:, first, second] = margins = self._margins(values)
-        contests[:, second, first] = -margins
-        return np.asarray(contests.min(axis=2))
+        by_pair = np.full((len(values), count, count), np.inf)
+        by_pair[:, first, second] = margins
+        by_pair[:, second, first] = -margins
+        return np.asarray(by_pair.min(axis=2))
+
+    def rules(self, grades: list[str]) -> list[str]:
+        return [
+            f"each pair of grades is divided by a cubic surface in {', '.join(self.features)}",
+            f"the winner of most pairs is given; {len(self.support_vectors)} support vectors",
+        ]
 
     def _margins(self, values: Matrix) -> Matrix:
         standard = (values - self.mean) / self.scale
@@ -105,7 +191,10 @@ class CubicSvm(Struct, frozen=True, tag="svm"):
 
 
 class Scaling(Struct, frozen=True):
-    """To zero mean and unit deviation: of the logarithm, where a feature has a floor."""
+    """Brings features to zero mean and unit deviation.
+
+    Where a feature has a floor, its logarithm is scaled, and smaller values count as the floor.
+    """
 
     floors: list[float | None]
     mean: list[float]
@@ -126,10 +215,25 @@ class WeightedSum(Struct, frozen=True, tag="sum"):
     intercept: float
 
     def total(self, values: Matrix) -> Matrix:
+        """The sum for each row."""
         return np.asarray(self.scaling(values) @ self.weights + self.intercept)
 
+    def formula(self, name: str) -> list[str]:
+        """The sum as lines for people: in the features' own units, the largest weight first."""
+        factors = np.divide(self.weights, self.scaling.scale)
+        lines = [f"{name} = {self.intercept - factors @ self.scaling.mean:.6g}"]
+        for column in np.argsort(-np.abs(self.weights), kind="stable"):
+            feature = self.features[column]
+            unit = unit_of(feature)
+            term = f"{feature} / {unit}" if unit else feature
+            if self.scaling.floors[column] is not None:
+                term = f"ln({term})"
+            sign = "+" if factors[column] >= 0 else "-"
+            lines.append(f"    {sign} {abs(factors[column]):.6g} × {term}")
+        return lines
 
-class OrderedIndex(WeightedSum, frozen=True, tag="index"):
+
+class OrderedIndex(WeightedSum, StoredClassifier, frozen=True, tag="index"):
     """One weighted sum that rises with the grade, and the cuts between the grades."""
 
     labels: list[int]
@@ -141,9 +245,20 @@ class OrderedIndex(WeightedSum, frozen=True, tag="index"):
     def evidence(self, values: Matrix) -> Matrix:
         return np.cumsum(self.total(values)[:, None] - [0, *self.cuts], axis=1)
 
+    def rules(self, grades: list[str]) -> list[str]:
+        lines = self.formula("index")
+        ranges = zip(self.labels, [None, *self.cuts], [*self.cuts, None], strict=True)
+        for label, above, at_most in ranges:
+            lines.append(f"grade {grades[label]} if {describe_range('index', above, at_most)}")
+        return lines
 
-class Discriminants(Struct, frozen=True, tag="discriminants"):
-    """A weighted sum for each grade. The highest wins."""
+    def working(self, values: Matrix, grades: list[str]) -> Working:
+        place = self.labels.index(int(self.predict(values)[0]))
+        return Working(len(self.formula("index")) + place, f"index = {self.total(values)[0]:.5g}")
+
+
+class Discriminants(StoredClassifier, frozen=True, tag="discriminants"):
+    """A weighted sum for each grade. The grade with the highest sum is given."""
 
     features: list[str]
     scaling: Scaling
@@ -152,10 +267,21 @@ class Discriminants(Struct, frozen=True, tag="discriminants"):
     intercepts: list[float]
 
     def predict(self, values: Matrix) -> Labels:
-        return np.array([self.labels[n] for n in self.evidence(values).argmax(axis=1)], np.intp)
+        return np.array(self.labels, np.intp)[self.evidence(values).argmax(axis=1)]
 
     def evidence(self, values: Matrix) -> Matrix:
         return np.asarray(self.scaling(values) @ np.transpose(self.weights) + self.intercepts)
 
+    def rules(self, grades: list[str]) -> list[str]:
+        lines = ["the grade with the highest sum is given"]
+        for label, weights, intercept in zip(
+            self.labels, self.weights, self.intercepts, strict=True
+        ):
+            weighted_sum = WeightedSum(self.features, self.scaling, weights, intercept)
+            lines += weighted_sum.formula(f"grade {grades[label]}")
+        return lines
 
-Classifier = DecisionTree | CubicSvm | OrderedIndex | Discriminants
+    def working(self, values: Matrix, grades: list[str]) -> Working:
+        sums = sorted(zip(self.evidence(values)[0], self.labels, strict=True), reverse=True)
+        highest = [f"grade {grades[label]} = {total:.4g}" for total, label in sums[:3]]
+        return Working(figures=", ".join(highest))

@@ -12,30 +12,37 @@ from surfgrade.analysis.grading.classifiers import Labels, Matrix
 
 _MARGIN_SD = 4.0
 _LEAST_RELATIVE_SD = 0.05  # a handful of samples can agree far better than their grade does
-_MOST_OUTSIDE = 0.2
+_MOST_OUTSIDE = 0.2  # the share of the features that may be outside the nearest grade's ranges
 
 
 class Envelope(Struct, frozen=True):
+    """The range of each feature in each grade, widened by a margin."""
+
     features: list[str]
     low: list[list[float]]  # per grade, per feature
     high: list[list[float]]
 
-    def objection(self, features: Mapping[str, float | None], used: Sequence[str]) -> str | None:
+    def why_unlike(self, features: Mapping[str, float | None], used: Sequence[str]) -> str | None:
+        """Say why a sample is out of range, or return None. `used` are the classifier's inputs."""
         values = np.array([features.get(name) for name in self.features], np.float64)
-        low, high = np.array(self.low), np.array(self.high)
+        low = np.array(self.low)
+        high = np.array(self.high)
         for name in used:
-            place = self.features.index(name)
-            least, most = low[:, place].min(), high[:, place].max()
-            if values[place] < least or values[place] > most:
-                return f"{name} is {values[place]:.3g}, outside {least:.3g} to {most:.3g}"
-        outside = int(((values < low) | (values > high)).sum(axis=1).min())
-        defined = int(np.isfinite(values).sum())
+            column = self.features.index(name)
+            least = low[:, column].min()
+            most = high[:, column].max()
+            if values[column] < least or values[column] > most:
+                return f"{name} is {values[column]:.3g}, outside {least:.3g} to {most:.3g}"
+        is_outside = (values < low) | (values > high)
+        outside = int(np.count_nonzero(is_outside, axis=1).min())
+        defined = np.count_nonzero(np.isfinite(values))
         if outside > _MOST_OUTSIDE * defined:
             return f"{outside} of its {defined} features are out of range for the nearest grade"
         return None
 
 
 def fit_envelope(values: Matrix, labels: Labels, names: list[str]) -> Envelope:
+    """Find the ranges in training data that have no gaps."""
     classes = [values[labels == label] for label in np.unique(labels)]
     means = np.array([rows.mean(axis=0) for rows in classes])
     spreads = np.array([rows.std(axis=0, ddof=min(1, len(rows) - 1)) for rows in classes])

@@ -4,11 +4,14 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from surfgrade.analysis.grading.classifiers import Classifier, Labels, Matrix
+from surfgrade.analysis.grading.classifiers import Labels, Matrix
+from surfgrade.analysis.grading.dataset import Dataset
+from surfgrade.analysis.grading.methods import Classifier
 
 
 class GradeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -18,6 +21,7 @@ class GradeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     estimator_: Any
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn the classes `y` from the rows of `X`."""
         values, classes = validate_data(self, X, y, dtype=np.float64, ensure_min_samples=2)
         if classes.dtype.kind != "i":
             check_classification_targets(classes)
@@ -28,12 +32,18 @@ class GradeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """The class of each row of `X`."""
         check_is_fitted(self)
         values = validate_data(self, X, dtype=np.float64, reset=False)
         return np.asarray(self.classes_[self._predict(values[:, self.selected_])])
 
+    def fit_dataset(self, data: Dataset) -> Classifier:
+        """Fit to a dataset without gaps, and return the result as plain data."""
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            return self.fit(data.values, data.labels).as_data(data.names)
+
     def as_data(self, names: list[str]) -> Classifier:
-        """For a model's JSON. It must have been fitted to whole numbers."""
+        """The fitted classifier, for a model's file. Its classes must be whole numbers."""
         raise NotImplementedError
 
     def _fit(self, values: Matrix, labels: Labels) -> None:
@@ -49,6 +59,7 @@ def spread(values: Matrix) -> Matrix:
 
 
 def class_means(values: Matrix, labels: Labels) -> Matrix:
+    """The mean of each column in each class."""
     return np.array([values[labels == label].mean(axis=0) for label in range(labels.max() + 1)])
 
 

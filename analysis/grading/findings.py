@@ -7,7 +7,7 @@ from surfgrade.analysis.grading.classifiers import Labels
 
 
 class Validation(Struct, frozen=True, omit_defaults=True):
-    """By specimen, with selection, scaling and the choice of method inside each fold."""
+    """How the model did on specimens that it had not seen, in nested cross-validation."""
 
     accuracy: float | None  # None for a quantity
     confusion: list[list[int]]  # [true grade][grade given]
@@ -18,14 +18,16 @@ class Validation(Struct, frozen=True, omit_defaults=True):
     interval: tuple[float, float] | None = None  # 95%, of the accuracy or of R²
     r2: float | None = None
     rmse: float | None = None
-    compared: dict[str, float] = {}  # each candidate's own accuracy, in the same folds
+    compared: dict[str, float] = {}  # each method's own accuracy, in the same folds
 
     @property
     def sensitivity(self) -> list[float]:
+        """For each grade, the share of its samples that were given that grade."""
         return [row[label] / sum(row) for label, row in enumerate(self.confusion)]
 
     @property
     def specificity(self) -> list[float]:
+        """For each grade, the share of the other samples that were not given that grade."""
         others = (np.delete(self.confusion, label, axis=0) for label in range(len(self.confusion)))
         return [float(1 - rows[:, label].sum() / rows.sum()) for label, rows in enumerate(others)]
 
@@ -61,5 +63,6 @@ class PaperResult(Struct, frozen=True):
 
 
 def confusion_of(truths: Labels, given: Labels, grades: int) -> list[list[int]]:
+    """Count the samples by [true grade][grade given]. `grades` is the number of grades."""
     counts = np.bincount(truths * grades + given, minlength=grades**2)
     return [list(map(int, row)) for row in counts.reshape(grades, grades)]

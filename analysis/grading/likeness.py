@@ -17,23 +17,26 @@ class Likeness(Struct, frozen=True):
     features: list[str]
     scaling: Scaling
     centres: list[list[float]]  # of each grade
-    directions: list[list[float]]  # each as long as the root of the share that it forgives
+    directions: list[list[float]]  # squared, a length is the share of distance that is ignored
     limit: float
 
     def distances(self, values: Matrix) -> Matrix:
-        """Squared, per feature. Undefined features take no part."""
+        """Each row's squared distance to the nearest grade, divided by its number of values."""
         apart = np.nan_to_num(self.scaling(values)[:, None] - self.centres)
-        squares = (apart**2).sum(axis=2) - ((apart @ np.transpose(self.directions)) ** 2).sum(
-            axis=2
-        )
-        return np.asarray(squares.min(axis=1) / np.maximum(np.isfinite(values).sum(axis=1), 1))
+        along_directions = apart @ np.transpose(self.directions)
+        squares = (apart**2).sum(axis=2) - (along_directions**2).sum(axis=2)
+        defined = np.count_nonzero(np.isfinite(values), axis=1)
+        return np.asarray(squares.min(axis=1) / np.maximum(defined, 1))
 
-    def objection(self, features: Mapping[str, float | None]) -> str | None:
-        values = np.array([list(map(features.get, self.features))], np.float64)
-        if (distance := self.distances(values)[0]) <= self.limit:
+    def why_unlike(self, features: Mapping[str, float | None]) -> str | None:
+        """Say why a sample is too far from every grade, or return None."""
+        values = np.array([[features.get(name) for name in self.features]], np.float64)
+        distance = self.distances(values)[0]
+        if distance <= self.limit:
             return None
         apart = np.abs(np.nan_to_num(self.scaling(values) - self.centres))
-        worst = np.argsort(-apart[(apart**2).sum(axis=1).argmin()])[:3]
+        nearest_grade = (apart**2).sum(axis=1).argmin()
+        worst = np.argsort(-apart[nearest_grade])[:3]
         return (
             f"it lies {np.sqrt(distance / self.limit):.2f} times as far from the nearest grade as "
             f"allowed, most of all in {', '.join(self.features[place] for place in worst)}"

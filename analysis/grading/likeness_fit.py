@@ -18,24 +18,27 @@ _LEAST_LIMIT = 1.5  # related specimens make held-out ones look closer than new 
 
 
 def fit_likeness(data: Dataset) -> Likeness | None:
-    """The limit comes from held-out specimens. Too few of them cannot show what is ordinary."""
+    """Fit the distance, and its limit on held-out specimens. None if there are too few."""
     if len(set(data.specimens)) < _LEAST_SPECIMENS:
         return None
     distances = np.concatenate(
-        [_fit(kept).distances(held.values) for kept, held, _ in data.folds(10)]
+        [_fit(fold.training).distances(fold.held_out.values) for fold in data.folds(10)]
     )
     limit = max(_MARGIN * float(np.quantile(distances, 0.95)), _LEAST_LIMIT)
     return structs.replace(_fit(data.filled()), limit=limit)
 
 
 def _fit(data: Dataset) -> Likeness:
-    overall, labels = scaling_of(data.values), np.unique(data.labels, return_inverse=True)[1]
+    overall = scaling_of(data.values)
+    _, labels = np.unique(data.labels, return_inverse=True)
     scale = overall.scale * scatter_within(overall(data.values), labels)
     scaling = Scaling(overall.floors, overall.mean, scale.tolist())
-    centres = class_means(standard := scaling(data.values), labels)
-    own = centres[labels]
-    rows = np.vstack([standard - own, np.sqrt(_BETWEEN) * own]) / np.sqrt(len(labels))
+    standard = scaling(data.values)
+    centres = class_means(standard, labels)
+    within_grades = standard - centres[labels]
+    between_grades = np.sqrt(_BETWEEN) * centres[labels]
+    rows = np.vstack([within_grades, between_grades]) / np.sqrt(len(labels))
     variances, vectors = np.linalg.eigh(rows.T @ rows)
     variances = np.maximum(variances[-_DIRECTIONS:], 0)
     directions = vectors[:, -_DIRECTIONS:] * np.sqrt(variances / (variances + _SHRINKAGE))
-    return Likeness(data.names, scaling, centres.tolist(), directions.T.tolist(), 0.0)
+    return Likeness(data.names, scaling, centres.tolist(), directions.T.tolist(), limit=0.0)

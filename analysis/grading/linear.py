@@ -1,4 +1,4 @@
-"""Small models on weighted sums of the dozen features that part the grades best.
+"""Small models on weighted sums of the dozen features that separate the grades best.
 
 A tree decides on one feature at a time, and so takes on all of its scatter. A sum averages the
 scatter of several away. Texture parameters scatter by a share of their value, hence logarithms.
@@ -15,7 +15,9 @@ from surfgrade.analysis.grading.classifiers import (
     OrderedIndex,
     Scaling,
 )
+from surfgrade.analysis.grading.dataset import Dataset
 from surfgrade.analysis.grading.estimator import GradeClassifier, scatter_within, spread
+from surfgrade.analysis.grading.methods import Classifier
 
 MOST_FEATURES = 12
 _PENALTY = 5.0
@@ -23,7 +25,18 @@ _CUT_SCALE = 100.0  # large inputs need small weights, so the penalty spares the
 _SHRINKAGE = 0.25
 
 
+def fit_ordinal(data: Dataset) -> Classifier:
+    """The method `ordinal`."""
+    return OrdinalClassifier().fit_dataset(data)
+
+
+def fit_linear(data: Dataset) -> Classifier:
+    """The method `linear`."""
+    return LinearClassifier().fit_dataset(data)
+
+
 def scaling_of(values: Matrix, logarithms: bool = True) -> Scaling:
+    """The scaling that standardises these columns, as logarithms where they are all positive."""
     floors = [
         float(least) / 2 if logarithms and least > 0 else None for least in values.min(axis=0)
     ]
@@ -33,11 +46,12 @@ def scaling_of(values: Matrix, logarithms: bool = True) -> Scaling:
 
 class _OnBestFeatures(GradeClassifier):
     def _select(self, values: Matrix, labels: Labels) -> Matrix:
-        """Those that scatter least within a grade, in units of that scatter."""
+        """Choose the features that scatter least within a grade, and scale them by that scatter."""
         scatter = scatter_within(scaling_of(values)(values), labels)
         scatter[np.ptp(values, axis=0) == 0] = 1
         self.selected_ = np.argsort(scatter, kind="stable")[:MOST_FEATURES]
-        overall = scaling_of(values := values[:, self.selected_])
+        values = values[:, self.selected_]
+        overall = scaling_of(values)
         scale = overall.scale * scatter[self.selected_]
         self.scaling_ = Scaling(overall.floors, overall.mean, scale.tolist())
         return self.scaling_(values)
@@ -51,22 +65,31 @@ class OrdinalClassifier(_OnBestFeatures):
     """
 
     def _fit(self, values: Matrix, labels: Labels) -> None:
-        standard, cuts = self._select(values, labels), len(self.classes_) - 1
-        rows = np.concatenate([np.flatnonzero(labels < cuts), np.flatnonzero(labels > 0)])
-        upper = np.arange(len(rows)) >= np.sum(labels < cuts)
+        standard = self._select(values, labels)
+        class_count = len(self.classes_)
+        # A sample is used twice: it lies below the cut over its class, and above the cut under it.
+        below = np.flatnonzero(labels < class_count - 1)
+        above = np.flatnonzero(labels > 0)
+        rows = np.concatenate([below, above])
+        cuts = np.concatenate([labels[below], labels[above] - 1])
+        is_above = np.arange(len(rows)) >= len(below)
         # Each class weighs alike, so that a rare grade is not squeezed out.
-        weights = (len(labels) / (cuts + 1) / np.bincount(labels))[labels[rows]]
+        weights = (len(labels) / class_count / np.bincount(labels))[labels[rows]]
         self.estimator_ = LogisticRegression(
             C=1 / _PENALTY, fit_intercept=False, solver="newton-cholesky"
-        ).fit(self._against(standard[rows], labels[rows] - upper), upper, weights)
+        )
+        self.estimator_.fit(self._with_cuts(standard[rows], cuts), is_above, weights)
 
     def _predict(self, selected: Matrix) -> Labels:
         """The number of cuts that a sample lies above."""
-        cuts, standard = len(self.classes_) - 1, self.scaling_(selected)
-        asked = self._against(standard.repeat(cuts, axis=0), np.tile(range(cuts), len(standard)))
-        return np.asarray(self.estimator_.predict(asked).reshape(-1, cuts).sum(axis=1))
+        cut_count = len(self.classes_) - 1
+        rows = self.scaling_(selected).repeat(cut_count, axis=0)
+        cuts = np.tile(range(cut_count), len(selected))
+        is_above = self.estimator_.predict(self._with_cuts(rows, cuts)).reshape(-1, cut_count)
+        return np.asarray(np.count_nonzero(is_above, axis=1))
 
-    def _against(self, standard: Matrix, cuts: Labels) -> Matrix:
+    def _with_cuts(self, standard: Matrix, cuts: Labels) -> Matrix:
+        """Add columns that say with which cut each row is compared."""
         return np.column_stack([standard, -_CUT_SCALE * np.eye(len(self.classes_) - 1)[cuts]])
 
     def as_data(self, names: list[str]) -> OrderedIndex:
@@ -87,17 +110,21 @@ class LinearClassifier(_OnBestFeatures):
     def _fit(self, values: Matrix, labels: Labels) -> None:
         count = len(self.classes_)
         standard = self._select(values, labels)
-        # Each row twice changes no estimate, and lets a class of one row through.
-        self.estimator_ = LinearDiscriminantAnalysis("lsqr", _SHRINKAGE, np.full(count, 1 / count))
+        # Using each row twice changes no estimate, and makes a class of one row acceptable.
+        self.estimator_ = LinearDiscriminantAnalysis(
+            solver="lsqr", shrinkage=_SHRINKAGE, priors=np.full(count, 1 / count)
+        )
         self.estimator_.fit(standard.repeat(2, axis=0), labels.repeat(2))
 
     def _predict(self, selected: Matrix) -> Labels:
         return np.asarray(self.estimator_.predict(self.scaling_(selected)))
 
     def as_data(self, names: list[str]) -> Discriminants:
-        weights, intercepts = self.estimator_.coef_, self.estimator_.intercept_
+        weights = self.estimator_.coef_
+        intercepts = self.estimator_.intercept_
         if len(self.classes_) == 2:  # scikit-learn keeps only the difference
-            weights, intercepts = np.vstack([-weights, weights]) / 2, intercepts * [-0.5, 0.5]
+            weights = np.vstack([-weights, weights]) / 2
+            intercepts = intercepts * [-0.5, 0.5]
         return Discriminants(
             features=[names[place] for place in self.selected_],
             scaling=self.scaling_,

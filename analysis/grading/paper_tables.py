@@ -1,20 +1,20 @@
 """The validation that the two papers report, for comparison with them.
 
-Rows are split without regard to specimens, so these figures flatter.
+Rows are split without regard to specimens, so these figures overestimate the accuracy.
 """
 
 import numpy as np
 from sklearn.model_selection import StratifiedShuffleSplit
 
-from surfgrade.analysis.grading.candidates import CANDIDATES
 from surfgrade.analysis.grading.dataset import Dataset
 from surfgrade.analysis.grading.findings import PaperResult
+from surfgrade.analysis.grading.methods import METHODS
 
 _SPLITS = 5
 
 
 def paper_results(data: Dataset) -> list[PaperResult]:
-    """The row `all` leaves gloss out if there is topography, as the coating paper does."""
+    """Validate as the papers do. As in the coating paper, `all` means topography without gloss."""
     sets: dict[str, list[str]] = {}
     for name in data.names:
         sets.setdefault(name.rpartition(".")[0] or "all", []).append(name)
@@ -27,15 +27,21 @@ def paper_results(data: Dataset) -> list[PaperResult]:
 
 
 def _accuracy(data: Dataset, method: str, names: list[str], share: float) -> float | None:
-    data, rows = data.with_only(names), len(data.labels)
-    if min(size := round(share * rows), rows - size) <= data.labels.max():
+    """None if the training part or the test part is too small to hold every grade."""
+    data = data.with_only(names)
+    rows = len(data.labels)
+    size = round(share * rows)
+    if min(size, rows - size) <= data.labels.max():
         return None
-    shares = []
+    accuracies = []
     splits = StratifiedShuffleSplit(_SPLITS, train_size=size, random_state=0)
     for chosen, _ in splits.split(data.values, data.labels):
-        kept = data.rows(within := np.isin(np.arange(rows), chosen))
-        if len(set(kept.labels)) < 2:
+        is_training = np.isin(np.arange(rows), chosen)
+        training = data.rows(is_training)
+        if len(set(training.labels)) < 2:
             return None
-        fitted, out = CANDIDATES[method](kept.filled()), data.rows(~within).filled(kept)
-        shares.append(np.mean(fitted.predict(out.columns(fitted.features)) == out.labels))
-    return float(np.mean(shares))
+        classifier = METHODS[method].fit(training.filled())
+        test = data.rows(~is_training).filled(training)
+        given = classifier.predict(test.columns(classifier.features))
+        accuracies.append(np.mean(given == test.labels))
+    return float(np.mean(accuracies))

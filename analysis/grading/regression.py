@@ -9,17 +9,18 @@ from surfgrade.analysis.grading.linear import MOST_FEATURES, scaling_of
 
 
 def fit_regression(data: Dataset) -> WeightedSum:
-    """On the features or on their logarithms, whichever predicts a left-out row better."""
-    return max((_ridge(data, logarithms) for logarithms in (False, True)), key=lambda f: f[0])[1]
+    """Fit on the features or on their logarithms, whichever predicts a left-out row better."""
+    plain_score, plain = _ridge(data, logarithms=False)
+    logged_score, logged = _ridge(data, logarithms=True)
+    return logged if logged_score > plain_score else plain
 
 
 def _ridge(data: Dataset, logarithms: bool) -> tuple[float, WeightedSum]:
-    closeness = np.abs(
-        np.asarray(data.quantities) @ scaling_of(data.values, logarithms)(data.values)
-    )
+    standard = scaling_of(data.values, logarithms)(data.values)
+    closeness = np.abs(np.asarray(data.quantities) @ standard)
     names = [data.names[place] for place in np.argsort(-closeness, kind="stable")[:MOST_FEATURES]]
-    scaling = scaling_of(values := data.columns(names), logarithms)
+    values = data.columns(names)
+    scaling = scaling_of(values, logarithms)
     ridge = RidgeCV(np.logspace(-2, 4, 13)).fit(scaling(values), data.quantities)
-    return ridge.best_score_, WeightedSum(
-        names, scaling, ridge.coef_.tolist(), float(ridge.intercept_)
-    )
+    fitted = WeightedSum(names, scaling, ridge.coef_.tolist(), float(ridge.intercept_))
+    return ridge.best_score_, fitted

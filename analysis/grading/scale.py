@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -10,65 +11,109 @@ from msgspec import Struct
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.grading.classifiers import Labels, Matrix
 
-_WITHIN = 0.4999  # of a step; keeps a score on its own grade's side of the threshold
+_LARGEST_OFFSET = 0.4999  # of a step; keeps a score on its own grade's side of the threshold
+_NAME_WITH_NUMBER = re.compile(r"(\D*?)((?:^-)?\d{1,9}(?:[.,]\d+)?)(\D*)")
 
 
 class Scale(Struct, frozen=True):
+    """Turns a classifier's evidence into a score, and a score into a grade."""
+
     numbers: list[float]  # the score in the middle of each grade
     thresholds: list[float]  # a score above one has the next grade
     end_margins: tuple[float, float]  # the typical lead of the first and the last grade
 
+    @property
+    def reach(self) -> tuple[float, float]:
+        """The lowest and the highest score: half a step beyond the first and the last grade."""
+        numbers = self.numbers
+        lowest = numbers[0] - (numbers[1] - numbers[0]) / 2
+        highest = numbers[-1] + (numbers[-1] - numbers[-2]) / 2
+        return lowest, highest
+
     def scores(self, evidence: Matrix, labels: Labels) -> Matrix:
-        """Between its borders, a sample lies where its leads over the two neighbours put it."""
-        rows, last = np.arange(len(labels)), len(self.numbers) - 1
-        down, up = (
-            np.maximum(evidence[rows, labels] - evidence[rows, np.clip(labels + step, 0, last)], 0)
-            for step in (-1, 1)
-        )
-        offset = down / (down + up + 1e-300) - 0.5
-        offset = np.where(labels == 0, (1 - up / self.end_margins[0]) / 2, offset)
-        offset = np.where(labels == last, (down / self.end_margins[1] - 1) / 2, offset)
-        n = self.numbers
-        places = labels + np.clip(offset, -_WITHIN, _WITHIN)
-        beyond = [2 * n[0] - n[1], *n, 2 * n[-1] - n[-2]]
-        return np.asarray(np.interp(places, range(-1, last + 2), beyond))
+        """Place each sample within its grade, by its leads over the two neighbouring grades."""
+        rows = np.arange(len(labels))
+        last = len(self.numbers) - 1
+        own = evidence[rows, labels]
+        over_lower = np.maximum(own - evidence[rows, np.maximum(labels - 1, 0)], 0)
+        over_upper = np.maximum(own - evidence[rows, np.minimum(labels + 1, last)], 0)
+        offset = over_lower / (over_lower + over_upper + 1e-300) - 0.5
+
+        # A grade at an end has one neighbour. A typical lead over that one is its middle.
+        offset = np.where(labels == 0, (1 - over_upper / self.end_margins[0]) / 2, offset)
+        offset = np.where(labels == last, (over_lower / self.end_margins[1] - 1) / 2, offset)
+
+        places = labels + np.clip(offset, -_LARGEST_OFFSET, _LARGEST_OFFSET)
+        numbers = self.numbers
+        extended = [2 * numbers[0] - numbers[1], *numbers, 2 * numbers[-1] - numbers[-2]]
+        return np.asarray(np.interp(places, range(-1, last + 2), extended))
 
     def labels(self, scores: Matrix) -> Labels:
+        """The grade of each score, by the thresholds."""
         return np.searchsorted(self.thresholds, scores)
 
 
 def fit_scale(grades: list[str], evidence: Matrix, labels: Labels) -> Scale:
-    numbers = _numbers_in(grades) or [float(place + 1) for place in range(len(grades))]
-    first, last = (
-        max(float(np.median(leads)), 1e-9) if len(leads) else 1.0
-        for end, near in ((0, 1), (len(grades) - 1, len(grades) - 2))
-        for leads in [np.abs(evidence[:, end] - evidence[:, near])[labels == end]]
+    """Make the scale of ordered grades, from a classifier's evidence on its training samples."""
+
+    def typical_lead(end: int, neighbour: int) -> float:
+        leads = np.abs(evidence[:, end] - evidence[:, neighbour])[labels == end]
+        return max(float(np.median(leads)), 1e-9) if len(leads) else 1.0
+
+    numbers = numbers_in_names(grades) or [float(place + 1) for place in range(len(grades))]
+    last = len(grades) - 1
+    return Scale(
+        numbers=numbers,
+        thresholds=[(low + high) / 2 for low, high in pairwise(numbers)],
+        end_margins=(typical_lead(0, 1), typical_lead(last, last - 1)),
     )
-    return Scale(numbers, [(a + b) / 2 for a, b in pairwise(numbers)], (first, last))
 
 
 def in_order(names: Iterable[str], order: Sequence[str] = ()) -> tuple[list[str], bool]:
-    """The grades, and whether their order means anything: as given, numbered, lettered, or two."""
-    grades = sorted(names, key=lambda grade: re.sub(r"\d+", lambda n: n[0].zfill(20), grade))
+    """Sort the grades, and say whether their order has a meaning.
+
+    It has if the user gave it, if the grades are numbered or lettered, or if there are only two.
+    """
+    grades = sorted(names, key=_with_padded_digits)
     if order:
         wanted = [name.strip().casefold() for name in order]
         if sorted(wanted) != sorted(grade.casefold() for grade in grades):
             raise InputError(f"--order must name each grade once: {', '.join(grades)}")
         return sorted(grades, key=lambda grade: wanted.index(grade.casefold())), True
-    numbers = {grade: _number_in(grade) for grade in grades}
-    if _numbers_in(numbered := sorted(grades, key=lambda grade: (numbers[grade] or ("", 0))[1])):
-        return numbered, True
-    return grades, len(grades) == 2 or all(re.fullmatch("[A-Z]", grade) for grade in grades)
+    by_number = sorted(grades, key=_number_or_zero)
+    if numbers_in_names(by_number):
+        return by_number, True
+    lettered = all(re.fullmatch("[A-Z]", grade) for grade in grades)
+    return grades, lettered or len(grades) == 2
 
 
-def _numbers_in(grades: list[str]) -> list[float] | None:
-    """If the names differ only in a number, which rises."""
-    found = [each for each in map(_number_in, grades) if each]
-    numbers = [number for _, number in found]
-    alike = len(found) == len(grades) and len({rest for rest, _ in found}) == 1
-    return numbers if alike and numbers == sorted(set(numbers)) else None
+def numbers_in_names(grades: list[str]) -> list[float] | None:
+    """The grades' own numbers, if their names differ only in a number and that number rises."""
+    parsed = [name for name in map(_parse, grades) if name]
+    if len(parsed) != len(grades) or len({name.pattern for name in parsed}) != 1:
+        return None
+    numbers = [name.number for name in parsed]
+    return numbers if numbers == sorted(set(numbers)) else None
 
 
-def _number_in(grade: str) -> tuple[str, float] | None:
-    found = re.fullmatch(r"(\D*?)((?:^-)?\d{1,9}(?:[.,]\d+)?)(\D*)", grade)
-    return found and (f"{found[1]}#{found[3]}".casefold(), float(found[2].replace(",", ".")))
+class _NumberedName(NamedTuple):
+    pattern: str  # the name with # in place of its number
+    number: float
+
+
+def _parse(grade: str) -> _NumberedName | None:
+    match = _NAME_WITH_NUMBER.fullmatch(grade)
+    if not match:
+        return None
+    before, number, after = match.groups()
+    return _NumberedName(f"{before}#{after}".casefold(), float(number.replace(",", ".")))
+
+
+def _number_or_zero(grade: str) -> float:
+    name = _parse(grade)
+    return name.number if name else 0
+
+
+def _with_padded_digits(grade: str) -> str:
+    """So that "tile 9" sorts before "tile 10"."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), grade)

@@ -6,9 +6,16 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 from surfgrade.analysis.grading.classifiers import DecisionTree, Labels, Leaf, Matrix, Split
+from surfgrade.analysis.grading.dataset import Dataset
 from surfgrade.analysis.grading.estimator import GradeClassifier, scatter_within, spread
+from surfgrade.analysis.grading.methods import Classifier
 
 _DEEPEST = 64  # only noise needs more
+
+
+def fit(data: Dataset) -> Classifier:
+    """The method `squid`."""
+    return SquidClassifier().fit_dataset(data)
 
 
 def d_prime(values: Matrix, labels: Labels) -> Matrix:
@@ -17,9 +24,9 @@ def d_prime(values: Matrix, labels: Labels) -> Matrix:
     means = np.array([rows.mean(axis=0) for rows in classes])
     variances = np.array([rows.var(axis=0, ddof=min(1, len(rows) - 1)) for rows in classes])
     first, second = np.transpose(list(combinations(range(len(classes)), 2)))
-    spread = np.sqrt((variances[first] + variances[second]) / 2)
+    rms_deviation = np.sqrt((variances[first] + variances[second]) / 2)
     floor = 1e-9 * np.abs(values).max(axis=0) + 1e-300  # keeps classes without scatter finite
-    return np.asarray(np.abs(means[first] - means[second]) / np.maximum(spread, floor))
+    return np.asarray(np.abs(means[first] - means[second]) / np.maximum(rms_deviation, floor))
 
 
 class SquidClassifier(GradeClassifier):
@@ -33,7 +40,8 @@ class SquidClassifier(GradeClassifier):
         self.selected_ = np.unique(self.d_prime_.argmax(axis=1))
         values = values[:, self.selected_]
         # scikit-learn takes values within 1e-7 for equal, and Sdr can be smaller than that.
-        self.mean_, self.scale_ = values.mean(axis=0), spread(values)
+        self.mean_ = values.mean(axis=0)
+        self.scale_ = spread(values)
         self.scatter_ = scatter_within(values, labels)
         self.estimator_ = DecisionTreeClassifier(random_state=0, max_depth=_DEEPEST)
         self.estimator_.fit((values - self.mean_) / self.scale_, labels)
@@ -45,14 +53,15 @@ class SquidClassifier(GradeClassifier):
         nodes = self.estimator_.tree_
 
         def branch(node: int) -> Split | Leaf:
-            if (place := nodes.feature[node]) < 0:
+            place = nodes.feature[node]
+            if place < 0:
                 return Leaf(int(self.classes_[nodes.value[node].argmax()]))
             threshold = _in_double_precision(nodes.threshold[node])
             return Split(
-                names[self.selected_[place]],
-                float(self.mean_[place] + threshold * self.scale_[place]),
-                branch(nodes.children_left[node]),
-                branch(nodes.children_right[node]),
+                feature=names[self.selected_[place]],
+                threshold=float(self.mean_[place] + threshold * self.scale_[place]),
+                at_most=branch(nodes.children_left[node]),
+                above=branch(nodes.children_right[node]),
             )
 
         used = np.unique(nodes.feature[nodes.feature >= 0])

@@ -7,21 +7,29 @@ from sklearn.decomposition import PCA
 from sklearn.svm import SVC
 
 from surfgrade.analysis.grading.classifiers import CubicSvm, Labels, Matrix
+from surfgrade.analysis.grading.dataset import Dataset
 from surfgrade.analysis.grading.estimator import GradeClassifier, spread
+from surfgrade.analysis.grading.methods import Classifier
 
 _FEATURES = 3
 
 
+def fit(data: Dataset) -> Classifier:
+    """The method `svm`."""
+    return PcaSvmClassifier().fit_dataset(data.with_only(paper_features(data.names)))
+
+
 def principal_components(values: Matrix) -> tuple[PCA, Matrix]:
-    """The first three of the standardised features, and each row's scores."""
+    """The first three principal components of the standardised values, and each row's scores."""
     pca = PCA(min(_FEATURES, *values.shape), svd_solver="covariance_eigh")
     with np.errstate(invalid="ignore"):  # no variance at all, in a small fold
         return pca, pca.fit_transform((values - values.mean(axis=0)) / spread(values))
 
 
 def paper_features(names: list[str]) -> list[str]:
-    """On heaps, the paper's method knows the deciles of the two normal metrics alone."""
-    return [n for n in names if n.startswith("normals.") and not n.endswith("_p75")] or names
+    """On heaps, the paper's method uses only the deciles of the two normal metrics."""
+    normals = [name for name in names if name.startswith("normals.")]
+    return [name for name in normals if not name.endswith("_p75")] or names
 
 
 class PcaSvmClassifier(GradeClassifier):
@@ -36,8 +44,10 @@ class PcaSvmClassifier(GradeClassifier):
         for loadings in np.abs(self.pca_.components_):
             loadings[chosen] = -1
             chosen.append(int(loadings.argmax()))
-        self.selected_, values = np.array(chosen), values[:, chosen]
-        self.mean_, self.scale_ = values.mean(axis=0), spread(values)
+        self.selected_ = np.array(chosen)
+        values = values[:, chosen]
+        self.mean_ = values.mean(axis=0)
+        self.scale_ = spread(values)
         self.estimator_ = SVC(kernel="poly", degree=3, gamma=1 / len(chosen), coef0=1)
         self.estimator_.fit((values - self.mean_) / self.scale_, labels)
 
@@ -45,12 +55,17 @@ class PcaSvmClassifier(GradeClassifier):
         return np.asarray(self.estimator_.predict((selected - self.mean_) / self.scale_))
 
     def as_data(self, names: list[str]) -> CubicSvm:
-        svm, count = self.estimator_, len(self.classes_)
+        svm = self.estimator_
+        count = len(self.classes_)
         # libsvm packs all pairs into k - 1 rows of weights; scikit-learn negates a single pair.
         sign = -1 if count == 2 else 1
-        owner, packed = np.repeat(np.arange(count), svm.n_support_), sign * svm.dual_coef_
+        packed = sign * svm.dual_coef_
+        class_of_vector = np.repeat(np.arange(count), svm.n_support_)
         weights = [
-            packed[second - 1] * (owner == first) + packed[first] * (owner == second)
+            np.select(
+                [class_of_vector == first, class_of_vector == second],
+                [packed[second - 1], packed[first]],
+            )
             for first, second in combinations(range(count), 2)
         ]
         return CubicSvm(

@@ -2,128 +2,184 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from surfgrade.analysis.documents import digest
 from surfgrade.analysis.errors import InputError, blaming
-from surfgrade.analysis.grading.candidates import CANDIDATES, METHODS
-from surfgrade.analysis.grading.confidence import calibrate, leads_of
+from surfgrade.analysis.grading.calibration_fit import fit_calibration
+from surfgrade.analysis.grading.classifiers import WeightedSum
+from surfgrade.analysis.grading.comparability import describe_sampling, same_sampling
+from surfgrade.analysis.grading.confidence import Calibration, leads_of
 from surfgrade.analysis.grading.dataset import Dataset, tabulate
+from surfgrade.analysis.grading.defects import DefectsSeen, has_defect_counts, record_defects
 from surfgrade.analysis.grading.envelope import fit_envelope
 from surfgrade.analysis.grading.examples import Example
 from surfgrade.analysis.grading.findings import HeldOut, Separation, Validation, confusion_of
 from surfgrade.analysis.grading.intervals import accuracy_interval, r2_interval
 from surfgrade.analysis.grading.likeness_fit import fit_likeness
-from surfgrade.analysis.grading.model import (
-    FORMAT_VERSION,
-    Model,
-    describe_sampling,
-    evidence_for,
-    same_sampling,
-)
+from surfgrade.analysis.grading.methods import AUTO, METHODS, Classifier, evidence_for
+from surfgrade.analysis.grading.model import FORMAT_VERSION, Model
 from surfgrade.analysis.grading.regression import fit_regression
-from surfgrade.analysis.grading.scale import fit_scale, in_order
+from surfgrade.analysis.grading.scale import Scale, fit_scale, in_order
 from surfgrade.analysis.grading.squid import d_prime
-from surfgrade.analysis.grading.validation import cross_validate, fold_count
+from surfgrade.analysis.grading.validation import CrossValidation, cross_validate, fold_count
+from surfgrade.analysis.measurement import Measurement
 from surfgrade.analysis.recipes import Recipe
 
 _MOST_GRADES = 50
-_LEAST_FOR_QUANTITY = 6
+_LEAST_SPECIMENS_FOR_QUANTITY = 6
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ModelOptions:
+    """What kind of model to train. Options that contradict each other are refused at once."""
+
+    method: str = AUTO
+    order: Sequence[str] = ()  # of the grades, if their names do not show it
+    product: str | None = None
+    quantity: str | None = None  # the name of a quantity to estimate, in place of grades
+
+    def __post_init__(self) -> None:
+        if self.method != AUTO and self.method not in METHODS:
+            raise InputError(
+                f"there is no method {self.method!r}: use {', '.join([AUTO, *METHODS])}"
+            )
+        if self.quantity and (self.order or self.method != AUTO):
+            raise InputError("--order and --method are for grades, and do not go with --quantity")
 
 
 class Trained(NamedTuple):
+    """A new model, and the data that it was trained on."""
+
     model: Model
     data: Dataset
 
 
+class _Fit(NamedTuple):
+    """The parts of a model that depend on whether it gives grades or a quantity."""
+
+    method: str
+    classifier: Classifier | WeightedSum
+    validation: Validation
+    held_out: HeldOut | None
+    calibration: Calibration | None = None
+    scale: Scale | None = None
+
+
 def train_model(
-    examples: Sequence[Example],
-    recipes: Iterable[Recipe],
-    method: str = "auto",
-    *,
-    order: Sequence[str] = (),
-    product: str | None = None,
-    quantity: str | None = None,
+    examples: Sequence[Example], recipes: Iterable[Recipe], options: ModelOptions
 ) -> Trained:
-    """`recipes` must hold the one by which the examples were measured, if they name one."""
-    if method not in METHODS:
-        raise InputError(f"no method {method!r}: use {', '.join(METHODS)}")
-    if quantity and (order or method != "auto"):
-        raise InputError("--order and --method are for grades, and do not go with --quantity")
-    examples, product = _of_product(examples, product)
-    _check_measured_alike(examples)
-    grades, ordered = ([], False) if quantity else _grades_of(examples, order)
-    first = examples[0].measurement
-    recipe = next((each for each in recipes if each.digest == first.recipe_digest), None)
-    if first.recipe_digest and not recipe:
-        raise InputError(f"was measured by recipe {first.recipe}: give that file with --recipe")
-    data, left_out = tabulate(examples, grades, ordered)
-    parts = _for_quantity(data) if quantity else _for_grades(data, grades, method)
+    """Fit and validate a model. If the examples name a recipe, it must be among `recipes`."""
+    examples, product = of_product(examples, options.product)
     measurements = [example.measurement for example in examples]
+    _check_measured_alike(measurements)
+    recipe = _recipe_of(measurements[0], recipes)
+    grades, ordered = ([], False) if options.quantity else _grades_of(examples, options.order)
+    data, left_out = tabulate(examples, grades, ordered)
+    fit = _fit_quantity(data) if options.quantity else _fit_grades(data, grades, options.method)
+    filled = data.filled()
     sides_mm = [each.side_mm for each in measurements if each.side_mm]
     model = Model(
         format_version=FORMAT_VERSION,
+        method=fit.method,
         grades=grades,
         recipe=recipe,
-        sampling_um=first.sampling_um,
+        sampling_um=measurements[0].sampling_um,
         sides_mm=(min(sides_mm), max(sides_mm)) if sides_mm else None,
         least_valid_fraction=min(each.valid_fraction for each in measurements),
         simulated=any(each.simulated for each in measurements),
         training_digest=digest([[each.grade, each.measurement.features] for each in examples]),
-        envelope=fit_envelope(data.filled().values, data.labels, data.names),
-        likeness=fit_likeness(data),
+        validation=fit.validation,
+        classifier=fit.classifier,
+        envelope=fit_envelope(filled.values, data.labels, data.names),
         product=product,
-        quantity=quantity,
+        quantity=options.quantity,
         stand_ins=data.medians(),
         left_out=left_out,
-        **parts,
+        likeness=fit_likeness(data),
+        calibration=fit.calibration,
+        scale=fit.scale,
+        held_out=fit.held_out,
+        separations=_separations(filled, grades) if grades else [],
+        defects_seen=_defects_seen(measurements, data, fit.scale),
     )
     return Trained(model, data)
 
 
-def _for_grades(data: Dataset, grades: list[str], method: str) -> dict[str, Any]:
-    specimens = len(set(data.specimens))
-    lone = [grade for grade, count in zip(grades, data.specimen_counts(), strict=True) if count < 2]
-    split, whole, truths = data.with_lone_specimens_split(), data.filled(), data.labels
-    outcome = cross_validate(split, method, len(grades))
-    nested, chosen = outcome.nested, outcome.candidates[outcome.choice]
-    classifier, right = CANDIDATES[outcome.choice](whole), nested.labels == truths
+def of_product(
+    examples: Sequence[Example], product: str | None
+) -> tuple[Sequence[Example], str | None]:
+    """Choose the examples of a product, and name the product that a model of them is for.
+
+    If no example names a product, all are taken to be of the one asked for.
+    """
+    spellings = {(each.product or "").casefold(): each.product for each in examples}
+    if not product:
+        shared_product = examples[-1].product if len(spellings) == 1 else None
+        return examples, shared_product
+    known = [name for name in spellings.values() if name]
+    if not known:
+        return examples, product
+    wanted = product.casefold()
+    if wanted not in spellings:
+        raise InputError(f"has no sample of product {product}, only of {', '.join(known)}")
+    return [each for each in examples if (each.product or "").casefold() == wanted], product
+
+
+def _fit_grades(data: Dataset, grades: list[str], method: str) -> _Fit:
+    specimen_count = len(set(data.specimens))
+    counts = zip(grades, data.specimen_counts(), strict=True)
+    lone_grades = [grade for grade, count in counts if count < 2]
+    split = data.with_lone_specimens_split()
+    result = cross_validate(split, method, len(grades))
+    right = result.nested.labels == data.labels
     validation = Validation(
         accuracy=float(right.mean()),
-        confusion=confusion_of(truths, nested.labels, len(grades)),
+        confusion=confusion_of(data.labels, result.nested.labels, len(grades)),
         folds=fold_count(split),
-        samples=len(truths),
-        specimens=specimens,
-        caveat=_lone_specimens(lone, grades) if lone else None,
-        interval=None if lone else accuracy_interval(right, data.specimens),
-        compared={n: float(np.mean(c.labels == truths)) for n, c in outcome.candidates.items()},
+        samples=len(data.labels),
+        specimens=specimen_count,
+        caveat=_lone_specimen_caveat(lone_grades, grades) if lone_grades else None,
+        interval=None if lone_grades else accuracy_interval(right, data.specimens),
+        compared={
+            name: float(np.mean(answers.labels == data.labels))
+            for name, answers in result.by_method.items()
+        },
     )
-    leads = leads_of(chosen.evidence, chosen.labels)
-    parts: dict[str, Any] = {
-        "method": outcome.choice,
-        "classifier": classifier,
-        "validation": validation,
-        "calibration": calibrate(leads, chosen.labels == truths, float(right.mean()), specimens),
-        "separations": _separations(whole, grades),
-    }
+    answers = result.by_method[result.method]
+    calibration = fit_calibration(
+        leads=leads_of(answers.evidence, answers.labels),
+        right=answers.labels == data.labels,
+        accuracy=float(right.mean()),
+        specimen_count=specimen_count,
+    )
+    filled = data.filled()
+    classifier = METHODS[result.method].fit(filled)
+    scale = None
+    held_out = None
     if data.ordered:
-        evidence = evidence_for(classifier, whole.columns(classifier.features), len(grades))
-        parts["scale"] = fit_scale(grades, evidence, truths)
-        scores = np.empty(len(truths))
-        for out, seen, evidence in outcome.fold_evidence:
-            scale = fit_scale(grades, evidence, seen)
-            scores[out] = scale.scores(nested.evidence[out], nested.labels[out])
-        parts["held_out"] = HeldOut(
-            list(map(float, truths)), scores.tolist(), data.specimens.tolist()
-        )
-    return parts
+        evidence = evidence_for(classifier, filled.columns(classifier.features), len(grades))
+        scale = fit_scale(grades, evidence, data.labels)
+        held_out = _held_out_scores(data, grades, result)
+    return _Fit(result.method, classifier, validation, held_out, calibration, scale)
 
 
-def _lone_specimens(lone: list[str], grades: list[str]) -> str:
-    which = "each grade" if lone == grades else f"grade {', '.join(lone)}"
+def _held_out_scores(data: Dataset, grades: list[str], result: CrossValidation) -> HeldOut:
+    """Each fold's samples are scored on a scale that was made without them."""
+    scores = np.empty(len(data.labels))
+    for fold in result.folds:
+        scale = fit_scale(grades, fold.training_evidence, fold.training_labels)
+        rows = fold.held_out_rows
+        scores[rows] = scale.scores(result.nested.evidence[rows], result.nested.labels[rows])
+    return HeldOut(data.labels.astype(float).tolist(), scores.tolist(), data.specimens.tolist())
+
+
+def _lone_specimen_caveat(lone_grades: list[str], grades: list[str]) -> str:
+    which = "each grade" if lone_grades == grades else f"grade {', '.join(lone_grades)}"
     return (
         f"there is only one specimen of {which}, so its fields were used both to train and to "
         "validate. The model may have learnt the specimen and not the grade: the accuracy says "
@@ -136,40 +192,49 @@ def _separations(data: Dataset, grades: list[str]) -> list[Separation]:
     return [Separation(pair, data.names[row.argmax()], float(row.max())) for pair, row in rows]
 
 
-def _for_quantity(data: Dataset) -> dict[str, Any]:
-    truths, specimens = data.quantities, len(set(data.specimens))
-    if truths is None or not np.ptp(truths) or specimens < _LEAST_FOR_QUANTITY:
-        raise InputError(f"a quantity needs {_LEAST_FOR_QUANTITY} specimens or more, which differ")
+def _fit_quantity(data: Dataset) -> _Fit:
+    truths = data.quantities
+    specimen_count = len(set(data.specimens))
+    if truths is None or not np.ptp(truths) or specimen_count < _LEAST_SPECIMENS_FOR_QUANTITY:
+        raise InputError(
+            f"a quantity needs {_LEAST_SPECIMENS_FOR_QUANTITY} specimens or more, "
+            "and their values must not all be equal"
+        )
     estimates = np.empty(len(truths))
-    for kept, held, out in data.folds(fold_count(data)):
-        fitted = fit_regression(kept)
-        estimates[out] = fitted.total(held.columns(fitted.features))
-    squared = float(np.mean((estimates - truths) ** 2))
+    for fold in data.folds(fold_count(data)):
+        fitted = fit_regression(fold.training)
+        estimates[fold.held_out_rows] = fitted.total(fold.held_out.columns(fitted.features))
+    mean_squared_error = float(np.mean((estimates - truths) ** 2))
     validation = Validation(
-        *(None, [], fold_count(data), len(truths), specimens, None),
+        accuracy=None,
+        confusion=[],
+        folds=fold_count(data),
+        samples=len(truths),
+        specimens=specimen_count,
+        caveat=None,
         interval=r2_interval(truths, estimates, data.specimens),
-        r2=1 - squared / float(truths.var()),
-        rmse=squared**0.5,
+        r2=1 - mean_squared_error / float(truths.var()),
+        rmse=mean_squared_error**0.5,
     )
-    return {
-        "method": "ridge",
-        "classifier": fit_regression(data.filled()),
-        "validation": validation,
-        "held_out": HeldOut(truths.tolist(), estimates.tolist(), data.specimens.tolist()),
-    }
+    held_out = HeldOut(truths.tolist(), estimates.tolist(), data.specimens.tolist())
+    return _Fit("ridge", fit_regression(data.filled()), validation, held_out)
 
 
-def _of_product(
-    examples: Sequence[Example], product: str | None
-) -> tuple[Sequence[Example], str | None]:
-    """Examples that name no product at all are taken to be of the one asked for."""
-    named = {(each.product or "").casefold(): each.product for each in examples}
-    if not product or not any(named):
-        return examples, product or (next(iter(named.values())) if len(named) == 1 else None)
-    if product.casefold() not in named:
-        known = ", ".join(filter(None, named.values()))
-        raise InputError(f"has no sample of product {product}, only of {known}")
-    return [e for e in examples if (e.product or "").casefold() == product.casefold()], product
+def _defects_seen(
+    measurements: list[Measurement], data: Dataset, scale: Scale | None
+) -> list[DefectsSeen]:
+    """One record for each score, because the limits that say which scores pass are set later."""
+    by_score: dict[float | None, list[Measurement]] = {}
+    for row, measurement in enumerate(measurements):
+        if not has_defect_counts(measurement):
+            continue
+        score = None
+        if data.quantities is not None:
+            score = float(data.quantities[row])
+        elif scale:
+            score = scale.numbers[data.labels[row]]
+        by_score.setdefault(score, []).append(measurement)
+    return [record_defects(samples, score) for score, samples in by_score.items()]
 
 
 def _grades_of(examples: Sequence[Example], order: Sequence[str]) -> tuple[list[str], bool]:
@@ -178,16 +243,26 @@ def _grades_of(examples: Sequence[Example], order: Sequence[str]) -> tuple[list[
         raise InputError(f"training needs at least two grades, and this has {len(counts)}")
     if len(counts) > _MOST_GRADES:
         raise InputError(f"has {len(counts)} grades: if they are a measured value, use --quantity")
-    if scarce := [grade for grade, count in counts.items() if count < 2]:
+    scarce = [grade for grade, count in counts.items() if count < 2]
+    if scarce:
         raise InputError(f"each grade needs at least two samples; too few in: {', '.join(scarce)}")
     return in_order(counts, order)
 
 
-def _check_measured_alike(examples: Sequence[Example]) -> None:
-    if not examples:
+def _recipe_of(measurement: Measurement, recipes: Iterable[Recipe]) -> Recipe | None:
+    if not measurement.recipe_digest:
+        return None
+    for recipe in recipes:
+        if recipe.digest == measurement.recipe_digest:
+            return recipe
+    raise InputError(f"was measured by recipe {measurement.recipe}: give that file with --recipe")
+
+
+def _check_measured_alike(measurements: Sequence[Measurement]) -> None:
+    if not measurements:
         raise InputError("holds no samples to train on")
-    first = examples[0].measurement
-    for measurement in (example.measurement for example in examples):
+    first = measurements[0]
+    for measurement in measurements:
         with blaming(measurement.file):
             if measurement.reason:
                 raise InputError(measurement.reason)

@@ -1,4 +1,4 @@
-"""Why a model gave a sample its grade: the rule that held, and each feature among the grades."""
+"""Why a model gave a sample its grade: the rule that was met, and each feature among the grades."""
 
 import math
 from collections.abc import Mapping
@@ -6,11 +6,18 @@ from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta, Struct
 
+from surfgrade.analysis.grading.summary import Topic, summary
+from surfgrade.analysis.grading.wording import unit_of
+
 if TYPE_CHECKING:
     from surfgrade.analysis.grading.model import Model
 
+_TOPICS = (Topic.ACCURACY, Topic.R2, Topic.NOTE, Topic.PRODUCT, Topic.PASSES)
+
 
 class GradeRange(Struct, frozen=True):
+    """The values that one feature has in one grade."""
+
     grade: str
     low: Annotated[float, Meta(description="Of the training samples, with the model's margin")]
     typical: float
@@ -18,6 +25,8 @@ class GradeRange(Struct, frozen=True):
 
 
 class Placing(Struct, frozen=True):
+    """A sample's value of one feature, beside the range of each grade."""
+
     feature: str
     unit: str
     value: float | None
@@ -25,6 +34,8 @@ class Placing(Struct, frozen=True):
 
 
 class Explanation(Struct, frozen=True):
+    """What the dashboard shows to explain a grade."""
+
     method: str
     grades: list[str]
     score_bounds: Annotated[list[float], Meta(description="Around each grade, if they are ordered")]
@@ -39,67 +50,53 @@ class Explanation(Struct, frozen=True):
 def explain(
     model: "Model", features: Mapping[str, float | None], grade: str | None, field: str | None
 ) -> Explanation:
-    from surfgrade.analysis.grading.rules import unit_of
-    from surfgrade.analysis.grading.summary import summary
+    """Explain the `grade` that the model gave to a sample, or to one `field` of a stitch."""
+    rule_met, working = model.working(features) if grade else (None, None)
+    placings = [
+        Placing(name, unit_of(name), features.get(name), _ranges(model, name))
+        for name in model.classifier.features
+    ]
+    return Explanation(
+        method=model.method,
+        grades=model.grades,
+        score_bounds=_score_bounds(model),
+        facts={topic.rstrip(":"): text for topic, text in summary(model) if topic in _TOPICS},
+        rules=model.rules(),
+        rule_met=rule_met,
+        working=working,
+        field=field,
+        placings=placings,
+    )
 
-    used, rules = model.classifier.features, model.rules()
-    known = model.stand_ins | {name: v for name, v in features.items() if v is not None}
-    met, working = _rule_met(model, known, rules) if grade else (None, None)
-    wanted = ("accuracy", "R²", "note:", "product:", "passes:")
-    facts = {name.rstrip(":"): text for name, text in summary(model) if name in wanted}
-    placings = [Placing(n, unit_of(n), features.get(n), _ranges(model, n)) for n in used]
-    scale = model.grades, _bounds(model)
-    return Explanation(model.method, *scale, facts, rules, met, working, field, placings)
 
-
-def _bounds(model: "Model") -> list[float]:
-    """A score reaches half a step beyond the first grade and the last."""
+def _score_bounds(model: "Model") -> list[float]:
     if not model.scale:
         return []
-    n, between = model.scale.numbers, model.scale.thresholds
-    ends = n[0] - (n[1] - n[0]) / 2, n[-1] + (n[-1] - n[-2]) / 2
-    return [min(ends[0], *between), *between, max(ends[1], *between)]
-
-
-def _rule_met(
-    model: "Model", known: Mapping[str, float], rules: list[str]
-) -> tuple[int | None, str | None]:
-    import numpy as np
-
-    from surfgrade.analysis.grading.classifiers import DecisionTree, Discriminants, OrderedIndex
-    from surfgrade.analysis.grading.rules import unit_of
-
-    fitted = model.classifier
-    values = np.array([[known.get(name, math.nan) for name in fitted.features]])
-    if isinstance(fitted, DecisionTree):
-        for place, (_, steps) in enumerate(sorted(fitted.leaves(), key=lambda leaf: leaf[0])):
-            if all((known[split.feature] > split.threshold) == above for split, above in steps):
-                names = dict.fromkeys(split.feature for split, _ in steps)
-                return place, ", ".join(f"{n} = {known[n]:.5g} {unit_of(n)}".strip() for n in names)
-    if isinstance(fitted, OrderedIndex):
-        place = fitted.labels.index(int(fitted.predict(values)[0]))
-        return len(rules) - len(fitted.labels) + place, f"index = {fitted.total(values)[0]:.5g}"
-    if isinstance(fitted, Discriminants):
-        sums = sorted(zip(fitted.evidence(values)[0], fitted.labels, strict=True), reverse=True)
-        return None, ", ".join(f"grade {model.grades[n]} = {total:.4g}" for total, n in sums[:3])
-    return None, None
+    thresholds = model.scale.thresholds
+    lowest, highest = model.scale.reach
+    return [min(lowest, *thresholds), *thresholds, max(highest, *thresholds)]
 
 
 def _ranges(model: "Model", feature: str) -> list[GradeRange]:
-    place, ranges = model.envelope.features.index(feature), []
-    for label, lows in enumerate(model.envelope.low):
-        low, high = lows[place], model.envelope.high[label][place]
+    envelope = model.envelope
+    column = envelope.features.index(feature)
+    ranges = []
+    for label in range(len(envelope.low)):
+        low = envelope.low[label][column]
+        high = envelope.high[label][column]
         name = model.grades[label] if model.grades else f"group {label + 1}"
-        typical = _centre(model, feature, label)
-        ranges.append(GradeRange(name, low, (low + high) / 2 if typical is None else typical, high))
+        mean = _mean_in_training(model, feature, label)
+        typical = (low + high) / 2 if mean is None else mean
+        ranges.append(GradeRange(name, low, typical, high))
     return ranges
 
 
-def _centre(model: "Model", feature: str, label: int) -> float | None:
-    """The mean of a grade's training samples: geometric, where the model takes logarithms."""
+def _mean_in_training(model: "Model", feature: str, label: int) -> float | None:
+    """The mean of a grade's training samples. It is geometric where the model takes logarithms."""
     likeness = model.likeness
     if not likeness or feature not in likeness.features or label >= len(likeness.centres):
         return None
-    place, scaling = likeness.features.index(feature), likeness.scaling
-    centre = likeness.centres[label][place] * scaling.scale[place] + scaling.mean[place]
-    return centre if scaling.floors[place] is None else math.exp(centre)
+    column = likeness.features.index(feature)
+    scaling = likeness.scaling
+    mean = likeness.centres[label][column] * scaling.scale[column] + scaling.mean[column]
+    return mean if scaling.floors[column] is None else math.exp(mean)

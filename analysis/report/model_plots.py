@@ -13,17 +13,22 @@ from surfgrade.analysis.grading.classifiers import DecisionTree, Leaf, Matrix, S
 from surfgrade.analysis.grading.dataset import Dataset
 from surfgrade.analysis.grading.findings import HeldOut
 from surfgrade.analysis.grading.model import Model
-from surfgrade.analysis.grading.rules import unit_of
 from surfgrade.analysis.grading.svm import paper_features, principal_components
+from surfgrade.analysis.grading.wording import unit_of
 from surfgrade.analysis.report.drawing import figure_url
 
 P = ParamSpec("P")
-_WIDTH_IN, _MOST_FEATURES, _MOST_LEAVES, _LOADINGS = 11, 8, 24, 14
-# Users' names are text, which the browser draws in whatever script, and never formulas.
+_WIDTH_IN = 11
+_MOST_FEATURES = 8
+_MOST_LEAVES = 24
+_MOST_LOADINGS = 14
+# Users' names are never read as formulas. They stay text, so the browser can draw any script.
 _STYLE: Any = {"text.parse_math": False, "svg.fonttype": "none", "font.size": 9, "grid.alpha": 0.25}
 
 
-def _drawn(plot: Callable[P, Figure | None]) -> Callable[P, str | None]:
+def _as_url(plot: Callable[P, Figure | None]) -> Callable[P, str | None]:
+    """Draw in the report's style, and turn the figure into a URL that holds the picture."""
+
     @wraps(plot)
     def url(*args: P.args, **kwargs: P.kwargs) -> str | None:
         with rc_context(_STYLE), warnings.catch_warnings():
@@ -34,40 +39,49 @@ def _drawn(plot: Callable[P, Figure | None]) -> Callable[P, str | None]:
     return url
 
 
-@_drawn
+@_as_url
 def held_out(model: Model, samples: HeldOut) -> Figure:
+    """Each held-out sample's score against its true grade or value."""
     figure = Figure((_WIDTH_IN, 3.8), layout="constrained")
-    axes, truths = figure.subplots(), np.array(samples.truths)
+    axes = figure.subplots()
+    truths = np.array(samples.truths)
     if model.scale:
         colours = _colours(len(model.grades))[truths.astype(int)]
         truths += np.random.default_rng(0).uniform(-0.2, 0.2, len(truths))
-        axes.scatter(samples.scores, truths, 14, colours, alpha=0.8, lw=0)
+        axes.scatter(samples.scores, truths, s=14, c=colours, alpha=0.8, lw=0)
         axes.set_yticks(range(len(model.grades)), model.grades)
         axes.set(xlabel="score, with the thresholds", ylabel="true grade")
         for threshold in model.scale.thresholds:
             axes.axvline(threshold, color="#888", lw=0.7)
     else:
-        axes.scatter(truths, samples.scores, 14, alpha=0.8, lw=0)
+        axes.scatter(truths, samples.scores, s=14, alpha=0.8, lw=0)
         axes.axline((truths[0], truths[0]), slope=1, color="#888", lw=0.7)
         axes.set(xlabel=f"measured {model.quantity}", ylabel="estimated")
     return figure
 
 
-@_drawn
+@_as_url
 def tree(fitted: DecisionTree, grades: list[str]) -> Figure | None:
-    """None for a tree that is too large to read."""
+    """The decision tree, or None if it is too large to read."""
     depths = [len(steps) for _, steps in fitted.leaves()]
     if len(depths) > _MOST_LEAVES:
         return None
     figure = Figure((_WIDTH_IN, 0.65 * max(depths) + 0.8), layout="constrained")
-    axes, colours, leaves = figure.subplots(), _colours(len(grades)), iter(range(len(depths)))
+    axes = figure.subplots()
+    colours = _colours(len(grades))
+    leaf_places = iter(range(len(depths)))
 
     def place(node: Split | Leaf, depth: int) -> float:
+        """Draw a node and all below it, and return its horizontal position."""
         if isinstance(node, Leaf):
-            x, text, edge = float(next(leaves)), grades[node.label], colours[node.label]
+            x = float(next(leaf_places))
+            text = grades[node.label]
+            edge = colours[node.label]
         else:
-            left, right = place(node.at_most, depth + 1), place(node.above, depth + 1)
-            x, edge = (left + right) / 2, np.full(3, 0.6)
+            left = place(node.at_most, depth + 1)
+            right = place(node.above, depth + 1)
+            x = (left + right) / 2
+            edge = np.full(3, 0.6)
             text = f"{node.feature} ≤\n{node.threshold:.5g} {unit_of(node.feature)}".rstrip()
             axes.plot([left, left, right, right], np.add(depth, [1, 0, 0, 1]), color="#aaa", lw=1)
         box = {"boxstyle": "round,pad=0.4", "fc": "white", "ec": edge, "lw": 1.5}
@@ -80,8 +94,9 @@ def tree(fitted: DecisionTree, grades: list[str]) -> Figure | None:
     return figure
 
 
-@_drawn
+@_as_url
 def components(data: Dataset, classes: list[str], as_paper: bool) -> Figure | None:
+    """PCA scores and loadings. With `as_paper`, of the features that the powder paper uses."""
     names = paper_features(data.names) if as_paper else data.names
     if len(names) < 2:
         return None
@@ -96,7 +111,7 @@ def components(data: Dataset, classes: list[str], as_paper: bool) -> Figure | No
     points.set(title="Scores", xlabel=titles[0], ylabel=titles[1])
     points.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1), handletextpad=0)
     by_rank = np.argsort(-np.abs(pca.components_), axis=1).T.ravel()
-    heaviest = list(dict.fromkeys(by_rank))[:_LOADINGS]
+    heaviest = list(dict.fromkeys(by_rank))[:_MOST_LOADINGS]
     rows = np.arange(len(heaviest))
     for n, (title, loadings) in enumerate(zip(titles, pca.components_, strict=True)):
         bars.barh(rows + 0.27 * (n - 1), loadings[heaviest], 0.27, label=title)
@@ -106,14 +121,17 @@ def components(data: Dataset, classes: list[str], as_paper: bool) -> Figure | No
     return figure
 
 
-@_drawn
+@_as_url
 def distributions(data: Dataset, features: list[str], classes: list[str]) -> Figure | None:
-    if not (shown := features[:_MOST_FEATURES]):
+    """ECDF curves and box plots of the first few features, by class."""
+    shown = features[:_MOST_FEATURES]
+    if not shown:
         return None
     figure = Figure(
         (_WIDTH_IN, max(2.2, 0.2 * len(classes) + 0.6) * len(shown)), layout="constrained"
     )
-    rows, colours = figure.subplots(len(shown), 2, squeeze=False), _colours(len(classes))
+    rows = figure.subplots(len(shown), 2, squeeze=False)
+    colours = _colours(len(classes))
     for name, column, (curves, boxes) in zip(shown, data.columns(shown).T, rows, strict=True):
         groups = [column[(data.labels == n) & ~np.isnan(column)] for n in range(len(classes))]
         drawn = boxes.boxplot(
@@ -130,8 +148,9 @@ def distributions(data: Dataset, features: list[str], classes: list[str]) -> Fig
             if len(group):
                 curves.ecdf(group, color=colour)
         curves.set_ylabel("share at or below")
+        unit = unit_of(name)
         for axes in (curves, boxes):
-            axes.set_xlabel(name + f" ({unit_of(name)})" * bool(unit_of(name)))
+            axes.set_xlabel(f"{name} ({unit})" if unit else name)
             axes.grid()
     return figure
 

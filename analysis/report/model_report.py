@@ -11,20 +11,26 @@ from surfgrade.analysis.grading.summary import d_prime_rows, paper_rows, summary
 from surfgrade.analysis.report import model_plots
 from surfgrade.analysis.report.page import write_page
 
+_GROUPS_OF_A_QUANTITY = ["lower third", "middle third", "upper third"]
+
 
 def write_model_report(path: Path, model: Model, data: Dataset) -> None:
-    fitted, filled = model.classifier, data.filled()
-    classes = model.grades or [f"{part} third" for part in ("lower", "middle", "upper")]
+    """Write the report on a model that was trained on `data`."""
+    classifier = model.classifier
+    classes = model.grades or _GROUPS_OF_A_QUANTITY
+    tree = None
+    if isinstance(classifier, DecisionTree):
+        tree = model_plots.tree(classifier, model.grades)
     write_page(
         path,
         "model.html",
         model=model,
-        recipe=model.recipe and msgspec.json.encode(model.recipe).decode(),
+        recipe=msgspec.json.encode(model.recipe).decode() if model.recipe else None,
         summary=summary(model),
         d_primes=d_prime_rows(model),
         papers=paper_rows(model),
-        scores=model.held_out and model_plots.held_out(model, model.held_out),
-        tree=isinstance(fitted, DecisionTree) and model_plots.tree(fitted, model.grades),
-        components=model_plots.components(filled, classes, model.method == "svm"),
-        distributions=model_plots.distributions(data, fitted.features, classes),
+        scores=model_plots.held_out(model, model.held_out) if model.held_out else None,
+        tree=tree,
+        components=model_plots.components(data.filled(), classes, as_paper=model.method == "svm"),
+        distributions=model_plots.distributions(data, classifier.features, classes),
     )

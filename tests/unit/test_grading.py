@@ -67,10 +67,10 @@ def test_moved_thresholds_change_grades_and_the_validation(steps):
     assert surfgrade.adjust(moved, thresholds=[0.5, 1.5, 2.5]) == steps
 
 
-def test_limits_pass_and_fail_but_never_a_sample_without_a_grade(steps):
+def test_limits_pass_and_fail(steps):
     limited = surfgrade.adjust(surfgrade.adjust(steps, pass_from=0.5), pass_to=2.2)
     passed = [limited.judge(measured([level] * 6)).passed for level in (10, 11, 12, 12.4, 99)]
-    assert passed == [False, True, True, False, None]
+    assert passed == [False, True, True, False, False]
     assert surfgrade.adjust(limited, pass_to=np.inf).limits == (0.5, None)
 
 
@@ -146,7 +146,7 @@ def test_a_simulated_model_grades_only_simulated_samples(model):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"format_version": 3}, "newer surfgrade"), ({"grades": ["1"]}, "do not fit together")],
+    [({"format_version": 4}, "newer surfgrade"), ({"grades": ["1"]}, "do not fit together")],
 )
 def test_a_newer_or_damaged_model_is_refused(model, tmp_path, change, message):
     (path := tmp_path / "model.json").write_text(json.dumps(msgspec.to_builtins(model) | change))

@@ -15,9 +15,9 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from labelled import NAMES, clusters
 from surfgrade import PcaSvmClassifier, SquidClassifier
-from surfgrade.analysis.grading.classifiers import Classifier, DecisionTree, Leaf, Split
+from surfgrade.analysis.grading.classifiers import DecisionTree, Leaf, Split
 from surfgrade.analysis.grading.linear import LinearClassifier, OrdinalClassifier
-from surfgrade.analysis.grading.rules import rules
+from surfgrade.analysis.grading.methods import Classifier
 from surfgrade.analysis.grading.squid import d_prime
 
 KINDS = SquidClassifier, PcaSvmClassifier, OrdinalClassifier, LinearClassifier
@@ -79,7 +79,7 @@ def test_the_papers_methods_pass_scikit_learn_s_checks(kind):
 def test_a_tree_reads_as_rules_with_units():
     upper = Split("WB.Sal", 400, Split("normals.angle_p90", 7.5, Leaf(1), Leaf(2)), Leaf(2))
     tree = DecisionTree(["WB.Sal", "normals.angle_p90"], Split("WB.Sal", 250, Leaf(0), upper))
-    assert rules(tree, ["A", "B", "C"], None) == [
+    assert tree.rules(["A", "B", "C"]) == [
         "grade A if WB.Sal ≤ 250 µm",
         "grade B if 250 µm < WB.Sal ≤ 400 µm and normals.angle_p90 ≤ 7.5 °",
         "grade C if 250 µm < WB.Sal ≤ 400 µm and normals.angle_p90 > 7.5 °",
@@ -91,7 +91,7 @@ def test_the_printed_sum_can_be_worked_by_hand():
     values, labels = clusters(0, 3)
     values[:, :3] += 20
     index = OrdinalClassifier().fit(values, labels).as_data(NAMES)
-    formula = " ".join(rules(index, list("ABC"), None)[:7]).removeprefix("index = ")
+    formula = " ".join(index.rules(list("ABC"))[:7]).removeprefix("index = ")
     by_hand = eval(formula.replace("×", "*"), dict(zip(NAMES, values.T, strict=True), ln=np.log))
     ordered = values[:, [NAMES.index(name) for name in index.features]]
     np.testing.assert_allclose(by_hand, index.total(ordered), atol=2e-3)

@@ -1,4 +1,4 @@
-"""Grading by a model."""
+"""Grading by a model, and adjusting a model."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,6 +9,8 @@ from surfgrade.analysis.grading.adjusting import with_limits, with_thresholds
 from surfgrade.analysis.grading.examples import Sample, samples_in_table
 from surfgrade.analysis.grading.joining import GlossReadings
 from surfgrade.analysis.grading.model import Model, Verdict, load_model
+from surfgrade.analysis.grading.retraining import ModelNotReplaced, model_to_replace
+from surfgrade.analysis.grading.summary import describe_limits
 from surfgrade.analysis.photos.reconstruction import Reconstruction
 from surfgrade.analysis.surfaces import Surface
 from surfgrade.analysis.tables.features import is_feature_table
@@ -28,11 +30,13 @@ def grade(
     unit: str | None = None,
     mat: Name | None = None,
 ) -> Verdict:
-    """One surface, measured by the model's own recipe. For a table or gloss, use `grade_all`."""
-    model = _model(model)
-    return model.judge(
-        measure(source, model.recipe, pitch_um=pitch_um, unit=unit, mat=mat), product
-    )
+    """Measure one surface by the model's own recipe, and judge it.
+
+    For a table, for fields or for gloss readings, use `grade_all`.
+    """
+    model = _loaded(model)
+    measurement = measure(source, model.recipe, pitch_um=pitch_um, unit=unit, mat=mat)
+    return model.judge(measurement, product)
 
 
 def grade_all(
@@ -49,24 +53,29 @@ def grade_all(
     figures: Figures | None = None,
     progress: bool = False,
 ) -> Iterator[Verdict | InputError]:
-    """Files, folders and tables: a verdict per file, field or row, or else the file's error."""
-    judge, paths = _model(model), files_to_measure(inputs, scheduler)
-    readings, given = gloss and GlossReadings(Path(gloss)), Given(pitch_um, unit, mat)
-    measurer = Measurer(judge.recipe, field_mm, given, executor_at(scheduler), figures)
-    joined = readings.features if readings else []
-    needed = [name for name in judge.classifier.features if name not in joined]
+    """Yield a verdict for each file, field or row of a table, or the error of a bad file."""
+    grader = _loaded(model)
+    paths = files_to_measure(inputs, scheduler)
+    readings = GlossReadings(Path(gloss)) if gloss else None
+    given = Given(pitch_um=pitch_um, unit=unit, mat=mat)
+    measurer = Measurer(grader.recipe, field_mm, given, executor_at(scheduler), figures)
+    from_gloss = readings.features if readings else []
+    needed = [name for name in grader.classifier.features if name not in from_gloss]
 
-    def verdicts(path: Path, threads: int) -> list[Verdict]:
-        if is_feature_table(path, judge.envelope.features):
-            samples = samples_in_table(path, needed, judge.envelope.features)
+    def judge(sample: Sample) -> Verdict:
+        measurement = sample.measurement
+        if readings:
+            measurement = readings.added_to(measurement, sample.name)
+        return grader.judge(measurement, sample.product or product)
+
+    def verdicts_on(path: Path, threads: int) -> list[Verdict]:
+        if is_feature_table(path, grader.envelope.features):
+            samples = samples_in_table(path, needed, grader.features_read)
         else:
-            samples = list(map(Sample, measurer.measure(path, threads)))
-        return [
-            judge.judge(readings.added_to(each, name) if readings else each, its or product)
-            for each, name, its in samples
-        ]
+            samples = [Sample(measurement) for measurement in measurer.measure(path, threads)]
+        return [judge(sample) for sample in samples]
 
-    results = for_each(verdicts, paths, measurer.executor)
+    results = for_each(verdicts_on, paths, measurer.executor)
     return flattened(tracked(results, len(paths), "Grading", progress))
 
 
@@ -78,19 +87,32 @@ def adjust(
     pass_from: float | None = None,
     pass_to: float | None = None,
 ) -> Model:
-    """A copy with other thresholds between grades, or other limits. What is not given stays."""
-    adjusted = _model(model)
-    least, most = adjusted.limits
+    """Copy a model with other thresholds between grades, or other limits for passing.
+
+    What is not given stays as it is. An infinite limit removes that limit.
+    """
+    adjusted = _loaded(model)
+    sets_limits = pass_from is not None or pass_to is not None
     with blaming("the model" if isinstance(model, Model) else model):
         if thresholds is not None:
             adjusted = with_thresholds(adjusted, thresholds)
-        if (pass_from, pass_to) != (None, None):
+        if sets_limits:
+            least, most = adjusted.limits
             least = least if pass_from is None else pass_from
-            adjusted = with_limits(adjusted, least, most if pass_to is None else pass_to)
-    if out:
-        adjusted.save(out)
+            most = most if pass_to is None else pass_to
+            adjusted = with_limits(adjusted, least, most)
+    if not out:
+        return adjusted
+    earlier = model_to_replace(Path(out))
+    if earlier and earlier.has_limits and not adjusted.has_limits and not sets_limits:
+        with blaming(out):
+            raise ModelNotReplaced(
+                f"was not replaced. It passes {describe_limits(earlier)}, and the adjusted model "
+                "has no limits: give them with --pass-from or --pass-to, or choose another --out"
+            )
+    adjusted.save(out)
     return adjusted
 
 
-def _model(model: Name | Model) -> Model:
+def _loaded(model: Name | Model) -> Model:
     return model if isinstance(model, Model) else load_model(Path(model))

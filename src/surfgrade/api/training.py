@@ -2,25 +2,51 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import structs
 
-from surfgrade.analysis.batch import all_or_error, for_each
 from surfgrade.analysis.errors import InputError, blaming
-from surfgrade.analysis.grading import cache as feature_cache
-from surfgrade.analysis.grading.examples import Example, examples_in_folder, examples_in_table
+from surfgrade.analysis.grading.examples import (
+    Example,
+    examples_in_table,
+)
 from surfgrade.analysis.grading.joining import GlossReadings
 from surfgrade.analysis.grading.model import Model
-from surfgrade.analysis.measurement import Measurement
+from surfgrade.analysis.grading.retraining import model_to_replace, order_to_keep, with_settings_of
 from surfgrade.analysis.recipes import BUILT_IN, Recipe, load_recipe
-from surfgrade.api.cluster import executor_at
-from surfgrade.api.files import Name, shown
-from surfgrade.api.measurer import Given, Measurer
-from surfgrade.api.measuring import files_to_measure, loaded
-from surfgrade.progress import tracked
+from surfgrade.api.files import Name
+from surfgrade.api.measurer import Given
+from surfgrade.api.measuring import loaded
+from surfgrade.api.training_samples import MeasuringOptions, folder_examples, station_examples
+from surfgrade.lazy import lazy_module
+
+if TYPE_CHECKING:
+    from surfgrade.analysis.grading import paper_tables as papers
+    from surfgrade.analysis.grading import training
+    from surfgrade.analysis.report import model_report
+else:
+    papers = lazy_module("surfgrade.analysis.grading.paper_tables")
+    training = lazy_module("surfgrade.analysis.grading.training")
+    model_report = lazy_module("surfgrade.analysis.report.model_report")
+
+
+class TableOptions(NamedTuple):
+    """Which columns and rows of a table to train on."""
+
+    label: str | None
+    group: str | None
+    quantity: str | None
+    columns: Sequence[str]
+    product: str | None
+    line: str | None
+
+
+class _TrainingSet(NamedTuple):
+    examples: Sequence[Example]
+    recipe: Recipe | None  # None if it is a built-in one, or the examples name none
+    left_out: dict[str, str]  # a table's columns that are not features, and why
 
 
 def train(
@@ -47,114 +73,82 @@ def train(
     scheduler: str | None = None,
     progress: bool = False,
 ) -> Model:
-    """`data` is a folder with a subfolder per grade, a table, or a station's config."""
-    from surfgrade.analysis.grading.paper_tables import paper_results
-    from surfgrade.analysis.grading.training import train_model
+    """Train a model on a folder with a subfolder for each grade, a table, or a station's config.
 
-    data, chosen = Path(data), loaded(recipe)
-    readings = gloss and GlossReadings(Path(gloss))
-    is_station = data.suffix.lower() == ".toml"
-    if (is_station or data.is_dir()) and (quantity or columns):
-        raise InputError(f"{data}: --quantity and --columns need a table: see measure --csv")
-    measuring = _Measuring(chosen, field_mm, Given(pitch_um, unit, mat), cache, scheduler, progress)
-    if is_station:
-        examples, chosen = _labelled(data, line, product, measuring)
-    elif data.is_dir():  # here each bad file is named, and the folder is not
-        examples = examples_in_folder(data, partial(measuring.of, data))
-    else:
-        with blaming(data):
-            examples = examples_in_table(data, label, group, quantity, columns)
+    If `out` already holds a model, the new one keeps its limits and moved thresholds. If they
+    would mean something else in the new model, `InputError` is raised and `out` is not changed.
+    """
+    model_options = training.ModelOptions(
+        method=method, order=order, product=product, quantity=quantity
+    )
+    table_options = TableOptions(
+        label=label, group=group, quantity=quantity, columns=columns, product=product, line=line
+    )
+    measuring_options = MeasuringOptions(
+        recipe=loaded(recipe),
+        field_mm=field_mm,
+        given=Given(pitch_um=pitch_um, unit=unit, mat=mat),
+        cache=cache,
+        scheduler=scheduler,
+        progress=progress,
+    )
+
+    # What can be refused is refused before the long work of measuring.
+    if out and report and Path(report).resolve() == Path(out).resolve():
+        raise InputError(f"{out}: cannot hold both the model and its report")
+    earlier = model_to_replace(Path(out)) if out else None
+    readings = GlossReadings(Path(gloss)) if gloss else None
+
+    training_set = _read_training_set(Path(data), table_options, measuring_options)
     if readings:
-        examples = [
-            replace(each, measurement=readings.added_to(each.measurement, each.sample))
-            for each in examples
-        ]
-    recipes = [chosen] if chosen else map(load_recipe, BUILT_IN)
+        training_set = _with_gloss(training_set, readings)
     with blaming(data):
-        model, dataset = train_model(
-            examples, recipes, method, order=order, product=product, quantity=quantity
-        )
+        examples, _ = training.of_product(training_set.examples, product)
+        if not order and not quantity:
+            model_options = replace(model_options, order=order_to_keep(earlier, examples))
+        recipes = [training_set.recipe] if training_set.recipe else map(load_recipe, BUILT_IN)
+        model, dataset = training.train_model(examples, recipes, model_options)
+    model = structs.replace(model, left_out=training_set.left_out | model.left_out)
     if paper_tables and model.grades:
-        model = structs.replace(model, paper_results=paper_results(dataset))
+        model = structs.replace(model, paper_results=papers.paper_results(dataset))
     if out:
-        model.save(out)
+        model = _save(model, Path(out), examples)
     if report:
-        from surfgrade.analysis.report.model_report import write_model_report
-
-        write_model_report(Path(report), model, dataset)
+        model_report.write_model_report(Path(report), model, dataset)
     return model
 
 
-class _Measuring(NamedTuple):
-    recipe: Recipe | None
-    field_mm: float | None
-    given: Given
-    cache: bool
-    scheduler: str | None
-    progress: bool
-
-    def of(self, folder: Path, files: list[Path]) -> list[list[Measurement]]:
-        paths = files_to_measure(files, self.scheduler)
-        measurer = Measurer(self.recipe, self.field_mm, self.given, executor_at(self.scheduler))
-        one = partial(self._one, measurer, folder / feature_cache.FOLDER)
-        results = for_each(one, paths, measurer.executor)
-        return all_or_error(tracked(results, len(paths), "Measuring", self.progress))
-
-    def _one(
-        self, measurer: Measurer, kept_in: Path, path: Path, threads: int
-    ) -> list[Measurement]:
-        given = self.given
-        anew = partial(measurer.measure, path, threads)
-        if not self.cache:
-            return anew()
-        with blaming(given.mat or path):
-            mat = given.mat and feature_cache.content_digest(Path(given.mat))
-        settings = [self.recipe, self.field_mm, given.pitch_um, given.unit, mat]
-        return feature_cache.cached(kept_in, path, shown(path), settings, anew)
+def _read_training_set(
+    data: Path, table: TableOptions, measuring: MeasuringOptions
+) -> _TrainingSet:
+    is_station = data.suffix.lower() == ".toml"
+    if not is_station and not data.is_dir():
+        with blaming(data):
+            examples = examples_in_table(
+                data, table.label, table.group, table.quantity, table.columns
+            )
+        return _TrainingSet(examples, measuring.recipe, left_out={})
+    if table.quantity or table.columns:
+        raise InputError(f"{data}: --quantity and --columns need a table: see measure --csv")
+    if is_station:
+        examples, recipe = station_examples(data, measuring, line=table.line, product=table.product)
+        return _TrainingSet(examples, recipe, left_out={})
+    return _TrainingSet(folder_examples(data, measuring), measuring.recipe, left_out={})
 
 
-def _labelled(
-    config_file: Path, line: str | None, product: str | None, measuring: _Measuring
-) -> tuple[list[Example], Recipe]:
-    """Measured again from the archive's raw files, so that today's recipe holds for all."""
-    from surfgrade.daemon.config.station import load_config
-    from surfgrade.daemon.store.history import labelled_samples
-    from surfgrade.protocols.jobs import MADE
+def _with_gloss(training_set: _TrainingSet, readings: GlossReadings) -> _TrainingSet:
+    examples = [
+        replace(example, measurement=readings.added_to(example.measurement, example.sample))
+        for example in training_set.examples
+    ]
+    return training_set._replace(examples=examples)
 
-    config = load_config(config_file)
-    found = [each for each in labelled_samples(Path(config.data)) if line in (None, each.line)]
-    if len(lines := {each.line for each in found}) != 1:
-        problem = "on both lines: choose with --line" if lines else "none: see `surfgrade label`"
-        raise InputError(f"{config_file}: of labelled samples it has {problem}")
-    products = {(each.sample.product or "").casefold() for each in found}
-    if not product and len(products - {""}) > 1:
-        raise InputError(f"{config_file}: has labels for several products: choose with --product")
-    settings = config.powder if lines == {"powder"} else config.coating
-    recipe, given = measuring.recipe or load_recipe(settings.recipe), measuring.given
-    given = Given(
-        given.pitch_um or config.inbox.pitch_um, given.unit or config.inbox.unit, given.mat
-    )
-    sources = []
-    for each in found:
-        folder = Path(config.data, "archive", each.sample.folder or "")
-        if not each.sample.is_photos:
-            sources += [(folder / file.name, each) for file in each.sample.files]
-        elif config.engine == "builtin":
-            sources.append((folder, each))
-        else:
-            sources.append((folder / "mesh" / MADE[config.engine], each))
-            given = given._replace(unit="mm" if config.powder.mat else None)
-    measuring = measuring._replace(recipe=recipe, given=given)
-    measured = measuring.of(Path(config.data), [path for path, _ in sources])
-    spelling = {each.grade.casefold(): each.grade for each in reversed(found)}
-    return [
-        Example(
-            measurement,
-            spelling[each.grade.casefold()],
-            (each.specimen or each.sample.sample_id).casefold(),
-            each.sample.sample_id,
-            each.sample.product,
-        )
-        for (_, each), measurements in zip(sources, measured, strict=True)
-        for measurement in measurements
-    ], recipe
+
+def _save(model: Model, out: Path, examples: Sequence[Example]) -> Model:
+    """Read `out` once more, because its limits may have been changed during the training."""
+    earlier = model_to_replace(out)
+    if earlier:
+        with blaming(out):
+            model = with_settings_of(earlier, model, examples)
+    model.save(out)
+    return model

@@ -1,7 +1,8 @@
 """The command that grades files by a model."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -18,6 +19,20 @@ from surfgrade.cli.options import (
 )
 from surfgrade.cli.output import Json, exit_status, field_map, outcome, say, show_each
 from surfgrade.cli.training import Gloss, adjust, train
+from surfgrade.lazy import lazy_module
+
+if TYPE_CHECKING:
+    from surfgrade import api
+    from surfgrade.analysis.grading import model as models
+    from surfgrade.analysis.grading import stitch
+    from surfgrade.analysis.grading import verdict as verdicts
+    from surfgrade.api import measurer
+else:
+    api = lazy_module("surfgrade.api")
+    measurer = lazy_module("surfgrade.api.measurer")
+    models = lazy_module("surfgrade.analysis.grading.model")
+    stitch = lazy_module("surfgrade.analysis.grading.stitch")
+    verdicts = lazy_module("surfgrade.analysis.grading.verdict")
 
 
 def grade(
@@ -34,28 +49,9 @@ def grade(
     as_json: Json = False,
 ) -> None:
     """Grade files, the fields of a stitch, or the rows of a table."""
-    from surfgrade import api
-    from surfgrade.analysis.grading.model import Verdict, load_model
-    from surfgrade.api.measurer import Figures
-
-    def describe(same_file: list[Verdict]) -> None:
-        first = same_file[0]
-        name = first.file + " (simulated)" * first.simulated
-        if not first.field:
-            result = outcome(first.grade, first.confidence, first.reason)
-            if first.score is not None:
-                estimate = f"{loaded.quantity} {first.score:.4g}"
-                result = estimate if loaded.quantity else f"{result}, score {first.score:.2f}"
-            say(f"{name}: {result}" + {None: "", True: ", pass", False: ", FAIL"}[first.passed])
-            return
-        say(f"{name}: grades in fields of {first.field.side_mm:g} mm")
-        say(field_map([(each.field, each.grade) for each in same_file]))
-        for each in same_file:
-            if each.field and each.reason:
-                say(f"row {each.field.row}, column {each.field.column}: {each.reason}")
-
-    loaded, paths = load_model(model), input_files(inputs, report)
-    figures = Figures.of(paths, pictures=bool(report))
+    loaded = models.load_model(model)
+    paths = input_files(inputs, report)
+    figures = measurer.Figures.of(paths, pictures=bool(report))
     found = api.grade_all(
         paths,
         loaded,
@@ -69,10 +65,49 @@ def grade(
         figures=figures,
         progress=True,
     )
-    results = show_each(found, None if as_json else describe)
+    results = show_each(found, None if as_json else partial(_describe, loaded.quantity))
     if report:
         api.report(results, report, loaded.recipe, figures=figures)
     raise typer.Exit(exit_status(results))
+
+
+def _describe(quantity: str | None, same_file: "list[models.Verdict]") -> None:
+    """Print one verdict, or the verdicts on all fields of one map."""
+    first = same_file[0]
+    name = f"{first.file} (simulated)" if first.simulated else first.file
+    if not first.field:
+        say(f"{name}: {_in_words(first, quantity)}")
+        return
+    say(f"{name}: {quantity or 'grades'} in fields of {first.field.side_mm:g} mm")
+    say(field_map([(each.field, _cell(each, quantity)) for each in same_file]))
+    for each in same_file:
+        if each.field and _has_complaint(each):
+            say(f"row {each.field.row}, column {each.field.column}: {each.reason}")
+    say(f"all fields together: {_in_words(stitch.verdict_of_fields(same_file), quantity)}")
+
+
+def _cell(verdict: "models.Verdict", quantity: str | None) -> str:
+    text = verdict.grade or "-"
+    if quantity and verdict.score is not None:
+        text = f"{verdict.score:.4g}"
+    return f"{text} FAIL" if verdict.passed is False else text
+
+
+def _has_complaint(verdict: "models.Verdict") -> bool:
+    return bool(verdict.reason) and verdict.reason_code != verdicts.ReasonCode.QUANTITY
+
+
+def _in_words(verdict: "models.Verdict", quantity: str | None) -> str:
+    text = outcome(verdict.grade, verdict.confidence, verdict.reason)
+    if verdict.score is not None:
+        text = (
+            f"{quantity} {verdict.score:.4g}" if quantity else f"{text}, score {verdict.score:.2f}"
+        )
+    if verdict.passed is not None:
+        text += ", pass" if verdict.passed else ", FAIL"
+    if verdict.score is not None and _has_complaint(verdict):
+        text += f"; no pass: {verdict.reason}"
+    return text
 
 
 COMMANDS = (train, adjust, grade, label, regrade)

@@ -1,12 +1,13 @@
 """The commands that make a model, and adjust one."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from msgspec import structs
 
 from surfgrade.analysis.errors import InputError
+from surfgrade.analysis.grading.summary import confusion_rows, d_prime_rows, paper_rows, summary
 from surfgrade.cli.options import (
     FieldSide,
     MatFile,
@@ -18,10 +19,13 @@ from surfgrade.cli.options import (
     check_outputs,
 )
 from surfgrade.cli.output import Json, aligned, emit, say
-from surfgrade.protocols.events import Line
+from surfgrade.lazy import lazy_module
 
 if TYPE_CHECKING:
+    from surfgrade import api
     from surfgrade.analysis.grading.model import Model
+else:
+    api = lazy_module("surfgrade.api")
 
 Gloss = Annotated[Path | None, typer.Option(help="A gloss meter's table, joined by sample.")]
 _MOST_RULES = 40
@@ -29,10 +33,17 @@ _MOST_RULES = 40
 
 def train(
     data: Annotated[Path, typer.Argument(help="A folder of grades, a table, or a station.toml.")],
-    out: Annotated[Path, typer.Option(help="Where the model goes, as JSON.")],
+    out: Annotated[
+        Path,
+        typer.Option(
+            help="The model's JSON file. The limits of a model that is already there are kept."
+        ),
+    ],
     method: Annotated[
-        Literal["auto", "squid", "svm", "ordinal", "linear"],
-        typer.Option(help="auto picks among the others by cross-validation."),
+        str,
+        typer.Option(
+            help="A method such as ordinal, linear, squid or svm. auto picks by validation."
+        ),
     ] = "auto",
     recipe: RecipeName = None,
     label: Annotated[str | None, typer.Option(help="A table's column of grades.")] = None,
@@ -43,7 +54,7 @@ def train(
         str | None, typer.Option(help="Estimate this column, such as moisture, and not a grade.")
     ] = None,
     product: Annotated[str | None, typer.Option(help="The product that the model is for.")] = None,
-    line: Annotated[Line | None, typer.Option(help="A station's line to train for.")] = None,
+    line: Annotated[str | None, typer.Option(help="A station's line to train for.")] = None,
     gloss: Gloss = None,
     paper_tables: Annotated[
         bool, typer.Option("--paper-tables", help="Also validate as the two papers did.")
@@ -58,11 +69,7 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Make a model from graded samples, and say how well it does on samples left out."""
-    from surfgrade import api
-
     check_outputs([data, *filter(None, [gloss])], out, report)
-    if report and report.resolve() == out.resolve():
-        raise InputError(f"{out}: cannot hold both the model and its report")
     model = api.train(
         data,
         out,
@@ -100,10 +107,8 @@ def adjust(
     as_json: Json = False,
 ) -> None:
     """Move a model's thresholds between grades, or set its limits for passing."""
-    from surfgrade import api
-
     try:
-        scores = list(map(float, _listed(thresholds))) or None
+        scores = [float(text) for text in _listed(thresholds)] or None
     except ValueError as error:
         raise InputError(f"--thresholds {thresholds}: give numbers, such as 0.5,1.7") from error
     adjusted = api.adjust(model, out, thresholds=scores, pass_from=pass_from, pass_to=pass_to)
@@ -115,34 +120,44 @@ def _listed(text: str) -> list[str]:
 
 
 def _show(file: Path, model: "Model", as_json: bool) -> None:
-    from surfgrade.analysis.grading.summary import d_prime_rows, paper_rows, summary
-
-    checked = model.validation
     if as_json:
-        plain = "method", "grades", "quantity", "product", "left_out", "limits", "simulated"
-        emit(
-            structs.asdict(checked)
-            | {name: getattr(checked, name) for name in ("chance", "sensitivity", "specificity")}
-            | {name: getattr(model, name) for name in (*plain, "separations", "paper_results")}
-            | {"file": str(file), "model": model.digest, "rules": model.rules()}
-            | {"features": model.classifier.features, "candidates": model.envelope.features}
-            | {"thresholds": model.scale and model.scale.thresholds}
-        )
+        emit(_as_json(file, model))
         return
     say(f"{file}: {model.method} on {', '.join(model.classifier.features)}")
-    say("\n".join(f"{title} {text}" for title, text in summary(model)))
+    for title, text in summary(model):
+        say(f"{title} {text}")
     if model.grades:
-        rows = zip(
-            model.grades, checked.confusion, checked.sensitivity, checked.specificity, strict=True
-        )
-        table = [[name, *row, f"{a:.0%}", f"{b:.0%}"] for name, row, a, b in rows]
-        say(
-            "\n" + aligned([["true \\ given", *model.grades, "sensitivity", "specificity"], *table])
-        )
+        say("\n" + aligned(confusion_rows(model)))
     if model.method == "squid" and model.separations:
         say("\nd′ above the diagonal, and the best feature below\n" + aligned(d_prime_rows(model)))
-    lines = model.rules()
-    more = [f"and {len(lines) - _MOST_RULES} lines more: see --report"] * (len(lines) > _MOST_RULES)
-    say("\n".join(["", *lines[:_MOST_RULES], *more]))
+    rules = model.rules()
+    say("\n" + "\n".join(rules[:_MOST_RULES]))
+    if len(rules) > _MOST_RULES:
+        say(f"and {len(rules) - _MOST_RULES} lines more: see --report")
     if model.paper_results:
         say("\nas the papers validate, with no regard to specimens\n" + aligned(paper_rows(model)))
+
+
+def _as_json(file: Path, model: "Model") -> dict[str, object]:
+    validation = model.validation
+    return {
+        **structs.asdict(validation),
+        "chance": validation.chance,
+        "sensitivity": validation.sensitivity,
+        "specificity": validation.specificity,
+        "method": model.method,
+        "grades": model.grades,
+        "quantity": model.quantity,
+        "product": model.product,
+        "left_out": model.left_out,
+        "limits": model.limits,
+        "simulated": model.simulated,
+        "separations": model.separations,
+        "paper_results": model.paper_results,
+        "file": str(file),
+        "model": model.digest,
+        "rules": model.rules(),
+        "features": model.classifier.features,
+        "candidates": model.envelope.features,
+        "thresholds": model.scale.thresholds if model.scale else None,
+    }

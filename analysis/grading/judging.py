@@ -1,0 +1,184 @@
+"""How a model arrives at its verdict on a sample.
+
+1. A sample that was badly measured, or not as the training samples were, is not judged.
+2. A sample whose texture is like the training set gets a grade and a score.
+3. A sample beyond the failing end of the scale fails, without a grade.
+4. A sample with more or larger defects than in training does not pass, whatever its texture.
+"""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from msgspec import structs
+
+from surfgrade.analysis.grading import defects
+from surfgrade.analysis.grading.classifiers import Matrix
+from surfgrade.analysis.grading.comparability import why_not_comparable
+from surfgrade.analysis.grading.confidence import leads_of
+from surfgrade.analysis.grading.extrapolation import score_beyond_ends
+from surfgrade.analysis.grading.methods import Classifier, evidence_for
+from surfgrade.analysis.grading.verdict import ReasonCode, Verdict
+from surfgrade.analysis.measurement import Measurement
+from surfgrade.analysis.parameter_names import Features
+
+if TYPE_CHECKING:
+    from surfgrade.analysis.grading.model import Model
+
+# These models learnt a heap's volume and density from a mat's nominal size and an assumed mass.
+_LAST_FORMAT_WITH_NOMINAL_AMOUNTS = 2
+
+
+class Classification(NamedTuple):
+    """A classifier's answer for one sample."""
+
+    label: int  # a place in the model's list of grades
+    confidence: float
+    score: float | None
+
+
+def judge(model: "Model", sample: Measurement, product: str | None) -> Verdict:
+    """Give the model's verdict on a sample of this product."""
+    reason = sample.reason or why_not_comparable(model, sample, product)
+    if reason:
+        return Verdict.on(sample, reason=reason)
+    features = sample.features
+    if model.format_version <= _LAST_FORMAT_WITH_NOMINAL_AMOUNTS:
+        features = features | sample.nominal
+    verdict = _judge_texture(model, sample, features)
+    verdict = _check_failing_ends(model, sample, features, verdict)
+    return _check_defects(model, sample, verdict)
+
+
+def classify(model: "Model", classifier: Classifier, values: Matrix) -> Classification:
+    """Classify one row of values, without asking whether it is like the training set."""
+    labels = classifier.predict(values)
+    label = int(labels[0])
+    if not model.calibration:
+        # Format 1: how often this grade was right in validation, by Laplace's rule.
+        given = [row[label] for row in model.validation.confusion]
+        return Classification(label, (given[label] + 1) / (sum(given) + 2), score=None)
+    evidence = evidence_for(classifier, values, len(model.grades))
+    confidence = float(model.calibration(leads_of(evidence, labels))[0])
+    if not model.scale:
+        return Classification(label, confidence, score=None)
+    scores = model.scale.scores(evidence, labels)
+    label_by_score = int(model.scale.labels(scores)[0])
+    if label_by_score != label:
+        # The user has moved a threshold, and the training grades speak against the grade given.
+        confidence = min(confidence, 1 - confidence)
+    return Classification(label_by_score, confidence, scores.item())
+
+
+def _judge_texture(model: "Model", sample: Measurement, features: Features) -> Verdict:
+    used = model.classifier.features
+    undefined = [name for name in used if features.get(name) is None]
+    too_many_gaps = 2 * len(undefined) >= max(len(used), 1)
+    if too_many_gaps or not set(undefined) <= set(model.stand_ins):
+        reason = f"the model needs {', '.join(undefined)}, which this sample leaves undefined"
+        return Verdict.on(sample, reason=reason)
+
+    unlike = model.envelope.why_unlike(features, used)
+    if model.likeness and not unlike:
+        unlike = model.likeness.why_unlike(features)
+    if unlike:
+        reason = f"unlike the training set: {unlike}"
+        return Verdict.on(sample, reason=reason, reason_code=ReasonCode.UNLIKE_TRAINING)
+
+    row = [model.stand_ins[name] if name in undefined else features[name] for name in used]
+    values = np.array([row], np.float64)
+    if isinstance(model.classifier, Classifier):
+        label, confidence, score = classify(model, model.classifier, values)
+        grade = model.grades[label]
+        return Verdict.on(sample, grade, confidence, score=score, passed=model.passes(score))
+    estimate = float(model.classifier.total(values)[0])
+    return Verdict.on(
+        sample,
+        reason=f"the model estimates {model.quantity}, which is its score, and has no grades",
+        reason_code=ReasonCode.QUANTITY,
+        score=estimate,
+        passed=model.passes(estimate),
+    )
+
+
+def _check_failing_ends(
+    model: "Model", sample: Measurement, features: Features, verdict: Verdict
+) -> Verdict:
+    if not model.has_limits or verdict.passed is False:
+        return verdict
+    scores = _scores_of_groups(model)
+    if len(scores) < 2:
+        return verdict
+    score = score_beyond_ends(model.envelope, scores, features)
+    if score is None:
+        return verdict
+
+    # A classifier that passes the sample is overruled only if the sample is clearly beyond.
+    steps = (scores[1] - scores[0], scores[-1] - scores[-2]) if verdict.passed else (0.0, 0.0)
+    least, most = model.limits
+    if least is not None and score < min(least, scores[0] - steps[0] / 2):
+        end = f"grade {model.grades[0]}" if model.grades else f"the lowest {model.quantity}"
+    elif most is not None and score > max(most, scores[-1] + steps[1] / 2):
+        end = f"grade {model.grades[-1]}" if model.grades else f"the highest {model.quantity}"
+    else:
+        return verdict
+    reason = f"the sample lies beyond {end}, at the failing end of the model's scale"
+    if verdict.passed is None:
+        reason += f" ({verdict.reason})"
+    return Verdict.on(sample, reason=reason, reason_code=ReasonCode.BEYOND_SCALE, passed=False)
+
+
+def _scores_of_groups(model: "Model") -> list[float]:
+    """The typical score of each grade. For a quantity, the middle of each third of its values."""
+    if model.scale:
+        return model.scale.numbers
+    if not model.quantity or not model.held_out:
+        return []
+    values = np.sort(model.held_out.truths)
+    thirds = np.arange(len(values)) * 3 // len(values)
+    groups = [values[thirds == third] for third in range(3)]
+    return [float(group[0] + group[-1]) / 2 for group in groups]
+
+
+def _check_defects(model: "Model", sample: Measurement, verdict: Verdict) -> Verdict:
+    if not model.defects_seen or not defects.has_defect_counts(sample):
+        return _without_comparing_defects(model, sample, verdict)
+    reason = defects.excess_defects(sample, model.defects_seen, "the training samples")
+    if not reason and verdict.passed:
+        seen = _defects_of_passing_samples(model)
+        reason = defects.excess_defects(sample, seen, "the training samples that pass")
+    if not reason:
+        return verdict
+    return Verdict.on(
+        sample,
+        reason=f"defects: {reason}",
+        reason_code=ReasonCode.DEFECTS,
+        passed=False if model.has_limits else None,
+    )
+
+
+def _defects_of_passing_samples(model: "Model") -> list[defects.DefectsSeen]:
+    """If the limits lie between two grades, the grade that is nearest to them is used."""
+    passing = [seen for seen in model.defects_seen if model.passes(seen.score)]
+    if passing:
+        return passing
+    limit = next(limit for limit in model.limits if limit is not None)
+    return [min(model.defects_seen, key=lambda seen: abs((seen.score or 0) - limit))]
+
+
+def _without_comparing_defects(model: "Model", sample: Measurement, verdict: Verdict) -> Verdict:
+    """The model or the sample lacks defect counts. The grade is kept, but a pass may not be."""
+    if not verdict.passed:
+        return verdict
+    found = defects.describe_defects(sample)
+    if model.defects_seen:
+        reason = "the sample has no defect counts, so it cannot pass: measure it again"
+    elif found:
+        reason = (
+            f"the sample has {found}. The model has no record of the defects in its training "
+            "samples, so it cannot say whether this passes: train the model again"
+        )
+    else:
+        return verdict
+    return structs.replace(
+        verdict, passed=None, reason=reason, reason_code=ReasonCode.DEFECTS_NOT_JUDGED
+    )

@@ -1,0 +1,66 @@
+"""What a model says about one sample."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from surfgrade.analysis.measurement import Measurement
+from surfgrade.analysis.parameter_names import Features
+from surfgrade.analysis.surfaces.fields import Field
+
+
+class ReasonCode(StrEnum):
+    """The kind of a verdict's `reason`, for programs. The reason itself is for people."""
+
+    NOT_JUDGED = "not_judged"  # badly measured, or not measured as the training samples were
+    UNLIKE_TRAINING = "unlike_training"
+    BEYOND_SCALE = "beyond_scale"  # beyond the end of the scale that fails
+    DEFECTS = "defects"  # more or larger ones than in training
+    DEFECTS_NOT_JUDGED = "defects_not_judged"
+    FIELDS_DISAGREE = "fields_disagree"
+    QUANTITY = "quantity"  # the model gives a score and has no grades
+
+
+class Verdict(Struct, frozen=True):
+    """The grade, score and pass or fail of one sample, with the features that they rest on.
+
+    Only `passed is True` is a pass. `passed` is False for a sample that fails, whether or not it
+    has a grade. It is None if the model has no limits, or if the sample could not be judged.
+    """
+
+    file: str
+    grade: str | None
+    confidence: float | None
+    reason: str | None
+    features: Features
+    simulated: bool
+    field: Field | None
+    score: float | None = None  # between the grades, or the estimate of a quantity
+    passed: bool | None = None
+    reason_code: ReasonCode | None = None
+
+    @classmethod
+    def on(
+        cls,
+        sample: Measurement,
+        grade: str | None = None,
+        confidence: float | None = None,
+        reason: str | None = None,
+        *,
+        score: float | None = None,
+        passed: bool | None = None,
+        reason_code: ReasonCode = ReasonCode.NOT_JUDGED,
+    ) -> "Verdict":
+        """Make a verdict on a measured sample. `reason_code` counts only if there is a reason."""
+        return cls(
+            file=sample.file,
+            grade=grade,
+            confidence=confidence,
+            reason=reason,
+            features=sample.features,
+            simulated=sample.simulated,
+            field=sample.field,
+            score=score,
+            passed=passed,
+            reason_code=reason_code if reason else None,
+        )

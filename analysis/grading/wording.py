@@ -1,0 +1,41 @@
+"""Features and their ranges in words, with units."""
+
+from surfgrade.analysis.parameter_names import UNITS
+
+_UNIT_BY_START = {
+    "normals.angle": "°",
+    "heap.lumps_over": "",
+    "gloss.Gloss": "GU",
+    "gloss.Rspec": "GU",
+    "gloss.Haze": "HU",
+    "gloss.LogHaze": "HU log",
+}
+_UNIT_BY_ENDING = {"_mm": "mm", "_deg": "°", "_g_ml": "g/ml", "_ml": "ml", "_percent": "%"}
+
+
+def unit_of(feature: str) -> str:
+    """The unit of a feature, or "" if it has none or is not one of ours."""
+    for start, unit in _UNIT_BY_START.items():
+        if feature.startswith(start):
+            return unit
+    for ending, unit in _UNIT_BY_ENDING.items():
+        if feature.endswith(ending):
+            return unit
+    return UNITS.get(feature.rpartition(".")[2], "")
+
+
+def with_unit(value: float, feature: str) -> str:
+    """A feature's value with its unit, such as "250 µm"."""
+    return f"{value:.5g} {unit_of(feature)}".rstrip()
+
+
+def describe_range(feature: str, above: float | None, at_most: float | None) -> str:
+    """A condition on a feature, such as "250 µm < WB.Sal ≤ 400 µm". None is an open end."""
+    if at_most is None:
+        return (
+            f"{feature} is anything"
+            if above is None
+            else f"{feature} > {with_unit(above, feature)}"
+        )
+    upper = f"{feature} ≤ {with_unit(at_most, feature)}"
+    return upper if above is None else f"{with_unit(above, feature)} < {upper}"
