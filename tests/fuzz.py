@@ -19,11 +19,11 @@ import numpy as np
 
 import specimens
 import surfgrade
-from surfgrade.analysis.tables.features import feature_columns, measurements_in
-from surfgrade.analysis.tables.reading import read_table
+from surfgrade.analysis.grading.examples import TableOptions, examples_in_table
 
 FORMATS = "bare number_text obj ply polygons zygo zygo_asc zygo_dat"
-TRACED = ["tables", "feature_tables", "formats", *(f"formats.{name}" for name in FORMATS.split())]
+TABLES = [f"tables.{name}" for name in ("rows", "header", "reading", "samples", "columns")]
+TRACED = [*TABLES, "formats", *(f"formats.{name}" for name in FORMATS.split())]
 
 
 def seeds(ending, path):
@@ -64,8 +64,7 @@ def main(ending, *options):
         path.write_bytes(data)
         with contextlib.suppress(surfgrade.InputError):
             if ending == "table":
-                table = read_table(path)
-                measurements_in(table, "", feature_columns(table, []))
+                examples_in_table(path, TableOptions())
             else:
                 surfgrade.measure(path, "raw", pitch_um=1, unit="um", threads=1)
 

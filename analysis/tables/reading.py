@@ -1,57 +1,151 @@
-"""Tables as people and spreadsheets save them: the one place where they are split and parsed."""
+"""A table with named columns, read from a text file or a workbook as people save them."""
 
-import csv
 import math
 import re
-import unicodedata
-import warnings
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from surfgrade.analysis.errors import InputError, library_errors
-
-UNDEFINED = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none", "bad", "***"}
-_CELL_START, _FORMULA_START = r"(^|[,;\t\r\n])", r"""(?='*(?:[\t\r]|[ "]*[=+@-]))"""
-_FORMULA = re.compile(_CELL_START + _FORMULA_START)
-_GUARD = re.compile(f"{_CELL_START}'{_FORMULA_START}")
-WORKBOOKS = (".xlsx", ".xlsm")
-Grid = list[tuple[int, list[str]]]  # the rows that hold anything, each with its line number
+from surfgrade.analysis.errors import InputError
+from surfgrade.analysis.tables.cells import (
+    certain_decimal_mark,
+    is_number,
+    is_undefined,
+    number_in,
+    plain_name,
+    unguarded,
+)
+from surfgrade.analysis.tables.header import find_header
+from surfgrade.analysis.tables.rows import Row, read_rows, report_left_out
 
 
 @dataclass(frozen=True, slots=True)
 class Table:
+    """Rows of text under a header. Every row has as many cells as the header."""
+
+    path: Path
     header: list[str]
-    rows: list[list[str]]
-    line_numbers: list[int]
-    decimal_mark: str
+    units: list[str]  # from a row of units; empty where none is stated
+    rows: list[Row]
+
+    @property
+    def line_numbers(self) -> list[int]:
+        """Where a person finds each row in the file."""
+        return [row.line for row in self.rows]
 
     def find(self, *names: str) -> int | None:
-        """The first column with one of these names, in any letter case."""
-        folded = [name.casefold() for name in self.header]
-        return next((folded.index(n.casefold()) for n in names if n.casefold() in folded), None)
+        """The column with the first of these names that the table has.
 
-    def texts(self, column: int) -> list[str]:
-        return [_unguarded(row[column]) for row in self.rows]
+        Letter case does not matter, and a space, a hyphen and an underscore are alike.
+        """
+        keys = [_heading_key(heading) for heading in self.header]
+        for name in names:
+            places = [place for place, key in enumerate(keys) if key == _heading_key(name)]
+            exact = [place for place in places if self.header[place] == name]
+            matches = exact or places
+            if len(matches) > 1:
+                raise InputError(f"two columns are called {name}: rename one of them")
+            if matches:
+                return matches[0]
+        return None
 
-    def names(self, column: int) -> list[str]:
-        """Texts that are compared: without odd spaces, or the .0 that a number may have gained."""
-        plain = (
-            " ".join(unicodedata.normalize("NFKC", text).split()) for text in self.texts(column)
-        )
-        return [re.sub(r"^(-?\d+)[.,]0+$", r"\1", text) for text in plain]
+    def texts(self, column: int | None) -> list[str]:
+        """The cells of a column, which are all empty if the table lacks it."""
+        if column is None:
+            return [""] * len(self.rows)
+        return [unguarded(row.cells[column]) for row in self.rows]
 
-    def numbers(self, column: int) -> list[float | None]:
+    def names(self, column: int | None) -> list[str]:
+        """The texts of a column in the form in which they are compared."""
+        return list(map(plain_name, self.texts(column)))
+
+    def numbers(self, column: int | None) -> list[float | None]:
+        """The values of a column, with None where one is missing. Any other text is refused."""
+        if column is None:
+            return [None] * len(self.rows)
+        mark = self._decimal_mark(column)
+        other_mark = "," if mark == "." else "."
         values = []
-        for line, row in zip(self.line_numbers, self.rows, strict=True):
-            try:
-                values.append(parse_number(row[column], self.decimal_mark))
-            except ValueError as error:
+        for row in self.rows:
+            cell = row.cells[column]
+            value = number_in(cell)
+            if value is None and not is_undefined(cell):
+                raise InputError(f"{self._place(row, column)}: {cell!r} is not a number")
+            if value is not None and other_mark in cell:
                 raise InputError(
-                    f"line {line}, column {self.header[column]}: {row[column]!r} is not a number "
-                    f"with the decimal mark {self.decimal_mark!r} and no thousands separator"
-                ) from error
+                    f"{self._place(row, column)}: the {other_mark!r} in {cell} could be a decimal "
+                    "or thousands mark: save all numbers with a decimal point and no other mark"
+                )
+            values.append(value)
         return values
+
+    def without(self, is_unwanted: Callable[[Row], bool], why: str) -> "Table":
+        """The table less some rows, which are named to the user. No row is dropped otherwise."""
+        kept: list[Row] = []
+        dropped: list[Row] = []
+        for row in self.rows:
+            if is_unwanted(row):
+                dropped.append(row)
+            else:
+                kept.append(row)
+        report_left_out(self.path, dropped, why)
+        return replace(self, rows=kept)
+
+    def _place(self, row: Row, column: int) -> str:
+        return f"line {row.line}, column {self.header[column]}"
+
+    def _decimal_mark(self, column: int) -> str:
+        """As the column proves it, or else as the rest of the table does."""
+        own_cells = [row.cells[column] for row in self.rows]
+        mark = next(filter(None, map(certain_decimal_mark, own_cells)), None)
+        if mark is None and any("," in cell or "." in cell for cell in own_cells):
+            all_cells = (cell for row in self.rows for cell in row.cells)
+            mark = next(filter(None, map(certain_decimal_mark, all_cells)), None)
+        return mark or "."
+
+
+def read_table(path: Path) -> Table:
+    """The table in a file, without its titles, comments and repeated headers."""
+    return table_of(path, read_rows(path))
+
+
+def table_of(path: Path, rows: Sequence[Row]) -> Table:
+    """The table that the rows of a file make."""
+    header = find_header(rows)
+    report_left_out(path, rows[: header.start], "above the header")
+    header_rows = [row.cells for row in rows[header.start : header.end]]
+    table = Table(path, header.names, header.units, list(rows[header.end :]))
+    table = table.without(lambda row: row.cells in header_rows, "the header again")
+    table = table.without(_is_comment, "a comment or a rule")
+    if not table.rows:
+        raise InputError("holds no table: there is no row below the header")
+    return replace(table, rows=[_as_wide_as(header.names, row) for row in table.rows])
+
+
+def _heading_key(heading: str) -> str:
+    return re.sub(r"[\s_-]", "", plain_name(heading).casefold())
+
+
+def _is_comment(row: Row) -> bool:
+    """A row with values is no comment, since a sample may be called `# 10`."""
+    if not any(character.isalnum() for cell in row.cells for character in cell):
+        return True
+    return row.cells[0].startswith("#") and not any(map(is_number, row.cells[1:]))
+
+
+def _as_wide_as(names: Sequence[str], row: Row) -> Row:
+    """A row of values with too few or too many cells is refused, as its values may be shifted."""
+    last_named = max(place for place, name in enumerate(names) if name)
+    is_short = len(row.cells) <= last_named and any(map(is_number, row.cells[1:]))
+    if is_short or any(row.cells[len(names) :]):
+        raise InputError(
+            f"line {row.line} has {len(row.cells)} cells, and the header {last_named + 1}"
+        )
+    return Row(row.line, [row.cell(column) for column in range(len(names))])
+
+
+# For the readers of surfaces saved as text.
+UNDEFINED = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none", "bad", "***"}
 
 
 def read_lines(path: Path) -> list[str]:
@@ -87,77 +181,3 @@ def parse_number(cell: str, decimal_mark: str) -> float | None:
         raise ValueError(cell)
     value = float(cell.replace(",", ".").replace("−", "-"))
     return value if math.isfinite(value) else None
-
-
-def read_table(path: Path) -> Table:
-    return table_in(read_grid(path))
-
-
-def read_grid(path: Path) -> Grid:
-    cells = _workbook_cells(path) if path.suffix.lower() in WORKBOOKS else _delimited_cells(path)
-    return [(line, row) for line, row in cells if any(row) and not row[0].startswith("# ")]
-
-
-def _delimited_cells(path: Path) -> Grid:
-    if path.suffix.lower() in (".xls", ".ods"):
-        raise InputError("is a kind of workbook that is not read: save it as .xlsx or CSV UTF-8")
-    lines = read_lines(path)
-    separator = find_separator(lines) or ","
-    reader = csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True)
-    try:
-        return [(reader.line_num, [cell.strip().strip("\0") for cell in row]) for row in reader]
-    except csv.Error as error:
-        raise InputError(f"line {reader.line_num}: {error}") from error
-
-
-def _workbook_cells(path: Path) -> Grid:
-    """Of the sheet that it was saved on. A formula gives the value that was saved with it."""
-    import openpyxl
-
-    with path.open("rb") as file, library_errors("workbook"), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about styles and extensions, which hold no values
-        book = openpyxl.load_workbook(file, data_only=True)
-        sheet = book.active if book.active in book.worksheets else book.worksheets[0]
-        rows = list(sheet.values)
-    return [
-        (line, ["" if cell is None else str(cell).strip() for cell in row])
-        for line, row in enumerate(rows, 1)
-    ]
-
-
-def table_in(filled: Grid) -> Table:
-    # A title fills few cells. The header is the first row that fills most of them.
-    most = max((sum(map(bool, row)) for _, row in filled), default=0)
-    start = next(
-        (i for i, (_, r) in enumerate(filled) if sum(map(bool, r)) > max(1, most * 0.7)), -1
-    )
-    if start < 0 or start + 1 == len(filled):
-        raise InputError("holds no table: a header and rows of at least two columns are needed")
-    header = filled[start][1]
-    body = [(line, row) for line, row in filled[start + 1 :] if row != header]
-    width = max(place for place, name in enumerate(header) if name) + 1
-    for line, row in body:
-        if len(row) < width or any(row[width:]):
-            raise InputError(f"line {line} has {len(row)} cells, and the header {width}")
-    if repeated := [name for place, name in enumerate(header) if name and name in header[:place]]:
-        raise InputError(f"two columns are called {repeated[0]}")
-    rows = [row[:width] for _, row in body]
-    mark = find_decimal_mark(cell for row in rows for cell in row)
-    return Table(header[:width], rows, [line for line, _ in body], mark)
-
-
-def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
-        csv.writer(file).writerows(map(guarded, row) for row in (header, *rows))
-
-
-def guarded(cell: object) -> object:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe.
-
-    So does text after a separator: a spreadsheet in another locale starts a new cell there.
-    """
-    return _FORMULA.sub(r"\1'", cell) if isinstance(cell, str) else cell
-
-
-def _unguarded(cell: str) -> str:
-    return _GUARD.sub(r"\1", cell) if "'" in cell else cell

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from surfgrade.analysis.tables.reading import guarded
+from surfgrade.analysis.tables.cells import guarded
 from surfgrade.daemon.store.database import reading
 from surfgrade.daemon.store.eventlog import timestamp
 from surfgrade.daemon.store.queries import LAST_LABEL, LAST_REGRADE, where

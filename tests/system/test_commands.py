@@ -16,7 +16,7 @@ from harness import COMMAND
 from inline import json_lines, surfgrade
 from labelled import ladder
 from specimens import rough, zygo_dat
-from surfgrade.analysis.tables.reading import write_table
+from surfgrade.analysis.tables.writing import write_table
 from surfgrade.api.measurer import Measurer
 
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import surfgrade
 from specimens import rough, zygo_dat
-from surfgrade.analysis.tables.gloss import gloss_name
-from surfgrade.analysis.tables.reading import write_table
+from surfgrade.analysis.tables.headings import gloss_name
+from surfgrade.analysis.tables.writing import write_table
 
 HEADER = ["Batch", "grade", "Gloss 20°", "LogH", "HAZE", "R_spec (GU)", "Temp", "12.75"]
 FEATURES = ["gloss.Gloss20", "gloss.LogHaze", "gloss.Haze", "gloss.Rspec"]

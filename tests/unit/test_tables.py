@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import surfgrade
-from surfgrade.analysis.tables.reading import read_table, write_table
+from surfgrade.analysis.tables.reading import read_table
+from surfgrade.analysis.tables.writing import write_table
 
 CLEAN = "id,grade,Gloss,Haze\n" + "".join(
     f"{n + 1},{'ab'[n % 2]},{40 + 30 * (n % 2) + n / 8},{1.5 + n % 3 / 4}\n" for n in range(12)
@@ -43,7 +44,7 @@ def test_a_table_as_people_save_it_gives_the_clean_one_s_model(tmp_path, clean, 
         (CLEAN.replace("40.25,", ""), "line 4 has 3 cells"),
         (CLEAN.replace("3,a,", "3,,"), "line 4 has no grade"),
         (CLEAN.replace("grade", "panel"), "has no column grade: name one with --label"),
-        ("grade;Sq\na;1,234\nb;2,345\n", "could be a decimal or thousands"),
+        ("grade;Sq\na;1,234\nb;2,345\n", "line 2, column Sq: .* a decimal or thousands"),
     ],
 )
 def test_a_bad_table_is_refused_by_line_and_cause(tmp_path, text, message):
@@ -56,7 +57,7 @@ def test_a_bad_table_is_refused_by_line_and_cause(tmp_path, text, message):
 def test_text_stays_text_in_a_spreadsheet(tmp_path, text):
     write_table(path := tmp_path / "a.csv", ["n", "name"], [[-1.5, text], [2, "b"], [3, "c"]])
     table = read_table(path)
-    assert table.rows[0][1][0] not in "=+-@"
+    assert table.rows[0].cells[1][0] not in "=+-@"
     assert (table.numbers(0)[0], table.texts(1)[0]) == (-1.5, text)
 
 
@@ -67,7 +68,8 @@ def test_a_workbook_gives_the_clean_table_s_model(tmp_path, clean):
         day = datetime.date(2026, 1, int(number))
         book.active.append([int(number), grade, *map(float, readings), day])
     book.save(path := tmp_path / "saved.xlsx")
-    assert (model := surfgrade.train(path)) == clean
+    model = surfgrade.train(path)
+    assert model.training_digest == clean.training_digest
     assert [verdict.grade for verdict in surfgrade.grade_all(path, model)] == list("ab" * 6)
     path.write_bytes(path.read_bytes()[:900])
     with pytest.raises(surfgrade.InputError, match=r"saved\.xlsx: truncated or damaged workbook"):

@@ -7,11 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import structs
 
+from surfgrade.analysis import outputs
 from surfgrade.analysis.errors import InputError, blaming
-from surfgrade.analysis.grading.examples import (
-    Example,
-    examples_in_table,
-)
+from surfgrade.analysis.grading.examples import Example, TableOptions, examples_in_table
 from surfgrade.analysis.grading.joining import GlossReadings
 from surfgrade.analysis.grading.model import Model
 from surfgrade.analysis.grading.retraining import model_to_replace, order_to_keep, with_settings_of
@@ -30,17 +28,6 @@ else:
     papers = lazy_module("surfgrade.analysis.grading.paper_tables")
     training = lazy_module("surfgrade.analysis.grading.training")
     model_report = lazy_module("surfgrade.analysis.report.model_report")
-
-
-class TableOptions(NamedTuple):
-    """Which columns and rows of a table to train on."""
-
-    label: str | None
-    group: str | None
-    quantity: str | None
-    columns: Sequence[str]
-    product: str | None
-    line: str | None
 
 
 class _TrainingSet(NamedTuple):
@@ -94,6 +81,8 @@ def train(
     )
 
     # What can be refused is refused before the long work of measuring.
+    outputs.MODEL.check(out)
+    outputs.REPORT.check(report)
     if out and report and Path(report).resolve() == Path(out).resolve():
         raise InputError(f"{out}: cannot hold both the model and its report")
     earlier = model_to_replace(Path(out)) if out else None
@@ -124,10 +113,8 @@ def _read_training_set(
     is_station = data.suffix.lower() == ".toml"
     if not is_station and not data.is_dir():
         with blaming(data):
-            examples = examples_in_table(
-                data, table.label, table.group, table.quantity, table.columns
-            )
-        return _TrainingSet(examples, measuring.recipe, left_out={})
+            examples, left_out = examples_in_table(data, table)
+        return _TrainingSet(examples, measuring.recipe, left_out)
     if table.quantity or table.columns:
         raise InputError(f"{data}: --quantity and --columns need a table: see measure --csv")
     if is_station:

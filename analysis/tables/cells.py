@@ -1,0 +1,101 @@
+"""What one cell of a table holds: a number, a unit, a name or guarded text."""
+
+import math
+import re
+import unicodedata
+
+from surfgrade.analysis.errors import InputError
+from surfgrade.analysis.surfaces.units import micrometres_per
+
+_UNDEFINED = {
+    *("", "-", "--", "–", "—", "na", "n/a", "#n/a", "#nv", "nan", "null", "none", "bad"),
+    *("inf", "+inf", "-inf", "infinity", "-infinity"),
+}
+_NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_LIKE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
+_NO_UNIT = {"", "-", "1", "no unit", "none"}
+_OTHER_UNITS = {"%", "°", "deg", "rad", "gu", "hu", "ml", "g", "g/ml"}
+_BRACKETS = "()[]<> "
+
+# A spreadsheet in another locale starts a new cell after any of these separators.
+_CELL_START = r"(^|[,;\t\r\n])"
+_FORMULA_START = r"""(?='*(?:[\t\r]|[ "]*[=+@-]))"""
+_FORMULA = re.compile(_CELL_START + _FORMULA_START)
+_GUARD = re.compile(f"{_CELL_START}'{_FORMULA_START}")
+
+
+def is_undefined(cell: str) -> bool:
+    """Whether the cell is empty, or says that there is no value. MountainsMap writes stars."""
+    return cell.casefold() in _UNDEFINED or not cell.strip("*")
+
+
+def is_number(cell: str) -> bool:
+    """Whether the cell is a number, with a decimal point or a decimal comma."""
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def is_word(cell: str) -> bool:
+    """Whether the cell holds text, and not a number or a sign for a missing value."""
+    return not is_number(cell) and not is_undefined(cell)
+
+
+def number_in(cell: str) -> float | None:
+    """The value of a cell that is a number or undefined."""
+    if not is_number(cell):
+        return None
+    value = float(cell.replace(",", ".").replace("−", "-"))
+    return value if math.isfinite(value) else None
+
+
+def certain_decimal_mark(cell: str) -> str | None:
+    """The decimal mark that a number proves. 1,234 proves none, since it may mean 1234."""
+    if not is_number(cell) or _LIKE_THOUSANDS.fullmatch(cell):
+        return None
+    return next((mark for mark in ".," if mark in cell), None)
+
+
+def plain_name(text: str) -> str:
+    """A name as it is compared: without odd spaces, or the .0 that a number may have gained."""
+    spaced = " ".join(unicodedata.normalize("NFKC", text).split())
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", spaced)
+
+
+def plain_unit(text: str) -> str:
+    """A unit as it is compared: `[µm³/µm²]` gives `um3/um2`, and `<no unit>` gives nothing."""
+    bare = unicodedata.normalize("NFKC", text.replace("º", "°")).strip(_BRACKETS).casefold()
+    if bare in _NO_UNIT:
+        return ""
+    return bare.replace("\N{GREEK SMALL LETTER MU}", "u").replace("^", "")
+
+
+def length_um(unit: str) -> float | None:
+    """How many µm a length unit is, also as a volume per area. None for any other unit."""
+    plain = plain_unit(unit)
+    volume_per_area = re.fullmatch(r"(\w+)3/(\w+)2", plain)
+    try:
+        if volume_per_area:
+            volume, area = volume_per_area.groups()
+            return micrometres_per(volume) ** 3 / micrometres_per(area) ** 2
+        return micrometres_per(plain)
+    except InputError:
+        return None
+
+
+def is_unit(text: str) -> bool:
+    """Whether the text is a unit that is usual for texture, heaps or gloss."""
+    plain = plain_unit(text)
+    return plain in _OTHER_UNITS or length_um(plain) is not None
+
+
+def guarded(cell: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    if isinstance(cell, str):
+        return _FORMULA.sub(r"\1'", cell)
+    return cell
+
+
+def unguarded(cell: str) -> str:
+    """The text as it was before `guarded`."""
+    if "'" in cell:
+        return _GUARD.sub(r"\1", cell)
+    return cell
