@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from msgspec import Struct
 
+from surfgrade.analysis import outputs
 from surfgrade.analysis.documents import digest, load_json, save_json
 from surfgrade.analysis.errors import InputError, blaming
 from surfgrade.analysis.grading import defects, judging
@@ -77,6 +78,7 @@ class Model(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as JSON. A file that is already there is replaced."""
+        outputs.MODEL.check(path)
         save_json(Path(path), self)
 
     def rules(self) -> list[str]:

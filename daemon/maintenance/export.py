@@ -3,14 +3,19 @@
 import csv
 import io
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import starmap
 from pathlib import Path
 
 import msgspec
 
+from surfgrade.analysis import outputs
+from surfgrade.analysis.documents import replacing
 from surfgrade.analysis.tables.cells import guarded
+from surfgrade.analysis.tables.writing import write_table
 from surfgrade.daemon.store.database import reading
 from surfgrade.daemon.store.eventlog import timestamp
 from surfgrade.daemon.store.queries import LAST_LABEL, LAST_REGRADE, where
@@ -42,12 +47,31 @@ class _Named(msgspec.Struct):
     features: dict[str, msgspec.Raw] = {}
 
 
-def csv_lines(data: Path, selection: Selection, decimal_comma: bool = False) -> Iterator[str]:
-    """Each sample with its latest result. It starts with the mark that tells Excel of UTF-8."""
-    text, named = io.StringIO(), msgspec.json.Decoder(_Named)
-    writer = csv.writer(text, delimiter=";" if decimal_comma else ",")
+def write_export(out: Path, data: Path, selection: Selection, decimal_comma: bool = False) -> None:
+    """Write the table in the format that the ending of `out` names."""
+    outputs.TABLE.check(out)
+    ending = out.suffix.lower()
+    if ending == ".xlsx":
+        with closing(_rows(data, selection)) as rows:
+            header, _ = next(rows)
+            write_table(out, list(map(str, header)), ([*cells, *rest] for cells, rest in rows))
+        return
+    lines = csv_lines(data, selection, decimal_comma, use_tabs=ending == ".tsv")
+    with replacing(out) as draft, draft.open("wb") as file:
+        file.writelines(map(str.encode, lines))
 
-    def line(cells: Sequence[object], numbers: Sequence[float | None] = ()) -> str:
+
+def csv_lines(
+    data: Path, selection: Selection, decimal_comma: bool = False, *, use_tabs: bool = False
+) -> Iterator[str]:
+    """Each sample with its latest result. It starts with the mark that tells Excel of UTF-8."""
+    separator = ";" if decimal_comma else ","
+    if use_tabs:
+        separator = "\t"
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=separator)
+
+    def line(cells: Sequence[object], numbers: Sequence[float | None]) -> str:
         text.seek(0)
         text.truncate()
         writer.writerow([_with_comma(c) if decimal_comma else c for c in map(guarded, cells)])
@@ -55,15 +79,26 @@ def csv_lines(data: Path, selection: Selection, decimal_comma: bool = False) -> 
             return text.getvalue()
         # Most of the file. The JSON encoder prints floats faster than the CSV writer.
         rest = msgspec.json.encode(numbers).decode()[1:-1].replace("null", "")
+        rest = rest.replace(",", separator)
         if decimal_comma:
-            rest = rest.replace(",", ";").replace(".", ",")
-        return f"{text.getvalue()[:-2]}{writer.dialect.delimiter}{rest}\r\n"
+            rest = rest.replace(".", ",")
+        return f"{text.getvalue()[:-2]}{separator}{rest}\r\n"
 
+    with closing(_rows(data, selection)) as rows:
+        yield "\ufeff" + line(*next(rows))
+        yield from starmap(line, rows)
+
+
+def _rows(
+    data: Path, selection: Selection
+) -> Generator[tuple[list[object], list[float | None]], None, None]:
+    """The header, and then for each sample the cells about it and its features."""
+    named = msgspec.json.Decoder(_Named)
     with reading(data) as database:
         names: dict[str, object] = {}
         for _, body, _ in _results(database, selection):
             names.update(named.decode(body).features)
-        yield "\ufeff" + line([*_COLUMNS, *names])
+        yield [*_COLUMNS, *names], []
         for accepted, body, label in _results(database, selection):
             event = decode_event(body)
             features = {} if isinstance(event, FailedEvent) else event.features
@@ -71,7 +106,7 @@ def csv_lines(data: Path, selection: Selection, decimal_comma: bool = False) -> 
             cells += [accepted, label, event.__struct_config__.tag]
             cells += [getattr(event, name, None) for name in _OF_THE_RESULT]
             cells += [event.source.name, event.source.sha256]
-            yield line(cells, list(map(features.get, names)))
+            yield cells, list(map(features.get, names))
 
 
 def _results(database: sqlite3.Connection, only: Selection) -> sqlite3.Cursor:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from surfgrade.analysis import outputs
 from surfgrade.analysis.batch import flattened, for_each
 from surfgrade.analysis.errors import InputError, blaming
 from surfgrade.analysis.grading.adjusting import with_limits, with_thresholds
@@ -91,6 +92,7 @@ def adjust(
 
     What is not given stays as it is. An infinite limit removes that limit.
     """
+    outputs.MODEL.check(out)
     adjusted = _loaded(model)
     sets_limits = pass_from is not None or pass_to is not None
     with blaming("the model" if isinstance(model, Model) else model):

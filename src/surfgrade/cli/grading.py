@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from surfgrade.analysis import outputs
 from surfgrade.cli.history import label, regrade
 from surfgrade.cli.options import (
     FieldSide,
@@ -49,6 +50,7 @@ def grade(
     as_json: Json = False,
 ) -> None:
     """Grade files, the fields of a stitch, or the rows of a table."""
+    outputs.REPORT.check(report)
     loaded = models.load_model(model)
     paths = input_files(inputs, report)
     figures = measurer.Figures.of(paths, pictures=bool(report))

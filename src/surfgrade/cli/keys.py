@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 import typer
 
+from surfgrade.analysis import outputs
 from surfgrade.analysis.errors import InputError, blaming
 from surfgrade.cli.output import Json, aligned, emit, say
 from surfgrade.cli.station import DEFAULT_CONFIG, ConfigFile, own_config
@@ -48,6 +49,7 @@ def issue(
     from surfgrade.daemon.config.keys import public_key
     from surfgrade.daemon.config.station import RemoteConfig
 
+    outputs.KEY_FILE.check(out)
     station = own_config(config)
     if not station.network:
         raise InputError(f'{config}: takes no keys: add listen = "0.0.0.0" under [network]')

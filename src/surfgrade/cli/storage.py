@@ -68,7 +68,9 @@ def verify(
 
 
 def export(
-    out: Annotated[Path | None, typer.Option(help="[default: standard output]")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help=".csv, .tsv or .xlsx. [default: CSV on standard output]")
+    ] = None,
     line: Annotated[Line | None, typer.Option(help="Only this line.")] = None,
     lot: Annotated[str | None, typer.Option(help="Only this lot.")] = None,
     product: Annotated[str | None, typer.Option(help="Only this product.")] = None,
@@ -83,18 +85,16 @@ def export(
     ] = False,
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
-    """Write CSV with a row for each sample: its latest result and its features."""
-    from surfgrade.analysis.documents import replacing
-    from surfgrade.daemon.maintenance.export import Selection, csv_lines
+    """Write a table with a row for each sample: its latest result and its features."""
+    from surfgrade.daemon.maintenance.export import Selection, csv_lines, write_export
 
     data = Path(own_config(config).data)
     check_outputs([config, data / "station.sqlite"], out)
-    lines = csv_lines(data, Selection(line, lot, product, since, until), decimal_comma)
-    if not out:
-        sys.stdout.buffer.writelines(map(str.encode, lines))
-        return
-    with replacing(out) as draft, draft.open("wb") as file:
-        file.writelines(map(str.encode, lines))
+    selection = Selection(line, lot, product, since, until)
+    if out:
+        write_export(out, data, selection, decimal_comma)
+    else:
+        sys.stdout.buffer.writelines(map(str.encode, csv_lines(data, selection, decimal_comma)))
 
 
 def audit(config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False) -> None:
