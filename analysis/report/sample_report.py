@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from surfgrade.analysis.grading.model import Verdict
+from surfgrade.analysis.grading.stitch import verdict_of_fields
 from surfgrade.analysis.measurement import Measurement
 from surfgrade.analysis.parameter_names import UNITS, tabulated
 from surfgrade.analysis.recipes import Recipe
@@ -14,6 +15,13 @@ from surfgrade.analysis.report.colours import shades
 from surfgrade.analysis.report.drawing import Drawings
 from surfgrade.analysis.report.page import write_page
 from surfgrade.analysis.report.picture import Picture, number
+
+_PASS_WORDS = {True: "pass", False: "FAIL", None: "none"}
+_PASS_STYLES = {
+    True: "background: #dcefe0; color: #14532d",
+    False: "background: #b42318; color: #fff",
+    None: "",
+}
 
 
 @dataclass(slots=True)
@@ -48,20 +56,38 @@ def write_report(
         units=UNITS,
         tabulated=tabulated,
         field_maps=_field_maps,
+        verdict_of_fields=verdict_of_fields,
     )
 
 
+def _verdict_maps(verdicts: list[Verdict]) -> list[tuple[str, list[str], list[str]]]:
+    """The title, texts and styles of the maps of grades, of scores, and of pass or fail."""
+    maps = []
+    grades = [verdict.grade for verdict in verdicts]
+    scores = [verdict.score for verdict in verdicts]
+    has_scores = set(scores) != {None}
+    if any(grades) or not has_scores:
+        order = sorted(filter(None, set(grades)), key=lambda name: (len(name), name))
+        styles = shades([order.index(grade) if grade else None for grade in grades])
+        maps.append(("Grade", [grade or "none" for grade in grades], styles))
+    if has_scores:
+        maps.append(("Score", [number(score, 3) for score in scores], shades(scores)))
+    if any(verdict.passed is not None for verdict in verdicts):
+        texts = [_PASS_WORDS[verdict.passed] for verdict in verdicts]
+        styles = [_PASS_STYLES[verdict.passed] for verdict in verdicts]
+        maps.append(("Limits", texts, styles))
+    return maps
+
+
 def _field_maps(results: list[Measurement | Verdict]) -> list[_FieldMap]:
-    """The grade of each field if it has one, then Sq in each band."""
+    """The verdict on each field if it has one, then Sq in each band."""
     columns = 1 + max(result.field.column for result in results if result.field)
     hints = [result.reason or "" for result in results]
     maps = []
     verdicts = [result for result in results if isinstance(result, Verdict)]
     if verdicts:
-        grades = sorted({v.grade for v in verdicts if v.grade}, key=lambda name: (len(name), name))
-        styles = shades([grades.index(v.grade) if v.grade else None for v in verdicts])
-        texts = [verdict.grade or "none" for verdict in verdicts]
-        maps.append(_FieldMap("Grade", columns, list(zip(texts, styles, hints, strict=True))))
+        for title, texts, styles in _verdict_maps(verdicts):
+            maps.append(_FieldMap(title, columns, list(zip(texts, styles, hints, strict=True))))
     names = (name for result in results for name in result.features)
     for name in dict.fromkeys(name for name in names if name.endswith(".Sq")):
         values = [result.features.get(name) for result in results]
