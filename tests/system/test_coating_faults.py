@@ -125,6 +125,16 @@ def test_stitches_that_came_while_the_station_was_down_are_graded_by_field_and_w
     truth = api.measure(loose.stitched()).features
     assert smooth["features"]["WB.Sq"] == pytest.approx(truth["WB.Sq"], rel=0.03)
 
+    # Training from the archive takes the fields alone, and keeps the limits of the model.
+    with api.Client(station.config) as client:
+        for event in (rough, smooth):
+            client.label(event["sample_id"], event["grade"])
+    model = station.folder / "models" / "coating.json"
+    api.adjust(model, model, pass_from=5)
+    trained = api.train(station.config, model, method="squid")
+    assert (trained.validation.samples, trained.limits) == (72, (5, None))
+    assert trained.sides_mm[0] == trained.sides_mm[1]
+
 
 @pytest.mark.skipif(not Path("/dev/shm").is_mount(), reason="needs a second volume")
 def test_a_share_that_is_unmounted_does_not_pass_for_an_empty_one(tmp_path):
