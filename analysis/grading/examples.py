@@ -10,7 +10,7 @@ from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.grading.folders import graded_inputs
 from surfgrade.analysis.measurement import Measurement
 from surfgrade.analysis.tables.columns import Column, choose_columns, columns_of
-from surfgrade.analysis.tables.features import OWN_COLUMNS, measurements_in, reasons_against
+from surfgrade.analysis.tables.features import measurements_in, provenance_columns, reasons_against
 from surfgrade.analysis.tables.reading import Table
 from surfgrade.analysis.tables.samples import (
     GRADE_COLUMNS,
@@ -91,7 +91,7 @@ def examples_in_table(path: Path, options: TableOptions) -> TableExamples:
     grouped_by = _column(table, "--group", options.group) if options.group else named_by
     table = sample_rows(table, grouped_by, target)
     table = _rows_to_train_on(table, target, options)
-    in_other_use = [target, grouped_by, named_by, *map(table.find, ("product", *OWN_COLUMNS))]
+    in_other_use = [target, grouped_by, named_by, table.find("product"), *provenance_columns(table)]
     choice = choose_columns(table, in_other_use, options.columns)
     truths = _truths(table, target, is_quantity=bool(options.quantity))
     specimens = _specimens(table, grouped_by)

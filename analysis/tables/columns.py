@@ -70,9 +70,14 @@ def choose_columns(
         raise InputError(f"has no column of measurements among: {', '.join(table.header)}")
     left_out = {}
     for place in places:
-        if place not in chosen and any(table.texts(place)):
-            why = reason if _holds_numbers(table, place) else "text"
-            left_out[_shown_name(table, place)] = why
+        if place in chosen:
+            continue
+        if _holds_numbers(table, place):
+            left_out[_shown_name(table, place)] = reason
+        elif any(table.texts(place)):
+            left_out[_shown_name(table, place)] = "text"
+        elif table.header[place]:
+            left_out[_shown_name(table, place)] = "empty"
     return ColumnChoice(_by_feature_name(table, chosen, recognised), left_out)
 
 

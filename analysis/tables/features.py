@@ -20,9 +20,6 @@ from surfgrade.analysis.text import decode_text
 _TEXT_COLUMNS = ("file", "recipe", "recipe_digest", "simulated", "reason")
 _NUMBER_COLUMNS = ("dy_um", "dx_um", "side_mm", "valid_fraction")
 _FIELD_COLUMNS = ("field_row", "field_column", "field_y_mm", "field_x_mm")
-OWN_COLUMNS = (*_TEXT_COLUMNS, *_NUMBER_COLUMNS, *_FIELD_COLUMNS)
-"""The columns that say how a row was measured."""
-
 _FALSE = {"", "0", "no", "false", "falsch", "faux", "falso", "onwaar"}
 _TOP_BYTES = 1 << 14
 
@@ -109,6 +106,14 @@ def measurements_in(table: Table, columns: Mapping[str, Column]) -> list[Measure
             )
         )
     return measurements
+
+
+def provenance_columns(table: Table) -> list[int | None]:
+    """The columns that say how each row was measured, and so hold no features."""
+    if table.find("recipe_digest") is None:
+        names = ("file", "simulated", *_NUMBER_COLUMNS)
+        return list(map(table.find, names))
+    return list(map(table.find, (*_TEXT_COLUMNS, *_NUMBER_COLUMNS, *_FIELD_COLUMNS)))
 
 
 def reasons_against(table: Table) -> list[str | None]:

@@ -70,7 +70,10 @@ class Table:
             cell = row.cells[column]
             value = number_in(cell)
             if value is None and not is_undefined(cell):
-                raise InputError(f"{self._place(row, column)}: {cell!r} is not a number")
+                raise InputError(
+                    f"{self._place(row, column)}: {cell!r} is not a number: "
+                    "write plain digits with no thousands separator, or leave the cell empty"
+                )
             if value is not None and other_mark in cell:
                 raise InputError(
                     f"{self._place(row, column)}: the {other_mark!r} in {cell} could be a decimal "

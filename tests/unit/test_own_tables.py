@@ -100,7 +100,9 @@ def test_every_form_of_an_export_holds_the_same_table(tmp_path, config, options)
     sq = next(name for name in table.header if name.endswith(".Sq"))
     expected = [float(row[sq]) if row[sq] else None for row in rows]
     assert any(expected)
-    assert table.numbers(table.find(sq)) == pytest.approx(expected, rel=1e-14)
+    # A workbook keeps 16 digits, and None becomes NaN here.
+    values = np.array(table.numbers(table.find(sq)), float)
+    np.testing.assert_allclose(values, np.array(expected, float), rtol=1e-14)
 
 
 @pytest.mark.parametrize("ending", [".csv", ".tsv", ".xlsx"])
