@@ -39,6 +39,7 @@ class PlacedHeap:
 
     sampler: Sampler
     coarse_mm: Floats  # all of its heights, at the pitch that it was placed with
+    is_moved: bool = False  # from where it lay in its file
     has_base: bool = True  # if False, the surface is as it lay in its file
     is_whole: bool = True  # if False, the surface ends partway up the heap's side
 
@@ -63,9 +64,7 @@ def levelled(surface: Surface, pitch_mm: float, foot_mm: float) -> PlacedHeap:
     mesh = _mesh_in_mm(surface)
     if len(mesh.triangles):
         for up in likely_up_directions(mesh.vertices):
-            # At z = 0, a rim would be trusted to stand on a mat there. So it is put well above.
-            beneath_mm = up * ((mesh.vertices @ up).min() - 10)
-            turned = _turned(mesh, up, beneath_mm, pitch_mm)
+            turned = _turned(mesh, up, np.zeros(3), pitch_mm)
             if turned and (placed := _settle(turned, pitch_mm, foot_mm)):
                 return placed
     return replace(original, has_base=False, is_whole=False)
@@ -103,7 +102,7 @@ def _accept(heap: PlacedHeap, base: _Base, pitch_mm: float, foot_mm: float) -> P
     is_whole = cut_off_share <= _MOST_CUT_OFF_SHARE_IF_WHOLE
     # `above_mat` finds a table again by itself, but it needs a rim to be at z = 0.
     if base.rim is not None:
-        if not _is_at_zero(heap, above_mm, base.rim):
+        if heap.is_moved or not _is_at_zero(heap, above_mm, base.rim):
             moved = _put_on(heap, base.plane, pitch_mm)
             if moved is None:
                 return None
@@ -157,7 +156,9 @@ def _lowered_to_rim(heap: PlacedHeap) -> PlacedHeap:
         return heap
     rim_mm = np.median(beneath_mm)
     moved = replace(mesh, vertices=mesh.vertices - [0, 0, rim_mm])
-    return PlacedHeap(replace(heap.sampler, surface=moved), heap.coarse_mm - rim_mm)
+    return replace(
+        heap, sampler=replace(heap.sampler, surface=moved), coarse_mm=heap.coarse_mm - rim_mm
+    )
 
 
 def _put_on(heap: PlacedHeap, plane: Floats, pitch_mm: float) -> PlacedHeap | None:
@@ -177,7 +178,7 @@ def _turned(mesh: Mesh, up: Floats, origin_mm: Floats, pitch_mm: float) -> Place
     rotation = Rotation.align_vectors([[0, 0, 1]], [up])[0].as_matrix()
     turned = replace(mesh, vertices=(mesh.vertices - origin_mm) @ rotation.T)
     try:
-        return as_it_lies(turned, pitch_mm)
+        return replace(as_it_lies(turned, pitch_mm), is_moved=True)
     except InputError:
         return None
 
