@@ -267,7 +267,7 @@ class Discriminants(StoredClassifier, frozen=True, tag="discriminants"):
     intercepts: list[float]
 
     def predict(self, values: Matrix) -> Labels:
-        return np.array(self.labels, np.intp)[self.evidence(values).argmax(axis=1)]
+        return np.asarray(np.take(self.labels, self.evidence(values).argmax(axis=1)), np.intp)
 
     def evidence(self, values: Matrix) -> Matrix:
         return np.asarray(self.scaling(values) @ np.transpose(self.weights) + self.intercepts)

@@ -22,7 +22,7 @@ _COUNT_MARGIN_SD = 2.0
 
 class _Kind(NamedTuple):
     name: str
-    count: str  # the names of its features
+    number: str  # the names of its features
     height: str
     diameter: str
     height_word: str
@@ -31,20 +31,20 @@ class _Kind(NamedTuple):
 _KINDS = (
     _Kind(
         name="pit",
-        count="defects.pit_count",
+        number="defects.pit_count",
         height="defects.pit_depth_max_um",
         diameter="defects.pit_diameter_max_um",
         height_word="deep",
     ),
     _Kind(
         name="bump",
-        count="defects.bump_count",
+        number="defects.bump_count",
         height="defects.bump_height_max_um",
         diameter="defects.bump_diameter_max_um",
         height_word="high",
     ),
 )
-FEATURES = [name for kind in _KINDS for name in (kind.count, kind.height, kind.diameter)]
+FEATURES = [name for kind in _KINDS for name in (kind.number, kind.height, kind.diameter)]
 
 
 class DefectsSeen(Struct, frozen=True):
@@ -57,7 +57,7 @@ class DefectsSeen(Struct, frozen=True):
 
 def has_defect_counts(sample: Measurement) -> bool:
     """Whether the sample was searched for defects, even if none was found."""
-    return all(sample.features.get(kind.count) is not None for kind in _KINDS)
+    return all(sample.features.get(kind.number) is not None for kind in _KINDS)
 
 
 def record_defects(samples: Sequence[Measurement], score: float | None) -> DefectsSeen:
@@ -69,14 +69,14 @@ def record_defects(samples: Sequence[Measurement], score: float | None) -> Defec
         if area_mm2 is None:
             continue
         for kind in _KINDS:
-            per_mm2 = _value(sample, kind.count) / area_mm2
-            most_per_mm2[kind.count] = max(per_mm2, most_per_mm2.get(kind.count, 0.0))
+            per_mm2 = _value(sample, kind.number) / area_mm2
+            most_per_mm2[kind.number] = max(per_mm2, most_per_mm2.get(kind.number, 0.0))
     return DefectsSeen(score, most, most_per_mm2)
 
 
 def describe_defects(sample: Measurement) -> str | None:
     """Say which defects a sample has, as "3 pits, up to ...". None if it has none."""
-    found = [_describe(sample, kind) for kind in _KINDS if _value(sample, kind.count)]
+    found = [_describe(sample, kind) for kind in _KINDS if _value(sample, kind.number)]
     return "; and ".join(found) or None
 
 
@@ -86,7 +86,7 @@ def excess_defects(sample: Measurement, seen: Sequence[DefectsSeen], where: str)
     `where` names the samples that were seen, such as "the training samples".
     """
     for kind in _KINDS:
-        count = _value(sample, kind.count)
+        count = _value(sample, kind.number)
         if not count:
             continue
         found = f"the sample has {_describe(sample, kind)}"
@@ -113,12 +113,12 @@ def _most_on_the_same_area(sample: Measurement, seen: Sequence[DefectsSeen], kin
     """A table may not state the areas. They are then taken to be equal."""
     area_mm2 = _area_mm2(sample)
     if area_mm2 and all(each.most_per_mm2 for each in seen):
-        return area_mm2 * max(each.most_per_mm2[kind.count] for each in seen)
-    return max(each.most[kind.count] for each in seen)
+        return area_mm2 * max(each.most_per_mm2[kind.number] for each in seen)
+    return max(each.most[kind.number] for each in seen)
 
 
 def _describe(sample: Measurement, kind: _Kind) -> str:
-    count = _value(sample, kind.count)
+    count = _value(sample, kind.number)
     text = f"{count:g} {kind.name}" if count == 1 else f"{count:g} {kind.name}s"
     height_um = _value(sample, kind.height)
     diameter_um = _value(sample, kind.diameter)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from surfgrade.analysis.errors import MissingField as MissingField
 from surfgrade.analysis.grading.stitch import stitch_verdict
 from surfgrade.analysis.grading.verdict import Verdict
 from surfgrade.analysis.measurement import MeasuredField as MeasuredField

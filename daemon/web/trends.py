@@ -139,7 +139,7 @@ def trend(index: Index, asked: TrendQuery, choices: list[Series] | None = None) 
 def _unit(quantity: str) -> str:
     if quantity == "score":
         return ""
-    from surfgrade.analysis.grading.rules import unit_of  # which loads numpy
+    from surfgrade.analysis.grading.wording import unit_of  # which loads numpy
 
     return unit_of(quantity)
 
