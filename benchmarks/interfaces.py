@@ -13,9 +13,8 @@ import time
 from contextlib import chdir
 from pathlib import Path
 
-from station import COMMAND, fill_log, new_station, running
-
 import surfgrade
+from station import COMMAND, fill_log, new_station, running
 from surfgrade.simulators.heaps import Heap
 from surfgrade.simulators.optics import Optics
 from surfgrade.simulators.photos import Studio

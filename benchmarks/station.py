@@ -72,12 +72,12 @@ def fill_log(first, count):
         (last,) = database.execute("SELECT max(seq) FROM events").fetchone()
         database.executemany("INSERT INTO events VALUES (?, ?, 'grade', ?)", rows(last))
         database.execute(
-            "INSERT INTO samples (acquisition, accepted, after_seq, state, measured_on) "
-            "SELECT seq, json_extract(body, '$.time'), seq - 1, 'done', 'coating' "
+            "INSERT INTO samples (acquisition, accepted, after_seq, state, line, measured_on) "
+            "SELECT seq, json_extract(body, '$.time'), seq - 1, 'done', 'coating', 'coating' "
             f"FROM events WHERE seq > {last}"
         )
         database.execute(
-            "INSERT INTO imports SELECT CAST(acquisition || '.datx' AS BLOB), 1, 1, '', "
+            "INSERT INTO imports SELECT 'coating', CAST(acquisition || '.datx' AS BLOB), 1, 1, '', "
             f"acquisition FROM samples WHERE acquisition > {last}"
         )
 

@@ -7,6 +7,7 @@ and a file counts as settled once its size and time have not changed for a while
 import errno
 import os
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,7 +38,10 @@ class Stamp:
 class ExportFolder:
     """Lists the folder's files at any depth, and knows how long each has been unchanged."""
 
-    def __init__(self, path: Path, settle_s: float) -> None:
+    def __init__(
+        self, path: Path, settle_s: float, monotonic: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._monotonic = monotonic
         self.path = path
         self._settle_s = settle_s
         self.stamps: dict[str, Stamp] = {}  # by path within the folder, as of the last scan
@@ -47,7 +51,7 @@ class ExportFolder:
 
     def scan(self) -> None:
         """List the folder again. Raises `OSError` if it cannot be listed."""
-        self._scanned = time.monotonic()
+        self._scanned = self._monotonic()
         stamps: dict[str, Stamp] = {}
         try:
             self._check_mounted()
@@ -55,7 +59,7 @@ class ExportFolder:
         except OSError:
             self._since = {}  # the files may have changed while they could not be seen
             raise
-        now = time.monotonic()
+        now = self._monotonic()
         self._since = {
             name: self._since.get(name, now) if self.stamps.get(name) == stamp else now
             for name, stamp in stamps.items()

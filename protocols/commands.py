@@ -15,39 +15,55 @@ Label = Annotated[str, Meta(min_length=1, max_length=200, pattern=r"\A[^\x00-\x1
 
 
 class Message(Struct, frozen=True, tag_field="type", tag=str.lower):
-    pass
+    """A request or an answer. Its `type` is the name of its class in lower case."""
 
 
 class Refused(Message, frozen=True):
+    """The answer to any request that the station does not carry out."""
+
     reason: str
 
 
-class Order(Message, frozen=True, forbid_unknown_fields=True, kw_only=True, omit_defaults=True):
+class Change(Message, frozen=True, forbid_unknown_fields=True, kw_only=True, omit_defaults=True):
     """A command that changes something. It is recorded, with the key that sent it."""
 
     by: Label | None = None  # on whose behalf, in the sender's own words
 
 
-class Trigger(Order, frozen=True):
-    line: Line
+class Trigger(Change, frozen=True):
+    """Asks a line to take one sample."""
+
+    line: Label
     sample_id: Label | None = None
     lot: Label | None = None
     product: Label | None = None
     reference: bool = False  # the line's reference artefact is in place, and no product
 
 
-class Enter(Order, frozen=True, tag="label"):
+class EnterLabel(Change, frozen=True, tag="label"):
+    """Enters the panel's grade for a sample that was measured."""
+
     sample_id: Label
     grade: Label | None  # None withdraws it
     specimen: Label | None = None
     acquisition: Annotated[int, Meta(ge=0, le=2**63 - 1)] | None = None
 
 
-class Regrade(Order, frozen=True):
-    line: Line
+class Regrade(Change, frozen=True):
+    """Has a line's measured samples graded again, by today's recipe and models."""
+
+    line: Label
     sample_id: Label | None = None
     lot: Label | None = None
     product: Label | None = None
+
+
+class Retry(Change, frozen=True):
+    """Has those samples measured that failed through no fault of their own."""
+
+    line: Label | None = None
+    sample_id: Label | None = None
+    lot: Label | None = None
 
 
 class Concern(Message, frozen=True, forbid_unknown_fields=True):
@@ -55,13 +71,18 @@ class Concern(Message, frozen=True, forbid_unknown_fields=True):
 
     source: Literal["web", "opcua", "mqtt"]
     reason: Annotated[str, Meta(max_length=2000)] | None
+    detail: Annotated[str, Meta(max_length=2000)] | None = None  # a library's own error
 
 
 class Noted(Message, frozen=True):
+    """The command was carried out, on so many samples."""
+
     samples: int
 
 
 class Accepted(Message, frozen=True):
+    """The trigger was stored, and its sample will end in one event."""
+
     acquisition: int
     sample_id: str
     log_id: str
@@ -69,26 +90,36 @@ class Accepted(Message, frozen=True):
 
 
 class Replay(Message, frozen=True):
+    """Asks for the events after `since`."""
+
     since: Annotated[int, Meta(ge=0, le=2**63 - 1)]
 
 
 class Events(Message, frozen=True):
+    """One page of the event log."""
+
     log_id: str
     last_seq: int
     events: list[Raw]  # the first of those after `since`: ask again until `last_seq` is reached
 
 
 class Health(Message, frozen=True):
-    pass
+    """Asks for the station's `Status`."""
 
 
-class LineStatus(Struct, frozen=True):
+class LineStatus(Struct, frozen=True, kw_only=True):
+    """What one line is doing."""
+
     activity: str
-    fault: str | None  # what went wrong last, until the line next works
-    model: str | None  # digest
+    model: str | None  # the digest of the model for its default product
+    progress: float | None = None  # of the capture, from 0 to 1, where that is known
+    kind: str = ""
+    can_trigger: bool = True
 
 
 class Status(Message, frozen=True):
+    """The station's state at this moment."""
+
     station: str
     version: str
     log_id: str
@@ -97,12 +128,14 @@ class Status(Message, frozen=True):
     workers: int
     pending: int  # samples accepted that have no event yet
     disk_free_bytes: int
-    lines: dict[str, LineStatus]
+    lines: dict[Line, LineStatus]
     alarms: list[Alarm] = []
     jobs: dict[str, str] = {}  # what workers are doing, by sample id
     disk_days_left: float | None = None  # until capture pauses; None if it is not filling
     dashboard: str | None = None  # its address
+    steps: dict[int, str] = {}  # each job's step, by acquisition
 
 
-Command = Trigger | Replay | Health | Enter | Regrade | Concern
+AnyChange = Trigger | EnterLabel | Regrade | Retry
+Command = AnyChange | Replay | Health | Concern
 Answer = Accepted | Events | Status | Noted | Refused

@@ -1,11 +1,12 @@
 """What the station tells the world. docs/events.schema.json is generated from these classes."""
 
-from typing import Annotated, Any, Literal
+from collections.abc import Iterable
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
 
-Line = Literal["powder", "coating"]
+Line = str  # a line's name in station.toml
 
 
 def _about(text: str) -> Meta:
@@ -32,18 +33,43 @@ class FieldGrade(Struct, frozen=True):
     confidence: float | None
     reason: str | None
     features: dict[str, float | None]
+    score: float | None = None
+    passed: bool | None = None
+
+
+class MatScale(Struct, frozen=True):
+    """How the true size of the mat was known, and the factors that were applied to it."""
+
+    source: Annotated[str, _about("measured, stated, simulated or unmeasured")]
+    x: float
+    y: float
 
 
 class Alarm(Struct, frozen=True):
-    """Something is wrong now. It needs no acknowledging: it goes when its cause is seen to."""
+    """Something is wrong now. It needs no acknowledging: it clears when its cause is fixed."""
 
-    line: Line
+    line: Annotated[Line, _about("An alarm about the whole station is listed once for each line")]
     source: Annotated[
         str, _about("The part at fault, such as turntable, camera, inbox, disk or reference")
     ]
     code: Annotated[str, _about("A stable name for the kind of cause")]
-    reason: Annotated[str, _about("The latest cause, and what to do")]
+    reason: Annotated[str, _about("`problem` and `advice` together")]
     since: Annotated[str, _about("When it was first raised: RFC 3339, UTC")]
+    problem: Annotated[str, _about("What happened, in an operator's words")] = ""
+    advice: Annotated[str, _about("What to do")] = ""
+    clears: Annotated[str, _about("When the alarm will clear")] = ""
+    detail: Annotated[str | None, _about("The error as a library or the system gave it")] = None
+    sample_id: Annotated[str | None, _about("The sample that it last happened to")] = None
+    acquisition: Annotated[int | None, _about("That sample's number")] = None
+    whole_station: Annotated[bool, _about("It concerns the station, and no single line")] = False
+
+
+def distinct_alarms(alarms: Iterable[Alarm]) -> list[Alarm]:
+    """Each alarm once, oldest first, although those of the whole station are listed per line."""
+    unique: dict[tuple[str | None, str], Alarm] = {}
+    for alarm in alarms:
+        unique.setdefault((None if alarm.whole_station else alarm.line, alarm.source), alarm)
+    return sorted(unique.values(), key=lambda alarm: alarm.since)
 
 
 class _SampleEvent(Struct, frozen=True, kw_only=True, tag_field="type"):
@@ -59,13 +85,29 @@ class _SampleEvent(Struct, frozen=True, kw_only=True, tag_field="type"):
     reference: Annotated[
         str | None, _about("Names the artefact, if this is a check for drift and no product")
     ] = None
+    product: Annotated[str | None, _about("As given to the trigger, else the line's")] = None
+    sampled: Annotated[
+        str | None, _about("When the sample was taken: RFC 3339, UTC; null if stored by 0.2.0")
+    ] = None
+    sampling_order: Annotated[
+        int | None,
+        _about("Is higher for a sample that was taken later; where null, use `acquisition`"),
+    ] = None
+    release: Annotated[
+        str | None, _about("The version of surfgrade that made the event; null for 0.2.0")
+    ] = None
+
+    @property
+    def order(self) -> int:
+        """Sort by this to list samples as they were taken, whichever release stored them."""
+        return self.acquisition if self.sampling_order is None else self.sampling_order
 
 
 class _Judged(_SampleEvent, frozen=True, kw_only=True):
     line: Line
     grade: str | None
     confidence: Annotated[float | None, _about("The chance that the grade is right")]
-    reason: Annotated[str | None, _about("Why there is no grade")]
+    reason: Annotated[str | None, _about("Why there is no grade, or why it does not pass")]
     features: Annotated[dict[str, float | None], _about("null stands for undefined")]
     valid_fraction: Annotated[float, _about("Share of the surface that was measured")]
     recipe: Annotated[str, _about("Its name; empty in a regrade that could not measure")]
@@ -77,7 +119,15 @@ class _Judged(_SampleEvent, frozen=True, kw_only=True):
     ] = {}
     score: Annotated[float | None, _about("Between the grades, or a model's estimate")] = None
     passed: Annotated[bool | None, _about("null without a score, or without limits")] = None
-    product: Annotated[str | None, _about("As given to the trigger, else the line's")] = None
+    recipe_digest: Annotated[str | None, _about("SHA-256 of the recipe's settings")] = None
+    reason_code: Annotated[str | None, _about("A stable name for the kind of `reason`")] = None
+    dose_g: Annotated[float | None, _about("The stated mass of a heap")] = None
+    mat_scale: Annotated[MatScale | None, _about("Of a heap that was photographed on a mat")] = None
+
+    @property
+    def has_verdict(self) -> bool:
+        """Whether the sample got a grade, a score, or a pass or fail."""
+        return self.grade is not None or self.score is not None or self.passed is not None
 
 
 class GradeEvent(_Judged, frozen=True, kw_only=True, tag="grade"):
@@ -85,7 +135,7 @@ class GradeEvent(_Judged, frozen=True, kw_only=True, tag="grade"):
 
 
 class RegradeEvent(_Judged, frozen=True, kw_only=True, tag="regrade"):
-    """A sample was graded again from the archive. Its earlier events stand."""
+    """A sample was regraded or retried from the archive. Its earlier events stay in the log."""
 
 
 class FailedEvent(_SampleEvent, frozen=True, kw_only=True, tag="failed"):
@@ -94,6 +144,9 @@ class FailedEvent(_SampleEvent, frozen=True, kw_only=True, tag="failed"):
     line: Annotated[Line | None, _about("null for a file that nobody triggered")]
     code: Annotated[str, _about("A stable name for the kind of cause")]
     reason: str
+    taken_on: Annotated[
+        Line | None, _about("The line that took the sample, triggered or not; null for 0.2.0")
+    ] = None
 
 
 class Heartbeat(Struct, frozen=True, tag_field="type", tag="heartbeat"):
@@ -101,7 +154,7 @@ class Heartbeat(Struct, frozen=True, tag_field="type", tag="heartbeat"):
 
     log_id: str
     last_seq: int
-    alarms: Annotated[list[Alarm], _about("All that stand")] = []
+    alarms: Annotated[list[Alarm], _about("All that are active")] = []
 
 
 Event = GradeEvent | FailedEvent | RegradeEvent
@@ -109,9 +162,11 @@ _decoder: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
 
 
 def decode_event(data: bytes | msgspec.Raw) -> Event:
+    """Read an event from its JSON."""
     return _decoder.decode(data)
 
 
 def event_schema() -> dict[str, Any]:
+    """The JSON Schema of everything that the station publishes."""
     schema = msgspec.json.schema(Event | Heartbeat)
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

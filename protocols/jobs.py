@@ -2,6 +2,14 @@
 
 Workers share no disk with the station. They claim a job, fetch its files in chunks, and renew their
 lease while they work. Every request can be repeated without harm.
+
+A job ends in one of five reports, one for each class of outcome:
+
+    Measured     it worked
+    Failed       the sample is bad, and no worker could measure it
+    Postponed    the worker lacks something, such as a licence or disk space: the sample waits
+    Errored      a bug of ours: the sample gets a few more tries
+    GivenBack    the worker was told to stop
 """
 
 from typing import Annotated, Literal
@@ -9,44 +17,48 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 
 from surfgrade.protocols.commands import Message, Refused
-from surfgrade.protocols.events import Line
 
 CHUNK_BYTES = 1 << 22
 MAX_MESSAGE_BYTES = 2 * CHUNK_BYTES
 LEASE_S = 30.0
 RENEW_S = 2.0
 
-Engine = Literal["builtin", "realitycapture"]
-MADE: dict[Engine, str] = {"builtin": "heap.x3p", "realitycapture": "mesh.ply"}
 Offset = Annotated[int, Meta(ge=0, le=1 << 40)]
+Name = Annotated[str, Meta(max_length=200)]
 
 
 class StoredFile(Struct, frozen=True):
+    """One of a sample's files in the archive."""
+
     name: str  # chosen by the station; safe as a file name
     size: int
     sha256: str
 
 
 class Claim(Message, frozen=True):
-    worker: Annotated[str, Meta(max_length=200)]
-    reconstructs: bool  # whether it has RealityCapture
+    """Asks for a job. The defaults let the station read, and refuse, a claim from release 0.2.0."""
+
+    worker: Name
+    release: Name = ""  # must be the station's, or results would depend on who measured
+    engines: Annotated[list[Name], Meta(max_length=100)] = field(default_factory=list)
     photos_only: bool = False
 
 
-class Job(Message, frozen=True):
+class Job(Message, frozen=True, kw_only=True):
+    """One sample, lent to one worker. If it is a photo set, more files may be yet to come."""
+
     lease: str
     files: list[StoredFile]
-    engine: Engine | None  # if the files are photos; more of them may be yet to come
-    recipes: dict[Line, bytes]  # JSON; a mesh takes the powder line's, a height map the coating's
-    mat: bytes | None  # JSON
-    pitch_um: float | None
-    unit: str | None
-    fields: int  # that a stitch must have; 0 if the files are none
+    input: bytes  # JSON of the sample's `SampleInput`
+    height_map_recipe: bytes  # JSON
+    heap_recipe: bytes  # JSON; for a mesh or photos
 
 
 class Renew(Message, frozen=True):
+    """Keeps the lease, and says how far the work has come."""
+
     lease: str
-    progress: Annotated[str, Meta(max_length=200)] = ""
+    progress: Name = ""
 
 
 class Look(Message, frozen=True):
@@ -56,17 +68,23 @@ class Look(Message, frozen=True):
 
 
 class Photos(Message, frozen=True):
+    """The photos so far. A job that is withdrawn has ended."""
+
     files: list[StoredFile]
     state: Literal["growing", "whole", "withdrawn"]
 
 
 class Fetch(Message, frozen=True):
+    """Asks for a piece of one of the job's files."""
+
     lease: str
     name: str
     offset: Offset
 
 
 class Chunk(Message, frozen=True):
+    """A piece of a file. It is empty at the file's end."""
+
     data: bytes
 
 
@@ -78,10 +96,12 @@ class Upload(Message, frozen=True):
     data: bytes
 
 
-class Measured(Message, frozen=True):
+class Measured(Message, frozen=True, kw_only=True):
+    """The job's result."""
+
     lease: str
-    line: Line
     measurement: bytes  # JSON
+    is_heap: bool = False
     upload_sha256: str | None = None
     dropped_photos: dict[str, str] = field(default_factory=dict)
     fields: bytes = b"[]"  # JSON; of a stitch
@@ -95,17 +115,31 @@ class Failed(Message, frozen=True):
     cause: str
 
 
-class Faltered(Message, frozen=True):
-    """The fault may be the worker's own, such as a full disk: another should try."""
+class Postponed(Message, frozen=True):
+    """The worker lacks a resource. This is not counted against the sample."""
 
     lease: str
+    code: str
     cause: str
-    is_out_of_space: bool = False  # which is not counted against the sample
+
+
+class Errored(Message, frozen=True):
+    """The worker met an error that it did not expect. Another worker should try."""
+
+    lease: str
+    detail: str
+
+
+class GivenBack(Message, frozen=True):
+    """The worker is stopping. This is not counted against the sample."""
+
+    lease: str
 
 
 class Ok(Message, frozen=True):
-    """To a claim, this means that there is no work."""
+    """The request was noted. To a claim, this means that there is no work."""
 
 
-WorkerRequest = Claim | Renew | Look | Fetch | Upload | Measured | Failed | Faltered
+Report = Measured | Failed | Postponed | Errored | GivenBack
+WorkerRequest = Claim | Renew | Look | Fetch | Upload | Report
 WorkerAnswer = Job | Photos | Chunk | Ok | Refused

@@ -5,7 +5,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from harness import RunningStation
+from inprocess import InProcessStation
 from surfgrade.analysis.formats.hdf5_process import end_children
+from surfgrade.daemon.config.lines import LINE_KINDS
 
 pytest_plugins = ["surfgrade.simulators.fixtures"]
 
@@ -36,6 +38,21 @@ def new_station(tmp_path, nothing_is_left_running):
 
     def make(simulated=False, **tables):
         made.append(RunningStation(tmp_path / f"station {len(made)}", simulated, tables))
+        return made[-1]
+
+    yield make
+    for station in made:
+        station.close()
+
+
+@pytest.fixture
+def inprocess_station(tmp_path, monkeypatch, nothing_is_left_running):
+    """Makes stations that run within the test's process, on a fake clock: see inprocess.py."""
+    monkeypatch.setitem(LINE_KINDS, "snapshot", "inprocess:SnapshotConfig")
+    made = []
+
+    def make(folder=None, **options):
+        made.append(InProcessStation(folder or tmp_path / f"in process {len(made)}", **options))
         return made[-1]
 
     yield make

@@ -56,6 +56,35 @@ def _toml(value):
     return json.dumps(value)
 
 
+_SHORT_NAMES = {
+    "coating": ("lines", "coating"),
+    "inbox": ("lines", "coating", "inbox"),
+    "powder": ("lines", "powder"),
+    **{name: ("lines", "powder", name) for name in ("turntable", "camera", "simulators")},
+}
+
+
+def configure(path, **changes):
+    """Change a config file. A table is merged with the one that is there, and None removes a key.
+
+    `coating`, `powder`, `inbox`, `turntable`, `camera` and `simulators` are short for those tables
+    of the two lines that `surfgrade init` writes.
+    """
+    config = tomllib.loads(path.read_text())
+    short_names = _SHORT_NAMES if "lines" in config else {}  # format 1 has those very tables
+    for name, value in changes.items():
+        *parents, key = short_names.get(name, (name,))
+        table = config
+        for parent in parents:
+            table = table.setdefault(parent, {})
+        if isinstance(value, dict):
+            value = {k: v for k, v in (table.get(key, {}) | value).items() if v is not None}
+        table[key] = value
+        if value is None:
+            del table[key]
+    path.write_text("".join(f"{key} = {_toml(value)}\n" for key, value in config.items()))
+
+
 class RunningStation:
     def __init__(self, folder, simulated, tables):
         self.folder, self.port = folder, free_ports()
@@ -67,14 +96,7 @@ class RunningStation:
         self.client, self._processes = Client(self.config, timeout_s=60), []
 
     def configure(self, **changes):
-        """None removes a key."""
-        config = tomllib.loads(self.config.read_text())
-        for key, value in changes.items():
-            if isinstance(value, dict):
-                value = {k: v for k, v in (config.get(key, {}) | value).items() if v is not None}
-            config[key] = value
-        lines = (f"{key} = {_toml(value)}\n" for key, value in config.items() if value is not None)
-        self.config.write_text("".join(lines))
+        configure(self.config, **changes)
 
     def spawn(self, command, *arguments, output=None, **options):
         with (
@@ -115,6 +137,14 @@ class RunningStation:
         events = self.ask("watch", "--no-follow")
         assert [event["seq"] for event in events] == list(range(1, count + 1))
         return events
+
+    def faults(self, line=None):
+        """The active alarms, apart from those that only say that there is no model yet."""
+        return [
+            alarm
+            for alarm in self.client.status().alarms
+            if line in (None, alarm.line) and alarm.code not in ("no_model", "no_verdicts")
+        ]
 
     def archived(self, event):
         return self.folder / "data" / "archive" / event["archive"]

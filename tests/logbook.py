@@ -40,7 +40,11 @@ class Logbook:
         ((acquisition,),) = self.database.run(
             "INSERT INTO samples (accepted, after_seq, state, line, measured_on, sample_id, lot, "
             "product) VALUES (?, 0, 'done', ?, ?, ?, ?, ?) RETURNING acquisition",
-            *(timestamp(self.time), fields["line"], fields["line"] if kind is GradeEvent else None),
+            *(
+                timestamp(self.time),
+                fields["line"] or "coating",
+                fields["line"] if kind is GradeEvent else None,
+            ),
             *(sample_id, fields["lot"], fields.get("product")),
         )
         return self._append(kind, fields | {"acquisition": acquisition, "sample_id": sample_id})

@@ -135,7 +135,7 @@ class Client:
         acquisition: int | None = None,
     ) -> None:
         """Enter the panel's grade for a measured sample. A grade of None withdraws the label."""
-        label = commands.Enter(sample_id, grade, specimen, acquisition, by=self.by)
+        label = commands.EnterLabel(sample_id, grade, specimen, acquisition, by=self.by)
         self._ask(label, commands.Noted)
 
     def regrade(
@@ -148,6 +148,15 @@ class Client:
         """Queue archived samples again, and return their number. Each ends in a `RegradeEvent`."""
         regrade = commands.Regrade(line, sample_id, lot, product, by=self.by)
         return self._ask(regrade, commands.Noted).samples
+
+    def retry(
+        self, line: Line | None = None, sample_id: str | None = None, lot: str | None = None
+    ) -> int:
+        """Queue the samples that failed through no fault of their own, and return their number.
+
+        Each ends in a `RegradeEvent`.
+        """
+        return self._ask(commands.Retry(line, sample_id, lot, by=self.by), commands.Noted).samples
 
     def concern(self, concern: commands.Concern) -> None:
         """Raise or clear the alarm of one of the station's own services."""

@@ -1,142 +1,39 @@
-"""station.toml. Validated once, on load; its paths are relative to its own folder."""
+"""station.toml. It is checked once, on load, and its paths are relative to its own folder."""
 
+import itertools
+import re
 from ipaddress import IPv4Address
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
+import msgspec
 from msgspec import Meta, field
 
 from surfgrade.analysis.documents import load_toml
-from surfgrade.analysis.errors import InputError
-from surfgrade.analysis.photos.photo_sets import LEAST_VIEWS, MOST_VIEWS
-from surfgrade.analysis.recipes import BUILT_IN
-from surfgrade.analysis.surfaces.units import micrometres_per
+from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.daemon.config import format_1
 from surfgrade.daemon.config.keys import Z85, KeyRing
+from surfgrade.daemon.config.lines import LINE_KINDS, LineConfig, config_class
 from surfgrade.daemon.config.plant import MqttConfig, OpcuaConfig
 from surfgrade.daemon.config.private_files import check_closed
-from surfgrade.daemon.config.values import Minutes, Seconds, Table, Text, Timeout
+from surfgrade.daemon.config.values import Anchor, Command, SettingError, Table, Text, Timeout
 from surfgrade.daemon.config.web import WebConfig
 from surfgrade.protocols.commands import Label
 from surfgrade.protocols.endpoints import DEFAULT_PORT, HOST, Endpoints, Keys
-from surfgrade.protocols.events import Line
-from surfgrade.protocols.jobs import Engine
 
 Port = Annotated[int, Meta(ge=1024, le=65526)]
 Days = Annotated[float, Meta(gt=0, le=36500)]
 Gigabytes = Annotated[float, Meta(gt=0, le=1e9)]
-Channel = Annotated[int, Meta(ge=1, le=99)]
-Command = Annotated[list[str], Meta(min_length=1)]
+Kind = TypeVar("Kind", bound=LineConfig)
+T = TypeVar("T")
 
-
-class InboxConfig(Table):
-    path: Text = "inbox"
-    settle_s: Timeout = 2.0
-    patience_s: Seconds = 15.0
-    pitch_um: Annotated[float, Meta(ge=1e-6, le=1e9)] | None = None
-    unit: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.unit is not None:
-            try:
-                micrometres_per(self.unit)
-            except InputError as error:
-                raise ValueError(f"unit: {error}") from error
-
-
-class ReferenceConfig(Table):
-    name: Label
-    tolerance_pct: Annotated[dict[str, Annotated[float, Meta(gt=0, le=1000)]], Meta(min_length=1)]
-    nominal: dict[str, Annotated[float, Meta(ge=-1e300, le=1e300)]] = field(default_factory=dict)
-    every_h: Annotated[float, Meta(ge=0.0001, le=10000)] = 24.0
-    command: Command | None = None
-
-    def __post_init__(self) -> None:
-        if unknown := self.nominal.keys() - self.tolerance_pct.keys():
-            raise ValueError(f"{min(unknown)} has a nominal value, and no tolerance_pct")
-
-
-class CoatingConfig(Table):
-    recipe: Text = "coating"
-    model: Text = "models/coating.json"
-    product: Label | None = None
-    models: dict[Label, Text] = field(default_factory=dict)
-    command: Command | None = None
-    folder: Text = "."
-    timeout_s: Timeout = 600.0
-    every_min: Minutes | None = None
-    fields: Annotated[int, Meta(ge=1, le=1000)] = 1
-    stitch_gap_s: Timeout = 120.0
-    reference: ReferenceConfig | None = None
-
-    def __post_init__(self) -> None:
-        if self.every_min and not self.command:
-            raise ValueError("every_min needs a command that starts the measurement")
-
-
-class PowderConfig(Table):
-    recipe: Text = "powder"
-    model: Text = "models/powder.json"
-    product: Label | None = None
-    models: dict[Label, Text] = field(default_factory=dict)
-    engine: Engine | None = None
-    mat: Text | None = None
-    photos: Annotated[int, Meta(ge=3, le=720)] = 33
-    step_deg: Annotated[float, Meta(gt=0, le=120)] = 11.0
-    settle_s: Seconds = 0.5
-    clear_s: Seconds = 0.0
-    dose_s: Seconds = 0.0
-    every_min: Minutes | None = None
-    angle_tolerance_deg: Annotated[float, Meta(gt=0, le=180)] = 2.0
-    reference: ReferenceConfig | None = None
-
-    def __post_init__(self) -> None:
-        if self.reference and self.reference.command:
-            raise ValueError("reference.command is only for the coating line")
-        if not 300 <= self.photos * self.step_deg < 360 + self.step_deg:
-            raise ValueError(
-                f"photos × step_deg is {self.photos * self.step_deg:g}°, and must make one turn"
-            )
-
-
-class TurntableConfig(Table):
-    port: Text
-    protocol: Literal["grbl", "zaber"] = "grbl"
-    baud: Annotated[int, Meta(ge=300, le=4_000_000)] = 115200
-    speed_deg_s: Annotated[float, Meta(ge=0.1, le=1000)] = 15.0
-    acceleration_deg_s2: Annotated[float, Meta(ge=0.1, le=100_000)] | None = None
-    start_input: Channel | str | None = None
-    device: Channel = 1
-    axis: Annotated[int, Meta(ge=1, le=9)] = 1
-    dose_output: Channel = 1
-    clear_output: Channel = 2
-
-    def __post_init__(self) -> None:
-        is_grbl, pin = self.protocol == "grbl", self.start_input
-        if is_grbl and pin not in (None, *"PXYZ"):
-            raise ValueError('start_input: for GRBL it is the pin "P", "X", "Y" or "Z"')
-        if not is_grbl and isinstance(pin, str):
-            raise ValueError("start_input: for Zaber it is a channel's number")
-        if is_grbl and (self.device, self.axis, self.dose_output, self.clear_output) != (
-            1,
-            1,
-            1,
-            2,
-        ):
-            raise ValueError('device, axis and the outputs are only for protocol = "zaber"')
-        if self.dose_output == self.clear_output:
-            raise ValueError("dose_output and clear_output must differ")
-
-
-class CameraConfig(Table):
-    model: Text = "Nikon DSC D810"
-    port: Text | None = None
-    timeout_s: Timeout = 30.0
-    settings: dict[str, str | int] = field(default_factory=dict)
-    retakes: Annotated[int, Meta(ge=0, le=100)] = 2
-    move_while_downloading: bool = True
+# A name becomes part of file names, web addresses, MQTT topics and OPC UA node ids.
+_LINE_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,39}")
 
 
 class RealityCaptureConfig(Table):
+    """How a worker on this machine runs RealityCapture."""
+
     command: Command
     triangles: Annotated[int, Meta(ge=1000, le=50_000_000)] = 700_000
     timeout_s: Timeout = 1800.0
@@ -145,14 +42,9 @@ class RealityCaptureConfig(Table):
     wine_drive: Annotated[str, Meta(pattern=r"\A[A-Za-z]\Z")] | None = None
 
 
-class SimulatorsConfig(Table):
-    turntable_link: Text
-    camera_port: Annotated[int, Meta(ge=1024, le=65535)]
-    photo_width_px: Annotated[int, Meta(ge=480, le=7380)] = 900
-    product: Literal["trim", "whole"] = "trim"
-
-
 class StorageConfig(Table):
+    """When capture pauses for lack of room, and when old raw files are moved or removed."""
+
     reserve_gb: Gigabytes = 1.0
     warn_days: Days = 14.0
     keep_days: Days | None = None
@@ -161,6 +53,8 @@ class StorageConfig(Table):
 
 
 class NetworkConfig(Table):
+    """Opens the station to other machines. Every connection then needs a key."""
+
     listen: str
 
     def __post_init__(self) -> None:
@@ -171,6 +65,8 @@ class NetworkConfig(Table):
 
 
 class RemoteConfig(Table):
+    """Makes the file a key to a station on another machine."""
+
     host: Annotated[str, Meta(pattern=r"\A[A-Za-z0-9][A-Za-z0-9._-]{0,252}\Z")]
     station_key: Z85
     secret_key: Z85
@@ -178,7 +74,9 @@ class RemoteConfig(Table):
 
 
 class Config(Table):
-    format_version: Literal[1] = 1
+    """All the settings of one station. Use `load_config` to get them from a file."""
+
+    format_version: Literal[2] = 2
     name: Label = "station"
     port: Port = DEFAULT_PORT
     data: Text = "data"
@@ -187,29 +85,13 @@ class Config(Table):
     network: NetworkConfig | None = None
     remote: RemoteConfig | None = None
     storage: StorageConfig = field(default_factory=StorageConfig)
-    inbox: InboxConfig = field(default_factory=InboxConfig)
-    coating: CoatingConfig = field(default_factory=CoatingConfig)
-    powder: PowderConfig = field(default_factory=PowderConfig)
-    turntable: TurntableConfig | None = None
-    camera: CameraConfig = field(default_factory=CameraConfig)
+    lines: dict[str, LineConfig] = field(default_factory=dict)
     realitycapture: RealityCaptureConfig | None = None
-    simulators: SimulatorsConfig | None = None
     web: WebConfig = field(default_factory=WebConfig)
     opcua: OpcuaConfig | None = None
     mqtt: MqttConfig | None = None
-
-    def __post_init__(self) -> None:
-        if self.powder.every_min and not self.turntable:
-            raise ValueError("powder.every_min needs a [turntable]")
-        is_built_in = self.turntable and self.engine == "builtin"
-        if is_built_in and not LEAST_VIEWS <= self.powder.photos <= MOST_VIEWS:
-            raise ValueError(
-                f"powder.photos: the built-in engine takes {LEAST_VIEWS} to {MOST_VIEWS}"
-            )
-
-    @property
-    def engine(self) -> Engine:
-        return self.powder.engine or ("realitycapture" if self.realitycapture else "builtin")
+    # No setting: the new name of each table that the file gives in format 1.
+    moved_tables: dict[str, str] = field(default_factory=dict)
 
     @property
     def endpoints(self) -> Endpoints:
@@ -223,51 +105,152 @@ class Config(Table):
 
     @property
     def dashboard(self) -> str | None:
+        """The dashboard's address, unless it is switched off."""
         return self.web.url(Endpoints(self.port).web_port) if self.web.enabled else None
 
-    def line(self, line: Line) -> CoatingConfig | PowderConfig:
-        return self.coating if line == "coating" else self.powder
+    @property
+    def watched_folders(self) -> list[Path]:
+        """The inboxes of all lines."""
+        return [line.watched_folder for line in self.lines.values() if line.watched_folder]
+
+    def lines_of(self, kind: type[Kind]) -> dict[str, Kind]:
+        """The lines of one kind, by name."""
+        return {name: line for name, line in self.lines.items() if isinstance(line, kind)}
+
+    def unknown_line(self, name: str) -> str | None:
+        """The message for a name that is none of the station's lines. None if it is one."""
+        if name in self.lines:
+            return None
+        return f"there is no line {name!r}: this station has {', '.join(self.lines) or 'none'}"
 
 
 def load_config(path: Path) -> Config:
-    config = load_toml(path, Config)
-    if config.remote:
-        check_closed(path)
+    """Read and check a station's config or a key file, of format 1 or 2."""
+    written = load_toml(path, dict[str, Any])
 
-    def anchored(name: str) -> str:
+    def anchor(name: str) -> str:
         return str(path.absolute().parent / Path(name).expanduser())
 
-    config.data, config.inbox.path = anchored(config.data), anchored(config.inbox.path)
-    config.coating.folder = anchored(config.coating.folder)
-    for line in (config.coating, config.powder):
-        line.model = anchored(line.model)
-        line.models = {product: anchored(path) for product, path in line.models.items()}
-        line.recipe = line.recipe if line.recipe in BUILT_IN else anchored(line.recipe)
-    if config.storage.move_to:
-        config.storage.move_to = anchored(config.storage.move_to)
-    if config.powder.mat:
-        config.powder.mat = anchored(config.powder.mat)
-    if config.turntable and "://" not in config.turntable.port:
-        config.turntable.port = anchored(config.turntable.port)
-    if config.simulators:
-        config.simulators.turntable_link = anchored(config.simulators.turntable_link)
-    for service in (config.web, config.opcua, config.mqtt):
-        if service:
-            service.anchor(anchored)
-    for key, folder in (("data", config.data), ("storage.move_to", config.storage.move_to)):
-        if folder and Path(folder).resolve().is_relative_to(Path(config.inbox.path).resolve()):
-            raise InputError(
-                f"{path}: {key} must not lie within inbox.path, or it would be imported"
-            )
-    if (move_to := config.storage.move_to) and Path(move_to).resolve().is_relative_to(
-        Path(config.data).resolve()
-    ):
-        raise InputError(f"{path}: storage.move_to must not lie within data")
+    with blaming(path):
+        try:
+            config = config_from(format_1.upgraded(written))
+            _complete(config, anchor)
+            _check_folders(config)
+            _check_nothing_is_shared(config)
+        except SettingError as error:
+            raise InputError(_describe(error, written)) from error
+    config.moved_tables = format_1.moved_tables(written)
+    if config.remote:
+        check_closed(path)
     return config
 
 
 def load_own_config(path: Path) -> Config:
-    """For what can only be done on the station's own machine."""
-    if (config := load_config(path)).remote:
+    """As `load_config`, for what can only be done on the station's own machine."""
+    config = load_config(path)
+    if config.remote:
         raise InputError(f"{path}: is a key to a station elsewhere: this needs its station.toml")
     return config
+
+
+def config_from(document: dict[str, Any]) -> Config:
+    """Convert plain values of format 2, such as those that a child process is sent."""
+    tables = document.get("lines", {})
+    if not isinstance(tables, dict):
+        raise SettingError("lines", "give each line a table of its own, such as [lines.dryer]")
+    config = _convert(document | {"lines": {}}, Config)
+    for name, table in tables.items():
+        try:
+            _check_name(name, taken=list(config.lines))
+            config.lines[name] = _line_from(table)
+        except SettingError as error:
+            raise error.within(f"lines.{name}") from error
+    return config
+
+
+def _check_name(name: str, taken: list[str]) -> None:
+    if not _LINE_NAME.fullmatch(name):
+        raise SettingError(
+            "", "a line's name is a letter followed by up to 39 letters, digits, - or _"
+        )
+    for other in ("station", *taken):
+        if other.casefold() == name.casefold():
+            raise SettingError("", f"the name {other} is already in use: choose another")
+
+
+def _line_from(table: object) -> LineConfig:
+    if not isinstance(table, dict):
+        raise SettingError("", "must be a table")
+    kind = table.get("kind")
+    if not isinstance(kind, str) or kind not in LINE_KINDS:
+        raise SettingError("kind", f"must be one of {', '.join(LINE_KINDS)}")
+    return _convert(table, config_class(kind))
+
+
+class _UnknownKey(SettingError):
+    def within(self, table: str) -> SettingError:
+        return _UnknownKey(f"{table}.{self.key}", self.problem)
+
+
+def _convert(table: dict[str, Any], shape: type[T]) -> T:
+    try:
+        return msgspec.convert(table, shape)
+    except msgspec.ValidationError as error:
+        # msgspec gives the place of an error only within its text.
+        problem, _, place = str(error).partition(" - at `$")
+        key = place.strip(".`")
+        if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem):
+            dotted = f"{key}.{unknown[1]}".removeprefix(".")
+            raise _UnknownKey(dotted, f"unknown key `{unknown[1]}`") from error
+        problem = problem.replace("Object missing required field", "missing key")
+        raise SettingError(key, problem.replace(" | null", "")) from error
+
+
+def _describe(error: SettingError, written: dict[str, Any]) -> str:
+    key = format_1.key_as_written(error.key, written)
+    if isinstance(error, _UnknownKey):
+        key = key.rpartition(".")[0]  # the problem names the rest
+    return str(SettingError(key, error.problem))
+
+
+def _complete(config: Config, anchor: Anchor) -> None:
+    config.data = anchor(config.data)
+    if config.storage.move_to:
+        config.storage.move_to = anchor(config.storage.move_to)
+    for service in (config.web, config.opcua, config.mqtt):
+        if service:
+            service.anchor(anchor)
+    for name, line in config.lines.items():
+        try:
+            line.complete(name, config, anchor)
+        except SettingError as error:
+            raise error.within(f"lines.{name}") from error
+
+
+def _check_folders(config: Config) -> None:
+    move_to = config.storage.move_to
+    for inbox in config.watched_folders:
+        for key, folder in (("data", config.data), ("storage.move_to", move_to)):
+            if folder and _lies_within(Path(folder), inbox):
+                problem = f"must not lie within the inbox {inbox}, or it would be imported"
+                raise SettingError(key, problem)
+    if move_to and _lies_within(Path(move_to), Path(config.data)):
+        raise SettingError("storage.move_to", "must not lie within data")
+
+
+def _check_nothing_is_shared(config: Config) -> None:
+    for (name, line), (other_name, other) in itertools.permutations(config.lines.items(), 2):
+        inbox = line.watched_folder
+        if inbox and other.watched_folder and _lies_within(inbox, other.watched_folder):
+            raise SettingError(
+                f"lines.{name}.inbox.path",
+                f"the line {other_name} also takes the files in {inbox}: give each line a "
+                "folder of its own",
+            )
+        shared = set(line.exclusive_resources()) & set(other.exclusive_resources())
+        for key, value in sorted(shared):
+            raise SettingError(f"lines.{name}.{key}", f"the line {other_name} also uses {value}")
+
+
+def _lies_within(path: Path, folder: Path) -> bool:
+    return path.resolve().is_relative_to(folder.resolve())

@@ -1,6 +1,7 @@
-"""A worker: claims a job, fetches its files, measures them and reports. It keeps nothing."""
+"""A worker: it claims a job, fetches its files, measures them and reports. It keeps nothing."""
 
 import contextlib
+import hashlib
 import os
 import secrets
 import socket
@@ -8,134 +9,166 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 
 import msgspec
 import structlog
 
-from surfgrade.analysis.errors import ClusterError, InputError, is_out_of_space
-from surfgrade.analysis.measurement import cores
+from surfgrade.analysis.errors import (
+    ClusterError,
+    DiskFull,
+    InputError,
+    MissingResource,
+    is_out_of_space,
+)
+from surfgrade.analysis.pipeline import MeasureSample, Options, Recipes, Result, measure_sample
+from surfgrade.analysis.recipes import Recipe
+from surfgrade.analysis.sample_input import PhotoSet, SampleInput
 from surfgrade.daemon.config.station import Config
-from surfgrade.daemon.jobs.measuring import Outcome, measure_bridged, measure_job
-from surfgrade.daemon.jobs.realitycapture import bridged
+from surfgrade.daemon.jobs.engines import available_engines, create_engine
 from surfgrade.daemon.process.children import as_child, yield_the_cores
 from surfgrade.daemon.process.link import Link, NoAnswer, StationError
 from surfgrade.daemon.process.watchdog import notify
 from surfgrade.daemon.store.archive import safe_name, sha256_of
-from surfgrade.drivers.devices import DeviceError
 from surfgrade.protocols import jobs
 from surfgrade.protocols.commands import Refused
 
 _IDLE_S = 0.1
 _ANSWER_S = 10.0  # with RENEW_S, this and the next bound the time between two signs of health
-_AFTER_FAULT_S = 10.0
+_AFTER_ERROR_S = 10.0
 _FAREWELL_S = 1.0
 _answers: msgspec.msgpack.Decoder[jobs.WorkerAnswer] = msgspec.msgpack.Decoder(jobs.WorkerAnswer)
+_inputs: msgspec.json.Decoder[SampleInput] = msgspec.json.Decoder(SampleInput)
 log = structlog.get_logger()
-
-Measure = Callable[[jobs.Job, Iterable[Path], Path, int], Outcome]
-Result = jobs.Measured | jobs.Failed | jobs.Faltered
 
 
 class _Withdrawn(Exception):
-    """The capture has failed, or other work goes first."""
+    """The job is no longer this worker's: its capture has failed, or other work goes first."""
 
 
 class Worker:
+    """Works for one station, on one job at a time. `measure` can send the work elsewhere."""
+
     def __init__(
-        self, config: Config, name: str | None = None, measure: Measure = measure_job
+        self, config: Config, name: str | None = None, measure: MeasureSample = measure_sample
     ) -> None:
+        self._config = config
         self._name = name or f"{socket.gethostname()}-{secrets.token_hex(4)}"
-        self._address, self._measure = config.endpoints.jobs, measure
+        self._address = config.endpoints.jobs
+        self._measure = measure
         self._lease_lost = threading.Event()
-        self._program, self._progress = config.realitycapture, ""
+        self._progress = ""
         self._is_service = False
 
     def run(self) -> None:
-        """As a service of its own, until interrupted. It keeps systemd informed."""
+        """Work as a service of its own, until interrupted, and keep systemd informed."""
         self._is_service = True
         log.info("worker started", worker=self._name, station=str(self._address))
         notify("READY=1")
         try:
-            self.work_until(lambda result: False)
+            self.work_until(lambda report: False)
         finally:
             notify("STOPPING=1")
 
-    def work_until(self, is_done: Callable[[Result | None], bool]) -> None:
-        """`is_done` hears each result, and None when there is no work. A station is waited for."""
-        # Files from the inbox are parsed under limits that only POSIX systems can set.
-        claim = jobs.Claim(self._name, self._program is not None, photos_only=os.name != "posix")
+    def work_until(self, is_done: Callable[[jobs.Report | None], bool]) -> None:
+        """`is_done` is given each report, or None when there is no work.
+
+        If the station does not answer, the worker waits for it.
+        """
+        claim = jobs.Claim(
+            self._name,
+            release=version("surfgrade"),
+            engines=available_engines(self._config),
+            # Files from the inbox are parsed under limits that only POSIX systems can set.
+            photos_only=os.name != "posix",
+        )
         is_waiting = False
         with Link(self._address) as self._link:
             while True:
-                result = None
+                report = None
                 try:
-                    job, is_waiting = self._ask(claim), False
+                    job = self._ask(claim)
+                    is_waiting = False
                     if isinstance(job, jobs.Job):
-                        self._ask(result := self._work_on(job))
+                        report = self._work_on(job)
+                        self._ask(report)
                 except _Withdrawn:
                     continue
                 except StationError as error:
                     if not is_waiting:
                         log.warning("worker waits", worker=self._name, reason=str(error))
                     is_waiting = True
-                if is_done(result):
+                if is_done(report):
                     return
-                if isinstance(result, jobs.Faltered):  # lets another worker have the job
+                if isinstance(report, jobs.Errored):  # lets another worker have the job
                     self._show_health()
-                    time.sleep(_AFTER_FAULT_S)
-                elif not result or is_waiting:
+                    time.sleep(_AFTER_ERROR_S)
+                elif not report or is_waiting:
                     time.sleep(_IDLE_S)
 
-    def _work_on(self, job: jobs.Job) -> Result:
+    def _work_on(self, job: jobs.Job) -> jobs.Report:
         with contextlib.ExitStack() as stack:
             try:
                 # On Windows, a program that was killed may hold its files for a moment longer.
                 place = tempfile.TemporaryDirectory(prefix="surfgrade-", ignore_cleanup_errors=True)
-                (folder := Path(stack.enter_context(place), "files")).mkdir()
+                folder = Path(stack.enter_context(place), "files")
+                folder.mkdir()
                 stack.enter_context(self._renewing(job))
-                return self._deliver(job, self._outcome(job, folder))
-            except (NoAnswer, _Withdrawn):
+                return self._deliver(job, self._measure_job(job, folder))
+            except (StationError, _Withdrawn):
                 raise
             except (SystemExit, KeyboardInterrupt, ClusterError):
                 with contextlib.suppress(StationError):  # or the job would wait out its lease
-                    _ask(self._link, jobs.Faltered(job.lease, "an order to stop"), _FAREWELL_S)
+                    _ask(self._link, jobs.GivenBack(job.lease), _FAREWELL_S)
                 raise
             except Exception as error:
-                return self._failure(job, error)
+                return self._classify(job, error)
 
-    def _failure(self, job: jobs.Job, error: Exception) -> jobs.Failed | jobs.Faltered:
-        """While the scratch files are still there."""
+    def _classify(self, job: jobs.Job, error: Exception) -> jobs.Report:
+        """Call this while the scratch files are still there, since they may fill the disk."""
         if is_out_of_space(error):
-            log.error("no room for scratch files", worker=self._name, reason=str(error))
-            return jobs.Faltered(job.lease, f"a full disk: {error}", is_out_of_space=True)
+            error = DiskFull(f"there is no room for scratch files ({error})")
+        if isinstance(error, MissingResource):
+            log.error("job postponed", worker=self._name, code=error.code, reason=str(error))
+            return jobs.Postponed(job.lease, error.code, str(error))
         if isinstance(error, InputError):
             return jobs.Failed(job.lease, error.code, error.cause)
-        if isinstance(error, DeviceError):
-            return jobs.Failed(job.lease, error.code, str(error))
         log.exception("job failed", worker=self._name)
-        return jobs.Faltered(job.lease, f"{type(error).__name__}: {error}")
+        return jobs.Errored(job.lease, f"{type(error).__name__}: {error}")
 
-    def _outcome(self, job: jobs.Job, folder: Path) -> Outcome:
-        if not job.engine:
+    def _measure_job(self, job: jobs.Job, folder: Path) -> Result:
+        sample = _inputs.decode(job.input)
+        files: Iterable[Path]
+        if isinstance(sample, PhotoSet):
+            files = self._photos(job, folder)
+            engine = create_engine(
+                sample.engine, self._config, tick=self._tick, on_progress=self._note_progress
+            )
+        else:
             files = [self._download(job, file, folder) for file in job.files]
-            return self._measure(job, files, folder, cores())
-        photos = self._photos(job, folder)
-        if job.engine == "builtin":
-            return self._measure(job, photos, folder, cores())
-        assert self._program, "the station lends these photos only to workers that have it"
-        list(photos)
-        bridge = partial(bridged, self._program, tick=self._tick, on_progress=self._note)
-        return measure_bridged(job, folder, bridge)
+            engine = None
+        recipes = Recipes(
+            height_map=msgspec.json.decode(job.height_map_recipe, type=Recipe),
+            heap=msgspec.json.decode(job.heap_recipe, type=Recipe),
+        )
+        return self._measure(sample, files, recipes, Options(engine=engine, keep_surface=True))
 
-    def _deliver(self, job: jobs.Job, outcome: Outcome) -> jobs.Measured:
-        for at in range(0, len(outcome.upload), jobs.CHUNK_BYTES):
-            self._ask(jobs.Upload(job.lease, at, outcome.upload[at : at + jobs.CHUNK_BYTES]))
-        return outcome.result
+    def _deliver(self, job: jobs.Job, result: Result) -> jobs.Measured:
+        upload = result.made_surface.content if result.made_surface else b""
+        for offset in range(0, len(upload), jobs.CHUNK_BYTES):
+            self._ask(jobs.Upload(job.lease, offset, upload[offset : offset + jobs.CHUNK_BYTES]))
+        return jobs.Measured(
+            lease=job.lease,
+            measurement=msgspec.json.encode(result.measurement),
+            is_heap=result.is_heap,
+            upload_sha256=hashlib.sha256(upload).hexdigest() if upload else None,
+            dropped_photos=result.dropped_photos,
+            fields=msgspec.json.encode(result.stitch_fields),
+        )
 
     def _photos(self, job: jobs.Job, folder: Path) -> Iterator[Path]:
-        """Each as soon as it is taken."""
+        """Yield each photo as soon as it has been taken."""
         fetched = 0
         while True:
             now = self._ask(jobs.Look(job.lease))
@@ -152,16 +185,19 @@ class Worker:
         with path.open("wb") as copy:
             while copy.tell() < file.size:
                 chunk = self._ask(jobs.Fetch(job.lease, file.name, copy.tell()))
-                if not isinstance(chunk, jobs.Chunk) or not copy.write(chunk.data):
+                if not isinstance(chunk, jobs.Chunk) or not chunk.data:
                     break
+                copy.write(chunk.data)
         if sha256_of(path) != file.sha256:
             raise InputError(f"the archived {file.name} no longer matches its checksum")
         return path
 
     @contextlib.contextmanager
     def _renewing(self, job: jobs.Job) -> Iterator[None]:
-        done, self._progress = threading.Event(), ""
-        self._lease_lost = lost = threading.Event()
+        done = threading.Event()
+        lost = threading.Event()
+        self._lease_lost = lost
+        self._progress = ""
 
         def renew() -> None:
             if done.wait(jobs.RENEW_S):  # most jobs are over by then, and need no second link
@@ -191,12 +227,12 @@ class Worker:
         if self._is_service:  # a child of the station must not vouch for the station
             notify("WATCHDOG=1")
 
-    def _note(self, progress: str) -> None:
+    def _note_progress(self, progress: str) -> None:
         self._progress = progress
 
     def _tick(self) -> None:
         if self._lease_lost.is_set():
-            raise NoAnswer("the station has taken the job back")
+            raise _Withdrawn
 
 
 def _ask(
@@ -210,7 +246,5 @@ def _ask(
 
 if __name__ == "__main__":
     yield_the_cores()
-    # The station replaces it after a fault of its own, which a new process may not have.
-    Worker(*as_child()).work_until(
-        lambda result: isinstance(result, jobs.Faltered) and not result.is_out_of_space
-    )
+    # After an error the station starts a new process, which may not have the same trouble.
+    Worker(*as_child()).work_until(lambda report: isinstance(report, jobs.Errored))

@@ -1,149 +1,160 @@
-"""What both measuring lines do: take their triggers one at a time, on a thread of their own."""
+"""What every kind of line provides, and the thread that runs a line.
+
+A line takes its triggers one at a time. Between them it looks after its devices and its inbox.
+"""
 
 import contextlib
 import sqlite3
 import threading
-import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Protocol, Self
 
 import structlog
 
+from surfgrade.daemon.maintenance.disk import Disk
 from surfgrade.daemon.process.alarms import Alarms
+from surfgrade.daemon.process.threads import Stopping, ThreadControl
+from surfgrade.daemon.store.archive import Archive
+from surfgrade.daemon.store.database import Database
+from surfgrade.daemon.store.faults import storage_fault_code
 from surfgrade.daemon.store.samples import Sample, Samples
 from surfgrade.drivers.devices import DeviceError
-from surfgrade.protocols.events import Line
+from surfgrade.protocols.commands import Trigger
 
-_PACE_S = 0.05
+POLL_S = 0.05
+INTERRUPTED = "the station stopped before the sample was captured: trigger it again"
 _AFTER_ERROR_S = 5.0
-_INTERRUPTED = "the station stopped before the sample was captured: trigger it again"
+_JOIN_S = 20.0
 log = structlog.get_logger()
 
 
-class Stopping(Exception):
-    pass
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LineContext:
+    """The parts of the station that a line may use."""
+
+    name: str
+    database: Database
+    samples: Samples
+    archive: Archive
+    alarms: Alarms
+    disk: Disk
+    control: ThreadControl  # with the clock; every wait goes through it
+    trigger: Callable[[str], None]  # triggers this line; takes the origin, as "the start input"
 
 
-class Pace:
-    """Through this a line says what it is doing, shows that it lives, and learns when to stop."""
+class Line(Protocol):
+    """A kind of line. `refusal` is called by any thread, and the rest by the line's own."""
 
-    def __init__(self) -> None:
-        self.activity = "idle"
-        self.stopping = threading.Event()
-        self.ticked = time.monotonic()
+    devices: tuple[str, ...]  # the sources of its alarms; the first is assumed if none is named
 
-    def tick(self) -> None:
-        self.ticked = time.monotonic()
-        if self.stopping.is_set():
-            raise Stopping
-
-    def wait(self, duration_s: float) -> None:
-        self.stopping.wait(duration_s)
-        self.tick()
-
-
-class Sequence(Protocol):
-    pace: Pace
-    devices: tuple[str, ...]  # the sources of its alarms; the first takes the blame by default
-
-    def objection(self, waiting: int) -> str | None:
-        """Why a trigger cannot be taken, with so many samples yet to be captured."""
+    def refusal(self, trigger: Trigger, waiting: int) -> str | None:
+        """Why the trigger cannot be taken, with so many samples yet to be captured."""
 
     def capture(self, sample: Sample) -> None:
-        """Queue the sample for a worker, or raise DeviceError."""
+        """Take the sample and queue it for a worker, or raise DeviceError."""
 
-    def idle(self) -> None: ...
+    def idle(self) -> None:
+        """Called many times a second while no sample is being captured."""
 
     def close(self) -> None: ...
 
 
 class LineThread:
-    def __init__(
-        self,
-        line: Line,
-        sequence: Sequence,
-        samples: Samples,
-        alarms: Alarms,
-        pause: Callable[[], str | None],
-    ) -> None:
-        """`pause` says why no capture may start."""
-        self._line, self._sequence, self._samples, self._alarms = line, sequence, samples, alarms
-        self._pace, self._own_fault = sequence.pace, ""
-        self._pause, self._has_worked = pause, False
-        # A dead share can block a call for good, and that must not keep the station from ending.
-        self._thread = threading.Thread(target=self._run, name=line, daemon=True)
+    """Runs one line, from entering the context until leaving it."""
+
+    def __init__(self, line: Line, context: LineContext) -> None:
+        self.line = line
+        self.control = context.control
+        self._name = context.name
+        self._samples = context.samples
+        self._alarms = context.alarms
+        self._disk = context.disk
+        self._leftovers: list[Sample] = []
+        self._last_error = ""
+        self._has_worked = False
+        self._thread = threading.Thread(target=self._run, name=self._name, daemon=True)
 
     def __enter__(self) -> Self:
-        self._leftovers = self._uncaptured()  # what is on the table now need not be what was then
-        with contextlib.suppress(sqlite3.OperationalError):  # on a full disk, the thread does it
-            self._fail_leftovers()
+        self._interrupt_uncaptured()  # what is on the table now need not be what was there then
         self._thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._pace.stopping.set()
-        self._thread.join(20)
-        self._leftovers = self._uncaptured()
-        with contextlib.suppress(sqlite3.OperationalError):  # or else the next start does it
-            self._fail_leftovers()
+        self.control.stopping.set()
+        self._thread.join(_JOIN_S)
+        self._interrupt_uncaptured()
 
     def needs_restart(self, limit_s: float) -> bool:
-        """From another thread: a line that is stuck cannot say so itself.
+        """Raise the alarm for a line that is stuck. Call this from another thread.
 
-        If it has been stuck from the start, another restart would only stop the other line.
+        If the line has been stuck from the start, a restart would only stop the other lines.
         """
-        if is_stuck := time.monotonic() - self._pace.ticked > limit_s:
-            reason = (
-                f"the line has been stuck in one call for over {limit_s:g} s: "
-                "check the network share and the disk"
-            )
-            self._alarms.sound(self._line, "station", "station_error", reason)
-        return is_stuck and self._has_worked
+        if self.control.silent_for_s <= limit_s:
+            return False
+        cause = f"It has not moved for over {limit_s:g} s."
+        self._alarms.activate("station", "stuck", cause, line=self._name)
+        return self._has_worked
 
     def _run(self) -> None:
-        with contextlib.closing(self._sequence), contextlib.suppress(Stopping):
+        with contextlib.closing(self.line), contextlib.suppress(Stopping):
             while True:
-                self._pace.wait(_PACE_S)
+                self.control.wait(POLL_S)
                 try:
                     self._step()
-                    self._alarms.clear(self._line, "station")
+                    self._alarms.clear("station", line=self._name)
                     self._has_worked = True
                 except Stopping:
                     raise
                 except Exception as error:
-                    log.exception("line error", line=self._line)
-                    self._own_fault = f"{type(error).__name__}: {error}"
-                    self._alarms.sound(self._line, "station", "station_error", self._own_fault)
-                    self._pace.wait(_AFTER_ERROR_S)
+                    log.exception("line error", line=self._name)
+                    self._last_error = f"{type(error).__name__}: {error}"
+                    code = storage_fault_code(error) or "station_error"
+                    self._alarms.activate("station", code, line=self._name, detail=error)
+                    self.control.wait(_AFTER_ERROR_S)
                 finally:
-                    self._pace.activity = "idle"
+                    self.control.report("idle")
 
     def _step(self) -> None:
         self._fail_leftovers()
-        for sample in self._samples.in_state("capturing", self._line):  # left by the error above
-            self._samples.fail(sample, "station_error", f"capture broke off: {self._own_fault}")
-        self._sequence.idle()
-        for sample in self._samples.in_state("triggered", self._line)[:1]:
-            if reason := self._pause():
-                self._samples.fail(sample, "refused", reason)
-                return
-            started, devices = time.monotonic(), self._sequence.devices
-            self._samples.start_capture(sample)
-            try:
-                self._sequence.capture(sample)
-            except DeviceError as error:
-                self._alarms.sound(self._line, error.source or devices[0], error.code, str(error))
-                self._samples.fail(sample, error.code, str(error))
-            else:
-                self._alarms.clear(self._line, *devices)
-                seconds = round(time.monotonic() - started, 2)
-                log.info("captured", line=self._line, sample_id=sample.sample_id, seconds=seconds)
+        for sample in self._samples.in_state("capturing", self._name):  # left by an error
+            self._samples.fail(sample, "station_error", f"capture broke off: {self._last_error}")
+        self.line.idle()
+        triggered = self._samples.in_state("triggered", self._name)
+        if not triggered:
+            return
+        if reason := self._disk.objection():
+            self._samples.fail(triggered[0], "refused", reason)
+        else:
+            self._capture(triggered[0])
 
-    def _uncaptured(self) -> list[Sample]:
-        in_state = self._samples.in_state
-        return in_state("capturing", self._line) + in_state("triggered", self._line)
+    def _capture(self, sample: Sample) -> None:
+        started = self.control.clock.monotonic()
+        self._samples.start_capture(sample)
+        try:
+            self.line.capture(sample)
+        except DeviceError as error:
+            self._alarms.activate(
+                error.source or self.line.devices[0],
+                error.code,
+                str(error),
+                line=self._name,
+                sample=sample,
+                detail=error.detail,
+            )
+            self._samples.fail(sample, error.code, str(error))
+        else:
+            self._alarms.clear(*self.line.devices, line=self._name)
+            seconds = round(self.control.clock.monotonic() - started, 2)
+            log.info("captured", line=self._name, sample_id=sample.sample_id, seconds=seconds)
+
+    def _interrupt_uncaptured(self) -> None:
+        self._leftovers = self._samples.uncaptured(self._name)
+        # On a full disk, the thread does it later, or else the next start does.
+        with contextlib.suppress(sqlite3.OperationalError):
+            self._fail_leftovers()
 
     def _fail_leftovers(self) -> None:
         while self._leftovers:
-            self._samples.fail(self._leftovers[0], "interrupted", _INTERRUPTED)
+            self._samples.fail(self._leftovers[0], "interrupted", INTERRUPTED)
             del self._leftovers[0]

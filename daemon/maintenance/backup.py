@@ -43,7 +43,7 @@ class _Manifest(Struct, forbid_unknown_fields=True):
 
 def back_up(config_path: Path, config: Config, folder: Path) -> Tally:
     data, folder = Path(config.data), folder.absolute()
-    for own in (data, Path(config.inbox.path)):
+    for own in (data, *config.watched_folders):
         if folder.resolve().is_relative_to(own.resolve()):
             raise InputError(f"{folder}: lies within {own}")
     with reading(data, as_stored=True) as database, blaming(folder), _holding(folder):
@@ -105,8 +105,9 @@ def restore(backup: Path, folder: Path, same_log: bool) -> Tally:
         for path in secrets.iterdir():
             path.chmod(0o600)
     with blaming(data):
-        if Path(config.inbox.path).is_relative_to(folder.absolute()):
-            Path(config.inbox.path).mkdir(parents=True, exist_ok=True)
+        for inbox in config.watched_folders:
+            if inbox.is_relative_to(folder.absolute()):
+                inbox.mkdir(parents=True, exist_ok=True)
         shutil.rmtree(draft := data / "incoming", ignore_errors=True)
         put(f"data/{FILE_NAME}", draft / FILE_NAME)
         with Database(draft) as restored:

@@ -5,10 +5,10 @@ import threading
 from collections.abc import Callable
 from typing import Self
 
-from surfgrade.daemon.lines.line import Pace, Stopping
 from surfgrade.daemon.maintenance.disk import Disk
 from surfgrade.daemon.maintenance.retention import Retention
 from surfgrade.daemon.process.alarms import Alarms
+from surfgrade.daemon.process.threads import Stopping, ThreadControl
 
 _PACE_S = 0.5
 _AFTER_FAULT_S = 10.0
@@ -17,7 +17,9 @@ _AFTER_FAULT_S = 10.0
 class Steward:
     """Retention has a thread to itself: a dead volume must not silence the disk's alarm."""
 
-    def __init__(self, disk: Disk, retention: Retention, alarms: Alarms, pace: Pace) -> None:
+    def __init__(
+        self, disk: Disk, retention: Retention, alarms: Alarms, pace: ThreadControl
+    ) -> None:
         self._disk, self._retention, self._alarms, self._pace = disk, retention, alarms, pace
         self._relief_days: float | None = None
         self._threads = [

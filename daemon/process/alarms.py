@@ -1,62 +1,123 @@
-"""What is wrong at the station now. One alarm per source, which clears when that works again.
+"""What is wrong at the station now. There is one alarm for each source, on a line or the station.
 
-Alarms are a state, not a history: they are not stored, and every heartbeat carries them all.
+Alarms are a state, not a history: they are not stored, and every heartbeat carries them all. Their
+wording comes from alarm_catalogue.py.
 """
 
 import re
 import threading
-from typing import get_args
+from collections.abc import Iterable
+from typing import Protocol
 
 import structlog
+from msgspec import structs
 
-from surfgrade.analysis.errors import UnknownFormat
-from surfgrade.daemon.store.eventlog import timestamp
-from surfgrade.protocols.events import Alarm, Event, FailedEvent, Line
+from surfgrade.daemon.process.alarm_catalogue import wording_for
+from surfgrade.daemon.process.clock import Clock
+from surfgrade.protocols.events import Alarm
 
 _FIGURES = re.compile(r"\d+")  # a reason in which only these change is not logged again
 log = structlog.get_logger()
 
 
-class Alarms:
-    """Shared by the station's threads."""
+class NamedSample(Protocol):
+    """A sample or its event."""
 
-    def __init__(self) -> None:
-        self._standing: dict[tuple[Line, str], Alarm] = {}
+    @property
+    def sample_id(self) -> str: ...
+
+    @property
+    def acquisition(self) -> int: ...
+
+
+class Alarms:
+    """The active alarms. Any thread may call it. A `line` of None means the whole station."""
+
+    def __init__(self, lines: Iterable[str] = (), clock: Clock | None = None) -> None:
+        self._lines = list(lines) or [""]
+        self._clock = clock or Clock()
+        self._active: dict[tuple[str | None, str], Alarm] = {}
         self._lock = threading.Lock()
 
-    def standing(self, line: Line | None = None) -> list[Alarm]:
+    def active(self, line: str | None = None) -> list[Alarm]:
+        """Those of one line, or of all. One about the whole station is listed for each line."""
         with self._lock:
-            return [alarm for alarm in self._standing.values() if line in (None, alarm.line)]
+            alarms = list(self._active.values())
+        listed = []
+        for alarm in alarms:
+            if alarm.whole_station:
+                listed += [structs.replace(alarm, line=name) for name in self._lines]
+            else:
+                listed.append(alarm)
+        return [alarm for alarm in listed if line in (None, alarm.line)]
 
-    def sound(self, line: Line, source: str, code: str, reason: str) -> None:
-        reason = reason.encode(errors="replace").decode()  # it may quote an undecodable path
+    def activate(
+        self,
+        source: str,
+        code: str,
+        cause: str = "",
+        *,
+        line: str | None = None,
+        sample: NamedSample | None = None,
+        detail: BaseException | str | None = None,
+    ) -> None:
+        """Raise a source's alarm, or update it.
+
+        `cause` adds the facts of this case to the catalogue's words, in our own plain language.
+        An error from a library or from the system belongs in `detail`.
+        """
+        wording = wording_for(source, code)
+        sentences = [wording.problem, _sentence(cause)]
+        if sample:
+            sentences.append(f"This concerns sample {sample.sample_id}.")
+        problem = _printable(" ".join(filter(None, sentences)))
+        advice = wording.advice.format(line=line)
+        if isinstance(detail, BaseException):
+            detail = f"{type(detail).__name__}: {detail}"
         with self._lock:
-            before = self._standing.pop((line, source), None)
-            since = before.since if before else timestamp()
-            self._standing[line, source] = Alarm(line, source, code, reason, since)
-        if not before or _FIGURES.sub("", before.reason) != _FIGURES.sub("", reason):
-            log.warning("alarm", line=line, source=source, code=code, reason=reason)
+            before = self._active.pop((line, source), None)
+            alarm = Alarm(
+                line=line or "",
+                source=source,
+                code=code,
+                reason=f"{problem} {advice}",
+                since=before.since if before else self._clock.timestamp(),
+                problem=problem,
+                advice=advice,
+                clears=f"The alarm clears when {wording.clears_when}.",
+                detail=_printable(detail) if detail else None,
+                sample_id=sample.sample_id if sample else None,
+                acquisition=sample.acquisition if sample else None,
+                whole_station=line is None,
+            )
+            self._active[line, source] = alarm
+        if not before or _FIGURES.sub("", before.reason) != _FIGURES.sub("", alarm.reason):
+            facts = {"line": line, "source": source, "code": code, "detail": alarm.detail}
+            log.warning("alarm", reason=alarm.reason, **facts)
 
-    def clear(self, line: Line, *sources: str) -> None:
+    def clear(self, *sources: str, line: str | None = None) -> None:
+        """Clear the alarms of those sources, if they are active."""
         for source in sources:
             with self._lock:
-                alarm = self._standing.pop((line, source), None)
+                alarm = self._active.pop((line, source), None)
             if alarm:
                 log.info("alarm cleared", line=line, source=source, since=alarm.since)
 
-    def set_for_station(self, source: str, code: str, reason: str | None) -> None:
-        """What concerns the whole station stands on both lines. No reason clears it."""
-        for line in get_args(Line):
-            if reason:
-                self.sound(line, source, code, reason)
-            else:
-                self.clear(line, source)
+    def set_for_station(self, source: str, code: str, cause: str | None) -> None:
+        """Raise an alarm about the whole station, or clear it if there is no cause."""
+        if cause:
+            self.activate(source, code, cause)
+        else:
+            self.clear(source)
 
-    def note_outcome(self, event: Event, is_photos: bool) -> None:
-        """Of a sample whose raw data arrived. A stray document in the inbox is no alarm."""
-        line: Line = "powder" if is_photos else "coating"
-        source = "reconstruction" if is_photos else "export"
-        if not isinstance(event, FailedEvent):
-            self.clear(line, source)
-        elif event.line or event.code != UnknownFormat.code:
-            self.sound(line, source, event.code, event.reason)
+
+def _sentence(text: str) -> str:
+    """Error messages start in lower case, often with a file's name, which must not be changed."""
+    if not text:
+        return ""
+    text = text if text.endswith(".") else f"{text}."
+    return text if text[0].isupper() else f"Cause: {text}"
+
+
+def _printable(text: str) -> str:
+    return text.encode(errors="replace").decode()  # it may quote an undecodable path

@@ -19,7 +19,7 @@ from typing import Self
 import msgspec
 import structlog
 
-from surfgrade.daemon.config.station import Config
+from surfgrade.daemon.config.station import Config, config_from
 from surfgrade.daemon.process.logs import start_logging
 from surfgrade.drivers.processes import end, python_module, when_parent_ends
 
@@ -98,7 +98,7 @@ class Children:
 def as_child() -> tuple[Config, str]:
     """The first call in a child: gives the station's config and the child's own name."""
     _, name, log_style = sys.argv
-    config = msgspec.json.decode(sys.stdin.buffer.readline(), type=Config)
+    config = config_from(msgspec.json.decode(sys.stdin.buffer.readline()))
     start_logging(log_style == "json")
     # Not by an exception, which a library could swallow. The group is the child and its children.
     when_parent_ends(lambda: os.killpg(os.getpid(), signal.SIGKILL))

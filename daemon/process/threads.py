@@ -26,6 +26,7 @@ class ThreadControl:
     def __init__(self, clock: Clock | None = None) -> None:
         self.clock = clock or Clock()
         self.activity = "idle"
+        self.progress: float | None = None  # of the activity, from 0 to 1
         self.stopping = threading.Event()
         self._last_tick = self.clock.monotonic()
 
@@ -33,6 +34,11 @@ class ThreadControl:
     def silent_for_s(self) -> float:
         """The time since the thread last called `tick` or `wait`."""
         return self.clock.monotonic() - self._last_tick
+
+    def report(self, activity: str, progress: float | None = None) -> None:
+        """Say what the thread is doing now."""
+        self.activity = activity
+        self.progress = progress
 
     def tick(self) -> None:
         """The thread calls this often. Raises Stopping when it should end."""

@@ -13,7 +13,7 @@ from typing import Self
 from surfgrade.daemon.process.link import StationError
 from surfgrade.daemon.store.faults import storage_fault_code
 
-SCHEMA_VERSION = 3
+SCHEMA_VERSION = 4
 FILE_NAME = "station.sqlite"
 _LEAST_BYTES = 512  # one page of the smallest size
 _WAL_BYTES = 16 << 20  # the -wal file is cut back to this after a long read has made it grow

@@ -1,28 +1,36 @@
 """The event log. It is the truth: what is published is only a hint that it has grown."""
 
+import bisect
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 import msgspec
 
+from surfgrade.daemon.process.clock import seconds_at as seconds_at
+from surfgrade.daemon.process.clock import timestamp as timestamp
 from surfgrade.daemon.store.database import Database
 from surfgrade.protocols.events import Event
 
-_PAGE, _PAGE_BYTES = 250, 4 << 20
+_PAGE = 250
+_PAGE_BYTES = 4 << 20
 
 
 @dataclass(frozen=True, slots=True)
 class StoredEvent:
+    """An event as JSON, ready to be sent."""
+
     seq: int
     type: str
     body: bytes
 
 
 class EventLog:
+    """Appends and reads events. Any thread may call it; `on_growth` follows each commit."""
+
     def __init__(self, database: Database, on_growth: Callable[[], None] = lambda: None) -> None:
-        self._database, self._on_growth = database, on_growth
+        self._database = database
+        self._on_growth = on_growth
         self.log_id: str = database.run("SELECT log_id FROM log")[0][0]
 
     @property
@@ -31,7 +39,8 @@ class EventLog:
 
     def append(self, event: Event) -> None:
         """Call within the transaction in which `seq` was chosen."""
-        kind, body = event.__struct_config__.tag, msgspec.json.encode(event).decode()
+        kind = event.__struct_config__.tag
+        body = msgspec.json.encode(event).decode()
         self._database.run(
             "INSERT INTO events VALUES (?, ?, ?, ?)", event.seq, event.acquisition, kind, body
         )
@@ -42,15 +51,4 @@ class EventLog:
         sql = "SELECT seq, type, CAST(body AS BLOB) FROM events WHERE seq > ? ORDER BY seq LIMIT ?"
         page = [StoredEvent(*row) for row in self._database.run(sql, seq, _PAGE)]
         sizes = itertools.accumulate(len(event.body) for event in page)
-        return page[: 1 + sum(size < _PAGE_BYTES for size in sizes)]
-
-
-def timestamp(moment: datetime | None = None) -> str:
-    """By default of now. As text, these sort by time."""
-    moment = moment.astimezone(UTC) if moment else datetime.now(UTC)
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
-
-def seconds_at(stamp: str) -> float:
-    """Since the epoch."""
-    return datetime.fromisoformat(stamp).timestamp()
+        return page[: 1 + bisect.bisect_left(list(sizes), _PAGE_BYTES)]

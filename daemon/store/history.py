@@ -1,71 +1,153 @@
-"""Samples that were graded: the panel's labels for them, and grading them again."""
+"""Samples that have ended: the panel's labels for them, and measuring them again."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
-from surfgrade.daemon.store.database import Database, reading
-from surfgrade.daemon.store.eventlog import timestamp
-from surfgrade.daemon.store.queries import HAS_FILES, numbered
-from surfgrade.daemon.store.samples import Sample
-from surfgrade.protocols.commands import Enter, Noted, Refused, Regrade
+import msgspec
 
+from surfgrade.daemon.config.station import Config
+from surfgrade.daemon.store.database import Database, reading
+from surfgrade.daemon.store.queries import HAS_FILES, numbered, where
+from surfgrade.daemon.store.samples import Sample
+from surfgrade.daemon.store.states import Move
+from surfgrade.daemon.store.upgrade import OldInputs
+from surfgrade.protocols.commands import EnterLabel, Noted, Refused, Regrade, Retry
+
+# The failures that say nothing against a sample whose files are complete.
+RETRYABLE_CODES = (
+    "worker_lost",
+    "station_error",
+    "unknown_line",
+    "device_error",
+    "device_timeout",
+    "reconstruction_failed",
+)
 _IS_PRODUCT = "measured_on IS NOT NULL AND reference IS NULL"
-_IS_NAMED = "(sample_id = ?1 OR (acquisition = ?2 AND sample_id IS NULL))"
+_FIRST_EVENT = "FROM events WHERE acquisition = samples.acquisition AND type IN ('grade', 'failed')"
+_HAD_A_MODEL = f"""(
+    EXISTS (SELECT 1 {_FIRST_EVENT} AND json_extract(body, '$.model') IS NOT NULL)
+    OR EXISTS (
+        SELECT 1 FROM events WHERE acquisition = samples.acquisition AND type = 'regrade'
+        AND json_extract(body, '$.model') IS NOT NULL
+    )
+)"""
+Selection = tuple[str, list[object]]  # a WHERE clause and its values
 
 
 @dataclass(frozen=True, slots=True)
 class Labelled:
+    """A sample with the panel's grade."""
+
     sample: Sample
     line: str
     grade: str
     specimen: str | None
 
 
-def enter_label(database: Database, label: Enter) -> Noted | Refused:
-    """Earlier labels are kept, and the last one counts."""
+def enter_label(database: Database, label: EnterLabel, now: str) -> Noted | Refused:
+    """Store the panel's grade. Earlier labels are kept, and the last one counts."""
+    sql, values = _selection(label.sample_id, {"acquisition = ?": label.acquisition}, _IS_PRODUCT)
     rows = database.run(
-        f"SELECT acquisition, {HAS_FILES} FROM samples WHERE {_IS_NAMED} AND {_IS_PRODUCT} "
-        "AND coalesce(acquisition = ?3, 1) ORDER BY acquisition",
-        *(label.sample_id, numbered(label.sample_id), label.acquisition),
+        f"SELECT acquisition, {HAS_FILES} AS has_files FROM samples WHERE {sql} "
+        "ORDER BY acquisition",
+        *values,
     )
-    found = [row[0] for row in rows]
-    if not found:
+    if not rows:
         return Refused(f"no sample {label.sample_id} has been measured")
-    if found[1:]:
-        which = ", ".join(map(str, found[-20:]))
+    if len(rows) > 1:
+        which = ", ".join(str(row["acquisition"]) for row in rows[-20:])
         return Refused(
-            f"{len(found)} samples are called {label.sample_id}: give its acquisition, of {which}"
+            f"{len(rows)} samples are called {label.sample_id}: give its acquisition, of {which}"
         )
-    if label.grade and not rows[0][1]:
+    if label.grade and not rows[0]["has_files"]:
         return Refused(
             f"the raw files of {label.sample_id} were removed, so it cannot train a model"
         )
-    values = found[0], timestamp(), label.grade, label.specimen
-    database.run("INSERT INTO labels VALUES (?, ?, ?, ?)", *values)
+    database.run(
+        "INSERT INTO labels (acquisition, entered, grade, specimen) VALUES (?, ?, ?, ?)",
+        rows[0]["acquisition"],
+        now,
+        label.grade,
+        label.specimen,
+    )
     return Noted(1)
 
 
-def queue_again(database: Database, which: Regrade) -> Noted:
-    name = which.sample_id
-    is_chosen = _IS_NAMED if name else "1"
-    with database.transaction():
-        database.run(
-            "UPDATE samples SET state = 'queued', regrading = 1, workers_lost = 0 "
-            f"WHERE state = 'done' AND {_IS_PRODUCT} AND {HAS_FILES} AND measured_on = ?3 "
-            "AND (?4 IS NULL OR lot = ?4) AND (?5 IS NULL OR product = ?5 COLLATE NOCASE) "
-            f"AND {is_chosen}",
-            *(name, name and numbered(name), which.line, which.lot, which.product),
-        )
-        return Noted(database.run("SELECT changes()")[0][0])
-
-
-def labelled_samples(data: Path) -> list[Labelled]:
-    """Only reads, so the station may be running or not."""
-    with reading(data) as database:
+def labelled_samples(config: Config) -> list[Labelled]:
+    """Each with the settings that it was taken under. The station may be running or not."""
+    with reading(Path(config.data)) as database:
         sql = "SELECT * FROM labels CROSS JOIN samples USING (acquisition) ORDER BY labels.rowid"
         last = {row["acquisition"]: row for row in database.execute(sql)}
+    old_inputs = OldInputs(config)
     return [
-        Labelled(Sample.from_row(row), row["measured_on"], row["grade"], row["specimen"])
+        Labelled(old_inputs.completed(row), row["line"], row["grade"], row["specimen"])
         for _, row in sorted(last.items())
         if row["grade"]
     ]
+
+
+def products_to_regrade(database: Database, which: Regrade) -> list[str | None]:
+    """The products of the samples that `queue_for_regrade` would queue."""
+    sql, values = _regrade_selection(which)
+    rows = database.run(f"SELECT DISTINCT product FROM samples WHERE {sql}", *values)
+    return [row["product"] for row in rows]
+
+
+def had_a_model(database: Database, which: Regrade, product: str | None) -> bool:
+    """Whether a model has judged any of the samples of that product that are to be regraded."""
+    sql, values = _regrade_selection(which)
+    query = f"SELECT 1 FROM samples WHERE {sql} AND product IS ? AND {_HAD_A_MODEL} LIMIT 1"
+    return bool(database.run(query, *values, product))
+
+
+def queue_for_regrade(database: Database, which: Regrade) -> Noted:
+    """Queue the chosen samples that were measured and still have their files."""
+    return Noted(_reopen(database, _regrade_selection(which)))
+
+
+def queue_for_retry(database: Database, which: Retry) -> Noted | Refused:
+    """Queue the chosen samples that failed through no fault of their own."""
+    conditions: dict[str, object] = {
+        "line = ?": which.line,
+        "lot = ?": which.lot,
+        f"(SELECT json_extract(body, '$.code') {_FIRST_EVENT}) "
+        "IN (SELECT value FROM json_each(?))": msgspec.json.encode(RETRYABLE_CODES).decode(),
+    }
+    is_whole = f"source_sha256 IS NOT NULL AND {HAS_FILES}"
+    always = f"measured_on IS NULL AND reference IS NULL AND {is_whole}"
+    count = _reopen(database, _selection(which.sample_id, conditions, always))
+    if which.sample_id and not count:
+        return Refused(
+            f"no sample {which.sample_id} can be retried. It must have all its files, and have "
+            f"failed with one of the codes {', '.join(RETRYABLE_CODES)}"
+        )
+    return Noted(count)
+
+
+def _reopen(database: Database, selection: Selection) -> int:
+    sql, values = selection
+    with database.transaction():
+        database.run(
+            f"UPDATE samples SET {Move.REOPEN.sql_assignment}, regrading = 1, workers_lost = 0 "
+            f"WHERE {Move.REOPEN.sql_condition} AND {sql}",
+            *values,
+        )
+        return int(database.run("SELECT changes()")[0][0])
+
+
+def _regrade_selection(which: Regrade) -> Selection:
+    conditions: dict[str, object] = {
+        "line = ?": which.line,
+        "lot = ?": which.lot,
+        "product = ? COLLATE NOCASE": which.product,
+    }
+    always = f"{Move.REOPEN.sql_condition} AND {_IS_PRODUCT} AND {HAS_FILES}"
+    return _selection(which.sample_id, conditions, always)
+
+
+def _selection(sample_id: str | None, conditions: dict[str, object], always: str) -> Selection:
+    sql, values = where(conditions, always)
+    if sample_id is None:
+        return sql, values
+    is_named = "(sample_id = ? OR (acquisition = ? AND sample_id IS NULL))"
+    return f"{is_named} AND {sql}", [sample_id, numbered(sample_id), *values]

@@ -1,247 +1,431 @@
-"""The life of a sample, from being accepted to its one `grade` or `failed` event.
-
-    triggered -> capturing -> queued -> done
-                              |  ^       ^
-                              v  |       |
-                              held ------+
-
-A file from the inbox starts as queued. It is held when it looks unfinished, in case its writer has
-only paused. Any state can end in done, which is committed together with the event. The queue is
-this table: which worker has a job is not stored, so after a restart every job is free again.
-
-To be regraded, a sample that is done is queued again, behind the new ones. It then ends in a
-`regrade` event, whatever happens.
-"""
+"""The life of a sample, from being accepted to its event. states.py lists the states."""
 
 import sqlite3
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import structlog
 
-from surfgrade.analysis.grading.model import Verdict
-from surfgrade.analysis.measurement import Measurement
+from surfgrade.analysis.sample_input import PhotoSet, SampleInput, StitchFields
+from surfgrade.daemon.config.station import Config
+from surfgrade.daemon.process.clock import Clock
 from surfgrade.daemon.store.archive import Deposit
 from surfgrade.daemon.store.database import Database
-from surfgrade.daemon.store.eventlog import EventLog, timestamp
+from surfgrade.daemon.store.eventlog import EventLog
 from surfgrade.daemon.store.queries import default_id
+from surfgrade.daemon.store.states import Move, State
 from surfgrade.protocols.commands import Trigger
-from surfgrade.protocols.events import Event, FailedEvent, GradeEvent, Line, RegradeEvent, Source
+from surfgrade.protocols.events import (
+    Event,
+    FailedEvent,
+    FieldGrade,
+    GradeEvent,
+    MatScale,
+    RegradeEvent,
+    Source,
+    decode_event,
+)
 from surfgrade.protocols.jobs import StoredFile
 
-State = Literal["triggered", "capturing", "queued", "held"]
+if TYPE_CHECKING:
+    from surfgrade.analysis.grading.verdict import Verdict
+    from surfgrade.analysis.measurement import Measurement
+
+RELEASE = version("surfgrade")
+_IS_OPEN = "state != 'done'"  # lets SQLite use the index of open samples
+_inputs: msgspec.json.Decoder[SampleInput] = msgspec.json.Decoder(SampleInput)
+_files = msgspec.json.Decoder(list[StoredFile])
 log = structlog.get_logger()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Sample:
+    """A sample's row, as it was when it was read."""
+
     acquisition: int
     after_seq: int
-    state: str
-    line: Line | None  # the line that was triggered; None for a file that simply arrived
+    state: State
+    line: str
+    is_triggered: bool  # false for a file that simply arrived
     sample_id: str
     lot: str | None
+    product: str | None
+    reference: str | None  # the artefact, if it is no product
+    sampled: str | None  # when it was taken; these three are None until then
+    sampling_order: int | None
+    input: SampleInput | None
+    is_input_complete: bool  # see upgrade.py
     source: Source
     folder: str | None
     files: list[StoredFile]
+    is_moved: bool  # its files are on the volume that storage.move_to names
     workers_lost: int
     held_for: str | None
-    product: str | None
-    regrading: bool
-    reference: str | None  # the artefact, if it is no product
+    regrading: bool  # it has ended before, and was queued again
+    was_measured: bool  # one of its events has a measurement
 
     @classmethod
     def from_row(cls, row: sqlite3.Row) -> "Sample":
-        plain = ("acquisition", "after_seq", "state", "line", "lot", "folder", "workers_lost")
         return cls(
-            **{name: row[name] for name in plain},
+            acquisition=row["acquisition"],
+            after_seq=row["after_seq"],
+            state=row["state"],
+            line=row["line"],
+            is_triggered=bool(row["triggered"]),
             sample_id=row["sample_id"] or default_id(row["acquisition"]),
-            source=Source(row["source_name"], row["source_sha256"]),
-            files=msgspec.json.decode(row["files"], type=list[StoredFile]),
-            held_for=row["held_for"],
+            lot=row["lot"],
             product=row["product"],
-            regrading=bool(row["regrading"]),
             reference=row["reference"],
+            sampled=row["sampled"],
+            sampling_order=row["sampling_order"],
+            input=_inputs.decode(row["input"]) if row["input"] else None,
+            is_input_complete=not row["input_incomplete"],
+            source=Source(row["source_name"], row["source_sha256"]),
+            folder=row["folder"],
+            files=_files.decode(row["files"]),
+            is_moved=row["raw"] == "moved",
+            workers_lost=row["workers_lost"],
+            held_for=row["held_for"],
+            regrading=bool(row["regrading"]),
+            was_measured=row["measured_on"] is not None,
         )
 
     @property
     def is_photos(self) -> bool:
-        return self.line == "powder"
+        return isinstance(self.input, PhotoSet)
 
     @property
     def is_stitch(self) -> bool:
-        return not self.is_photos and len(self.files) > 1
+        return isinstance(self.input, StitchFields)
+
+    @property
+    def engine(self) -> str | None:
+        """The engine that reconstructs it, if it is a photo set."""
+        return self.input.engine if isinstance(self.input, PhotoSet) else None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Grading:
+    """What a sample's `grade` or `regrade` event says about it."""
+
+    measurement: "Measurement"
+    verdict: "Verdict"
+    model: str | None = None  # its digest
+    fields: list[FieldGrade] = field(default_factory=list)
+    dropped_photos: dict[str, str] = field(default_factory=dict)
+
+
+OnEnding = Callable[[Sample, Event], None]
 
 
 class Samples:
+    """Moves samples from state to state. Any thread may call it.
+
+    A method that changes a sample does nothing, and returns None if it returns the sample, when
+    the move is no longer possible or the sample's file has been replaced since it was read.
+    """
+
     def __init__(
         self,
         database: Database,
         events: EventLog,
-        station: str,
-        on_outcome: Callable[[Event, bool], None] = lambda event, is_photos: None,
+        config: Config,
+        *,
+        clock: Clock | None = None,
+        on_ending: OnEnding = lambda sample, event: None,
     ) -> None:
-        """`on_outcome` hears how each sample ends whose raw data arrived."""
-        self._database, self._events, self._station = database, events, station
-        self._on_outcome = on_outcome
-
-    def accept(
-        self,
-        trigger: Trigger | None = None,
-        request_id: bytes | None = None,
-        reference: str | None = None,
-    ) -> Sample:
-        """Without a trigger, call `queue` or `fail` in the same transaction."""
-        given = (trigger.line, trigger.sample_id, trigger.lot) if trigger else (None, None, None)
-        rows = self._database.run(
-            "INSERT INTO samples (accepted, after_seq, request_id, state, line, sample_id, lot, "
-            "product, reference) VALUES (?, ?, ?, 'triggered', ?, ?, ?, ?, ?) RETURNING *",
-            *(timestamp(), self._events.last_seq, request_id, *given, trigger and trigger.product),
-            reference,
-        )
-        return Sample.from_row(rows[0])
+        """`on_ending` is told of each event once it is committed, with the sample before it."""
+        self._database = database
+        self._events = events
+        self._config = config
+        self._clock = clock or Clock()
+        self._on_ending = on_ending
 
     def get(self, acquisition: int) -> Sample:
         return self._select("acquisition = ?", acquisition)[0]
 
     def reference_of(self, acquisition: int) -> str | None:
+        """The artefact of that sample, if there is such a sample and it is a check for drift."""
         return next((each.reference for each in self._select("acquisition = ?", acquisition)), None)
 
     def requested_as(self, request_id: bytes) -> Sample | None:
         return next(iter(self._select("request_id = ?", request_id)), None)
 
-    def in_state(self, state: State, line: Line | None = None) -> list[Sample]:
-        where = "state != 'done' AND state = ? AND (?2 IS NULL OR line = ?2)"
+    def in_state(self, state: State, line: str | None = None) -> list[Sample]:
+        """Oldest first."""
+        where = f"{_IS_OPEN} AND state = ?1 AND (?2 IS NULL OR +line = ?2)"
         return self._select(f"{where} ORDER BY regrading, acquisition", state, line)
 
-    def next_jobs(self, count: int, with_photos: bool, with_files: bool) -> list[Sample]:
-        where = "state != 'done' AND state = 'queued' AND iif(line IS 'powder', ?, ?)"
+    def uncaptured(self, line: str | None = None) -> list[Sample]:
+        """Those that are being captured or are still to be."""
+        return self.in_state("capturing", line) + self.in_state("triggered", line)
+
+    def next_jobs(self, count: int, *, engines: Collection[str], with_files: bool) -> list[Sample]:
+        """The first queued samples that a worker with these engines could measure."""
         return self._select(
-            f"{where} ORDER BY regrading, acquisition LIMIT ?", with_photos, with_files, count
+            f"{_IS_OPEN} AND state = 'queued' AND iif(json_extract(input, '$.kind') = 'photos', "
+            "json_extract(input, '$.engine') IN (SELECT value FROM json_each(?)), ?) "
+            "ORDER BY regrading, sampling_order LIMIT ?",
+            _json(list(engines)),
+            with_files,
+            count,
         )
 
-    def being_photographed(self) -> list[Sample]:
-        return [sample for sample in self.in_state("capturing", "powder") if sample.files]
+    def first_job_beyond(self, engines: Collection[str]) -> Sample | None:
+        """The first new photo set that waits for an engine other than these."""
+        found = self._select(
+            f"{_IS_OPEN} AND state = 'queued' AND regrading = 0 "
+            "AND json_extract(input, '$.engine') NOT IN (SELECT value FROM json_each(?)) "
+            "ORDER BY sampling_order LIMIT 1",
+            _json(list(engines)),
+        )
+        return found[0] if found else None
+
+    def first_awaiting_verdict(self) -> list[Sample]:
+        """The earliest sample in the state `measured` of each line, product and artefact."""
+        return self._select(
+            "sampling_order IN (SELECT min(sampling_order) FROM samples "
+            f"WHERE {_IS_OPEN} AND state = 'measured' GROUP BY +line, product, reference) "
+            "ORDER BY sampling_order"
+        )
+
+    def stored_result(self, sample: Sample) -> str:
+        """What was given to `await_verdict`."""
+        sql = "SELECT result FROM samples WHERE acquisition = ?"
+        return str(self._database.run(sql, sample.acquisition)[0][0])
 
     def has_failed(self, acquisition: int) -> bool:
-        sql = "SELECT type FROM events WHERE acquisition = ? AND type IN ('grade', 'failed')"
-        return any(row["type"] == "failed" for row in self._database.run(sql, acquisition))
+        """Whether the sample ended in `failed`, and no retry has measured it since."""
+        sql = (
+            "SELECT 1 FROM samples WHERE acquisition = ? AND state = 'done' AND measured_on IS NULL"
+        )
+        return bool(self._database.run(sql, acquisition))
 
     def count_pending(self) -> int:
-        return int(self._database.run("SELECT count(*) FROM samples WHERE state != 'done'")[0][0])
+        return int(self._database.run(f"SELECT count(*) FROM samples WHERE {_IS_OPEN}")[0][0])
+
+    def accept(
+        self, trigger: Trigger, *, request_id: bytes | None = None, reference: str | None = None
+    ) -> Sample:
+        """Store a trigger. `reference` names the artefact if this is a check for drift."""
+        return self._insert(trigger, request_id=request_id, reference=reference, is_triggered=True)
+
+    def accept_file(self, line: str) -> Sample:
+        """Store a sample that nobody triggered. Call `queue` or `fail` in the same transaction."""
+        return self._insert(Trigger(line), request_id=None, reference=None, is_triggered=False)
 
     def start_capture(self, sample: Sample) -> Sample | None:
-        return self._change(sample, state="capturing")
+        return self._change(sample, Move.START_CAPTURE)
 
-    def locate(self, sample: Sample, source_name: str, folder: str | None) -> Sample | None:
-        return self._change(sample, source_name=source_name, folder=folder)
+    def take(
+        self,
+        sample: Sample,
+        source_name: str,
+        *,
+        folder: str | None = None,
+        sample_input: SampleInput | None = None,
+    ) -> Sample | None:
+        """Note that the sample is being taken now, before its files are complete."""
+        with self._database.transaction():
+            self._fix_order(sample)
+            stored = _json(sample_input) if sample_input else None
+            return self._change(sample, source_name=source_name, folder=folder, input=stored)
 
     def note_photos(self, sample: Sample, files: list[StoredFile]) -> None:
-        """Those that are taken so far, on which a worker may start."""
-        self._change(sample, files=msgspec.json.encode(files).decode())
+        """Store the photos that have been taken so far, on which a worker may start."""
+        self._change(sample, files=_json(files))
 
-    def queue(self, sample: Sample, deposit: Deposit) -> Sample | None:
-        if sample.regrading:  # it has ended, and keeps its files
+    def queue(self, sample: Sample, deposit: Deposit, sample_input: SampleInput) -> Sample | None:
+        """Hand the sample to the workers, with its files and the settings it was taken under."""
+        if sample.regrading:  # it has ended once, and keeps its files
             return None
-        return self._change(
-            sample,
-            state="queued",
-            source_name=deposit.source.name,
-            source_sha256=deposit.source.sha256,
-            folder=deposit.folder,
-            files=msgspec.json.encode(deposit.files).decode(),
-            held_for=None,
-        )
+        with self._database.transaction():
+            self._fix_order(sample)
+            return self._change(
+                sample,
+                Move.QUEUE,
+                source_name=deposit.source.name,
+                source_sha256=deposit.source.sha256,
+                folder=deposit.folder,
+                files=_json(deposit.files),
+                input=_json(sample_input),
+                input_incomplete=False,
+                held_for=None,
+                result=None,
+            )
 
     def hold(self, sample: Sample, reason: str) -> None:
+        """Wait for the rest of the sample's file."""
         if sample.regrading:
             self.fail(sample, "unfinished_file", reason)
         else:
-            self._change(sample, state="held", held_for=reason)
+            self._change(sample, Move.HOLD, held_for=reason)
+
+    def hand_over(self, sample: Sample, line: str) -> Sample | None:
+        """Make a file that nobody triggered a sample of another line, with that line's product."""
+        return self._change(sample, line=line, product=self._default_product(line))
 
     def count_lost_worker(self, sample: Sample) -> None:
         self._change(sample, workers_lost=sample.workers_lost + 1)
 
+    def await_verdict(self, sample: Sample, result: str) -> None:
+        """Keep a worker's result until the sample can be graded."""
+        self._change(sample, Move.AWAIT_VERDICT, result=result)
+
+    def measure_again(self, sample: Sample) -> None:
+        """Drop the result that was kept, and queue the sample."""
+        self._change(sample, Move.MEASURE_AGAIN, result=None)
+
     def fail(self, sample: Sample, code: str, reason: str) -> None:
+        """End the sample without a measurement. Its earlier result, if any, remains valid."""
         reason = reason.encode(errors="replace").decode()  # it may quote an undecodable path
         if sample.regrading:
-            first = self._first_grade(sample)
-            nothing = Measurement(
-                recipe="", features={}, valid_fraction=0, simulated=first.simulated
-            )
-            verdict = Verdict.on(nothing, reason=f"could not be measured again: {reason}")
-            self.grade(sample, first.line, nothing, verdict, None, first.product)
-        elif self._end(sample, FailedEvent, line=sample.line, code=code, reason=reason):
+            self._fail_again(sample, reason)
+            return
+        line = sample.line if sample.is_triggered else None
+        details = {"line": line, "taken_on": sample.line, "code": code, "reason": reason}
+        if self._end(sample, Move.FAIL, FailedEvent, details):
             log.warning("failed", sample_id=sample.sample_id, code=code, reason=reason)
 
-    def grade(
-        self,
-        sample: Sample,
-        line: Line,
-        measured: Measurement,
-        verdict: Verdict,
-        model: str | None,
-        product: str | None = None,
-        **extras: object,
-    ) -> None:
+    def grade(self, sample: Sample, grading: Grading) -> None:
+        """End the sample with its measurement, and with its verdict or the reason for none."""
+        verdict = grading.verdict
+        measurement = grading.measurement
+        scale = measurement.mat_scale
         outcome = {
             "grade": verdict.grade,
             "confidence": verdict.confidence,
             "reason": verdict.reason,
         }
-        details = {
-            name: getattr(measured, name)
-            for name in ("features", "valid_fraction", "recipe", "simulated")
+        details = outcome | {
+            "line": sample.line,
+            "score": verdict.score,
+            "passed": verdict.passed,
+            "reason_code": verdict.reason_code,
+            "model": grading.model,
+            "dose_g": measurement.dose_g,
+            "mat_scale": MatScale(scale.source, scale.x, scale.y) if scale else None,
+            "features": measurement.features,
+            "valid_fraction": measurement.valid_fraction,
+            "recipe": measurement.recipe,
+            "recipe_digest": measurement.recipe_digest,
+            "simulated": measurement.simulated,
+            "fields": grading.fields,
+            "dropped_photos": grading.dropped_photos,
         }
-        details |= {"score": verdict.score, "passed": verdict.passed, "product": product}
         kind = RegradeEvent if sample.regrading else GradeEvent
-        if self._end(sample, kind, line=line, model=model, **outcome, **details, **extras):
+        if self._end(sample, Move.GRADE, kind, details):
             log.info("graded", sample_id=sample.sample_id, source=sample.source.name, **outcome)
 
-    def _first_grade(self, sample: Sample) -> GradeEvent:
+    def _fail_again(self, sample: Sample, reason: str) -> None:
         sql = "SELECT body FROM events WHERE acquisition = ? AND type IN ('grade', 'failed')"
-        return msgspec.json.decode(
-            self._database.run(sql, sample.acquisition)[0][0], type=GradeEvent
+        first = decode_event(self._database.run(sql, sample.acquisition)[0][0])
+        details: dict[str, Any] = {
+            "line": sample.line,
+            "grade": None,
+            "confidence": None,
+            "reason": f"could not be measured again: {reason}",
+            "model": None,
+            "features": {},
+            "valid_fraction": 0.0,
+            "recipe": "",
+            "simulated": isinstance(first, GradeEvent) and first.simulated,
+        }
+        if self._end(sample, Move.FAIL, RegradeEvent, details):
+            log.warning("not measured again", sample_id=sample.sample_id, reason=reason)
+
+    def _insert(
+        self,
+        trigger: Trigger,
+        *,
+        request_id: bytes | None,
+        reference: str | None,
+        is_triggered: bool,
+    ) -> Sample:
+        product = None if reference else trigger.product or self._default_product(trigger.line)
+        columns = {
+            "accepted": self._clock.timestamp(),
+            "after_seq": self._events.last_seq,
+            "request_id": request_id,
+            "state": "triggered",
+            "line": trigger.line,
+            "triggered": is_triggered,
+            "sample_id": trigger.sample_id,
+            "lot": trigger.lot,
+            "product": product,
+            "reference": reference,
+        }
+        places = ", ".join("?" for _ in columns)
+        sql = f"INSERT INTO samples ({', '.join(columns)}) VALUES ({places}) RETURNING *"
+        return Sample.from_row(self._database.run(sql, *columns.values())[0])
+
+    def _default_product(self, line: str) -> str | None:
+        return self._config.lines[line].product
+
+    def _fix_order(self, sample: Sample) -> None:
+        """The order is a count and not a time, because the clock can be set back."""
+        self._database.run(
+            "UPDATE samples SET sampled = ?, "
+            "sampling_order = (SELECT coalesce(max(sampling_order), 0) + 1 FROM samples) "
+            "WHERE acquisition = ? AND sampling_order IS NULL",
+            self._clock.timestamp(),
+            sample.acquisition,
         )
 
-    def _end(self, sample: Sample, kind: Callable[..., Event], **fields: Any) -> bool:
+    def _end(
+        self, sample: Sample, move: Move, kind: Callable[..., Event], details: dict[str, Any]
+    ) -> bool:
+        columns: dict[str, object] = {"result": None}
+        if move is Move.GRADE:
+            columns["measured_on"] = sample.line
         with self._database.transaction():
-            noted = (
-                {"product": fields["product"], "measured_on": fields["line"]}
-                if "features" in fields
-                else {}
-            )
-            if not (ended := self._change(sample, state="done", **noted)):
+            self._fix_order(sample)
+            ended = self._change(sample, move, **columns)
+            if not ended:
                 return False
             event = kind(
                 log_id=self._events.log_id,
                 seq=self._events.last_seq + 1,
-                time=timestamp(),
-                station=self._station,
+                time=self._clock.timestamp(),
+                station=self._config.name,
+                release=RELEASE,
                 acquisition=ended.acquisition,
                 sample_id=ended.sample_id,
                 lot=ended.lot,
+                product=ended.product,
+                sampled=ended.sampled,
+                sampling_order=ended.sampling_order,
                 source=ended.source,
                 archive=ended.folder,
                 reference=ended.reference,
-                **fields,
+                **details,
             )
             self._events.append(event)
-            if not sample.regrading and (sample.state in ("queued", "held") or sample.line is None):
-                self._database.after_commit(lambda: self._on_outcome(event, sample.is_photos))
+            self._database.after_commit(lambda: self._on_ending(sample, event))
         return True
 
-    def _change(self, sample: Sample, **columns: object) -> Sample | None:
-        """Does nothing if the sample has ended, or has had its file replaced since it was read."""
+    def _change(
+        self, sample: Sample, move: Move | None = None, /, **columns: object
+    ) -> Sample | None:
+        assignments = [f"{name} = ?" for name in columns]
+        if move:
+            assignments.append(move.sql_assignment)
         rows = self._database.run(
-            f"UPDATE samples SET {', '.join(f'{name} = ?' for name in columns)} "
-            "WHERE acquisition = ? AND state != 'done' AND source_sha256 IS ? RETURNING *",
-            *(*columns.values(), sample.acquisition, sample.source.sha256),
+            f"UPDATE samples SET {', '.join(assignments)} WHERE acquisition = ? "
+            f"AND source_sha256 IS ? AND {move.sql_condition if move else _IS_OPEN} RETURNING *",
+            *columns.values(),
+            sample.acquisition,
+            sample.source.sha256,
         )
         return Sample.from_row(rows[0]) if rows else None
 
     def _select(self, where: str, *values: object) -> list[Sample]:
         rows = self._database.run(f"SELECT * FROM samples WHERE {where}", *values)
         return [Sample.from_row(row) for row in rows]
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()

@@ -7,6 +7,7 @@ import msgspec
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.photos.photo_sets import one_per_view
 from surfgrade.analysis.recipes import BUILT_IN, Recipe, load_recipe
+from surfgrade.analysis.sample_input import SurfaceFile
 from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.store.archive import LISTING
 from surfgrade.daemon.web.detail import Detail, folder_of, model_of
@@ -37,7 +38,9 @@ def commission(config: Config, detail: Detail, kind: Kind) -> Commission | None:
         return None
     files, is_heap = tuple(str(folder / name) for name in names), detail.result.line == "powder"
     recipe = msgspec.json.encode(_recipe(config, detail) if kind == "surface" else None)
-    return Commission(kind, files, is_heap, recipe, config.inbox.pitch_um, config.inbox.unit)
+    given = config.lines["coating"].sample_input()
+    assert isinstance(given, SurfaceFile)
+    return Commission(kind, files, is_heap, recipe, given.pitch_um, given.unit)
 
 
 def _recipe(config: Config, detail: Detail) -> Recipe:
@@ -48,7 +51,7 @@ def _recipe(config: Config, detail: Detail) -> Recipe:
     model = model_of(config, event.model)
     if model and model.recipe and model.recipe.name == event.recipe:
         return model.recipe
-    own = load_recipe(config.line(line).recipe)
+    own = load_recipe(config.lines[line].recipe)
     if own.name == event.recipe:
         return own
     if event.recipe not in BUILT_IN:

@@ -80,7 +80,7 @@ def model_of(config: Config, digest: str | None) -> "Model | None":
         return None
     from surfgrade.analysis.grading.model import load_model
 
-    lines = config.coating, config.powder
+    lines = config.lines.values()
     configured = (Path(name) for line in lines for name in (line.model, *line.models.values()))
     for path in (Path(config.data, "models", f"{digest}.json"), *configured):
         with contextlib.suppress(InputError):

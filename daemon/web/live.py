@@ -56,7 +56,11 @@ class Live(Struct, frozen=True):
 def live_view(config: Config, status: Status, index: Index) -> Live:
     with reading(index.data) as database:
         index.catch_up()  # after this reading began, so that a sample is in one or the other
-        lines = [_line_view(config, status, index, database, line) for line in _PARTS]
+        lines = [
+            _line_view(config, status, index, database, line)
+            for line in _PARTS
+            if line in config.lines
+        ]
     alarms = {(alarm.source, alarm.reason): alarm for alarm in reversed(status.alarms)}
     oldest_first = sorted(alarms.values(), key=lambda alarm: alarm.since)
     return Live(None, status, lines, index.share == 1, oldest_first)
@@ -65,14 +69,14 @@ def live_view(config: Config, status: Status, index: Index) -> Live:
 def _line_view(
     config: Config, status: Status, index: Index, database: sqlite3.Connection, line: Line
 ) -> LineView:
-    own, table = status.lines[line], config.line(line)
+    own, table = status.lines[line], config.lines[line]
     recent = results(index, {"line = ?": line}, _RECENT, IS_PRODUCT)
     can_capture = own.activity != "not configured"
     sounding = {alarm.source for alarm in status.alarms if alarm.line == line}
     parts = [
         Part(name, "alarm" if source in sounding else "ok")
         for source, name in _PARTS[line].items()
-        if can_capture and (source != "csi" or config.coating.command or source in sounding)
+        if can_capture and (source != "csi" or "csi" in table.parts() or source in sounding)
     ]
     if table.reference:
         parts.append(Part("Reference", "alarm" if "reference" in sounding else "ok"))

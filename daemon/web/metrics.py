@@ -13,7 +13,6 @@ from surfgrade.daemon.web.index import Index
 from surfgrade.daemon.web.live import Live
 from surfgrade.daemon.web.results import Outcome
 from surfgrade.daemon.web.routing import Routes, Visit
-from surfgrade.protocols.events import Line
 
 Values = Mapping[Any, float | None]  # by the values of the labels
 routes = Routes()
@@ -74,7 +73,9 @@ class _Collector:
         about = "Samples in the log, by their outcome before any regrade"
         family = CounterMetricFamily("surfgrade_samples", about, labels=["line", "outcome"])
         sql = "SELECT line, first_outcome, count(*) FROM results GROUP BY line, first_outcome"
-        counts = {(line, outcome): 0 for line in get_args(Line) for outcome in get_args(Outcome)}
+        counts = {
+            (line, outcome): 0 for line in ("powder", "coating") for outcome in get_args(Outcome)
+        }
         counts |= {(line, outcome): count for line, outcome, count in self.index.ask(sql)}
         for key, count in counts.items():
             family.add_metric(key, count)

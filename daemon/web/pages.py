@@ -26,7 +26,7 @@ class Return(search.Asked, frozen=True, kw_only=True):
 @routes.add("GET", "/")
 async def live(visit: Visit) -> Response:
     config = visit.at.config
-    references = {"powder": config.powder.reference, "coating": config.coating.reference}
+    references = {name: line.reference for name, line in config.lines.items()}
     return render(visit, "live.html", references=references)
 
 

@@ -13,9 +13,17 @@ import msgspec
 from msgspec import Struct
 
 from surfgrade.analysis.errors import InputError
+from surfgrade.analysis.grading.model import load_model
+from surfgrade.analysis.recipes import load_recipe
 from surfgrade.daemon.client.client import Client
-from surfgrade.daemon.config.station import CoatingConfig, Config, PowderConfig
+from surfgrade.daemon.config.lines import LineConfig
+from surfgrade.daemon.config.station import Config
+from surfgrade.daemon.jobs.realitycapture import program
+from surfgrade.daemon.lines.instrument.config import InstrumentConfig
+from surfgrade.daemon.lines.rig.config import RigConfig
+from surfgrade.daemon.lines.rig.devices import open_camera, open_turntable
 from surfgrade.daemon.process.link import Link, NoAnswer, StationError
+from surfgrade.daemon.services import services
 from surfgrade.drivers.devices import DeviceError, keep_waiting
 from surfgrade.drivers.export_folder import ExportFolder
 from surfgrade.protocols import commands, jobs
@@ -26,49 +34,60 @@ _START_S = 120.0
 
 
 class Finding(Struct, frozen=True):
+    """The result of trying one part."""
+
     part: str
     ok: bool
-    detail: str  # if it is not ok, the cause and how to mend it
+    detail: str  # if it is not ok, the cause and how to fix it
+    line: str | None = None  # None for a part of the whole station
 
 
 def check_station(config: Config, turn: bool) -> Iterator[Finding]:
-    """A running station holds the turntable and camera, so it is asked about them instead."""
+    """Try every part. A running station holds its devices, so it is asked about them instead."""
     status = _status(config)
-    yield _tried("ports", lambda: "the station is running" if status else _ports(config))
-    yield _tried("data", partial(_data, config))
+    yield _try("ports", lambda: "the station is running" if status else _ports(config))
+    yield _try("data", partial(_data, config))
     if config.storage.move_to:
-        yield _tried("move_to", partial(_volume, Path(config.storage.move_to)))
-    yield _tried("services", partial(_services, config))
-    yield _tried("inbox", partial(_inbox, Path(config.inbox.path)))
-    yield _tried("coating model", partial(_model, config.coating))
-    if config.coating.command:
-        yield _tried(
-            "csi", partial(_script, config.coating, config.coating.command, "coating.command")
-        )
-    if (reference := config.coating.reference) and reference.command:
-        yield _tried(
-            "reference",
-            partial(_script, config.coating, reference.command, "coating.reference.command"),
-        )
-    if config.turntable:
-        yield _tried("powder model", partial(_model, config.powder))
-        yield _tried("mat", partial(_mat, config))
-        yield from _as_reported(status) if status else _powder_devices(config, turn)
+        yield _try("move_to", partial(_volume, Path(config.storage.move_to)))
+    yield _try("services", partial(_services, config))
+    for name, line in config.lines.items():
+        for finding in _check_line(name, line, status, turn):
+            yield msgspec.structs.replace(finding, line=name)
     if config.realitycapture:
-        yield _tried("realitycapture", partial(_realitycapture, config))
+        yield _try("realitycapture", partial(_realitycapture, config))
 
 
 def check_worker(config: Config) -> Iterator[Finding]:
-    yield _tried("station", partial(_jobs_port, config))
+    """Try only what a further worker needs."""
+    yield _try("station", partial(_jobs_port, config))
     if config.realitycapture:
-        yield _tried("realitycapture", partial(_realitycapture, config))
+        yield _try("realitycapture", partial(_realitycapture, config))
 
 
-def _tried(part: str, attempt: Callable[[], str]) -> Finding:
+def _check_line(
+    name: str, line: LineConfig, status: commands.Status | None, turn: bool
+) -> Iterator[Finding]:
+    if line.watched_folder:
+        yield _try("inbox", partial(_inbox, line.watched_folder))
+    if line.watched_folder or line.can_trigger:
+        yield _try(f"{name} model", partial(_model, line))
+    if isinstance(line, InstrumentConfig):
+        if line.command:
+            yield _try("csi", partial(_script, name, line, line.command, "command"))
+        if line.reference and (command := line.reference.command):
+            yield _try("reference", partial(_script, name, line, command, "reference.command"))
+    if isinstance(line, RigConfig) and line.turntable:
+        yield _try("mat", partial(_mat, line))
+        yield from _as_reported(name, status) if status else _rig_devices(line, turn)
+
+
+def _try(part: str, attempt: Callable[[], str]) -> Finding:
     try:
         return Finding(part, True, attempt())
     except (DeviceError, InputError, StationError) as error:
-        return Finding(part, False, str(error).encode(errors="replace").decode())
+        detail = getattr(error, "detail", None)
+        text = f"{error} ({detail})" if detail else str(error)
+        return Finding(part, False, text.encode(errors="replace").decode())
 
 
 def _status(config: Config) -> commands.Status | None:
@@ -120,8 +139,6 @@ def _free_gb(folder: Path, key: str) -> float:
 
 
 def _services(config: Config) -> str:
-    from surfgrade.daemon.services import services
-
     return ", ".join(kind.name for kind in services(config)) or "none"
 
 
@@ -138,74 +155,74 @@ def _inbox(path: Path) -> str:
     return f"{path}, {len(folder.stamps)} files"
 
 
-def _model(line: CoatingConfig | PowderConfig) -> str:
-    from surfgrade.analysis.grading.model import load_model
-    from surfgrade.analysis.recipes import load_recipe
-
+def _model(line: LineConfig) -> str:
     load_recipe(line.recipe)
-    found = [p for p, file in line.models.items() if Path(file).exists() and load_model(Path(file))]
-    if not Path(line.model).exists():
-        if found:
-            return f"for {', '.join(found)}"
-        return "none yet, so samples are measured but not graded: see `surfgrade train`"
-    model = load_model(Path(line.model))
-    return f"grades {', '.join(model.grades)}" + ", from simulated data" * model.simulated
+    products = []
+    for product, file in line.models.items():
+        if Path(file).exists():
+            load_model(Path(file))
+            products.append(product)
+    if Path(line.model).exists():
+        model = load_model(Path(line.model))
+        origin = ", from simulated data" if model.simulated else ""
+        return f"grades {', '.join(model.grades)}{origin}"
+    if products:
+        return f"for {', '.join(products)}"
+    return "none yet, so samples are measured but not graded: see `surfgrade train`"
 
 
-def _mat(config: Config) -> str:
-    from surfgrade.daemon.station import mat_of
-
-    mat = mat_of(config)
+def _mat(line: RigConfig) -> str:
+    mat = line.load_mat()
     return f"{len(mat.markers)} markers" if mat else "none, so heaps have no scale and no grade"
 
 
-def _script(coating: CoatingConfig, command: list[str], key: str) -> str:
-    """It is not run, since that would move the instrument."""
-    program, folder = command[0], Path(coating.folder)
+def _script(name: str, line: InstrumentConfig, command: list[str], key: str) -> str:
+    """The script is not run, since that would move the instrument."""
+    script = command[0]
+    folder = Path(line.folder)
     if not folder.is_dir():
-        raise InputError(f"{folder} is no folder: change coating.folder")
-    if not shutil.which(folder / program if "/" in program else program):
-        raise InputError(f"{program} is not there, or not executable: check {key}")
-    return f"{program} can be started; `surfgrade trigger --line coating` runs it"
+        raise InputError(f"{folder} is no folder: change lines.{name}.folder")
+    if not shutil.which(folder / script if "/" in script else script):
+        raise InputError(f"{script} is not there, or not executable: check lines.{name}.{key}")
+    return f"{script} can be started; `surfgrade trigger --line {name}` runs it"
 
 
-def _as_reported(status: commands.Status) -> Iterator[Finding]:
+def _as_reported(line: str, status: commands.Status) -> Iterator[Finding]:
+    alarms = {alarm.source: alarm for alarm in status.alarms if alarm.line == line}
     for part in ("turntable", "camera"):
-        reasons = [alarm.reason for alarm in status.alarms if alarm.source == part]
-        yield Finding(part, not reasons, [*reasons, "the running station has no alarm about it"][0])
+        if part in alarms:
+            yield Finding(part, False, alarms[part].reason)
+        else:
+            yield Finding(part, True, "the running station has no alarm about it")
 
 
-def _powder_devices(config: Config, turn: bool) -> Iterator[Finding]:
+def _rig_devices(line: RigConfig, turn: bool) -> Iterator[Finding]:
     with ExitStack() as stack:
-        if config.simulators:
-            yield _tried(
-                "simulators", lambda: stack.enter_context(simulated_rig(config)).describe()
-            )
-        yield _tried("turntable", partial(_turntable, config, turn))
-        yield _tried("camera", partial(_camera, config))
+        if line.simulators:
+            yield _try("simulators", lambda: stack.enter_context(simulated_rig(line)).describe())
+        yield _try("turntable", partial(_turntable, line, turn))
+        yield _try("camera", partial(_camera, line))
 
 
-def _turntable(config: Config, turn: bool) -> str:
-    from surfgrade.daemon.lines.rig.devices import open_turntable
-
-    levels: list[bool] = []
-    with open_turntable(config, keep_waiting, levels.append) as table:
+def _turntable(line: RigConfig, turn: bool) -> str:
+    input_levels: list[bool] = []
+    with open_turntable(line, keep_waiting, input_levels.append) as table:
         table.watch()
         detail = table.describe()
         if turn:
-            start_deg, step_deg = table.make_ready(), config.powder.step_deg
-            table.rotate_to(start_deg + (step_deg if start_deg < 180 else -step_deg))
+            start_deg = table.make_ready()
+            table.rotate_to(start_deg + (line.step_deg if start_deg < 180 else -line.step_deg))
             table.rotate_to(start_deg)
-            detail += f"; turned {step_deg:g}° and back"
-    return detail + "".join(f"; its start input is {'on' if on else 'off'}" for on in levels[-1:])
+            detail += f"; turned {line.step_deg:g}° and back"
+    if input_levels:
+        detail += f"; its start input is {'on' if input_levels[-1] else 'off'}"
+    return detail
 
 
-def _camera(config: Config) -> str:
-    from surfgrade.daemon.lines.rig.devices import open_camera
-
+def _camera(line: RigConfig) -> str:
     with (
         tempfile.TemporaryDirectory(prefix="surfgrade-") as scratch,
-        open_camera(config, keep_waiting, flush=False) as camera,
+        open_camera(line, keep_waiting, flush=False) as camera,
     ):
         camera.expose(Path(scratch, "test"))
         sizes = (
@@ -215,10 +232,7 @@ def _camera(config: Config) -> str:
 
 
 def _realitycapture(config: Config) -> str:
-    from surfgrade.daemon.jobs.realitycapture import program
-
-    assert config.realitycapture
     settings = config.realitycapture
-    patient = msgspec.structs.replace(settings, stall_s=min(settings.stall_s, _START_S))
-    program(patient).try_out()
+    assert settings
+    program(msgspec.structs.replace(settings, stall_s=min(settings.stall_s, _START_S))).try_out()
     return "starts and ends by itself"

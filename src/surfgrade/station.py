@@ -12,14 +12,21 @@ from typing import TYPE_CHECKING
 
 from surfgrade.analysis.errors import InputError, blaming
 from surfgrade.daemon.config.station import Config
+from surfgrade.daemon.lines.rig.config import RigConfig
 from surfgrade.daemon.process.link import StationError
+from surfgrade.lazy import lazy_module
 from surfgrade.protocols.endpoints import Endpoints
 
 if TYPE_CHECKING:
-    from surfgrade.simulators.rig import PowderRig
+    from surfgrade.daemon import station as daemon
+    from surfgrade.simulators import rig
+else:
+    daemon = lazy_module("surfgrade.daemon.station")
+    rig = lazy_module("surfgrade.simulators.rig")
 
 
 def init_station(folder: Path, simulated: bool, port: int) -> Path:
+    """Write a commented station.toml into the folder, and return its path."""
     path = folder / "station.toml"
     text = Path(__file__).with_name("station.toml").read_text(encoding="utf-8")
     unwanted = "${real}" if simulated else "${sim}"
@@ -44,28 +51,32 @@ def init_station(folder: Path, simulated: bool, port: int) -> Path:
 
 
 def run_station(config: Config, json_logs: bool) -> None:
-    """Until SIGINT or SIGTERM."""
+    """Run the station until SIGINT or SIGTERM."""
     sys.setswitchinterval(0.0005)  # the main loop would wait 5 ms for a busy line, at each call
     with stop_signal() as stop, ExitStack() as stack:
-        from surfgrade.daemon.station import Station
-
-        station = stack.enter_context(Station(config, json_logs))
-        if config.simulators:
-            stack.enter_context(simulated_rig(config))
+        station = stack.enter_context(daemon.Station(config, json_logs))
+        for line in config.lines_of(RigConfig).values():
+            if line.simulators:
+                stack.enter_context(simulated_rig(line))
         station.run(stop)
 
 
-def simulated_rig(config: Config) -> "PowderRig":
-    from surfgrade.daemon.station import mat_of
-    from surfgrade.simulators.rig import PowderRig
-
-    wanted, protocol = config.simulators, config.turntable.protocol if config.turntable else "grbl"
+def simulated_rig(line: RigConfig) -> "rig.PowderRig":
+    """Start the turntable and the camera that a line's `simulators` table describes."""
+    wanted = line.simulators
     assert wanted
-    link, scene = Path(wanted.turntable_link), (wanted.photo_width_px, wanted.product)
+    protocol = line.turntable.protocol if line.turntable else "grbl"
     try:
-        return PowderRig(link, wanted.camera_port, mat_of(config), *scene, protocol)
+        return rig.PowderRig(
+            Path(wanted.turntable_link),
+            wanted.camera_port,
+            line.load_mat(),
+            wanted.photo_width_px,
+            wanted.product,
+            protocol,
+        )
     except OSError as error:
-        raise StationError(f"cannot start the [simulators]: {error}") from error
+        raise StationError(f"cannot start the simulators: {error}") from error
 
 
 @contextmanager

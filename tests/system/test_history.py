@@ -9,7 +9,8 @@ import pytest
 import surfgrade as api
 from harness import ROOT, json_lines, surfgrade, until
 from specimens import rough, zygo_dat
-from surfgrade.daemon.store.database import Database
+from surfgrade.daemon.config.station import Config
+from surfgrade.daemon.store.database import SCHEMA_VERSION, Database
 from surfgrade.daemon.store.eventlog import EventLog
 from surfgrade.daemon.store.samples import Samples
 
@@ -83,9 +84,9 @@ def test_a_database_of_format_1_opens_whole(tmp_path):
         with Database(tmp_path) as database:
             events = EventLog(database)
             assert [each.body for each in events.after(0)] == bodies != []
-            waiting = Samples(database, events, "plant").in_state("triggered")
+            waiting = Samples(database, events, Config()).in_state("triggered")
             assert [(each.sample_id, each.product) for each in waiting] == [("B", None)]
-            assert database.run("PRAGMA user_version")[0][0] == 3
+            assert database.run("PRAGMA user_version")[0][0] == SCHEMA_VERSION
 
 
 def test_a_photo_set_is_regraded_and_measured_for_training_from_the_archive(new_station):

@@ -77,17 +77,17 @@ def test_an_archive_that_cannot_be_written_is_a_fault_and_loses_no_file(new_stat
     station = new_station().start()
     (drafts := station.folder / "data" / "incoming").rmdir()
     (station.inbox / "a.dat").write_bytes(FIELD)
-    until(lambda: station.client.status().lines["coating"].fault)
+    until(lambda: station.faults("coating"))
     drafts.mkdir()
     assert station.events(1)[0]["type"] == "grade"
-    until(lambda: station.client.status().lines["coating"].fault is None)
+    until(lambda: not station.faults("coating"))
 
 
 def test_an_inbox_that_goes_away_is_a_fault_until_it_returns(new_station):
     station = new_station(inbox={"pitch_um": 2}).start()
     away = station.inbox.rename(station.folder / "away")
-    until(lambda: station.client.status().lines["coating"].fault)
+    until(lambda: station.faults("coating"))
     (away / "no pitch.dat").write_bytes(zygo_dat(rough(0), pitch_um=0))
     away.rename(station.inbox)
     assert station.events(1)[0]["type"] == "grade"
-    assert station.client.status().lines["coating"].fault is None
+    assert not station.faults("coating")

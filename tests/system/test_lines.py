@@ -95,7 +95,7 @@ def test_a_device_fault_fails_the_sample_and_clears_when_the_line_works(new_stat
     assert "FAULT: cannot open" in surfgrade("status", "--config", station.config).stdout
     unplugged.rename(cable)
     assert station.client.trigger("powder").wait(120).features
-    assert station.client.status().lines["powder"].fault is None
+    assert not station.faults("powder")
 
 
 def test_each_coating_trigger_gets_its_own_export_even_among_strays(new_station):

@@ -131,7 +131,10 @@ def test_commissioning_then_operations_then_keys(tmp_path, request):
 
 def test_the_reference_s_table(tmp_path):
     (tmp_path / "station.toml").write_text(examples("operations.md", "toml")[1])
-    assert load_config(tmp_path / "station.toml").coating.reference.tolerance_pct["WB.Sq"] == 3
+    assert (
+        load_config(tmp_path / "station.toml").lines["coating"].reference.tolerance_pct["WB.Sq"]
+        == 3
+    )
 
 
 def test_the_readme(lab, request):

@@ -71,7 +71,7 @@ def test_a_released_station_opens_whole_and_by_default_nothing_is_deleted(old):
 @pytest.mark.parametrize("path", sorted(RELEASED.glob("*/*.toml")), ids=lambda path: path.stem)
 def test_released_configs_load(path):
     config = load_config(path)
-    assert Path(config.coating.model) == path.parent / "models" / "coating.json"
+    assert Path(config.lines["coating"].model) == path.parent / "models" / "coating.json"
     assert config.network is config.storage.keep_days is None
 
 

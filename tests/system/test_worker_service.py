@@ -15,6 +15,8 @@ import zmq
 from harness import COMMAND
 from surfgrade.analysis.errors import blaming, library_errors
 from surfgrade.analysis.photos.mat import standard_mat
+from surfgrade.analysis.recipes import load_recipe
+from surfgrade.analysis.sample_input import PhotoSet, SurfaceFile
 from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.jobs.worker import Worker
 from surfgrade.demo import free_ports
@@ -22,7 +24,20 @@ from surfgrade.protocols import jobs
 from surfgrade.protocols.commands import Refused
 
 PHOTO = jobs.StoredFile("000.jpg", 5, hashlib.sha256(b"photo").hexdigest())
-HEAP = jobs.Job("lease", [], "builtin", {}, msgspec.json.encode(standard_mat()), None, None, 0)
+
+
+def job_of(sample, files):
+    recipe = msgspec.json.encode(load_recipe("powder"))
+    return jobs.Job(
+        lease="lease",
+        files=files,
+        input=msgspec.json.encode(sample),
+        height_map_recipe=recipe,
+        heap_recipe=recipe,
+    )
+
+
+HEAP = job_of(PhotoSet(mat=standard_mat()), [])
 
 
 class Desk:
@@ -95,7 +110,7 @@ def test_a_worker_is_healthy_without_a_station_and_on_sigterm_leaves_no_files(se
     assert [path.name for path in tmp_path.glob("scratch/*/files/*")] == ["000.jpg"]
     assert set(drained(systemd)) == {b"WATCHDOG=1"}
     worker.terminate()
-    assert desk.answer(jobs.Faltered, jobs.Ok())[0].lease == "lease"
+    assert desk.answer(jobs.GivenBack, jobs.Ok())[0].lease == "lease"
     assert worker.wait(60) == 0
     assert drained(systemd)[-1] == b"STOPPING=1"
     assert not list((tmp_path / "scratch").iterdir())
@@ -105,7 +120,7 @@ def test_a_stuck_worker_is_healthy_only_while_the_job_is_its_own(service, tmp_pa
     _, desk, systemd = service()
     one = jobs.StoredFile("a.dat", 5, PHOTO.sha256)
     two = jobs.StoredFile("b.dat", 5, PHOTO.sha256)
-    desk.answer(jobs.Claim, jobs.Job("lease", [one, two], None, {}, None, None, None, 0))
+    desk.answer(jobs.Claim, job_of(SurfaceFile(), [one, two]))
     desk.answer(jobs.Fetch, jobs.Chunk(b"pho"))
     (folder,) = tmp_path.glob("scratch/*/files")
     os.mkfifo(folder / "b.dat")  # opening it never returns, as on a disk that has hung
@@ -128,8 +143,8 @@ def test_a_full_disk_is_never_held_against_the_sample(stack, number):
     worker = Worker(Config(port=desk.port), measure=measure)
     stack.enter_context(ThreadPoolExecutor(1)).submit(worker.work_until, bool)
     desk.answer(jobs.Claim, HEAP)
-    result, _ = desk.answer(jobs.Faltered | jobs.Failed, jobs.Ok())
+    result, _ = desk.answer(jobs.Postponed | jobs.Failed, jobs.Ok())
     if number == errno.EISDIR:
         assert isinstance(result, jobs.Failed)
     else:
-        assert result.is_out_of_space
+        assert (type(result), result.code) == (jobs.Postponed, "disk_full")

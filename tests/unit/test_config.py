@@ -1,10 +1,11 @@
 import re
 import tomllib
 
+import msgspec
 import pytest
 
 from surfgrade import InputError
-from surfgrade.daemon.config.station import load_config
+from surfgrade.daemon.config.station import config_from, load_config
 from surfgrade.station import init_station
 
 
@@ -20,10 +21,30 @@ from surfgrade.station import init_station
         ("[turntable]\nbaud = 9600", "turntable: missing key `port`"),
         ("[turntable]\nport = 'a'\nstart_input = 1", "turntable: start_input: for GRBL it is"),
         ("[turntable]\nport = 'a'\ndose_output = 3", "turntable: device, axis and the outputs"),
-        ("[powder]\nevery_min = 5", "powder.every_min needs a [turntable]"),
+        ("[powder]\nevery_min = 5", "powder: every_min needs a turntable"),
         ("[coating]\nevery_min = 5", "coating: every_min needs a command"),
-        ("data = 'inbox/data'", "data must not lie within inbox.path"),
-        ("format_version = 2", "format_version"),
+        ("data = 'inbox/data'", "data: must not lie within the inbox"),
+        ("format_version = 3", "format_version"),
+        ("[camera]\niso = 64", "camera: unknown key `iso`"),
+        ("[powder]\nengine = 'x'", "powder.engine: there is no engine 'x'"),
+        ("inbox = 'x'", "inbox: must be a table"),
+        ("[lines.a]", "lines.a.kind: must be one of rig, instrument, inbox"),
+        ("[lines]\nkind = 'rig'", "lines.kind: must be a table"),
+        ("[[lines]]\nkind = 'rig'", "lines: give each line a table of its own"),
+        ("[lines.'a/b']\nkind = 'rig'", "lines.a/b: a line's name is a letter"),
+        ("lines = {a.kind = 'rig', A.kind = 'rig'}", "lines.A: the name a is already in use"),
+        ("lines.a = {kind = 'inbox', command = ['x']}", "lines.a: unknown key `command`"),
+        ("lines.a = {kind = 'inbox', every_min = 5}", "lines.a: every_min and reference need"),
+        ("lines.a = {kind = 'inbox', meshes_to = 'b'}", "lines.a.meshes_to: there is no line 'b'"),
+        ("lines = {a.kind = 'inbox', b.kind = 'inbox'}", "lines.a.inbox.path: the line b also"),
+        (
+            "lines.a = {kind = 'rig', turntable.port = 'a'}\n[turntable]\nport = 'b'",
+            "lines.a.camera.port: the line powder also uses the only camera on USB",
+        ),
+        # Where a table is given in both formats, the error names the one with the mistake.
+        ("powder.step_deg = 11\nlines.powder = {kind = 'rig', mat = 1}", "lines.powder.mat: Exp"),
+        ("powder.mat = 1\nlines.powder = {kind = 'rig', mat = 'a'}", "powder.mat: Expected"),
+        ("powder.step_deg = 11\nlines.powder = {kind = 'rig', x = 1}", "lines.powder: unknown"),
         ("port = ", "not valid TOML"),
     ],
 )
@@ -37,9 +58,27 @@ def test_paths_are_relative_to_the_file_even_as_notepad_saves_it(tmp_path):
     (path := tmp_path / "station.toml").write_bytes(
         b"\xef\xbb\xbf[coating]\r\nrecipe = 'a.toml'\r\n"
     )
+    coating, powder = (load_config(path).lines[name] for name in ("coating", "powder"))
+    assert (coating.recipe, powder.recipe) == (str(tmp_path / "a.toml"), "powder")
+    assert (coating.inbox.path, coating.meshes_to) == (str(tmp_path / "inbox"), "powder")
+    assert powder.model == str(tmp_path / "models" / "powder.json")
+
+
+def test_tables_of_format_1_win_in_a_file_that_init_wrote(tmp_path):
+    path = init_station(tmp_path, True, 6000)
+    old = "[inbox]\nsettle_s = 7\n[coating]\nrecipe = 'raw'\n[turntable]\nprotocol = 'zaber'"
+    path.write_text(f"{path.read_text()}\n{old}")
     config = load_config(path)
-    assert (config.coating.recipe, config.powder.recipe) == (str(tmp_path / "a.toml"), "powder")
-    assert config.inbox.path == str(tmp_path / "inbox")
+    coating, turntable = config.lines["coating"], config.lines["powder"].turntable
+    assert (coating.inbox.settle_s, coating.recipe, turntable.protocol) == (7, "raw", "zaber")
+    assert coating.command
+    assert turntable.speed_deg_s == 600
+    assert config.moved_tables["turntable"] == "lines.powder.turntable"
+
+
+def test_a_child_process_gets_the_same_config(tmp_path):
+    config = load_config(init_station(tmp_path, True, 6000))
+    assert config_from(msgspec.json.decode(msgspec.json.encode(config))) == config
 
 
 @pytest.mark.parametrize("simulated", [False, True])
@@ -48,7 +87,7 @@ def test_every_commented_setting_that_init_writes_is_valid(tmp_path, simulated):
     assert load_config(path).name == 'line "$3"'
     path.write_text(re.sub(r"(?m)^# (?=\w+ = |\[)", "", path.read_text()))
     assert tomllib.loads(path.read_text())["workers"] == load_config(path).workers
-    assert load_config(path).turntable
+    assert load_config(path).lines["powder"].turntable
 
 
 def test_init_overwrites_nothing(tmp_path):

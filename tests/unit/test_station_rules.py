@@ -1,22 +1,15 @@
-"""Which files are one stitch, how its fields vote, when the clock triggers, and what alarms."""
+"""Which files are one stitch, how its fields vote, and when the clock triggers."""
 
 import itertools
-import threading
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness import until
 from surfgrade import Measurement, Verdict
-from surfgrade.daemon.jobs.stitches import MeasuredField, judge_stitch
 from surfgrade.daemon.lines.inbox.stitch_sets import stitch_sets
-from surfgrade.daemon.lines.line import LineThread, Pace
 from surfgrade.daemon.lines.triggers import Schedule
-from surfgrade.daemon.process.alarms import Alarms
-from surfgrade.daemon.store.database import Database
-from surfgrade.daemon.store.eventlog import EventLog
-from surfgrade.daemon.store.samples import Samples
+from surfgrade.daemon.products.stitches import MeasuredField, judge_stitch
 from surfgrade.drivers.export_folder import Stamp
 
 
@@ -96,18 +89,3 @@ def test_the_schedule_falls_on_the_quarter_hours_whatever_the_clock_does():
         now_s = time_s
         due += [time_s for _ in schedule.due()]
     assert due == [900, 1800, 99_000, 1800]
-
-
-def test_a_line_that_is_stuck_in_a_call_raises_an_alarm_until_it_returns(tmp_path):
-    class Stuck:
-        pace, share = Pace(), threading.Event()
-        idle, close = share.wait, share.set
-
-    alarms = Alarms()
-    with Database(tmp_path) as database:
-        samples = Samples(database, EventLog(database), "test")
-        with LineThread("coating", Stuck, samples, alarms, lambda: None) as thread:
-            until(lambda: thread.needs_restart(limit_s=0.2) or alarms.standing())
-            assert "check the network share" in alarms.standing("coating")[0].reason
-            Stuck.share.set()
-            until(lambda: not alarms.standing())

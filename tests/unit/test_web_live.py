@@ -3,7 +3,8 @@
 from contextlib import closing
 
 from logbook import Logbook
-from surfgrade.daemon.config.station import Config
+from surfgrade.daemon.config.format_1 import upgraded
+from surfgrade.daemon.config.station import config_from
 from surfgrade.daemon.web.index import Index
 from surfgrade.daemon.web.live import Progress, live_view
 from surfgrade.protocols.commands import LineStatus, Status
@@ -11,9 +12,14 @@ from surfgrade.protocols.events import Alarm, Source
 
 
 def seen(data, activity="idle", **status):
-    lines = {"powder": LineStatus(activity, None, None), "coating": LineStatus("idle", None, None)}
+    lines = {
+        "powder": LineStatus(activity=activity, model=None),
+        "coating": LineStatus(activity="idle", model=None),
+    }
     with closing(Index(data)) as index:
-        return live_view(Config(), Status("s", "1", "", 0, 1, 1, 0, 1, lines, **status), index)
+        return live_view(
+            config_from(upgraded({})), Status("s", "1", "", 0, 1, 1, 0, 1, lines, **status), index
+        )
 
 
 def test_the_last_result_is_the_last_product_s_and_no_regrade_or_reference(tmp_path):

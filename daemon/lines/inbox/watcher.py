@@ -11,31 +11,25 @@ import hashlib
 import os
 import posixpath
 import re
-import shutil
-import time
 from collections.abc import Container, Iterator
 from pathlib import Path
 
 import structlog
 
-from surfgrade.analysis.errors import InputError, UnfinishedFile, blaming
-from surfgrade.daemon.config.station import Config
-from surfgrade.daemon.jobs.stitches import MissingField
+from surfgrade.analysis.errors import InputError, MissingField, UnfinishedFile, blaming
+from surfgrade.daemon.lines.inbox.config import InboxLineConfig
 from surfgrade.daemon.lines.inbox.stitch_sets import StitchSet, may_be_field, stitch_sets
-from surfgrade.daemon.maintenance.disk import Disk
-from surfgrade.daemon.process.alarms import Alarms
+from surfgrade.daemon.lines.line import LineContext
 from surfgrade.daemon.store.archive import (
     BLOCK_BYTES,
     LISTING,
-    Archive,
     Deposit,
     safe_name,
     sha256_of,
 )
-from surfgrade.daemon.store.database import Database
 from surfgrade.daemon.store.imports import Import, Imports
-from surfgrade.daemon.store.samples import Sample, Samples
-from surfgrade.drivers.devices import DeviceError, Tick
+from surfgrade.daemon.store.samples import Sample
+from surfgrade.drivers.devices import DeviceError
 from surfgrade.drivers.export_folder import ExportFolder
 from surfgrade.protocols.commands import Trigger
 from surfgrade.protocols.events import Source
@@ -49,55 +43,57 @@ log = structlog.get_logger()
 
 
 class Inbox:
-    def __init__(
-        self,
-        config: Config,
-        database: Database,
-        samples: Samples,
-        archive: Archive,
-        alarms: Alarms,
-        disk: Disk,
-        tick: Tick,
-    ) -> None:
-        self._database, self._samples, self._archive, self._tick = database, samples, archive, tick
-        self._alarms, self._coating = alarms, config.coating
+    """One line's watched folder. Only that line's thread calls it."""
+
+    def __init__(self, config: InboxLineConfig, context: LineContext) -> None:
+        self._config = config
+        self._line = context.name
+        self._database = context.database
+        self._samples = context.samples
+        self._archive = context.archive
+        self._alarms = context.alarms
+        self._disk = context.disk
+        self._tick = context.control.tick
+        self._clock = context.control.clock
+        self._imports = Imports(context.database, context.name)
         self._patience_s = config.inbox.patience_s
-        self.folder = ExportFolder(Path(config.inbox.path), config.inbox.settle_s)
-        self.fault: str | None = None
         self._next_scan = 0.0
-        self._imports, self._disk = Imports(database), disk
+        self.folder = ExportFolder(
+            config.watched_folder, config.inbox.settle_s, self._clock.monotonic
+        )
+        self.fault: str | None = None
 
     def scan(self, now: bool = False) -> bool:
         """Whether there is a fresh listing. A large or slow folder is listed less often."""
-        if not now and time.monotonic() < self._next_scan:
+        if not now and self._clock.monotonic() < self._next_scan:
             return False
-        started, fault = time.monotonic(), None
+        started, fault = self._clock.monotonic(), None
         try:
             self.folder.scan()
             self._imports.forget_all_but(self.folder.stamps)
         except OSError as error:
             fault = f"cannot list the inbox, {self.folder.path}: {error.strerror}"
-        self._next_scan = started + _SCAN_PAUSE_S + 10 * (time.monotonic() - started)
+        self._next_scan = started + _SCAN_PAUSE_S + 10 * (self._clock.monotonic() - started)
         if fault:
-            self._alarms.sound("coating", "inbox", DeviceError.code, fault)
+            self._alarms.activate("inbox", DeviceError.code, fault, line=self._line)
         else:
-            self._alarms.clear("coating", "inbox")
+            self._alarms.clear("inbox", line=self._line)
         self.fault = fault
         return fault is None
 
     def take_settled(self, except_for: Container[str] = ()) -> None:
         stamps = self.folder.stamps
         waiting = {n: stamps[n] for n in stamps if not self.is_taken(n) and n not in except_for}
-        if (fields := self._coating.fields) > 1:
+        if (fields := self._config.fields) > 1:
             parts = [n for n in waiting if may_be_field(n) and not self._was_refused(n)]
             taken_out = {name: waiting.pop(name) for name in parts}
-            for found in stitch_sets(taken_out, fields, self._coating.stitch_gap_s):
+            for found in stitch_sets(taken_out, fields, self._config.stitch_gap_s):
                 self.take_stitch(found)
         for name in sorted(waiting, key=lambda name: (stamps[name].modified_ns, name)):
             self._tick()
             if self.folder.is_settled(name):
                 self.take(name)
-        for sample in self._samples.in_state("held"):
+        for sample in self._samples.in_state("held", self._line):
             if not self._may_yet_grow(self._imports.name_of(sample.acquisition)):
                 self._samples.fail(sample, UnfinishedFile.code, str(sample.held_for))
 
@@ -116,7 +112,7 @@ class Inbox:
 
     def take_stitch(self, found: StitchSet, triggered: Sample | None = None) -> bool:
         """As `take`. A file that comes alone and unasked for is an ordinary sample."""
-        names, gap_s = found.names, 0 if found.is_closed else self._coating.stitch_gap_s
+        names, gap_s = found.names, 0 if found.is_closed else self._config.stitch_gap_s
         is_still = min(map(self.folder.still_for_s, names)) >= max(gap_s, self._patience_s)
         if not is_still or not all(map(self.folder.is_settled, names)):
             return False
@@ -195,16 +191,17 @@ class Inbox:
         earlier = self._samples.get(known.acquisition) if known and not triggered else None
         if earlier and (earlier.state == "done" or not _starts_with(draft, self._file_of(earlier))):
             earlier = None
-        folder = self._archive.new_folder()
-        stored = self._archive.keep(draft, folder, safe_name(name), sha256)
-        deposit = Deposit(Source(_readable(name), sha256), folder, [stored])
-        with self._database.transaction():
-            continued = earlier and self._samples.queue(earlier, deposit)
-            sample = continued or self._samples.queue(triggered or self._accept(name), deposit)
-            assert sample
-            self._record(name, sha256, sample.acquisition)
-        if earlier and continued:
-            shutil.rmtree(self._file_of(earlier).parent)  # all of it is in the longer copy
+        settings = self._config.sample_input()
+        archive = self._archive
+        with archive.replacing(earlier.folder if earlier else None), archive.depositing() as folder:
+            stored = archive.keep(draft, folder, safe_name(name), sha256)
+            deposit = Deposit(Source(_readable(name), sha256), folder, [stored])
+            with self._database.transaction():
+                sample = self._samples.queue(earlier, deposit, settings) if earlier else None
+                if sample is None:
+                    sample = self._samples.queue(triggered or self._accept(name), deposit, settings)
+                assert sample
+                self._record(name, sha256, sample.acquisition)
         log.info("imported", sample_id=sample.sample_id, file=deposit.source.name)
         return True
 
@@ -213,7 +210,19 @@ class Inbox:
     ) -> bool:
         if self._came_before(checksums):
             return False
-        folder, taken, known = self._archive.new_folder(), set[str](), []
+        with self._archive.depositing() as folder:
+            self._store_stitch(folder, drafts, checksums, triggered)
+        return True
+
+    def _store_stitch(
+        self,
+        folder: str,
+        drafts: dict[str, Path],
+        checksums: dict[str, str],
+        triggered: Sample | None,
+    ) -> None:
+        taken: set[str] = set()
+        known = []
         for number, (name, draft) in enumerate(drafts.items()):
             kept = safe_name(name)
             while kept.casefold() in taken:
@@ -226,16 +235,17 @@ class Inbox:
         source = Source(source_name, sha256_of(self._archive.root / folder / LISTING))
         with self._database.transaction():
             sample = self._samples.queue(
-                triggered or self._accept(first), Deposit(source, folder, files)
+                triggered or self._accept(first),
+                Deposit(source, folder, files),
+                self._config.sample_input(file_count=len(files)),
             )
             assert sample
             for name, sha256 in checksums.items():
                 self._record(name, sha256, sample.acquisition)
             if len(files) == 1:  # which a worker would take for an ordinary sample
-                lack = MissingField(1, self._coating.fields)
+                lack = MissingField(1, self._config.fields)
                 self._samples.fail(sample, lack.code, f"{source_name}: {lack}")
         log.info("imported", sample_id=sample.sample_id, file=source_name, files=len(files))
-        return True
 
     def _came_before(self, checksums: dict[str, str]) -> bool:
         """If so, the files' new times are noted, so that they are not read again."""
@@ -254,7 +264,7 @@ class Inbox:
         if triggered or not known or known.stamp != self.folder.stamps[name]:
             with self._database.transaction():
                 sample = triggered or self._accept(name)
-                self._samples.locate(sample, _readable(name), None)
+                self._samples.take(sample, _readable(name))
                 self._samples.fail(sample, "bad_input", f"{_readable(name)}: {cause}")
                 self._record(name, None, sample.acquisition)
         return True
@@ -263,8 +273,8 @@ class Inbox:
         """The export of a check for drift is no product, even if it comes after that has failed."""
         named = NAMED_EXPORT.match(name)
         if named and (artefact := self._samples.reference_of(int(named[1]))):
-            return self._samples.accept(Trigger("coating"), reference=artefact)
-        return self._samples.accept()
+            return self._samples.accept(Trigger(self._line), reference=artefact)
+        return self._samples.accept_file(self._line)
 
     def _record(self, name: str, sha256: str | None, acquisition: int) -> None:
         self._imports.record(name, Import(self.folder.stamps[name], sha256, acquisition))

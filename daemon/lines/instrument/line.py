@@ -1,37 +1,40 @@
-"""The coating line: watch the inbox, and on a trigger tie the next export to that sample."""
+"""The line with an instrument: it watches an inbox, and ties the next export to each trigger."""
 
 import secrets
-import time
 from pathlib import Path
 
-from surfgrade.daemon.config.station import CoatingConfig
 from surfgrade.daemon.lines.inbox.stitch_sets import StitchSet, may_be_field
 from surfgrade.daemon.lines.inbox.watcher import NAMED_EXPORT, Inbox
-from surfgrade.daemon.lines.line import Pace
+from surfgrade.daemon.lines.instrument.config import InstrumentConfig
+from surfgrade.daemon.lines.line import POLL_S, LineContext
 from surfgrade.daemon.store.samples import Sample
 from surfgrade.drivers.csi import MxScript
 from surfgrade.drivers.devices import DeviceError, DeviceTimeout, Interferometer, blaming_device
+from surfgrade.protocols.commands import Trigger
 
-_PACE_S = 0.05
 
+class InstrumentLine:
+    """A `Line` whose samples come from an operator's exports, or from a script that it runs."""
 
-class CoatingLine:
     devices: tuple[str, ...] = ("csi",)
 
-    def __init__(self, config: CoatingConfig, inbox: Inbox, pace: Pace) -> None:
-        self._config, self._inbox, self.pace = config, inbox, pace
+    def __init__(self, config: InstrumentConfig, context: LineContext) -> None:
+        self._config = config
+        self._name = context.name
+        self._control = context.control
+        self._inbox = Inbox(config, context)
         self._instrument = self._script(config.command)
         self._for_reference = self._script(config.reference.command if config.reference else None)
 
     def _script(self, command: list[str] | None) -> Interferometer | None:
         config = self._config
         return (
-            MxScript(command, Path(config.folder), config.timeout_s, self.pace.tick)
+            MxScript(command, Path(config.folder), config.timeout_s, self._control.tick)
             if command
             else None
         )
 
-    def objection(self, waiting: int) -> str | None:
+    def refusal(self, trigger: Trigger, waiting: int) -> str | None:
         if waiting and not self._instrument:
             return "an earlier trigger still waits for its export, and the two could be mixed up"
         return None
@@ -47,28 +50,28 @@ class CoatingLine:
         inbox, folder, timeout_s = self._inbox, self._inbox.folder, self._config.timeout_s
         inbox.scan(now=True)
         self._need_inbox()
-        before, deadline = folder.stamps, time.monotonic() + timeout_s
+        before, deadline = folder.stamps, self._control.clock.monotonic() + timeout_s
         # A file that is still arriving belongs to an earlier measurement, however it changes.
         arriving = {name for name in before if not inbox.is_taken(name)}
         stem = f"surfgrade-{sample.acquisition:06d}-{secrets.token_hex(2)}"
         # An unattended check takes only its own export: an operator's may arrive at any time.
         is_strict = bool(sample.reference and self._for_reference)
         if script := self._for_reference if is_strict else self._instrument:
-            self.pace.activity = "measuring"
+            self._control.report("measuring")
             script.measure(sample.sample_id, sample.lot, folder.path / stem)
-        self.pace.activity = "waiting for the export"
-        while time.monotonic() < deadline:
+        self._control.report("waiting for the export")
+        while self._control.clock.monotonic() < deadline:
             if inbox.scan():
                 new = {name for name, stamp in folder.stamps.items() if before.get(name) != stamp}
                 ours = self._ours(new - arriving, stem, is_strict)
                 inbox.take_settled(except_for=ours)
                 if ours and self._take(sample, ours, bool(script)):
                     return
-            self.pace.wait(_PACE_S)
+            self._control.wait(POLL_S)
         self._need_inbox()
         raise DeviceTimeout(
             f"no new export appeared in {folder.path} within {timeout_s:g} s: "
-            "check where Mx saves, and coating.timeout_s"
+            f"check where Mx saves, and lines.{self._name}.timeout_s"
         )
 
     def _need_inbox(self) -> None:
@@ -96,6 +99,6 @@ class CoatingLine:
             raise DeviceError(
                 f"{len(names)} files appeared for one trigger, so none is taken for this sample: "
                 "each is graded under an id of its own. Export one file, to SURFGRADE_EXPORT, "
-                "or for a stitch set coating.fields"
+                f"or for a stitch set lines.{self._name}.fields"
             )
         return inbox.take(next(iter(names)), sample)

@@ -1,4 +1,4 @@
-"""The powder line's two devices. The table stays connected, and the camera is opened for each set.
+"""A rig's two devices. The table stays connected, and the camera is opened for each set.
 
 Whatever fails is closed and opened anew, which needs no restart. A device that is out of order is
 tried again between samples, ever more rarely, and its alarm clears when it works. Only a sample can
@@ -11,8 +11,8 @@ from contextlib import ExitStack, contextmanager
 
 import structlog
 
-from surfgrade.daemon.config.station import Config
-from surfgrade.daemon.process.alarms import Alarms
+from surfgrade.daemon.lines.line import LineContext
+from surfgrade.daemon.lines.rig.config import RigConfig
 from surfgrade.drivers.camera import GphotoCamera
 from surfgrade.drivers.devices import (
     DeviceError,
@@ -33,34 +33,37 @@ log = structlog.get_logger()
 
 
 def open_turntable(
-    config: Config, tick: Tick, on_input: Callable[[bool], None]
+    config: RigConfig, tick: Tick, on_input: Callable[[bool], None]
 ) -> GrblTurntable | ZaberTurntable:
-    table, powder = config.turntable, config.powder
+    table = config.turntable
     assert table
     pacing = Pacing(table.speed_deg_s, table.acceleration_deg_s2 or table.speed_deg_s / _RAMP_S)
     start_input = (str(table.start_input), on_input) if table.start_input else None
     if table.protocol == "grbl":
         return GrblTurntable(table.port, pacing, table.baud, tick, start_input)
     outputs: dict[Output, int] = {}  # a channel that is not in use may be someone else's
-    if powder.dose_s:
+    if config.dose_s:
         outputs["dose"] = table.dose_output
-    if powder.clear_s:
+    if config.clear_s:
         outputs["clear"] = table.clear_output
     address = (table.device, table.axis)
     return ZaberTurntable(table.port, pacing, table.baud, tick, start_input, address, outputs)
 
 
-def open_camera(config: Config, tick: Tick, flush: bool) -> GphotoCamera:
+def open_camera(config: RigConfig, tick: Tick, flush: bool) -> GphotoCamera:
     lens = config.camera
     return GphotoCamera(lens.model, lens.port, lens.settings, lens.timeout_s, tick, flush)
 
 
-class Bench:
-    def __init__(
-        self, config: Config, alarms: Alarms, tick: Tick, on_start: Callable[[], None]
-    ) -> None:
-        """`on_start` is called each time the start input goes on."""
-        self._config, self._alarms, self._tick, self._on_start = config, alarms, tick, on_start
+class RigDevices:
+    """Opens the turntable and the camera, and raises their alarms. For the line's thread."""
+
+    def __init__(self, config: RigConfig, context: LineContext) -> None:
+        self._config = config
+        self._line = context.name
+        self._alarms = context.alarms
+        self._tick = context.control.tick
+        self._trigger = context.trigger
         self._table: Turntable | None = None
         self._stack = ExitStack()
         self._input_was_on = True  # an input that is on at our start has not just been pressed
@@ -72,7 +75,7 @@ class Bench:
         self._table = None
         self._stack.close()
 
-    def tend(self) -> None:
+    def poll(self) -> None:
         """Between samples: read the input, notice what has gone, and look for what is missing."""
         try:
             with self._guarding():
@@ -84,7 +87,7 @@ class Bench:
             self._try("turntable")
         for source, (due, _) in list(self._in_doubt.items()):
             if time.monotonic() >= due and self._try(source):
-                self._alarms.clear("powder", source)
+                self._alarms.clear(source, line=self._line)
 
     def watch(self) -> None:
         self._tick()
@@ -130,7 +133,9 @@ class Bench:
                         pass
         except DeviceError as error:
             if error.source == source:
-                self._alarms.sound("powder", source, error.code, str(error))
+                self._alarms.activate(
+                    source, error.code, str(error), line=self._line, detail=error.detail
+                )
             following_s = min(2 * pause_s, _LAST_RETRY_S[source])
             self._in_doubt[source] = (time.monotonic() + pause_s, following_s)
             return False
@@ -156,4 +161,4 @@ class Bench:
     def _hear(self, is_on: bool) -> None:
         was_on, self._input_was_on = self._input_was_on, is_on
         if is_on and not was_on:
-            self._on_start()
+            self._trigger("the start input")

@@ -8,7 +8,7 @@ from pathlib import Path
 import structlog
 
 from surfgrade.analysis.photos.photo_sets import one_per_view
-from surfgrade.daemon.config.station import Config
+from surfgrade.daemon.lines.rig.config import RigConfig
 from surfgrade.drivers.devices import (
     Camera,
     DeviceError,
@@ -35,25 +35,25 @@ class View:
 
 
 class PhotoSet:
-    def __init__(self, config: Config, table: Turntable, tick: Tick) -> None:
+    def __init__(self, config: RigConfig, table: Turntable, tick: Tick) -> None:
         """Brings the table to the nearer end of its turn, before there is a heap to disturb.
 
         So sets run to and fro: no time goes on turning back, and no count grows for ever.
         """
-        self._powder, self._table, self._tick = config.powder, table, tick
+        self._config, self._table, self._tick = config, table, tick
         self._overlaps, self._retakes = config.camera.move_while_downloading, config.camera.retakes
         self._step, self._angle_deg, self._settled = -1, 0.0, 0.0
-        self._steps = range(config.powder.photos)
-        if table.make_ready() > self._steps[-1] * config.powder.step_deg / 2:
+        self._steps = range(config.photos)
+        if table.make_ready() > self._steps[-1] * config.step_deg / 2:
             self._steps = self._steps[::-1]
         self._go_to(self._steps[0])
 
     def dose(self) -> None:
-        pulses: dict[Output, float] = {"clear": self._powder.clear_s, "dose": self._powder.dose_s}
+        pulses: dict[Output, float] = {"clear": self._config.clear_s, "dose": self._config.dose_s}
         for output, duration_s in pulses.items():
             if duration_s:
                 self._table.pulse(output, duration_s)
-                self._settled = time.monotonic() + self._powder.settle_s
+                self._settled = time.monotonic() + self._config.settle_s
 
     def views(self, camera: Camera, folder: Path) -> Iterator[View]:
         """Files are named by their step, so 000 is at 0° whichever way the table runs."""
@@ -90,8 +90,8 @@ class PhotoSet:
 
     def _go_to(self, step: int) -> float:
         if step != self._step:
-            self._angle_deg = self._table.rotate_to(step * self._powder.step_deg)
-            self._step, self._settled = step, time.monotonic() + self._powder.settle_s
+            self._angle_deg = self._table.rotate_to(step * self._config.step_deg)
+            self._step, self._settled = step, time.monotonic() + self._config.settle_s
         return self._angle_deg
 
     def _wait_until(self, moment: float) -> None:

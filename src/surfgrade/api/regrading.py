@@ -1,10 +1,9 @@
 """Regrading a station's archive, with a cluster's help if there is one."""
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,12 +13,10 @@ from surfgrade.analysis.errors import InputError
 from surfgrade.api.cluster import Cluster
 from surfgrade.api.files import Name
 from surfgrade.progress import tracked
-from surfgrade.protocols import jobs
 from surfgrade.protocols.events import Line, RegradeEvent
 
 if TYPE_CHECKING:
     from surfgrade.daemon.client.client import Client, Cursor
-    from surfgrade.daemon.jobs.measuring import Outcome
 
 _LOOK_S = 0.5
 
@@ -66,7 +63,7 @@ def regrade(
         # RealityCapture is not for a cluster to run, so its photos are left to other workers.
         plain = structs.replace(loaded, realitycapture=None)
         workers = [
-            Worker(plain, measure=partial(_measure_on, cluster))
+            Worker(plain, measure=cluster.measure_sample)
             for _ in range(min(count, cluster.workers))
         ]
         pool = threads.enter_context(ThreadPoolExecutor(len(workers)))
@@ -91,17 +88,3 @@ def _regraded(
                 yield event
         for each in filter(Future.done, working):
             each.result()
-
-
-def _measure_on(
-    executor: Cluster, job: jobs.Job, files: Iterable[Path], folder: Path, threads: int
-) -> "Outcome":
-    paths = list(files)
-    work = partial(_measure, job, [path.name for path in paths])
-    return executor.run(work, folder, threads, lambda _: paths)
-
-
-def _measure(job: jobs.Job, names: list[str], folder: Path, threads: int) -> "Outcome":
-    from surfgrade.daemon.jobs.measuring import measure_job
-
-    return measure_job(job, [folder / name for name in names], folder, threads)

@@ -14,8 +14,7 @@ from surfgrade.analysis.errors import InputError, blaming
 from surfgrade.analysis.grading import cache
 from surfgrade.analysis.grading.examples import Example, examples_in_folder
 from surfgrade.analysis.measurement import Measurement
-from surfgrade.analysis.photos.mat import load_mat, standard_mat
-from surfgrade.analysis.photos.photo_sets import mat_file_in, photos_in
+from surfgrade.analysis.photos.mat import load_mat
 from surfgrade.analysis.pipeline import Options, Recipes
 from surfgrade.analysis.recipes import Recipe, load_recipe
 from surfgrade.analysis.sample_input import (
@@ -31,13 +30,14 @@ from surfgrade.api.measurer import Given, Measurer
 from surfgrade.api.measuring import files_to_measure
 from surfgrade.lazy import lazy_module
 from surfgrade.progress import tracked
-from surfgrade.protocols.jobs import MADE
 
 if TYPE_CHECKING:
     from surfgrade.daemon.config import station as station_config
+    from surfgrade.daemon.jobs import engines
     from surfgrade.daemon.store import history
 else:
     station_config = lazy_module("surfgrade.daemon.config.station")
+    engines = lazy_module("surfgrade.daemon.jobs.engines")
     history = lazy_module("surfgrade.daemon.store.history")
 
 _LEAST_MEASURED_OF_FIELD = 0.5
@@ -96,14 +96,15 @@ def station_examples(
     """
     config = station_config.load_config(config_file)
     with blaming(config_file):
-        labelled = _choose(history.labelled_samples(Path(config.data)), line, product)
-    settings = config.powder if labelled[0].line == "powder" else config.coating
-    recipe = options.recipe or load_recipe(settings.recipe)
+        labelled = _choose(history.labelled_samples(config), line, product)
+        if not options.recipe and (problem := config.unknown_line(labelled[0].line)):
+            raise InputError(f"{problem}; give --recipe")
+    recipe = options.recipe or load_recipe(config.lines[labelled[0].line].recipe)
     options = replace(options, recipe=recipe)
 
     folders = [Path(config.data, "archive", each.sample.folder or "") for each in labelled]
     stored = {
-        folder: _stored_sample(config, each, folder, options.given)
+        folder: _stored_sample(each, folder, options.given)
         for folder, each in zip(folders, labelled, strict=True)
     }
 
@@ -152,24 +153,23 @@ def _choose(
     return chosen
 
 
-def _stored_sample(
-    config: "station_config.Config", labelled: "history.Labelled", folder: Path, given: Given
-) -> _StoredSample:
+def _stored_sample(labelled: "history.Labelled", folder: Path, given: Given) -> _StoredSample:
+    """The sample as it was taken. What the user gives goes before its stored settings."""
+    stored = labelled.sample.input
     files = [folder / file.name for file in labelled.sample.files]
-    pitch_um = given.pitch_um or config.inbox.pitch_um
-    if not labelled.sample.is_photos:
-        if len(files) > 1:
-            return _StoredSample(
-                StitchFields(fields=config.coating.fields, pitch_um=pitch_um), files
-            )
-        unit = given.unit or config.inbox.unit
-        return _StoredSample(SurfaceFile(pitch_um=pitch_um, unit=unit), files)
-    if config.engine == BUILT_IN_ENGINE:
-        mat_file = given.mat or mat_file_in(folder)
-        mat = load_mat(Path(mat_file)) if mat_file else standard_mat()
-        return _StoredSample(PhotoSet(mat=mat), photos_in(folder))
-    mesh = folder / "mesh" / MADE[config.engine]
-    return _StoredSample(SurfaceFile(unit="mm" if config.powder.mat else None), [mesh])
+    match stored:
+        case SurfaceFile():
+            pitch_um = given.pitch_um or stored.pitch_um
+            stored = structs.replace(stored, pitch_um=pitch_um, unit=given.unit or stored.unit)
+        case StitchFields():
+            stored = structs.replace(stored, pitch_um=given.pitch_um or stored.pitch_um)
+        case PhotoSet() if stored.engine != BUILT_IN_ENGINE:  # its mesh is not made again
+            files = [folder / "mesh" / engines.engine_kind(stored.engine).surface_name]
+            stored = SurfaceFile(unit="mm" if stored.mat else None, dose_g=stored.dose_g)
+        case PhotoSet() if given.mat:
+            stored = structs.replace(stored, mat=load_mat(Path(given.mat)))
+    assert stored, "a sample that was measured has its input"
+    return _StoredSample(stored, files)
 
 
 def _measure_stored(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from surfgrade.analysis import outputs
-from surfgrade.cli.history import label, regrade
+from surfgrade.cli.history import label, regrade, retry
 from surfgrade.cli.options import (
     FieldSide,
     Inputs,
@@ -112,4 +112,4 @@ def _in_words(verdict: "models.Verdict", quantity: str | None) -> str:
     return text
 
 
-COMMANDS = (train, adjust, grade, label, regrade)
+COMMANDS = (train, adjust, grade, label, regrade, retry)

@@ -51,3 +51,21 @@ def regrade(
         say(f"{count} samples regraded: see `surfgrade watch`")
     else:
         say(f"{count} samples queued; each ends in a regrade event: see `surfgrade watch`")
+
+
+def retry(
+    line: Annotated[Line | None, typer.Option(help="Only this line.")] = None,
+    sample_id: Annotated[str | None, typer.Option(help="Only this sample.")] = None,
+    lot: Annotated[str | None, typer.Option(help="Only this lot.")] = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+    as_json: Json = False,
+) -> None:
+    """Measure the samples that failed through no fault of their own, such as a crashed worker."""
+    from surfgrade.daemon.client.client import Client
+
+    with Client(config, timeout_s=60, by=user_name()) as client:
+        count = client.retry(line, sample_id, lot)
+    if as_json:
+        emit({"samples": count})
+    else:
+        say(f"{count} samples queued; each ends in a regrade event: see `surfgrade watch`")

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from surfgrade.cli.output import Json, aligned, complain, emit, say, show_event
+from surfgrade.protocols.commands import Status
 from surfgrade.protocols.endpoints import DEFAULT_PORT
-from surfgrade.protocols.events import Event, FailedEvent, Line
+from surfgrade.protocols.events import Event, FailedEvent, Line, distinct_alarms
 
 if TYPE_CHECKING:
     from surfgrade.daemon.client.client import Cursor
@@ -80,7 +81,7 @@ def check(
     config: ConfigFile = DEFAULT_CONFIG,
     as_json: Json = False,
 ) -> None:
-    """Try each configured device, and say how to mend what fails."""
+    """Try each configured device, and say how to fix what fails."""
     from surfgrade.check import check_station, check_worker
     from surfgrade.daemon.config.station import load_config
 
@@ -92,7 +93,8 @@ def check(
         if as_json:
             emit(finding)
         else:
-            say(f"{'ok' if finding.ok else 'FAILED':<7} {finding.part:<15} {finding.detail}")
+            outcome = "ok" if finding.ok else "FAILED"
+            say(f"{outcome:<7} {finding.line or 'station':<10} {finding.part:<15} {finding.detail}")
     raise typer.Exit(bool(failures))
 
 
@@ -124,15 +126,27 @@ def trigger(
         say(f"accepted as {ticket.sample_id}")
 
 
-def status(config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False) -> None:
-    """Show the station's health. Exits with 0 if it answers."""
+def status(
+    check: Annotated[
+        bool, typer.Option("--check", help="For monitoring: exit with 2 if an alarm is active.")
+    ] = False,
+    config: ConfigFile = DEFAULT_CONFIG,
+    as_json: Json = False,
+) -> None:
+    """Show the station's health. Exits with 0 if it answers, and with 1 if it does not."""
     from surfgrade.daemon.client.client import Client
 
     with Client(config, timeout_s=3) as client:
         health = client.status()
     if as_json:
         emit(health)
-        return
+    else:
+        say(aligned(_status_rows(health)))
+    if check and health.alarms:
+        raise typer.Exit(2)
+
+
+def _status_rows(health: Status) -> list[tuple[str, str]]:
     days = health.disk_days_left
     forecast = "" if days is None else f", enough for {days:.0f} days at the present rate"
     rows = [
@@ -141,20 +155,18 @@ def status(config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False) -> None:
         ("work", f"{health.pending} samples pending, {health.workers} workers"),
         *(("", f"{sample_id} with {doing}") for sample_id, doing in health.jobs.items()),
         ("disk", f"{health.disk_free_bytes / 1e9:.1f} GB free{forecast}"),
-        *[("screen", health.dashboard)] * bool(health.dashboard),
     ]
-    told: set[str] = set()  # an alarm about the whole station stands on both lines
+    if health.dashboard:
+        rows.append(("screen", health.dashboard))
     for name, line in health.lines.items():
-        rows.append(
-            (name, f"{line.activity}, {f'model {line.model[:12]}' if line.model else 'no model'}")
-        )
-        rows += [
-            ("", f"FAULT: {alarm.reason} ({alarm.source}, since {alarm.since[:19]}Z)")
-            for alarm in health.alarms
-            if alarm.line == name and alarm.reason not in told
-        ]
-        told |= {alarm.reason for alarm in health.alarms if alarm.line == name}
-    say(aligned(rows))
+        model = f"model {line.model[:12]}" if line.model else "no model"
+        rows.append((name, f"{line.activity}, {model}"))
+    for alarm in distinct_alarms(health.alarms):
+        place = "station" if alarm.whole_station else alarm.line
+        rows.append(("FAULT", f"{place}, {alarm.source}, since {alarm.since[:19]}Z"))
+        texts = (alarm.problem, alarm.advice, alarm.clears, alarm.detail and f"({alarm.detail})")
+        rows += [("", text) for text in texts if text]
+    return rows
 
 
 def watch(

@@ -99,7 +99,7 @@ def export(
 
 def audit(config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False) -> None:
     """List the commands that the station was sent, and by whom."""
-    from surfgrade.daemon.commands import recorded
+    from surfgrade.daemon.store.command_log import recorded
     from surfgrade.protocols.commands import Refused
 
     for record in recorded(Path(own_config(config).data)):

@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from surfgrade.analysis.errors import MissingField as MissingField
 from surfgrade.analysis.grading.stitch import stitch_verdict
 from surfgrade.analysis.grading.verdict import Verdict
-from surfgrade.analysis.measurement import MeasuredField as MeasuredField
-from surfgrade.analysis.measurement import Measurement
+from surfgrade.analysis.measurement import MeasuredField, Measurement
 from surfgrade.protocols.events import FieldGrade
 
 
@@ -24,6 +23,8 @@ def judge_stitch(
             confidence=verdict.confidence,
             reason=verdict.reason,
             features=verdict.features,
+            score=verdict.score,
+            passed=verdict.passed,
         )
         for field, verdict in zip(fields, verdicts, strict=True)
     ]

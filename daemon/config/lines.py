@@ -1,0 +1,100 @@
+"""What every `[lines.NAME]` table has, and the list of the kinds of line.
+
+To add a kind, write a module with a subclass of `LineConfig` whose `build` returns the line, and
+list that class in `LINE_KINDS`. Clients read the configuration too, so the module should be light.
+"""
+
+import pkgutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from msgspec import Meta, field
+
+from surfgrade.analysis.recipes import BUILT_IN
+from surfgrade.analysis.sample_input import SampleInput, SurfaceFile
+from surfgrade.daemon.config.values import Anchor, Command, Minutes, Table, Text
+from surfgrade.protocols.commands import Label
+
+if TYPE_CHECKING:
+    from surfgrade.daemon.config.station import Config
+
+LINE_KINDS = {
+    "rig": "surfgrade.daemon.lines.rig.config:RigConfig",
+    "instrument": "surfgrade.daemon.lines.instrument.config:InstrumentConfig",
+    "inbox": "surfgrade.daemon.lines.inbox.config:InboxLineConfig",
+}
+
+
+class ReferenceConfig(Table):
+    """The artefact that a line measures from time to time, to check for drift."""
+
+    name: Label
+    tolerance_pct: Annotated[dict[str, Annotated[float, Meta(gt=0, le=1000)]], Meta(min_length=1)]
+    nominal: dict[str, Annotated[float, Meta(ge=-1e300, le=1e300)]] = field(default_factory=dict)
+    every_h: Annotated[float, Meta(ge=0.0001, le=10000)] = 24.0
+    command: Command | None = None
+
+    def __post_init__(self) -> None:
+        if unknown := self.nominal.keys() - self.tolerance_pct.keys():
+            raise ValueError(f"{min(unknown)} has a nominal value, and no tolerance_pct")
+
+
+class LineConfig(Table, kw_only=True, tag_field="kind"):
+    """The settings of any line. The rest of the station knows a line only through this class."""
+
+    recipe: Text
+    model: Text = ""  # by default models/NAME.json
+    product: Label | None = None
+    models: dict[Label, Text] = field(default_factory=dict)
+    every_min: Minutes | None = None
+    reference: ReferenceConfig | None = None
+
+    @property
+    def kind(self) -> str:
+        """The line's key in `LINE_KINDS`."""
+        return str(self.__struct_config__.tag)
+
+    @property
+    def watched_folder(self) -> Path | None:
+        """The folder from which the line takes files, if it has one."""
+        return None
+
+    @property
+    def mesh_line(self) -> str | None:
+        """Another line, to which a mesh belongs if it arrives here without a trigger."""
+        return None
+
+    @property
+    def can_trigger(self) -> bool:
+        """Whether the line takes triggers, as it is configured."""
+        return True
+
+    def parts(self) -> dict[str, str]:
+        """What a screen should call each part of the line, by the source of that part's alarms."""
+        return {}
+
+    def exclusive_resources(self) -> Iterator[tuple[str, str]]:
+        """The key and value of each setting that no other line may share, such as a port."""
+        yield from ()
+
+    def sample_input(self, *, file_count: int = 1) -> SampleInput:
+        """The settings to store with a sample that the line takes now."""
+        return SurfaceFile()
+
+    def complete(self, name: str, station: "Config", anchor: Anchor) -> None:
+        """Fill in defaults and make paths absolute. Raises SettingError if settings conflict."""
+        self.model = anchor(self.model or f"models/{name}.json")
+        self.models = {product: anchor(path) for product, path in self.models.items()}
+        if self.recipe not in BUILT_IN:
+            self.recipe = anchor(self.recipe)
+
+    def build(self, context: Any) -> Any:
+        """Make the running line. See `Line` and `LineContext` in lines/line.py."""
+        raise NotImplementedError
+
+
+def config_class(kind: str) -> type[LineConfig]:
+    """The class of a kind's settings. Its module is imported only now."""
+    found: type[LineConfig] = pkgutil.resolve_name(LINE_KINDS[kind])
+    return found

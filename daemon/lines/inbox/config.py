@@ -1,0 +1,78 @@
+"""The settings of a line that takes whatever files arrive in a folder."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from msgspec import Meta, field
+
+from surfgrade.analysis.errors import InputError
+from surfgrade.analysis.sample_input import SampleInput, StitchFields, SurfaceFile
+from surfgrade.analysis.surfaces.units import micrometres_per
+from surfgrade.daemon.config.lines import LineConfig
+from surfgrade.daemon.config.station import Config
+from surfgrade.daemon.config.values import Anchor, Seconds, SettingError, Table, Text, Timeout
+from surfgrade.lazy import lazy_module
+
+if TYPE_CHECKING:
+    from surfgrade.daemon.lines.inbox import line as inbox_line
+    from surfgrade.daemon.lines.line import Line, LineContext
+else:
+    inbox_line = lazy_module("surfgrade.daemon.lines.inbox.line")
+
+
+class InboxConfig(Table):
+    """A watched folder, and what its files do not state themselves."""
+
+    path: Text = "inbox"
+    settle_s: Timeout = 2.0
+    patience_s: Seconds = 15.0
+    pitch_um: Annotated[float, Meta(ge=1e-6, le=1e9)] | None = None
+    unit: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.unit is not None:
+            try:
+                micrometres_per(self.unit)
+            except InputError as error:
+                raise ValueError(f"unit: {error}") from error
+
+
+class InboxLineConfig(LineConfig, kw_only=True, tag="inbox"):
+    """A line with an inbox and nothing else. It takes no triggers."""
+
+    recipe: Text = "coating"
+    inbox: InboxConfig = field(default_factory=InboxConfig)
+    fields: Annotated[int, Meta(ge=1, le=1000)] = 1
+    stitch_gap_s: Timeout = 120.0
+    meshes_to: Text | None = None
+
+    @property
+    def watched_folder(self) -> Path:
+        return Path(self.inbox.path)
+
+    @property
+    def mesh_line(self) -> str | None:
+        return self.meshes_to
+
+    @property
+    def can_trigger(self) -> bool:
+        return False
+
+    def parts(self) -> dict[str, str]:
+        return {"inbox": "Inbox", "export": "Exports"}
+
+    def sample_input(self, *, file_count: int = 1) -> SampleInput:
+        if file_count > 1:
+            return StitchFields(fields=self.fields, pitch_um=self.inbox.pitch_um)
+        return SurfaceFile(pitch_um=self.inbox.pitch_um, unit=self.inbox.unit)
+
+    def complete(self, name: str, station: Config, anchor: Anchor) -> None:
+        super().complete(name, station, anchor)
+        self.inbox.path = anchor(self.inbox.path)
+        if self.meshes_to and (problem := station.unknown_line(self.meshes_to)):
+            raise SettingError("meshes_to", problem)
+        if not self.can_trigger and (self.every_min or self.reference):
+            raise SettingError("", 'every_min and reference need kind = "instrument"')
+
+    def build(self, context: "LineContext") -> "Line":
+        return inbox_line.InboxLine(self, context)

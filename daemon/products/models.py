@@ -1,0 +1,114 @@
+"""A line's recipe, and its models by product. A model's file is read again whenever it changes.
+
+Only the grading thread reads files. The main loop uses what was read last.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import structlog
+
+from surfgrade.analysis.grading.model import Model, load_model
+from surfgrade.analysis.recipes import BUILT_IN, Recipe, load_recipe
+from surfgrade.daemon.config.lines import LineConfig
+from surfgrade.daemon.store.outcomes import ModelFiles
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True)
+class Loaded:
+    """A model that can be used."""
+
+    model: Model
+    digest: str
+
+
+@dataclass(frozen=True, slots=True)
+class Absent:
+    """Why there is no model. The code is that of the alarm."""
+
+    code: Literal["no_model", "model_missing", "model_damaged"]
+    detail: str
+
+    @property
+    def makes_samples_wait(self) -> bool:
+        """A new line must measure without a model, or there would be nothing to train one on."""
+        return self.code != "no_model"
+
+
+class ModelFile:
+    """One model's file, and what it held when it was last looked at."""
+
+    def __init__(self, path: Path, seen_files: ModelFiles) -> None:
+        self.path = path
+        self.content: Loaded | Absent = Absent("no_model", "")
+        self.was_needed = False  # a sample has asked for it
+        self._seen_files = seen_files
+        self._version: tuple[int, ...] | None = None
+
+    def refresh(self) -> Loaded | Absent:
+        """Read the file again if it has changed."""
+        try:
+            status = self.path.stat()
+        except OSError as error:
+            is_new = isinstance(error, FileNotFoundError) and self.path not in self._seen_files
+            self.content = Absent("no_model" if is_new else "model_missing", str(error))
+            return self.content
+        version = (status.st_ino, status.st_size, status.st_ctime_ns)
+        if version != self._version or isinstance(self.content, Absent):
+            self._version = version
+            self.content = self._read()
+        self._seen_files.add(self.path)
+        return self.content
+
+    def _read(self) -> Loaded | Absent:
+        try:
+            model = load_model(self.path)
+            loaded = Loaded(model, model.digest)
+        except Exception as error:  # no file may stop the other models from grading
+            return Absent("model_damaged", str(error))
+        log.info("model loaded", file=str(self.path), digest=loaded.digest)
+        return loaded
+
+
+class LineModels:
+    """The model files of one line."""
+
+    def __init__(self, line: LineConfig, seen_files: ModelFiles) -> None:
+        self._line = line
+        self._recipe = load_recipe(line.recipe)
+        self._default = ModelFile(Path(line.model), seen_files)
+        self._by_product = {
+            product.casefold(): ModelFile(Path(path), seen_files)
+            for product, path in line.models.items()
+        }
+
+    @property
+    def files(self) -> list[ModelFile]:
+        return [self._default, *self._by_product.values()]
+
+    def file_for(self, product: str | None) -> ModelFile | None:
+        """None if the line lists models by product, and this product is not among them."""
+        default_product = (self._line.product or "").casefold()
+        name = product.casefold() if product else default_product
+        if name in self._by_product:
+            return self._by_product[name]
+        if name == default_product or not self._by_product:
+            return self._default
+        return None
+
+    def loaded_for(self, product: str | None) -> Loaded | None:
+        """The product's model, as it was last read."""
+        file = self.file_for(product)
+        content = file.content if file else None
+        return content if isinstance(content, Loaded) else None
+
+    def recipe_for(self, product: str | None) -> Recipe:
+        """A built-in recipe can change with a release, so a model's own copy of it goes first."""
+        loaded = self.loaded_for(product)
+        copy = loaded.model.recipe if loaded else None
+        if copy and self._line.recipe in BUILT_IN and copy.name == self._line.recipe:
+            return copy
+        return self._recipe

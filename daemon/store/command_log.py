@@ -1,0 +1,53 @@
+"""The record of every command that changes something, with its sender and its answer."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from surfgrade.daemon.store.database import Database, reading
+from surfgrade.protocols.commands import Accepted, AnyChange, Noted, Refused
+
+Outcome = Accepted | Noted | Refused
+
+
+class Record(Struct, frozen=True):
+    """One command, as `surfgrade keys log` shows it."""
+
+    time: str
+    key: str | None
+    address: str
+    command: AnyChange
+    answer: Outcome
+
+
+def add_record(database: Database, request_id: bytes, record: Record) -> None:
+    """Call this in the transaction that carries the command out."""
+    database.run(
+        "INSERT INTO commands (time, key, address, request_id, command, answer) "
+        "VALUES (?, ?, ?, ?, ?, ?)",
+        record.time,
+        record.key,
+        record.address,
+        request_id,
+        msgspec.json.encode(record.command).decode(),
+        msgspec.json.encode(record.answer).decode(),
+    )
+
+
+def earlier_answer(database: Database, request_id: bytes, command: AnyChange) -> Noted | None:
+    """The answer with which the same request has already been carried out, if it has."""
+    sql = "SELECT answer FROM commands WHERE request_id = ? AND command = ?"
+    rows = database.run(sql, request_id, msgspec.json.encode(command).decode())
+    answers = (msgspec.json.decode(row[0], type=Outcome) for row in rows)
+    return next((answer for answer in answers if isinstance(answer, Noted)), None)
+
+
+def recorded(data: Path) -> Iterator[Record]:
+    """All records of the station with that data folder, oldest first."""
+    with reading(data) as database:
+        for row in database.execute("SELECT * FROM commands ORDER BY number"):
+            command = msgspec.json.decode(row["command"], type=AnyChange)
+            answer = msgspec.json.decode(row["answer"], type=Outcome)
+            yield Record(row["time"], row["key"], row["address"], command, answer)

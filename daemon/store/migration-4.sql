@@ -1,0 +1,87 @@
+-- From format version 3 to 4.
+
+-- SQLite cannot change a CHECK constraint, so the table of samples is made anew.
+CREATE TABLE new_samples (
+    acquisition INTEGER PRIMARY KEY AUTOINCREMENT,
+    accepted TEXT NOT NULL,
+    after_seq INTEGER NOT NULL,
+    request_id BLOB UNIQUE,
+    state TEXT NOT NULL
+        CHECK (state IN ('triggered', 'capturing', 'queued', 'held', 'measured', 'done')),
+    line TEXT NOT NULL,
+    triggered INTEGER NOT NULL DEFAULT 1,
+    sample_id TEXT,
+    lot TEXT,
+    product TEXT,
+    reference TEXT,
+    sampled TEXT,
+    sampling_order INTEGER,
+    input TEXT,
+    input_incomplete INTEGER NOT NULL DEFAULT 0,
+    source_name TEXT NOT NULL DEFAULT '',
+    source_sha256 TEXT,
+    folder TEXT,
+    files TEXT NOT NULL DEFAULT '[]',
+    workers_lost INTEGER NOT NULL DEFAULT 0,
+    held_for TEXT,
+    result TEXT,
+    regrading INTEGER NOT NULL DEFAULT 0,
+    measured_on TEXT,
+    raw TEXT NOT NULL DEFAULT 'here',
+    moved_to TEXT
+);
+
+-- Format 3 had two lines: photos came from `powder`, and all files from the inbox of `coating`.
+-- Only the kind of input can be told here. upgrade.py adds the settings when the station starts.
+INSERT INTO new_samples
+SELECT
+    acquisition, accepted, after_seq, request_id, state,
+    coalesce(measured_on, line, 'coating'),
+    line IS NOT NULL,
+    sample_id, lot, product, reference,
+    iif(state = 'triggered', NULL, accepted),
+    iif(state = 'triggered', NULL, acquisition),
+    CASE
+        WHEN folder IS NULL THEN NULL
+        WHEN line = 'powder' THEN json_object('kind', 'photos')
+        WHEN json_array_length(files) > 1
+            THEN json_object('kind', 'stitch', 'fields', json_array_length(files))
+        ELSE json_object('kind', 'surface')
+    END,
+    folder IS NOT NULL,
+    source_name, source_sha256, folder, files, workers_lost, held_for, NULL,
+    regrading, measured_on, raw, moved_to
+FROM samples;
+
+-- A restored station has skipped numbers, which must stay unused.
+DELETE FROM sqlite_sequence WHERE name = 'new_samples';
+UPDATE sqlite_sequence SET name = 'new_samples' WHERE name = 'samples';
+DROP TABLE samples;
+ALTER TABLE new_samples RENAME TO samples;
+
+CREATE INDEX open_samples ON samples (state, regrading, sampling_order) WHERE state != 'done';
+CREATE INDEX named_samples ON samples (sample_id) WHERE sample_id IS NOT NULL;
+CREATE INDEX reference_samples ON samples (line, reference, sampling_order)
+    WHERE reference IS NOT NULL;
+CREATE INDEX raw_files ON samples (raw) WHERE folder IS NOT NULL AND raw IN ('here', 'removing');
+CREATE UNIQUE INDEX samples_in_order ON samples (sampling_order);
+CREATE INDEX samples_by_line ON samples (line, sampling_order);
+CREATE INDEX incomplete_inputs ON samples (acquisition) WHERE input_incomplete;
+
+-- Each line has its own inbox.
+CREATE TABLE new_imports (
+    line TEXT NOT NULL,
+    name BLOB NOT NULL,
+    size INTEGER NOT NULL,
+    modified_ns INTEGER NOT NULL,
+    sha256 TEXT,
+    acquisition INTEGER NOT NULL REFERENCES samples,
+    PRIMARY KEY (line, name)
+);
+INSERT INTO new_imports SELECT 'coating', name, size, modified_ns, sha256, acquisition FROM imports;
+DROP TABLE imports;
+ALTER TABLE new_imports RENAME TO imports;
+CREATE INDEX imports_by_sample ON imports (acquisition);
+
+-- The model files that the station has read. If one of them goes missing, its samples wait.
+CREATE TABLE model_files (path BLOB PRIMARY KEY);
