@@ -18,6 +18,8 @@ PREFIX = "defects."
 _SIZE_MARGIN = 1.5
 # A count of n scatters by the root of n from one sample to the next (Poisson).
 _COUNT_MARGIN_SD = 2.0
+# The deepest valley of a clean surface is now and then reported as a very shallow pit.
+_LEAST_HEIGHT_UM = 0.1
 
 
 class _Kind(NamedTuple):
@@ -128,6 +130,12 @@ def _describe(sample: Measurement, kind: _Kind) -> str:
 
 
 def _value(sample: Measurement, feature: str) -> float:
+    """A feature of the defects. It is 0 if all of its kind are too low to tell from the texture."""
+    kind = next(kind for kind in _KINDS if feature in (kind.number, kind.height, kind.diameter))
+    height_um = sample.features.get(kind.height)
+    least_um = max(_LEAST_HEIGHT_UM, sample.features.get("P.Sq") or 0.0)
+    if height_um is not None and abs(height_um) < least_um:
+        return 0.0
     return abs(sample.features.get(feature) or 0.0)
 
 

@@ -49,9 +49,11 @@ class Verdict(Struct, frozen=True):
         *,
         score: float | None = None,
         passed: bool | None = None,
-        reason_code: ReasonCode = ReasonCode.NOT_JUDGED,
+        reason_code: ReasonCode | None = None,
     ) -> "Verdict":
-        """Make a verdict on a measured sample. `reason_code` counts only if there is a reason."""
+        """Make a verdict on a measured sample. A reason without any result is `NOT_JUDGED`."""
+        if reason and not reason_code and (grade, score, passed) == (None, None, None):
+            reason_code = ReasonCode.NOT_JUDGED
         return cls(
             file=sample.file,
             grade=grade,
@@ -62,5 +64,5 @@ class Verdict(Struct, frozen=True):
             field=sample.field,
             score=score,
             passed=passed,
-            reason_code=reason_code if reason else None,
+            reason_code=reason_code,
         )

@@ -143,10 +143,22 @@ def test_without_limits_only_defects_beyond_all_training_withhold_the_grade(mode
 
 def test_a_kind_of_defect_that_training_never_saw_fails(model):
     sample = with_pits(like(3), 0)
-    sample = structs.replace(sample, features=sample.features | {"defects.bump_count": 1.0})
+    bump = {"defects.bump_count": 1.0, "defects.bump_height_max_um": 2.0}
+    sample = structs.replace(sample, features=sample.features | bump)
     verdict = surfgrade.adjust(model, pass_from=1.5).judge(sample)
     assert verdict.passed is False
-    assert "1 bump, and the training samples had none" in verdict.reason
+    assert "1 bump, up to 2 µm high" in verdict.reason
+    assert "the training samples had none" in verdict.reason
+
+
+@pytest.mark.parametrize(
+    ("sq_um", "height_um", "passed"), [(0.01, 0.09, True), (0.5, 0.4, True), (0.5, 0.6, False)]
+)
+def test_a_bump_lower_than_the_texture_is_no_defect(model, sq_um, height_um, passed):
+    sample = with_pits(like(3), 0)
+    bump = {"P.Sq": sq_um, "defects.bump_count": 1.0, "defects.bump_height_max_um": height_um}
+    sample = structs.replace(sample, features=sample.features | bump)
+    assert surfgrade.adjust(model, pass_from=1.5).judge(sample).passed is passed
 
 
 def test_counts_are_compared_by_area(model):
