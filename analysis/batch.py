@@ -1,4 +1,4 @@
-"""Many inputs, on all cores, in order, with one bad file stopping none of the others."""
+"""Works through many inputs on all cores, in order. A bad file stops none of the others."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,29 +14,38 @@ from surfgrade.analysis.pipeline import Options, Recipes, Result, measure_sample
 from surfgrade.analysis.sample_input import SampleInput
 
 _LARGE_FILE_BYTES = 64 << 20
-_LITTER = ("thumbs.db", "desktop.ini", "sha256sums", "mat.json", "mat.pdf")
+_IGNORED_NAMES = ("thumbs.db", "desktop.ini", "sha256sums", "mat.json", "mat.pdf")
 T = TypeVar("T")
 
 
 def files_in(folder: Path) -> list[Path]:
-    """At any depth, in name order, without hidden files and the litter that systems leave.
+    """List a folder's files at any depth, in name order. A folder of photos counts as one file.
 
-    A folder of photos counts as one file.
+    Hidden files, and those that operating systems and this program leave there, are left out.
     """
     found = []
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
-        wanted = (n for n in names if not n.startswith((".", "~")) and n.lower() not in _LITTER)
-        files = [Path(parent, name) for name in wanted]
+        files = [Path(parent, name) for name in names if not _is_ignored(name)]
         if is_photo_set(files + [Path(name) for name in folders]):
-            files, folders[:] = [Path(parent)], []
-        found += files
+            found.append(Path(parent))
+            folders.clear()
+        else:
+            found += files
     return sorted(found)
 
 
+def _is_ignored(name: str) -> bool:
+    return name.startswith((".", "~")) or name.lower() in _IGNORED_NAMES
+
+
 def expanded(inputs: Iterable[Path]) -> list[Path]:
-    """Folders are replaced by their files. An empty one stays, to be reported in its turn."""
-    return [file for path in inputs for file in (path.is_dir() and files_in(path)) or [path]]
+    """Replace each folder by its files. An empty folder stays, so that it is reported as bad."""
+    paths = []
+    for path in inputs:
+        files = files_in(path) if path.is_dir() else []
+        paths += files or [path]
+    return paths
 
 
 class Executor(Protocol):
@@ -47,7 +56,7 @@ class Executor(Protocol):
     def __exit__(self, *_: object) -> None: ...
 
     def side_by_side(self, paths: Sequence[Path]) -> int:
-        """How many of these may be under way at once."""
+        """Return how many of these inputs may be in progress at once."""
 
     def measure_sample(
         self, sample: SampleInput, files: Iterable[Path], recipes: Recipes, options: Options, /
@@ -56,7 +65,7 @@ class Executor(Protocol):
 
 
 class LocalPool:
-    """The numerical work releases the GIL, so threads fill the cores without copying anything."""
+    """This machine. The numerical work releases the GIL, so threads fill the cores."""
 
     def __enter__(self) -> Self:
         return self
@@ -65,17 +74,19 @@ class LocalPool:
         pass
 
     def side_by_side(self, paths: Sequence[Path]) -> int:
-        """Large inputs go one at a time, which bounds the memory."""
-        has_large = any(
-            path.is_dir() or (path.is_file() and path.stat().st_size > _LARGE_FILE_BYTES)
-            for path in paths
-        )
-        return 1 if has_large else max(1, min(cores(), len(paths)))
+        """Large inputs go one at a time, which limits the memory that is needed."""
+        if any(map(_is_large, paths)):
+            return 1
+        return max(1, min(cores(), len(paths)))
 
     def measure_sample(
         self, sample: SampleInput, files: Iterable[Path], recipes: Recipes, options: Options, /
     ) -> Result:
         return measure_sample(sample, files, recipes, options)
+
+
+def _is_large(path: Path) -> bool:
+    return path.is_dir() or (path.is_file() and path.stat().st_size > _LARGE_FILE_BYTES)
 
 
 LOCAL = LocalPool()
@@ -84,9 +95,10 @@ LOCAL = LocalPool()
 def for_each(
     work: Callable[[Path, int], T], paths: Sequence[Path], executor: Executor = LOCAL
 ) -> Iterator[T | InputError]:
-    """`work` gets a file and the number of threads that it may use.
+    """Yield the result of `work` for each path, or its error. A cluster's failure is raised.
 
-    It is called here, and passes its heavy part to `executor`, which is open meanwhile.
+    `work` gets a path and the number of threads that it may use. It runs in a thread of this
+    process, and passes its heavy part to `executor`, which is kept open meanwhile.
     """
 
     def attempt(path: Path) -> T | InputError:
@@ -96,7 +108,9 @@ def for_each(
         except ClusterError:
             raise
         except InputError as error:
-            error.__context__ = error.__cause__ = None  # their frames hold the file's arrays
+            # The frames of these exceptions would keep the file's arrays in memory.
+            error.__context__ = None
+            error.__cause__ = None
             return error.with_traceback(None)
 
     # The executor closes first, which ends the threads that wait on it.
@@ -110,13 +124,18 @@ def for_each(
 
 
 def flattened(results: Iterable[list[T] | InputError]) -> Iterator[T | InputError]:
+    """Yield the members of each list, and each error as it is."""
     for result in results:
-        yield from [result] if isinstance(result, InputError) else result
+        if isinstance(result, InputError):
+            yield result
+        else:
+            yield from result
 
 
 def all_or_error(results: Iterable[T | InputError]) -> list[T]:
-    """For work that needs every file. The error has a line for each bad one."""
+    """Return all results, or raise one error that has a line for each bad file."""
     results = list(results)
-    if errors := [str(result) for result in results if isinstance(result, InputError)]:
+    errors = [str(result) for result in results if isinstance(result, InputError)]
+    if errors:
         raise InputError("\n".join(errors))
     return [result for result in results if not isinstance(result, InputError)]

@@ -22,6 +22,7 @@ class InputError(ValueError):
     """A file or setting cannot be used. It prints as `file: cause`."""
 
     code = "bad_input"
+    detail: str | None = None  # a library's or a program's own words, for an engineer
 
     def __init__(self, cause: str) -> None:
         super().__init__(cause)
@@ -138,8 +139,8 @@ def is_out_of_space(error: BaseException) -> bool:
 @contextmanager
 def scratch_folder(parent: str | None = None) -> Iterator[Path]:
     """Provide a temporary folder. An error that a full disk caused is raised as `DiskFull`."""
-    # On Windows, a program that was killed may hold its files for a moment longer.
     with _full_disk_errors():
+        # On Windows, a program that was killed may hold its files for a moment longer.
         place = tempfile.TemporaryDirectory(
             prefix="surfgrade-", dir=parent, ignore_cleanup_errors=True
         )

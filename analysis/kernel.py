@@ -1,4 +1,4 @@
-"""The one way in which loops are compiled."""
+"""The decorators with which numerical loops are compiled by numba."""
 
 from collections.abc import Callable
 from typing import TypeVar, cast
@@ -19,10 +19,10 @@ def kernel(function: F) -> F:
 
 
 def exact_kernel(function: F) -> F:
-    """As `kernel`, in strict IEEE order, for results that are compared with zero."""
+    """Like `kernel`, but in strict IEEE order, for results that are compared with zero."""
     return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
 def inlined(function: F) -> F:
-    """For a small helper that takes arrays: a call would count references to each of them."""
+    """Compile a small helper into its callers, which saves counting references to its arrays."""
     return cast(F, numba.njit(inline="always")(function))

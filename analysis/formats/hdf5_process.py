@@ -1,32 +1,43 @@
 """Reads .datx files in a child process, which is kept for the next file.
 
-On a damaged file the HDF5 library can crash, loop for ever or take gigabytes. Here that costs one
-child, and the file gets an ordinary refusal.
+On a damaged file the HDF5 library can crash, loop for ever or take gigabytes of memory. Here that
+costs one child, and the file gets an ordinary refusal. The child is `hdf5_child`.
 """
 
 import atexit
 import contextlib
-import faulthandler
 import os
-import subprocess
-import sys
-from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
-from typing import IO
 
 import msgspec
 import numpy as np
+from msgspec import Struct
 
-from surfgrade.analysis.errors import InputError, UnfinishedFile, blaming
+from surfgrade.analysis.errors import InputError, ProgramMissing, UnfinishedFile
 from surfgrade.analysis.surfaces import HeightMap
+from surfgrade.processes import ChildEnded, DeadlinePassed, ModuleChild
 
-_DESCRIBING_S, _READING_S = 10, 600
-_DESCRIBING_BYTES = 512 << 20
+_STARTING_S = 120
+_DESCRIBING_S = 10
+_READING_S = 600
 
 
-class _Heights(msgspec.Struct, tag=True):
-    """Followed on the pipe by that many float64."""
+class Request(Struct):
+    """Asks the child to read one file."""
+
+    path: bytes  # a file name need not be valid text
+    describing_s: float  # allowed for all but the heights themselves
+    reading_s: float
+
+
+class Working(Struct, tag=True):
+    """The child has begun a step, and will send its next message within this time."""
+
+    timeout_s: float
+
+
+class Heights(Struct, tag=True):
+    """The file was read. The next message holds its heights, as float64."""
 
     shape: tuple[int, int]
     pitch_um: tuple[float, float] | None
@@ -34,121 +45,92 @@ class _Heights(msgspec.Struct, tag=True):
     stage_um: tuple[float, float] | None
 
 
-class _Refusal(msgspec.Struct, tag=True):
+class Refusal(Struct, tag=True):
+    """The file cannot be read."""
+
     cause: str
     is_unfinished: bool
+    was_parsed: bool  # if so, the library's state is not to be trusted any more
 
 
-_answers: msgspec.json.Decoder[_Heights | _Refusal] = msgspec.json.Decoder(_Heights | _Refusal)
-_idle: list[subprocess.Popen[bytes]] = []
+Answer = Working | Heights | Refusal
+_answers: msgspec.json.Decoder[Answer] = msgspec.json.Decoder(Answer)
+_idle: list[ModuleChild] = []
 
 
 def read(path: Path) -> HeightMap:
+    """Read a .datx file. Many threads may call this at once; each gets a child of its own."""
     child = _take_child()
-    assert child.stdin and child.stdout
     try:
-        child.stdin.write(f"{os.fsencode(path.absolute()).hex()} {_DESCRIBING_S}\n".encode())
-        child.stdin.flush()
-        if not child.stdout.readline():
-            raise ImportError("cannot start Python with h5py, to read a .datx")
-        if not (line := child.stdout.readline()):
-            raise UnfinishedFile("truncated or damaged .datx: HDF5 crashed or hung on it")
-        answer = _answers.decode(line)
-        if isinstance(answer, _Heights):
-            heights = np.empty(answer.shape)
-            if child.stdout.readinto(heights) != heights.nbytes:  # type: ignore[attr-defined]
-                raise InputError("the process that read it was ended: is memory short?")
+        answer = _ask(child, path)
+        if isinstance(answer, Heights):
+            heights_um = _receive_heights(child, answer.shape)
     except BaseException:
-        _end(child)
+        child.end()
         raise
-    if isinstance(answer, _Refusal):
-        # The library's state is not to be trusted after a damaged file. But one that is shorter
-        # than its first block says, as an export in progress is, was never parsed.
-        if "(truncated file: eof" in answer.cause:
-            _idle.append(child)
+    if isinstance(answer, Refusal):
+        if answer.was_parsed:
+            child.end()
         else:
-            _end(child)
+            _idle.append(child)
         raise UnfinishedFile(answer.cause) if answer.is_unfinished else InputError(answer.cause)
     _idle.append(child)
-    return HeightMap(heights, answer.pitch_um, answer.simulated, answer.stage_um)
-
-
-@atexit.register
-def end_children() -> None:
-    while _idle:
-        _end(_idle.pop())
+    return HeightMap(heights_um, answer.pitch_um, answer.simulated, answer.stage_um)
 
 
 def start_early() -> None:
-    """So that a child gets ready on another core while the caller does."""
+    """Start a child now, so that it loads on another core while the caller does other work."""
     if not _idle:
         _idle.append(_start_child())
 
 
-def _take_child() -> subprocess.Popen[bytes]:
-    with contextlib.suppress(IndexError):
-        while (child := _idle.pop()).poll() is not None:
-            _end(child)
-        return child
+@atexit.register
+def end_children() -> None:
+    """End the children that wait for a file."""
+    while _idle:
+        _idle.pop().end()
+
+
+def _ask(child: ModuleChild, path: Path) -> Heights | Refusal:
+    request = Request(os.fsencode(path.absolute()), _DESCRIBING_S, _READING_S)
+    child.send(msgspec.json.encode(request))
+    try:
+        answer = _answers.decode(child.receive(_STARTING_S))
+    except (ChildEnded, DeadlinePassed):  # it has not touched the file yet
+        raise ProgramMissing(
+            "the process that reads .datx files did not start: "
+            "check that h5py is installed and that memory is free"
+        ) from None
+    try:
+        while isinstance(answer, Working):
+            answer = _answers.decode(child.receive(answer.timeout_s))
+    except (ChildEnded, DeadlinePassed):
+        raise UnfinishedFile("truncated or damaged .datx: HDF5 crashed or hung on it") from None
+    return answer
+
+
+def _receive_heights(child: ModuleChild, shape: tuple[int, int]) -> np.ndarray:
+    try:
+        return np.frombuffer(child.receive(_READING_S), np.float64).reshape(shape)
+    except (ChildEnded, DeadlinePassed):
+        raise InputError("the process that read it was ended: check that memory is free") from None
+
+
+def _take_child() -> ModuleChild:
+    with contextlib.suppress(IndexError):  # from pop, as another thread may take the last one
+        while True:
+            child = _idle.pop()
+            if child.exit_code is None:
+                return child
+            child.end()
     return _start_child()
 
 
-def _start_child() -> subprocess.Popen[bytes]:
-    return subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
-        pipesize=1 << 18,
+def _start_child() -> ModuleChild:
+    return ModuleChild(
+        "surfgrade.analysis.formats.hdf5_child", variables={"OPENBLAS_NUM_THREADS": "1"}
     )
 
 
-def _end(child: subprocess.Popen[bytes]) -> None:
-    with contextlib.suppress(BrokenPipeError), child:
-        child.kill()
-
-
-@contextlib.contextmanager
-def _restrained(timeout_s: float) -> Iterator[None]:
-    """While a file's description is read, which should take little time and memory."""
-    faulthandler.dump_traceback_later(timeout_s, exit=True)  # works without the GIL
-    with contextlib.ExitStack() as stack:
-        if sys.platform == "linux":
-            import resource
-
-            limits = resource.getrlimit(resource.RLIMIT_AS)
-            in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
-            with contextlib.suppress(ValueError):  # a lower limit is in force already
-                resource.setrlimit(resource.RLIMIT_AS, (in_use + _DESCRIBING_BYTES, limits[1]))
-            stack.callback(resource.setrlimit, resource.RLIMIT_AS, limits)
-        yield
-    faulthandler.dump_traceback_later(_READING_S, exit=True)
-
-
-def _answer(path: Path, timeout_s: float, pipe: IO[bytes]) -> None:
-    from surfgrade.analysis.formats.zygo_datx import read_directly
-
-    pipe.write(b"started\n")  # an end before this is no fault of the file's
-    pipe.flush()
-    try:
-        with blaming(path):
-            found = read_directly(path, partial(_restrained, timeout_s))
-    except InputError as error:
-        cause = error.cause.encode(errors="replace").decode()
-        pipe.write(msgspec.json.encode(_Refusal(cause, isinstance(error, UnfinishedFile))) + b"\n")
-    else:
-        rows, columns = found.heights_um.shape
-        facts = _Heights((rows, columns), found.pitch_um, found.simulated, found.stage_um)
-        pipe.write(msgspec.json.encode(facts) + b"\n")
-        pipe.write(found.heights_um.data)
-    faulthandler.cancel_dump_traceback_later()
-    pipe.flush()
-
-
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_idle.clear)  # those are the parent's
-
-if __name__ == "__main__":
-    for name, seconds in map(str.split, sys.stdin):
-        _answer(Path(os.fsdecode(bytes.fromhex(name))), float(seconds), sys.stdout.buffer)
+    os.register_at_fork(after_in_child=_idle.clear)  # those children belong to the parent

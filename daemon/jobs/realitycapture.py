@@ -1,4 +1,4 @@
-"""Reconstruction by the outside engine, RealityCapture."""
+"""The reconstruction engine that runs RealityCapture."""
 
 import shutil
 from collections.abc import Callable, Iterable
@@ -12,6 +12,7 @@ from surfgrade.analysis.errors import (
     DiskFull,
     EngineFailed,
     InputError,
+    MissingResource,
     NoLicence,
     ProgramMissing,
     scratch_folder,
@@ -23,8 +24,9 @@ from surfgrade.daemon.config.station import Config, RealityCaptureConfig
 from surfgrade.drivers.devices import DeviceError, Tick, keep_waiting
 from surfgrade.drivers.realitycapture import RealityCapture, ReconstructionError
 from surfgrade.drivers.realitycapture.command_line import ring_mm
+from surfgrade.drivers.realitycapture.errors import CacheFull, LicenceRefused, NotSetUp
 
-_MISSING_RESOURCES = {error.code: error for error in (DiskFull, NoLicence, ProgramMissing)}
+_MISSING_RESOURCES: dict[type[DeviceError], type[MissingResource]] = {CacheFull: DiskFull, LicenceRefused: NoLicence, NotSetUp: ProgramMissing}
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,9 +51,15 @@ class RealityCaptureEngine:
             try:
                 return bridged(self.config, copies, mat, self.tick, self.on_progress)
             except DeviceError as error:
-                if error.code in _MISSING_RESOURCES:
-                    raise _MISSING_RESOURCES[error.code](str(error)) from error
-                raise EngineFailed(str(error), error.code) from error
+                raise _as_pipeline_error(error) from error
+
+
+def _as_pipeline_error(error: DeviceError) -> InputError:
+    """Keep the code and the detail, and say by the class whether the sample should wait."""
+    resource = _MISSING_RESOURCES.get(type(error))
+    translated = resource(str(error)) if resource else EngineFailed(str(error), error.code)
+    translated.detail = error.detail
+    return translated
 
 
 def create(
@@ -74,6 +82,7 @@ def program(
     tick: Tick = keep_waiting,
     on_progress: Callable[[str], None] = lambda text: None,
 ) -> RealityCapture:
+    """Return the driver for the program that the configuration names."""
     return RealityCapture(**msgspec.structs.asdict(config), tick=tick, on_progress=on_progress)
 
 
@@ -84,7 +93,7 @@ def bridged(
     tick: Tick = keep_waiting,
     on_progress: Callable[[str], None] = lambda text: None,
 ) -> Mesh:
-    """`photos` must be a scratch copy. Without a mat, the mesh has no scale."""
+    """Run the program and read its mesh. It writes into `photos` and beside it: pass a copy."""
     markers = mat.centres_mm if mat else {}
     made = program(config, tick, on_progress).reconstruct(photos, markers)
     try:
@@ -92,13 +101,14 @@ def bridged(
     except InputError as error:
         raise ReconstructionError(f"the reconstructed mesh is unusable: {error.cause}") from error
     assert isinstance(mesh, Mesh)
-    if ring := ring_mm(markers):
+    ring = ring_mm(markers)
+    if ring:
         _check_fit(1e3 * mesh.vertices, *ring)
     return replace(mesh, unit_mm=1e3 if mat else None)
 
 
 def _check_fit(vertices_mm: Floats, x: float, y: float, radius: float) -> None:
-    """The program's last-used export preset can still scale or turn a mesh that was solved well."""
+    """Check that the mesh lies on the mat. The last export preset may have scaled or turned it."""
     reach = np.abs(vertices_mm - (x, y, radius / 2)).max(axis=0) / radius
     span = np.ptp(vertices_mm, axis=0)
     if (reach > (1.1, 1.1, 0.7)).any() or min(span[:2]) < radius / 2:

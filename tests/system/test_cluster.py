@@ -18,6 +18,8 @@ from specimens import rough, zygo_dat
 from surfgrade.analysis.batch import for_each
 from surfgrade.analysis.documents import save_json
 from surfgrade.analysis.photos.mat import Marker, Mat, standard_mat
+from surfgrade.analysis.pipeline import Options, Recipes
+from surfgrade.analysis.sample_input import SurfaceFile
 from surfgrade.api import cluster as clustering
 from surfgrade.api.measurer import Figures
 from surfgrade.cli import app
@@ -69,6 +71,10 @@ def tiles(tmp_path, monkeypatch):
         for n in range(4):
             (folder / f"{n}.dat").write_bytes(zygo_dat(tile_field(grade, n, 128).heights_um))
     return "tiles"
+
+
+def measure_on(executor, path):
+    return executor.measure_sample(SurfaceFile(), [path], Recipes(), Options())
 
 
 def plain(results):
@@ -132,8 +138,8 @@ def test_the_manual_s_commands_train_grade_and_regrade(address, tiles, new_stati
 
 
 def test_a_worker_that_dies_costs_only_an_input_that_kills_each_one(address, tmp_path):
-    def work(path, threads):
-        text = path.read_text()
+    def work(sample, files, recipes, options):
+        text = files[0].read_text()
         with (tmp_path / f"{text}.tries").open("a") as tries:
             tries.write(".")
         if text == "always" or (text == "once" and tries_of(text) == 1):
@@ -146,10 +152,8 @@ def test_a_worker_that_dies_costs_only_an_input_that_kills_each_one(address, tmp
     paths = [tmp_path / name for name in ("a", "always", "once", "b")]
     for path in paths:
         path.write_text(path.name)
-    executor = clustering.Cluster(address)
-    a, always, once, b = for_each(
-        lambda path, threads: executor.run(work, path, threads, lambda p: [p]), paths, executor
-    )
+    executor = clustering.Cluster(address, work)
+    a, always, once, b = for_each(lambda path, _: measure_on(executor, path), paths, executor)
     assert (a, once, b) == ("a", "once", "b")
     assert (always.code, always.file) == ("worker_lost", str(paths[1]))
     assert [tries_of(path.name) for path in paths] == [1, 3, 2, 1]
@@ -174,7 +178,7 @@ def test_a_worker_of_another_release_is_named(cluster, address, tiles, stand_in,
         with pytest.raises(api.InputError, match=told) as refusal, clustering.Cluster(address) as c:
             cluster.run(swap)
             assert joins_later
-            c.run(max, path, 1, lambda p: [p])
+            measure_on(c, path)
     finally:
         cluster.run(lambda: sys.modules.pop(name) and None)
     assert refusal.value.code == "cluster_error"
@@ -184,7 +188,7 @@ def test_a_scheduler_that_is_absent_idle_or_lost_ends_the_batch(tiles):
     def refusal(scheduler, meanwhile=lambda: None):
         with pytest.raises(api.InputError) as error, clustering.Cluster(scheduler) as executor:
             meanwhile()
-            executor.run(max, ROOT / "README.md", 1, lambda p: [p])
+            measure_on(executor, ROOT / "README.md")
         assert error.value.code == "cluster_error"
         return str(error.value)
 

@@ -1,187 +1,206 @@
-"""A Dask cluster as the executor of a batch.
+"""A Dask cluster as the place where the pipeline runs.
 
-No disk is shared, and no worker ever opens a path of ours: an input goes to one worker in chunks,
-and is measured there from a scratch copy. A worker has one input at a time. That bounds the memory
-at both ends, and shows which input it was when a worker dies.
+No disk is shared, and no worker ever opens one of our paths: a sample's files go to one worker in
+chunks, and are measured there from a scratch copy (see `cluster_task`).
+
+This module chooses the worker, and sends the files again if that worker dies. Dask cannot do either
+for us: it does not keep what was sent to a worker, and it would give a worker several samples at
+once, so that a sample which kills the worker could not be told from the others.
 """
 
-import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
-from importlib import import_module
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from surfgrade.analysis.batch import LOCAL, Executor
-from surfgrade.analysis.errors import ClusterError, InputError, blaming, is_out_of_space
+from surfgrade.analysis.errors import ClusterError, InputError
 from surfgrade.analysis.fingerprint import fingerprint
-from surfgrade.analysis.pipeline import Options, Recipes, Result, measure_sample
+from surfgrade.analysis.pipeline import MeasureSample, Options, Recipes, Result, measure_sample
 from surfgrade.analysis.sample_input import SampleInput
+from surfgrade.api.cluster_task import SentFile, Task, entry_point
+from surfgrade.lazy import lazy_module
+
+dask = lazy_module("dask")
+distributed = lazy_module("distributed")
+dask_pickle = lazy_module("distributed.protocol.pickle")
 
 _CHUNK_BYTES = 8 << 20
 _ATTEMPTS = 3
-_LEAST_LANES = 16  # leaves room for workers that join later
-_POLL_S, _GLANCE_S = 0.25, 0.005
-T = TypeVar("T")
+_LEAST_IN_PROGRESS = 16  # leaves room for workers that join later
+_POLL_S = 0.25
+_QUICK_POLL_S = 0.005
 
 
 class WorkerLost(InputError):
+    """Every Dask worker that was given this sample died."""
+
     code = "worker_lost"
 
 
+class _PeerGone(Exception):
+    """A worker or the scheduler went away during a call."""
+
+
 def executor_at(scheduler: str | None) -> Executor:
+    """Return the cluster at this address, or this machine if there is no address."""
     return LOCAL if scheduler is None else Cluster(scheduler)
 
 
 class Cluster:
-    def __init__(self, address: str) -> None:
+    """An `Executor` on a Dask cluster. Within its `with` block, many threads may use it."""
+
+    def __init__(self, address: str, measure: MeasureSample = measure_sample) -> None:
+        """`measure` is the function that the workers run."""
         self._address = address
+        self._measure = measure
         self._busy: set[str] = set()
-        self._choosing, self._freed = threading.Lock(), threading.Event()
+        self._choosing = threading.Lock()
+        self._worker_freed = threading.Event()
         self._closing = threading.Event()
 
     def __enter__(self) -> Self:
+        self._client = self._connect()
         try:
-            dask, distributed = map(import_module, ("dask", "distributed"))
-        except ImportError as error:
-            raise self._error("needs Dask: pip install 'surfgrade[dask]'") from error
-        wait = dask.config.get("distributed.comm.timeouts.connect")
-        self._patience_s = dask.utils.parse_timedelta(wait)
-        if not self._address.strip():  # for which Dask would start a cluster of its own
-            raise ClusterError("the scheduler's address is empty")
-        try:
-            self._client = distributed.Client(self._address, set_as_default=False)
-        except (OSError, ValueError, TypeError, RuntimeError) as error:
-            raise self._error(f"no Dask scheduler answers: {error}") from error
-        try:
-            self.workers = len(self._await_workers())
-            for worker, found in self._client.run(_doorman(), on_error="ignore").items():
-                self._check_release(worker, found[0])
+            self.workers = len(self._wait_for_workers())
+            for worker, answer in self._client.run(entry_point(), on_error="ignore").items():
+                self._check_release(worker, answer[0])
         except BaseException:
             self._client.close()
             raise
         return self
 
     def __exit__(self, *_: object) -> None:
-        """Other threads give up first, as a call into a client that is closing may never return."""
+        """Let other threads give up first: a call into a closing client may never return."""
         self._closing.set()
-        deadline = time.monotonic() + self._patience_s
+        deadline = time.monotonic() + self._timeout_s
         while (self._busy or self._choosing.locked()) and time.monotonic() < deadline:
-            time.sleep(_GLANCE_S)
+            time.sleep(_QUICK_POLL_S)
         self._client.close()
 
     def side_by_side(self, paths: Sequence[Path]) -> int:
-        return max(_LEAST_LANES, 2 * self.workers)
+        return max(_LEAST_IN_PROGRESS, 2 * self.workers)
 
     def measure_sample(
         self, sample: SampleInput, files: Iterable[Path], recipes: Recipes, options: Options, /
     ) -> Result:
+        """Run the pipeline on a free worker, with all of that worker's threads."""
         paths = list(files)
-        work = partial(_measure_copies, sample, [path.name for path in paths], recipes, options)
-        return self.run(work, paths[0].parent, options.threads, lambda _: paths)
-
-    def run(
-        self,
-        work: Callable[[Path, int], T],
-        path: Path,
-        threads: int,
-        parts: Callable[[Path], Sequence[Path]],
-    ) -> T:
-        from distributed import KilledWorker
-
-        files = parts(path)
         for _ in range(_ATTEMPTS):
-            with self._free_worker() as (worker, its_threads):
+            with self._free_worker() as (worker, threads):
+                task = Task(self._measure, sample, recipes, replace(options, threads=threads))
                 try:
-                    found, answer = self._attempt(work, path, files, worker, its_threads)
-                except (CancelledError, KilledWorker, _NotSent):
-                    time.sleep(_POLL_S)  # for the scheduler to strike that worker off
+                    release, answer = self._run_on(worker, task, paths)
+                except (CancelledError, distributed.KilledWorker, _PeerGone):
+                    time.sleep(_POLL_S)  # gives the scheduler time to remove that worker
                     continue
-            self._check_release(worker, found)
+            self._check_release(worker, release)
             if isinstance(answer, ClusterError):
                 raise self._error(f"worker {worker} {answer.cause}")
             if isinstance(answer, InputError):
                 raise answer
-            result: T = answer
-            return result
-        self._await_workers()  # it is not the input's fault if the whole cluster has gone
-        raise WorkerLost(f"set aside after {_ATTEMPTS} Dask workers died on it: is memory short?")
+            return answer
+        self._wait_for_workers()  # raises if the whole cluster has gone: no fault of the sample
+        raise WorkerLost(
+            f"was given up after {_ATTEMPTS} Dask workers died while they measured it: "
+            "check that they have enough memory"
+        )
 
-    def _attempt(
-        self,
-        work: Callable[[Path, int], object],
-        path: Path,
-        files: Sequence[Path],
-        worker: str,
-        threads: int,
-    ) -> tuple[str, Any]:
-        from distributed.protocol import pickle
+    def _connect(self) -> Any:
+        try:
+            client_class = distributed.Client
+        except ImportError as error:
+            raise self._error("needs Dask: pip install 'surfgrade[dask]'") from error
+        timeout = dask.config.get("distributed.comm.timeouts.connect")
+        self._timeout_s: float = dask.utils.parse_timedelta(timeout)
+        if not self._address.strip():  # Dask would start a cluster of its own
+            raise ClusterError("the scheduler's address is empty")
+        try:
+            return client_class(self._address, set_as_default=False)
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            raise self._error(f"no Dask scheduler answers: {error}") from error
 
-        chunks, counts = [], {}
-        for file in files:
-            with file.open("rb") as source:
-                blocks = iter(partial(source.read, _CHUNK_BYTES), b"")
-                sent = [self._send(block, worker) for block in blocks]
+    def _run_on(
+        self, worker: str, task: Task, paths: Sequence[Path]
+    ) -> tuple[str, Result | InputError]:
+        """Return the worker's release and its answer."""
+        chunks = []
+        files = []
+        for path in paths:
+            sent = self._send_file(path, worker)
             chunks += sent
-            counts[file.name] = len(sent)
-        errand = partial(_on_a_copy, work, str(path), path.is_dir(), counts, threads)
-        task = pickle.dumps(errand)  # type: ignore[no-untyped-call]
-        placing = {"workers": [worker], "allow_other_workers": True, "pure": False}
-        with _sending():
-            future = self._client.submit(_doorman(), fingerprint(), task, *chunks, **placing)
+            files.append(SentFile(str(path), path.name, len(sent)))
+        packed = dask_pickle.dumps(replace(task, files=files))
+        with _peer_errors():
+            future = self._client.submit(
+                entry_point(),
+                fingerprint(),
+                packed,
+                *chunks,
+                workers=[worker],
+                allow_other_workers=True,
+                pure=False,
+            )
         while not future.done():
-            if self._closing.wait(_GLANCE_S):
+            if self._closing.wait(_QUICK_POLL_S):
                 raise CancelledError
-        answer: tuple[str, Any] = future.result()
+        answer: tuple[str, Result | InputError] = future.result()
         return answer
 
-    def _send(self, block: bytes, worker: str) -> object:
-        if self._closing.is_set():
-            raise CancelledError
-        with _sending():
-            return self._client.scatter(block, workers=[worker], hash=False)
+    def _send_file(self, path: Path, worker: str) -> list[object]:
+        """Return Dask's handle for each chunk."""
+        chunks = []
+        with path.open("rb") as file:
+            while chunk := file.read(_CHUNK_BYTES):
+                if self._closing.is_set():
+                    raise CancelledError
+                with _peer_errors():
+                    chunks.append(self._client.scatter(chunk, workers=[worker], hash=False))
+        return chunks
 
     @contextmanager
     def _free_worker(self) -> Iterator[tuple[str, int]]:
-        """Its address and threads."""
+        """Wait for a worker that has no sample, and reserve it. Yields its address and threads."""
         with self._choosing:
             while True:
-                self._freed.clear()
-                if free := [w for w in self._await_workers().items() if w[0] not in self._busy]:
+                self._worker_freed.clear()
+                threads = self._wait_for_workers()
+                worker = next((each for each in threads if each not in self._busy), None)
+                if worker:
                     break
-                self._freed.wait(_POLL_S)
-            self._busy.add(free[0][0])
+                self._worker_freed.wait(_POLL_S)
+            self._busy.add(worker)
         try:
-            yield free[0]
+            yield worker, threads[worker]
         finally:
-            self._busy.discard(free[0][0])
-            self._freed.set()
+            self._busy.discard(worker)
+            self._worker_freed.set()
 
-    def _await_workers(self) -> dict[str, int]:
-        """Those that there are now, with their threads."""
-        deadline = time.monotonic() + self._patience_s
+    def _wait_for_workers(self) -> dict[str, int]:
+        """Return the number of threads of each worker, as soon as there is a worker."""
+        deadline = time.monotonic() + self._timeout_s
         while self._client.status == "running" and not self._closing.is_set():
             try:
-                with _sending():
-                    if workers := self._client.nthreads():
-                        return dict(workers)
-            except _NotSent:
+                with _peer_errors():
+                    threads = dict(self._client.nthreads())
+            except _PeerGone:
                 break
+            if threads:
+                return threads
             if time.monotonic() > deadline:
-                raise self._error(f"the scheduler has had no worker for {self._patience_s:g} s")
+                raise self._error(f"the scheduler has had no worker for {self._timeout_s:g} s")
             time.sleep(_POLL_S)
         raise self._error("lost the Dask scheduler")
 
-    def _check_release(self, worker: str, found: str) -> None:
-        if found != fingerprint():
+    def _check_release(self, worker: str, release: str) -> None:
+        if release != fingerprint():
             raise self._error(
-                f"worker {worker} has {found}, and this is {fingerprint()}: "
-                "install the same on every worker, and restart them"
+                f"worker {worker} has {release}, and this is {fingerprint()}: "
+                "install the same release on every worker, and restart them"
             )
 
     def _error(self, cause: str) -> ClusterError:
@@ -190,80 +209,10 @@ class Cluster:
         return error
 
 
-def _measure_copies(
-    sample: SampleInput,
-    names: list[str],
-    recipes: Recipes,
-    options: Options,
-    folder: Path,
-    threads: int,
-) -> Result:
-    files = [folder / name for name in names]
-    return measure_sample(sample, files, recipes, replace(options, threads=threads))
-
-
-class _NotSent(Exception):
-    pass
-
-
 @contextmanager
-def _sending() -> Iterator[None]:
+def _peer_errors() -> Iterator[None]:
     """Dask reports a peer that has gone through many types of exception."""
     try:
         yield
     except Exception as error:
-        raise _NotSent from error
-
-
-def _doorman() -> Callable[..., tuple[str, Any]]:
-    """A nested function travels as code, so it also runs where surfgrade is absent or differs.
-
-    For the same reason the task stays packed until the release is known to be ours.
-    """
-
-    def measure(wanted: str = "", task: bytes = b"", *chunks: bytes) -> tuple[str, Any]:
-        from distributed.protocol import pickle
-
-        try:
-            from surfgrade.analysis.fingerprint import fingerprint as its_fingerprint
-
-            found = its_fingerprint()
-        except ImportError:
-            found = "no surfgrade, or an old one"
-        if found != wanted:
-            return found, None
-        return found, pickle.loads(task)(chunks)  # type: ignore[no-untyped-call]
-
-    return measure
-
-
-def _on_a_copy(
-    work: Callable[[Path, int], T],
-    original: str,
-    is_folder: bool,
-    counts: dict[str, int],
-    threads: int,
-    chunks: Sequence[bytes],
-) -> T | InputError:
-    """Runs on a worker. `counts` says how many of the chunks make each file."""
-    from distributed import get_worker
-
-    waiting = list(chunks)
-    # Dask itself clears that folder up after a worker that died.
-    with tempfile.TemporaryDirectory(dir=get_worker().local_directory) as scratch:
-        folder = Path(scratch, "files")
-        copy = folder if is_folder else folder / next(iter(counts))
-        try:
-            with blaming(copy):
-                folder.mkdir()
-                for name, count in counts.items():
-                    with (folder / name).open("wb") as file:
-                        file.writelines(waiting[:count])
-                    del waiting[:count]
-                return work(copy, threads)
-        except InputError as error:
-            if is_out_of_space(error):
-                return ClusterError(f"has no room for a copy of {original}")
-            error.file = (error.file or "").replace(str(copy), original)
-            error.cause = error.cause.replace(str(copy), original)
-            return error
+        raise _PeerGone from error
