@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 from surfgrade.analysis.pipeline.engines import Engine
-from surfgrade.analysis.pipeline.options import MadeSurface, Options, Pictures, Recipes, Result
+from surfgrade.analysis.pipeline.options import MadeSurface, Options, Recipes, Result
 from surfgrade.analysis.pipeline.photos import measure_photos
 from surfgrade.analysis.pipeline.stitches import measure_stitch
 from surfgrade.analysis.pipeline.surface_files import measure_surface_file
@@ -20,7 +20,6 @@ __all__ = [
     "MadeSurface",
     "MeasureSample",
     "Options",
-    "Pictures",
     "Recipes",
     "Result",
     "measure_sample",

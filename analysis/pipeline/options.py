@@ -1,19 +1,19 @@
 """What the pipeline is given besides the sample, and what it returns."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
 from msgspec import Struct
 
 from surfgrade.analysis.cores import cores
 from surfgrade.analysis.measurement import MeasuredField, Measurement
+from surfgrade.analysis.parameter_names import Features
 from surfgrade.analysis.pipeline.engines import Engine
 from surfgrade.analysis.recipes import Recipe, load_recipe
 from surfgrade.analysis.surfaces import Mesh, Surface
 
 if TYPE_CHECKING:
-    from surfgrade.analysis.report.drawing import Drawings
-    from surfgrade.analysis.report.picture import Picture
+    from surfgrade.analysis.texture.bands import Bands
     from surfgrade.analysis.texture.psd import Psd
 
 
@@ -38,6 +38,19 @@ class Recipes(Struct, frozen=True, kw_only=True):
         return self.for_heap() if isinstance(surface, Mesh) else self.for_height_map()
 
 
+class Draw(Protocol):
+    """Makes pictures of a surface. It may reuse the bands and the spectrum, if they are given."""
+
+    def __call__(
+        self,
+        surface: Surface,
+        recipe: Recipe,
+        features: Features,
+        bands: "Bands | None" = None,
+        spectrum: "Psd | None" = None,
+    ) -> object: ...
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Options:
     """How the work is done, and what else is made while the surface is in memory."""
@@ -46,15 +59,8 @@ class Options:
     engine: Engine | None = None  # the engine that the photos name; the built-in one needs none
     keep_surface: bool = False  # return the surface that was made from photos, as a file's content
     field_mm: float | None = None  # cut a height map into square fields, and measure each
-    pictures: bool = False
+    draw: Draw | None = None  # such as report.surface_pictures.draw_surface
     spectrum: bool = False
-
-
-class Pictures(NamedTuple):
-    """What a report shows of one surface."""
-
-    drawings: "Drawings | None" = None  # of a height map
-    relief: "Picture | None" = None  # of a heap
 
 
 class MadeSurface(NamedTuple):
@@ -73,7 +79,7 @@ class Result:
     stitch_fields: list[MeasuredField] = field(default_factory=list)
     dropped_photos: dict[str, str] = field(default_factory=dict)  # by name, each with its fault
     made_surface: MadeSurface | None = None
-    pictures: Pictures | None = None
+    pictures: Any = None  # what `Options.draw` returned
     spectrum: "Psd | None" = None
 
     @property

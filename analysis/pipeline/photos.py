@@ -13,7 +13,6 @@ from surfgrade.analysis.photos.reconstruction import Reconstruction
 from surfgrade.analysis.pipeline.engines import BuiltInEngine, Engine
 from surfgrade.analysis.pipeline.heaps import measure_heap_map, with_amount
 from surfgrade.analysis.pipeline.options import MadeSurface, Options, Result
-from surfgrade.analysis.pipeline.pictures import draw_heap
 from surfgrade.analysis.pipeline.surfaces import measure_surface, require_height_map
 from surfgrade.analysis.recipes import Normals, Recipe
 from surfgrade.analysis.sample_input import BUILT_IN_ENGINE, PhotoSet
@@ -47,12 +46,16 @@ def measure_photos(
         dropped = made.dropped
     if sample.mat is None:
         measurement = structs.replace(measurement, reason=_NO_MAT)
+    pictures = None
+    if options.draw:
+        as_heap = structs.replace(recipe, texture=None)
+        pictures = options.draw(surface, as_heap, measurement.features)
     return Result(
         measurements=[measurement],
         is_heap=True,
         dropped_photos=dropped,
         made_surface=file,
-        pictures=draw_heap(surface, recipe, measurement.features) if options.pictures else None,
+        pictures=pictures,
     )
 
 

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 from surfgrade.analysis.formats import read_surface
 from surfgrade.analysis.pipeline.options import Options, Recipes, Result
-from surfgrade.analysis.pipeline.pictures import draw_surface
 from surfgrade.analysis.pipeline.surfaces import (
     measure_bands,
     measure_fields,
@@ -40,7 +39,7 @@ def measure_and_draw(
     if options.field_mm is not None:
         height_map = require_height_map(surface)
         measurements = measure_fields(height_map, recipe, options.field_mm, options.threads)
-    elif options.pictures and isinstance(surface, HeightMap) and recipe.texture:
+    elif options.draw and isinstance(surface, HeightMap) and recipe.texture:
         filtered = bands.Bands(surface, recipe.texture, for_reuse=True)
         measurements = [measure_bands(surface, filtered, recipe, options.threads)]
     else:
@@ -49,8 +48,8 @@ def measure_and_draw(
     if options.spectrum and isinstance(surface, HeightMap) and recipe.texture:
         spectrum = psd.radial_psd(surface, recipe.texture)
     pictures = None
-    if options.pictures:
-        pictures = draw_surface(surface, recipe, measurements[0].features, filtered, spectrum)
+    if options.draw:
+        pictures = options.draw(surface, recipe, measurements[0].features, filtered, spectrum)
     return Result(
         measurements=measurements,
         is_heap=isinstance(surface, Mesh),

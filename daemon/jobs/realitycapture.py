@@ -26,7 +26,11 @@ from surfgrade.drivers.realitycapture import RealityCapture, ReconstructionError
 from surfgrade.drivers.realitycapture.command_line import ring_mm
 from surfgrade.drivers.realitycapture.errors import CacheFull, LicenceRefused, NotSetUp
 
-_MISSING_RESOURCES: dict[type[DeviceError], type[MissingResource]] = {CacheFull: DiskFull, LicenceRefused: NoLicence, NotSetUp: ProgramMissing}
+_MISSING_RESOURCES: dict[type[DeviceError], type[MissingResource]] = {
+    CacheFull: DiskFull,
+    LicenceRefused: NoLicence,
+    NotSetUp: ProgramMissing,
+}
 
 
 @dataclass(frozen=True, slots=True)

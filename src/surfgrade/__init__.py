@@ -3,8 +3,10 @@
 They are imported on first use, so that a client of a station loads no numerical library.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from surfgrade import api
+from surfgrade.lazy import lazy_names
 
 if TYPE_CHECKING:
     from surfgrade.analysis.errors import InputError
@@ -35,20 +37,25 @@ if TYPE_CHECKING:
     from surfgrade.daemon.client.following import follow
     from surfgrade.daemon.process.link import StationError
     from surfgrade.protocols.events import FailedEvent, GradeEvent, RegradeEvent
+else:
+    __getattr__ = lazy_names(
+        __name__,
+        {
+            "analysis.errors": ["InputError"],
+            "analysis.grading.model": ["Model", "Verdict"],
+            "analysis.grading.squid": ["SquidClassifier"],
+            "analysis.grading.svm": ["PcaSvmClassifier"],
+            "analysis.measurement": ["Measurement"],
+            "analysis.photos.reconstruction": ["Reconstruction"],
+            "analysis.surfaces": ["HeightMap", "Mesh"],
+            "api": api.__all__,
+            "daemon.client.client": ["Client", "Cursor"],
+            "daemon.client.following": ["follow"],
+            "daemon.process.link": ["StationError"],
+            "protocols.events": ["FailedEvent", "GradeEvent", "RegradeEvent"],
+        },
+    )
 
-_HOMES = {  # the functions are in api
-    "InputError": "analysis.errors",
-    **dict.fromkeys(["Model", "Verdict"], "analysis.grading.model"),
-    "SquidClassifier": "analysis.grading.squid",
-    "PcaSvmClassifier": "analysis.grading.svm",
-    "Measurement": "analysis.measurement",
-    "Reconstruction": "analysis.photos.reconstruction",
-    **dict.fromkeys(["HeightMap", "Mesh"], "analysis.surfaces"),
-    **dict.fromkeys(["Client", "Cursor"], "daemon.client.client"),
-    "follow": "daemon.client.following",
-    "StationError": "daemon.process.link",
-    **dict.fromkeys(["FailedEvent", "GradeEvent", "RegradeEvent"], "protocols.events"),
-}
 __all__ = [
     "Client",
     "Cursor",
@@ -82,12 +89,6 @@ __all__ = [
     "train",
     "write",
 ]
-
-
-def __getattr__(name: str) -> object:
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api')}"), name)
 
 
 def __dir__() -> list[str]:

@@ -12,6 +12,7 @@ The first branch is for mypy and import-linter. Annotations that use such a name
 evaluated: put them in quotes, or use `from __future__ import annotations`.
 """
 
+from collections.abc import Callable, Iterable, Mapping
 from importlib import import_module
 from typing import Any
 
@@ -32,3 +33,15 @@ class _LazyModule:
 def lazy_module(name: str) -> Any:
     """Return an object that imports the named module when one of its attributes is read."""
     return _LazyModule(name)
+
+
+def lazy_names(package: str, names_by_module: Mapping[str, Iterable[str]]) -> Callable[[str], Any]:
+    """Return a `__getattr__` for a package that offers names from its modules, loaded on use."""
+    homes = {name: module for module, names in names_by_module.items() for name in names}
+
+    def get(name: str) -> Any:
+        if name not in homes:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        return getattr(import_module(f"{package}.{homes[name]}"), name)
+
+    return get

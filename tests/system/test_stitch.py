@@ -13,6 +13,7 @@ import harness
 import surfgrade as api
 from inline import json_lines, surfgrade
 from specimens import rough, zygo_dat
+from surfgrade.analysis.pipeline import surface_files
 from surfgrade.api import files
 from surfgrade.simulators.heaps import Heap
 from surfgrade.simulators.stitches import SimulatedStitch
@@ -151,6 +152,7 @@ def test_a_report_made_while_measuring_reads_once_and_is_the_one_made_afterwards
     api.write(heap := tmp_path / "heap.ply", Heap(9, 0, volume_ml=20).scanned(0.45))
     api.report(list(api.measure_all([tile, heap])), tmp_path / "after.html")
     reads, read = [], files.read_surface
+    monkeypatch.setattr(surface_files, "read_surface", lambda *a: reads.append(a) or read(*a))
     monkeypatch.setattr(files, "read_surface", lambda *given: reads.append(given) or read(*given))
     surfgrade("measure", tile, heap, "--report", tmp_path / "a.html", "--psd", tmp_path / "a.csv")
     assert len(reads) == 2

@@ -1,11 +1,32 @@
-"""The work on files, as functions. The commands of the same names print what these return."""
+"""The work on files, as functions. The commands of the same names print what these return.
 
-from surfgrade.api.files import info, read, stitch, write
-from surfgrade.api.grading import adjust, grade, grade_all
-from surfgrade.api.measuring import measure, measure_all, psd, report
-from surfgrade.api.photos import mat, reconstruct
-from surfgrade.api.regrading import regrade
-from surfgrade.api.training import train
+Each module here is imported when one of its functions is first used, so that measuring a file does
+not wait for the libraries of training or of the station.
+"""
+
+from typing import TYPE_CHECKING
+
+from surfgrade.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from surfgrade.api.files import info, read, stitch, write
+    from surfgrade.api.grading import adjust, grade, grade_all
+    from surfgrade.api.measuring import measure, measure_all, psd, report
+    from surfgrade.api.photos import mat, reconstruct
+    from surfgrade.api.regrading import regrade
+    from surfgrade.api.training import train
+else:
+    __getattr__ = lazy_names(
+        __name__,
+        {
+            "files": ["info", "read", "stitch", "write"],
+            "grading": ["adjust", "grade", "grade_all"],
+            "measuring": ["measure", "measure_all", "psd", "report"],
+            "photos": ["mat", "reconstruct"],
+            "regrading": ["regrade"],
+            "training": ["train"],
+        },
+    )
 
 __all__ = [
     "adjust",

@@ -1,4 +1,4 @@
-"""Reading, writing and stitching."""
+"""Reads, writes and stitches surface files."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -9,32 +9,41 @@ from typing import TYPE_CHECKING
 from surfgrade.analysis.batch import all_or_error, expanded, for_each
 from surfgrade.analysis.errors import InputError, MissingUnit
 from surfgrade.analysis.formats import read_surface, write_surface, writer_for
-from surfgrade.analysis.surfaces import HeightMap, Mesh, Surface
+from surfgrade.analysis.pipeline.surfaces import require_height_map
+from surfgrade.analysis.surfaces import Mesh, Surface
+from surfgrade.lazy import lazy_module
 from surfgrade.progress import tracked
 
 if TYPE_CHECKING:
-    from surfgrade.analysis.stitching import Stitch
+    from surfgrade.analysis import stitching
+    from surfgrade.analysis.stitching import positions as position_tables
+    from surfgrade.analysis.stitching import tile
+else:
+    stitching = lazy_module("surfgrade.analysis.stitching")
+    position_tables = lazy_module("surfgrade.analysis.stitching.positions")
+    tile = lazy_module("surfgrade.analysis.stitching.tile")
 
 Name = str | PathLike[str]
 Names = Name | Iterable[Name]
 
 
 def read(file: Name, *, pitch_um: float | None = None, unit: str | None = None) -> Surface:
-    """A height map or a mesh. `pitch_um` and `unit` fill in only what the file does not state."""
+    """Read a height map or a mesh. `pitch_um` and `unit` only fill in what the file leaves out."""
     return read_surface(Path(file), pitch_um, unit)
 
 
 def write(file: Name, surface: Surface) -> None:
-    """A height map as .x3p, .sdf or .datx; a mesh as .ply."""
+    """Write a height map as .x3p, .sdf or .datx, or a mesh as .ply."""
     write_surface(Path(file), surface)
 
 
 def info(
     file: Name, *, pitch_um: float | None = None, unit: str | None = None
 ) -> dict[str, object]:
+    """Say what a file holds: its kind, its size and its scale."""
     try:
         surface = read(file, pitch_um=pitch_um, unit=unit)
-    except MissingUnit:  # the shape needs none, and a pitch in an unknown unit is no pitch
+    except MissingUnit:  # the shape needs no unit, but the file's own pitch does, so it is left out
         return info(file, unit="um") | {"pitch_um": pitch_um and [pitch_um, pitch_um]}
     facts: dict[str, object]
     if isinstance(surface, Mesh):
@@ -58,41 +67,39 @@ def stitch(
     pitch_um: float | None = None,
     unit: str | None = None,
     progress: bool = False,
-) -> "Stitch":
-    """`positions` is a table of file, x_mm and y_mm, for fields that store no stage position."""
-    from surfgrade.analysis.stitching import stitch_tiles
-    from surfgrade.analysis.stitching.positions import read_positions
-    from surfgrade.analysis.stitching.tile import Tile
+) -> "stitching.Stitch":
+    """Join overlapping fields into one height map, and write it to `out` if that is given.
 
+    `positions` is a table of file, x_mm and y_mm, for fields that store no stage position.
+    """
     if out:
-        writer_for(Path(out), is_mesh=False)
-    stage_um = read_positions(Path(positions)) if positions else {}
+        writer_for(Path(out), is_mesh=False)  # refuses a wrong ending before the long work
+    listed_um = position_tables.read_positions(Path(positions)) if positions else {}
 
-    def prepare(path: Path, _: int) -> Tile:
-        field = height_map(read(path, pitch_um=pitch_um, unit=unit))
-        if positions and path.name.casefold() not in stage_um:
-            raise InputError(f"is not listed in {positions}")
-        return Tile.of(
-            shown(path), replace(field, stage_um=stage_um.get(path.name.casefold(), field.stage_um))
-        )
+    def read_tile(path: Path, threads: int) -> "tile.Tile":
+        field = require_height_map(read(path, pitch_um=pitch_um, unit=unit))
+        if positions:
+            if path.name.casefold() not in listed_um:
+                raise InputError(f"is not listed in {positions}")
+            field = replace(field, stage_um=listed_um[path.name.casefold()])
+        return tile.Tile.of(shown(path), field)
 
     paths = files_of(fields)
-    tiles = tracked(for_each(prepare, paths), len(paths), "Reading", progress)
-    stitched = stitch_tiles(all_or_error(tiles), stage_axes)
+    if positions:  # the table may lie among the fields
+        paths = [path for path in paths if path.resolve() != Path(positions).resolve()]
+    tiles = tracked(for_each(read_tile, paths), len(paths), "Reading", progress)
+    stitched = stitching.stitch_tiles(all_or_error(tiles), stage_axes)
     if out:
         write(out, stitched.surface)
     return stitched
 
 
 def files_of(inputs: Names) -> list[Path]:
-    return expanded(map(Path, [inputs] if isinstance(inputs, str | PathLike) else inputs))
-
-
-def height_map(surface: Surface) -> HeightMap:
-    if not isinstance(surface, HeightMap):
-        raise InputError("is a mesh, and this needs a height map")
-    return surface
+    """List the files of a file, a folder, or a list of them."""
+    names = [inputs] if isinstance(inputs, str | PathLike) else inputs
+    return expanded(map(Path, names))
 
 
 def shown(file: Name) -> str:
+    """Return a file's name as text that can be printed, even if its bytes are not valid UTF-8."""
     return str(file).encode(errors="replace").decode()

@@ -13,8 +13,9 @@ from surfgrade.analysis.formats import format_of
 from surfgrade.analysis.measurement import Measurement
 from surfgrade.analysis.photos.mat import load_mat, standard_mat
 from surfgrade.analysis.photos.photo_sets import holds_photos, mat_file_in, photos_in
-from surfgrade.analysis.pipeline import Options, Pictures, Recipes
+from surfgrade.analysis.pipeline import Options, Recipes
 from surfgrade.analysis.recipes import Recipe
+from surfgrade.analysis.report.surface_pictures import Pictures, draw_surface
 from surfgrade.analysis.sample_input import PhotoSet, SampleInput, SurfaceFile
 from surfgrade.api.files import Name, shown
 
@@ -72,7 +73,7 @@ class Measurer:
         options = Options(
             threads=threads,
             field_mm=self.field_mm,
-            pictures=Path(name) in figures.to_draw,
+            draw=draw_surface if Path(name) in figures.to_draw else None,
             spectrum=figures.with_spectra,
         )
         with blaming(name):

@@ -1,31 +1,47 @@
-"""Features, spectra and reports."""
+"""Measures features and spectra, and writes them as tables and reports."""
 
 from collections.abc import Iterator, Sequence
 from importlib import import_module
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
+from surfgrade.analysis import outputs
 from surfgrade.analysis.batch import flattened, for_each
 from surfgrade.analysis.cores import cores
 from surfgrade.analysis.errors import InputError, blaming
 from surfgrade.analysis.formats import completed, hdf5_process
-from surfgrade.analysis.grading.model import Verdict
 from surfgrade.analysis.measurement import Measurement
 from surfgrade.analysis.photos.reconstruction import Reconstruction
-from surfgrade.analysis.pipeline import Pictures, Recipes
+from surfgrade.analysis.pipeline import Recipes
 from surfgrade.analysis.pipeline.photos import measure_reconstruction
-from surfgrade.analysis.pipeline.pictures import draw_surface
-from surfgrade.analysis.pipeline.surfaces import measure_surface
+from surfgrade.analysis.pipeline.surfaces import measure_surface, require_height_map
 from surfgrade.analysis.recipes import Recipe, load_recipe
+from surfgrade.analysis.report.surface_pictures import Pictures, draw_surface
 from surfgrade.analysis.surfaces import HeightMap, Mesh, Surface
 from surfgrade.api.cluster import executor_at
-from surfgrade.api.files import Name, Names, files_of, height_map, read, shown
+from surfgrade.api.files import Name, Names, files_of, read, shown
 from surfgrade.api.measurer import Figures, Given, Measurer
+from surfgrade.lazy import lazy_module
 from surfgrade.progress import tracked
 
 if TYPE_CHECKING:
-    from surfgrade.analysis.texture.psd import Psd
+    from surfgrade.analysis.grading.model import Verdict
+    from surfgrade.analysis.report import sample_report
+    from surfgrade.analysis.tables import features as feature_tables
+    from surfgrade.analysis.texture import psd as spectra
+else:
+    sample_report = lazy_module("surfgrade.analysis.report.sample_report")
+    feature_tables = lazy_module("surfgrade.analysis.tables.features")
+    spectra = lazy_module("surfgrade.analysis.texture.psd")
+
+
+class OutputFiles(NamedTuple):
+    """Where a batch's results are written. None means that such a file is not wanted."""
+
+    features: Path | None = None
+    spectra: Path | None = None
+    report: Path | None = None
 
 
 def measure(
@@ -37,16 +53,20 @@ def measure(
     mat: Name | None = None,
     threads: int | None = None,
 ) -> Measurement:
-    """By default with the recipe `coating` for a height map, and `powder` for a mesh or photos."""
+    """Compute the features of one file, folder of photos, surface or reconstruction.
+
+    The default recipe is `coating` for a height map, and `powder` for a mesh or photos.
+    """
+    chosen = loaded(recipe)
+    recipes = Recipes.only(chosen)
+    threads = threads or cores()
     if isinstance(source, Reconstruction):
-        return measure_reconstruction(
-            source, loaded(recipe) or load_recipe("powder"), threads or cores()
-        )
+        return measure_reconstruction(source, recipes.for_heap(), threads)
     if isinstance(source, HeightMap | Mesh):
         surface = completed(source, pitch_um, unit)
-        return measure_surface(surface, Recipes.only(loaded(recipe)).for_surface(surface), threads)
-    measurer = Measurer(loaded(recipe), None, Given(pitch_um, unit, mat))
-    return measurer.measure(Path(source), threads or cores())[0]
+        return measure_surface(surface, recipes.for_surface(surface), threads)
+    measurer = Measurer(recipe=chosen, field_mm=None, given=Given(pitch_um, unit, mat))
+    return measurer.measure(Path(source), threads)[0]
 
 
 def measure_all(
@@ -61,13 +81,19 @@ def measure_all(
     figures: Figures | None = None,
     progress: bool = False,
 ) -> Iterator[Measurement | InputError]:
-    """Files and folders, on all cores. In place of a bad file's measurement comes its error.
+    """Measure files and folders on all cores. For a bad file, its error is yielded instead.
 
-    With `field_mm`, each map is cut into square fields of that side, and each is measured. With
-    `scheduler`, a Dask cluster does the work.
+    With `field_mm`, each map is cut into square fields of that side, and each field is measured.
+    With `scheduler`, a Dask cluster does the work.
     """
-    given, paths = Given(pitch_um, unit, mat), files_to_measure(inputs, scheduler)
-    measurer = Measurer(loaded(recipe), field_mm, given, executor_at(scheduler), figures)
+    paths = files_to_measure(inputs, scheduler)
+    measurer = Measurer(
+        recipe=loaded(recipe),
+        field_mm=field_mm,
+        given=Given(pitch_um, unit, mat),
+        executor=executor_at(scheduler),
+        figures=figures,
+    )
     results = for_each(measurer.measure, paths, measurer.executor)
     return flattened(tracked(results, len(paths), "Measuring", progress))
 
@@ -78,20 +104,21 @@ def psd(
     *,
     pitch_um: float | None = None,
     unit: str | None = None,
-) -> "Psd":
-    """The non-directional power spectral density, after the recipe's form and spike removal."""
-    from surfgrade.analysis.texture.psd import radial_psd
-
-    if not (chosen := loaded(recipe)) or not chosen.texture:
+) -> "spectra.Psd":
+    """Compute the non-directional power spectral density, after removing form and spikes."""
+    chosen = loaded(recipe)
+    if chosen is None or chosen.texture is None:
         raise InputError("a spectrum needs a recipe with a [texture] table")
     if isinstance(source, HeightMap):
-        return radial_psd(height_map(completed(source, pitch_um, unit)), chosen.texture)
+        surface = completed(source, pitch_um, unit)
+        return spectra.radial_psd(require_height_map(surface), chosen.texture)
     with blaming(source):
-        return radial_psd(height_map(read(source, pitch_um=pitch_um, unit=unit)), chosen.texture)
+        surface = read(source, pitch_um=pitch_um, unit=unit)
+        return spectra.radial_psd(require_height_map(surface), chosen.texture)
 
 
 def report(
-    results: Sequence[Measurement | Verdict | InputError],
+    results: Sequence["Measurement | Verdict | InputError"],
     out: Name,
     recipe: Name | Recipe | None = None,
     *,
@@ -100,30 +127,66 @@ def report(
     figures: Figures | None = None,
     progress: bool = False,
 ) -> None:
-    """One HTML file on what `measure_all` or `grade_all` gave, with the same recipe and options.
+    """Write one HTML file about the results of `measure_all` or `grade_all`.
 
-    The files are read again for their pictures, unless those `figures` were made along the way.
+    Give the same recipe and options as there. The files are read again for their pictures, unless
+    `figures` holds pictures that were made during measuring.
     """
-    from surfgrade.analysis.report.sample_report import Section, write_report
-
+    outputs.REPORT.check(out)
     chosen = loaded(recipe)
     good = (result for result in results if not isinstance(result, InputError))
-    sections = [Section(file, list(rows)) for file, rows in groupby(good, lambda row: row.file)]
-    if not figures:
-        files = {Path(each.file): each for each in sections if Path(each.file).is_file()}
-        figures = Figures.of(list(files), pictures=True)
-        for file in tracked(figures.to_draw, len(figures.to_draw), "Drawing", progress):
-            surface, section = read(file, pitch_um=pitch_um, unit=unit), files[file]
-            its, features = Recipes.only(chosen).for_surface(surface), section.results[0].features
-            figures.pictures[section.file] = draw_surface(surface, its, features)
+    by_file = groupby(good, lambda result: result.file)
+    sections = [sample_report.Section(file, list(rows)) for file, rows in by_file]
+    if figures is None:
+        figures = _draw_files(sections, Recipes.only(chosen), Given(pitch_um, unit), progress)
     for section in sections:
-        section.drawings, section.relief = figures.pictures.get(section.file, Pictures())
+        pictures = figures.pictures.get(section.file, Pictures())
+        section.drawings = pictures.drawings
+        section.relief = pictures.relief
     errors = [shown(str(result)) for result in results if isinstance(result, InputError)]
-    write_report(Path(out), sections, errors, chosen)
+    sample_report.write_report(Path(out), sections, errors, chosen)
+
+
+def _draw_files(
+    sections: "list[sample_report.Section]", recipes: Recipes, given: Given, progress: bool
+) -> Figures:
+    by_path = {Path(each.file): each for each in sections if Path(each.file).is_file()}
+    figures = Figures.of(list(by_path), pictures=True)
+    for path in tracked(figures.to_draw, len(figures.to_draw), "Drawing", progress):
+        section = by_path[path]
+        surface = read(path, pitch_um=given.pitch_um, unit=given.unit)
+        features = section.results[0].features
+        recipe = recipes.for_surface(surface)
+        figures.pictures[section.file] = draw_surface(surface, recipe, features)
+    return figures
+
+
+def write_results(
+    results: Sequence[Measurement | InputError],
+    files: OutputFiles,
+    recipe: Name | Recipe | None,
+    figures: Figures,
+) -> int:
+    """Write what `measure_all` gave with these `figures`, and return how many inputs that covers.
+
+    If no input could be measured, nothing is written.
+    """
+    measurements = [result for result in results if isinstance(result, Measurement)]
+    names = list(dict.fromkeys(each.file for each in measurements))
+    if not names:
+        return 0
+    if files.features:
+        feature_tables.write_measurements(files.features, measurements)
+    if files.spectra:
+        in_order = {name: figures.spectra[name] for name in names if name in figures.spectra}
+        feature_tables.write_spectra(files.spectra, in_order)
+    if files.report:
+        report(results, files.report, recipe, figures=figures)
+    return len(names)
 
 
 def files_to_measure(inputs: Names, scheduler: str | None) -> list[Path]:
-    """Also gets the .datx reader and the kernels ready side by side."""
+    """List the inputs' files. For .datx files, load their reader and the filters side by side."""
     paths = files_of(inputs)
     if paths and not scheduler and paths[0].suffix.lower() == ".datx":
         hdf5_process.start_early()
@@ -132,4 +195,7 @@ def files_to_measure(inputs: Names, scheduler: str | None) -> list[Path]:
 
 
 def loaded(recipe: Name | Recipe | None) -> Recipe | None:
-    return recipe if recipe is None or isinstance(recipe, Recipe) else load_recipe(recipe)
+    """Load a recipe that is given by its name or its file. Anything else is returned as it is."""
+    if recipe is None or isinstance(recipe, Recipe):
+        return recipe
+    return load_recipe(recipe)

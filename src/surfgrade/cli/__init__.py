@@ -1,4 +1,4 @@
-"""The `surfgrade` command. Each command imports what it needs, so the light ones start fast."""
+"""The `surfgrade` command. Heavy libraries are loaded on use, so light commands start fast."""
 
 import atexit
 import gc
@@ -16,6 +16,9 @@ from surfgrade.cli.output import complain
 from surfgrade.cli.simulating import simulate
 from surfgrade.cli.users import users
 from surfgrade.daemon.process.link import StationError
+from surfgrade.lazy import lazy_module
+
+metadata = lazy_module("importlib.metadata")
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -32,9 +35,7 @@ app.add_typer(simulate, name="simulate")
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(f"surfgrade {version('surfgrade')}")
+        print(f"surfgrade {metadata.version('surfgrade')}")
         raise typer.Exit
 
 
@@ -48,11 +49,12 @@ def _surfgrade(
 
 
 def main() -> None:
+    """Run the command line. An expected failure prints one message, and exits with 1."""
     # Our threads fill the cores already; BLAS threads beside them would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # µ and ° on a terminal that has neither
-    atexit.register(gc.freeze)  # a last sweep through numba's objects would take 0.2 s
+    atexit.register(gc.freeze)  # saves a last garbage collection of numba's objects, 0.2 s
     try:
         app(prog_name="surfgrade")
     except (InputError, StationError, TimeoutError) as error:

@@ -1,10 +1,12 @@
 """The commands that read, measure and stitch files."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from surfgrade import api
+from surfgrade.analysis import outputs
 from surfgrade.cli.options import (
     FieldSide,
     Inputs,
@@ -14,30 +16,52 @@ from surfgrade.cli.options import (
     Report,
     Scheduler,
     Unit,
+    check_outputs,
     input_files,
 )
 from surfgrade.cli.output import Json, emit, exit_status, feature_table, field_map, say, show_each
 from surfgrade.cli.photos import mat, reconstruct
+from surfgrade.lazy import lazy_module
+
+if TYPE_CHECKING:
+    from surfgrade.analysis import batch
+    from surfgrade.analysis.measurement import Measurement
+    from surfgrade.analysis.stitching import Stitch
+    from surfgrade.api import measurer, measuring
+else:
+    batch = lazy_module("surfgrade.analysis.batch")
+    measurer = lazy_module("surfgrade.api.measurer")
+    measuring = lazy_module("surfgrade.api.measuring")
 
 
 def info(inputs: Inputs, pitch_um: Pitch = None, unit: Unit = None, as_json: Json = False) -> None:
     """Say what each file holds."""
-    from surfgrade import api
-    from surfgrade.analysis.batch import for_each
 
-    def describe(same_file: list[dict[str, Any]]) -> None:
-        facts = same_file[0]
-        if facts["kind"] == "mesh":
-            text = f"mesh, {facts['triangles']} triangles" + ", no scale" * (not facts["unit_mm"])
-        else:
-            pitch = facts["pitch_um"] and "pitch {:.6g} × {:.6g} µm".format(*facts["pitch_um"])
-            text = "height map, {} × {} points, ".format(*facts["shape"])
-            text += f"{pitch or 'no pitch'}, {facts['valid_fraction']:.1%} measured"
-        say(f"{facts['file']}: {text}{', simulated' * facts['simulated']}")
+    def facts_of(path: Path, threads: int) -> dict[str, object]:
+        return api.info(path, pitch_um=pitch_um, unit=unit)
 
-    paths = input_files(inputs)
-    results = for_each(lambda path, _: api.info(path, pitch_um=pitch_um, unit=unit), paths)
-    raise typer.Exit(exit_status(show_each(results, None if as_json else describe)))
+    found = batch.for_each(facts_of, input_files(inputs))
+    results = show_each(found, None if as_json else _describe_file)
+    raise typer.Exit(exit_status(results))
+
+
+def _describe_file(same_file: list[dict[str, Any]]) -> None:
+    facts = same_file[0]
+    if facts["kind"] == "mesh":
+        parts = ["mesh", f"{facts['triangles']} triangles"]
+        if not facts["unit_mm"]:
+            parts.append("no scale")
+    else:
+        pitch_um = facts["pitch_um"]
+        parts = [
+            "height map",
+            "{} × {} points".format(*facts["shape"]),
+            "pitch {:.6g} × {:.6g} µm".format(*pitch_um) if pitch_um else "no pitch",
+            f"{facts['valid_fraction']:.1%} measured",
+        ]
+    if facts["simulated"]:
+        parts.append("simulated")
+    say(f"{facts['file']}: {', '.join(parts)}")
 
 
 def measure(
@@ -54,26 +78,12 @@ def measure(
     as_json: Json = False,
 ) -> None:
     """Compute the features of height maps, meshes and photo folders."""
-    from surfgrade import api
-    from surfgrade.analysis.measurement import Measurement
-    from surfgrade.analysis.tables.features import write_measurements, write_spectra
-    from surfgrade.api.measurer import Figures
-
-    def describe(same_file: list[Measurement]) -> None:
-        first = same_file[0]
-        if csv or report or psd:
-            return
-        if first.field:
-            name = next(name for name in first.features if name.endswith(".Sq"))
-            say(f"{first.file}: {name} in µm, in fields of {field_mm:g} mm")
-            say(field_map([(each.field, each.features.get(name)) for each in same_file]))
-            return
-        notes = f"recipe {first.recipe}, {first.valid_fraction:.1%} measured"
-        say(f"{first.file} ({notes}{', simulated' * first.simulated})")
-        say(feature_table(first.features) + f"\nnote: {first.reason}" * bool(first.reason) + "\n")
-
-    paths = input_files(inputs, csv, report, psd)
-    figures = Figures.of(paths, pictures=bool(report), spectra=bool(psd))
+    paths = input_files(inputs, csv, psd, report)
+    outputs.TABLE.check(csv)
+    outputs.TABLE.check(psd)
+    outputs.REPORT.check(report)
+    files = measuring.OutputFiles(features=csv, spectra=psd, report=report)
+    figures = measurer.Figures.of(paths, pictures=bool(report), spectra=bool(psd))
     found = api.measure_all(
         paths,
         recipe,
@@ -85,19 +95,35 @@ def measure(
         figures=figures,
         progress=True,
     )
+    describe = _describe_nothing if any(files) else _describe_measurements
     results = show_each(found, None if as_json else describe)
-    measured = [result for result in results if isinstance(result, Measurement)]
-    files = {each.file: None for each in measured}
-    if csv and measured:
-        write_measurements(csv, measured)
-    if psd and measured:
-        spectra = figures.spectra
-        write_spectra(psd, {file: spectra[file] for file in files if file in spectra})
-    if report and measured:
-        api.report(results, report, recipe, figures=figures)
-    if (written := [str(path) for path in (csv, psd, report) if path]) and measured and not as_json:
-        say(f"{len(files)} of {len(paths)} files measured; wrote {', '.join(written)}")
+    count = measuring.write_results(results, files, recipe, figures)
+    if any(files) and count and not as_json:
+        written = ", ".join(str(file) for file in files if file)
+        say(f"{count} of {len(paths)} files measured; wrote {written}")
     raise typer.Exit(exit_status(results))
+
+
+def _describe_nothing(same_file: "list[Measurement]") -> None:
+    pass
+
+
+def _describe_measurements(same_file: "list[Measurement]") -> None:
+    """Print one measurement as a table, or the fields of one map as a map of Sq."""
+    first = same_file[0]
+    if first.field:
+        name = next(name for name in first.features if name.endswith(".Sq"))
+        say(f"{first.file}: {name} in µm, in fields of {first.field.side_mm:g} mm")
+        say(field_map([(each.field, each.features.get(name)) for each in same_file]))
+        return
+    notes = [f"recipe {first.recipe}", f"{first.valid_fraction:.1%} measured"]
+    if first.simulated:
+        notes.append("simulated")
+    say(f"{first.file} ({', '.join(notes)})")
+    say(feature_table(first.features))
+    if first.reason:
+        say(f"note: {first.reason}")
+    say("")
 
 
 def stitch(
@@ -109,8 +135,9 @@ def stitch(
     stage_axes: Annotated[
         Literal["+x+y", "+x-y", "-x+y", "-x-y"] | None,
         typer.Option(
-            help="How the stage runs against columns and rows. Lets fields whose texture matches "
-            "nothing be placed by the stage alone. [default: found from the overlaps]"
+            help="Which way the stage runs along columns and rows. With this, a field whose "
+            "texture matches no other is placed by its stage position. "
+            "[default: found from the overlaps]"
         ),
     ] = None,
     pitch_um: Pitch = None,
@@ -118,13 +145,8 @@ def stitch(
     as_json: Json = False,
 ) -> None:
     """Join overlapping fields into one height map."""
-    from surfgrade import api
-
-    paths = [
-        p for p in input_files(fields, out) if not positions or p.resolve() != positions.resolve()
-    ]
     made = api.stitch(
-        paths,
+        input_files(fields, out),
         out,
         positions=positions,
         stage_axes=stage_axes,
@@ -132,22 +154,30 @@ def stitch(
         unit=unit,
         progress=True,
     )
-    surface = made.surface
     if as_json:
-        facts = {"shape": surface.heights_um.shape, "pitch_um": surface.pitch_um}
-        details = ("positions_px", "stage_axes", "seam_rms_um", "unmatched")
-        emit(
-            {"file": str(out), **facts, "valid_fraction": surface.valid_fraction}
-            | {name: getattr(made, name) for name in details}
-        )
+        emit(_stitch_facts(out, made))
         return
-    rows, columns = surface.heights_um.shape
+    rows, columns = made.surface.heights_um.shape
     say(
-        f"{out}: {len(paths)} fields, {rows} × {columns} points, {surface.valid_fraction:.1%} "
-        f"measured; overlaps differ by {made.seam_rms_um * 1e3:.3g} nm RMS"
-        + f"\nplaced by the stage alone: {', '.join(made.unmatched)}"
-        * bool(made.unmatched)
+        f"{out}: {len(made.positions_px)} fields, {rows} × {columns} points, "
+        f"{made.surface.valid_fraction:.1%} measured; "
+        f"overlaps differ by {made.seam_rms_um * 1e3:.3g} nm RMS"
     )
+    if made.unmatched:
+        say(f"placed by the stage alone: {', '.join(made.unmatched)}")
+
+
+def _stitch_facts(out: Path, made: "Stitch") -> dict[str, object]:
+    return {
+        "file": str(out),
+        "shape": made.surface.heights_um.shape,
+        "pitch_um": made.surface.pitch_um,
+        "valid_fraction": made.surface.valid_fraction,
+        "positions_px": made.positions_px,
+        "stage_axes": made.stage_axes,
+        "seam_rms_um": made.seam_rms_um,
+        "unmatched": made.unmatched,
+    }
 
 
 def convert(
@@ -158,9 +188,7 @@ def convert(
     as_json: Json = False,
 ) -> None:
     """Write a surface in another format."""
-    from surfgrade import api
-
-    input_files([source], out)
+    check_outputs([source], out)
     api.write(out, api.read(source, pitch_um=pitch_um, unit=unit))
     info([out], as_json=as_json)
 

@@ -1,11 +1,17 @@
-"""The options that the commands on files share, and what guards their outputs."""
+"""The options that the commands on files share, and the checks on their outputs."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from surfgrade.analysis.errors import InputError
+from surfgrade.lazy import lazy_module
+
+if TYPE_CHECKING:
+    from surfgrade.analysis import batch
+else:
+    batch = lazy_module("surfgrade.analysis.batch")
 
 Inputs = Annotated[list[Path], typer.Argument(help="Files, or folders of them.", readable=False)]
 Pitch = Annotated[float | None, typer.Option(help="Pixel pitch, for files that store none.")]
@@ -32,19 +38,24 @@ Report = Annotated[Path | None, typer.Option(help="Write an HTML report here.")]
 
 
 def input_files(inputs: list[Path], *outputs: Path | None) -> list[Path]:
-    """Less an earlier run's outputs."""
-    from surfgrade.analysis.batch import expanded
-
+    """Check the outputs, and list the inputs' files without the outputs of an earlier run."""
     targets = check_outputs(inputs, *outputs)
-    return [path for path in expanded(inputs) if path.resolve() not in targets]
+    return [path for path in batch.expanded(inputs) if path.resolve() not in targets]
 
 
 def check_outputs(inputs: list[Path], *outputs: Path | None) -> set[Path]:
-    """Fails before any long work if an output cannot be written. Returns where they lie."""
-    targets = {output.resolve(): output for output in outputs if output}
-    for place, output in targets.items():
-        if place in (path.resolve() for path in inputs):
+    """Fail before any long work if an output cannot be written. Returns their full paths."""
+    sources = {path.resolve() for path in inputs}
+    targets: set[Path] = set()
+    for output in filter(None, outputs):
+        target = output.resolve()
+        if target in sources:
             raise InputError(f"{output}: is an input too, and would be overwritten")
-        if not place.parent.is_dir() or place.is_dir():
-            raise InputError(f"{output}: is a folder, or lies in one that does not exist")
-    return set(targets)
+        if target in targets:
+            raise InputError(f"{output}: is named for two outputs: give each a file of its own")
+        if target.is_dir():
+            raise InputError(f"{output}: is a folder: give the name of a file")
+        if not target.parent.is_dir():
+            raise InputError(f"{output}: lies in a folder that does not exist")
+        targets.add(target)
+    return targets

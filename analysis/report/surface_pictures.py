@@ -1,16 +1,16 @@
 """Draws a surface for a report while it is in memory, so that it need not be read twice."""
 
 from threading import Lock
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from surfgrade.analysis.parameter_names import Features
-from surfgrade.analysis.pipeline.options import Pictures
 from surfgrade.analysis.recipes import Recipe
 from surfgrade.analysis.surfaces import HeightMap, Surface
 from surfgrade.lazy import lazy_module
 
 if TYPE_CHECKING:
     from surfgrade.analysis.report import drawing, relief
+    from surfgrade.analysis.report.picture import Picture
     from surfgrade.analysis.texture.bands import Bands
     from surfgrade.analysis.texture.psd import Psd
 else:
@@ -18,6 +18,13 @@ else:
     relief = lazy_module("surfgrade.analysis.report.relief")
 
 _matplotlib_lock = Lock()  # matplotlib has one parser for the labels of all figures
+
+
+class Pictures(NamedTuple):
+    """What a report shows of one surface."""
+
+    drawings: "drawing.Drawings | None" = None  # of a height map
+    relief: "Picture | None" = None  # of a heap
 
 
 def draw_surface(
@@ -31,11 +38,6 @@ def draw_surface(
     if isinstance(surface, HeightMap) and recipe.texture:
         with _matplotlib_lock:
             return Pictures(drawings=drawing.draw(surface, recipe.texture, bands, spectrum))
-    return draw_heap(surface, recipe, features)
-
-
-def draw_heap(surface: Surface, recipe: Recipe, features: Features) -> Pictures:
-    """Draw a heap's relief. There is no picture of a surface that was not measured as a heap."""
-    if "heap.lump_count" not in features:
-        return Pictures()
-    return Pictures(relief=relief.relief(surface, recipe))
+    if "heap.lump_count" in features:
+        return Pictures(relief=relief.relief(surface, recipe))
+    return Pictures()
