@@ -1,4 +1,4 @@
-"""What simulated turntables share: a motor, outputs, and a pseudo-terminal with a bad cable."""
+"""What simulated turntables share: a motor, outputs, and a serial port that can have faults."""
 
 import contextlib
 import os
@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from surfgrade.simulators.faults import Faults
 from surfgrade.simulators.motor import Motor
@@ -26,26 +26,53 @@ SHARED_FAULTS = {
     "power_cut": "the controller restarts in mid-move, and loses its position",
     "unplug": "the port vanishes in mid-move, and returns after a second",
 }
+_REPLY_FAULTS = ("garbled_reply", "lost_reply", "late_reply")
 _LATE_S = 1.5
+_LONGEST_PAUSE_S = 0.02
+_HISTORY_LENGTH = 1000
+
+Action = Callable[[], None]
+
+
+class _Timer(NamedTuple):
+    due: float
+    action: Action
+
+
+class _Reply(NamedTuple):
+    due: float
+    data: bytes
 
 
 class Controller(ABC):
+    """A motion controller on a pseudo-terminal. A subclass adds its protocol.
+
+    Inside a `with` block, a thread of its own serves the port. Any thread may call its public
+    methods.
+    """
+
     def __init__(
         self, link: Path, motor: Motor, faults: Mapping[str, str], on_output: Callable[[str], None]
     ) -> None:
-        """`link` becomes a symlink to the port. `on_output` hears `dose` and `clear` go on."""
-        self.port, self.motor, self.faults = str(link), motor, Faults({**SHARED_FAULTS, **faults})
-        self.outputs: set[str] = set()
-        self.start_input, self.input_reads = False, 0
+        """`link` becomes a symlink to the port. `on_output` is told when an output goes on."""
+        self.port = str(link)
+        self.motor = motor
+        self.faults = Faults({**SHARED_FAULTS, **faults})
+        self.outputs: set[str] = set()  # which of `dose` and `clear` are on
+        self.start_input = False
+        self.input_reads = 0
         self.away_s = 1.0  # how long the `unplug` fault lasts
         self.latency_s = 0.0  # of each answer, as a USB adapter adds
         self.received: list[str] = []  # the last thousand lines
-        self._link, self._on_output = link, on_output
-        self._lock, self._closing = threading.RLock(), threading.Event()
+        self._link = link
+        self._on_output = on_output
+        self._lock = threading.RLock()
+        self._closing = threading.Event()
         self._master: int | None = None
-        self._is_open, self._spoiling = False, ""
-        self._outgoing = deque[tuple[float, bytes]]()
-        self._timers: list[tuple[float, Callable[[], None]]] = []
+        self._is_open = False
+        self._reply_fault = ""  # what happens to the next reply
+        self._outgoing = deque[_Reply]()
+        self._timers: list[_Timer] = []
         self._thread = threading.Thread(target=self._run, name="turntable simulator")
 
     def __enter__(self) -> Self:
@@ -60,89 +87,97 @@ class Controller(ABC):
 
     @property
     def true_angle_deg(self) -> float:
+        """Where the table is, whatever the controller believes."""
         with self._lock:
             return self.motor.true_angle_deg
 
     @property
     def is_moving(self) -> bool:
+        """Whether a move is under way."""
         return self.motor.left_s > 0
 
     def unplug(self) -> None:
+        """Remove the port, as when the USB cable is pulled."""
         with self._lock:
-            if self._master is not None:
-                self._link.unlink(missing_ok=True)
-                os.close(self._master)
-                self._master, self._is_open = None, False
-                self._outgoing.clear()
+            if self._master is None:
+                return
+            self._link.unlink(missing_ok=True)
+            os.close(self._master)
+            self._master = None
+            self._is_open = False
+            self._outgoing.clear()
 
     def plug_in(self) -> None:
+        """Make the port appear."""
         with self._lock:
             if self._master is not None:
                 return
             master, port = os.openpty()
             tty.setraw(port)
             os.set_blocking(master, False)
-            name, link = Path(os.ttyname(port)), self._link
+            device = Path(os.ttyname(port))
             os.close(port)
             try:
-                if link.is_symlink() and link.readlink().parent == name.parent:
-                    link.unlink()  # left by a simulator that was killed
-                link.symlink_to(name)
+                if self._link.is_symlink() and self._link.readlink().parent == device.parent:
+                    self._link.unlink()  # left by a simulator that was killed
+                self._link.symlink_to(device)
             except OSError:
                 os.close(master)
                 raise
             self._master = master
 
     @abstractmethod
-    def power_cycle(self) -> None: ...
+    def power_cycle(self) -> None:
+        """Switch the controller off and on, so that it loses its position."""
 
     @abstractmethod
-    def _opened(self) -> None:
+    def _on_port_opened(self) -> None:
         """The host has opened the port."""
 
     @abstractmethod
-    def _take(self, character: str) -> None: ...
+    def _receive(self, character: str) -> None:
+        """A character has arrived from the host."""
 
-    def _heard(self, line: str, is_move: bool) -> str:
-        """The line as the controller gets it."""
-        self.received[:] = [*self.received[-999:], line]
-        if is_move:
-            spoilers = ("garbled_reply", "lost_reply", "late_reply")
-            self._spoiling = next(filter(self.faults.strikes, spoilers), "")
-            if self.faults.strikes("garbled_command"):
-                head, _, tail = line.rpartition(" ")
-                at = next(n for n, character in enumerate(tail) if character.isdigit())
-                return f"{head} {tail[:at]}{int(tail[at]) ^ 1}{tail[at + 1 :]}"
-        return line
+    def _line_as_received(self, line: str, is_move: bool) -> str:
+        """Record a line. If it is a move, a fault may change it or spoil its reply."""
+        self.received.append(line)
+        del self.received[:-_HISTORY_LENGTH]
+        if not is_move:
+            return line
+        self._reply_fault = next(filter(self.faults.strikes, _REPLY_FAULTS), "")
+        if not self.faults.strikes("garbled_command"):
+            return line
+        command, _, target = line.rpartition(" ")
+        first_digit = next(n for n, character in enumerate(target) if character.isdigit())
+        wrong_digit = int(target[first_digit]) ^ 1
+        return f"{command} {target[:first_digit]}{wrong_digit}{target[first_digit + 1 :]}"
 
     def _start_move(
-        self,
-        target: int,
-        speed: float,
-        acceleration: float,
-        mishaps: Mapping[str, Callable[[], None]],
+        self, target: int, speed: float, acceleration: float, own_faults: Mapping[str, Action]
     ) -> None:
-        """`mishaps` are the faults of this kind of controller that strike in mid-move."""
+        """`own_faults` are those of this kind of controller that interrupt a move halfway."""
         if target == self.motor.count:
             self.motor.halt()
             return
         grip = 0.5 if self.faults.strikes("slip") else 1.0
-        if "stall" not in mishaps and self.faults.strikes("stall"):
+        notices_stall = "stall" in own_faults
+        if not notices_stall and self.faults.strikes("stall"):
             grip = 0.0
         self.motor.move(target, speed, acceleration, grip)
-        mishaps = {"power_cut": self.power_cycle, "unplug": self._drop_out, **mishaps}
-        for name in filter(self.faults.strikes, mishaps):
-            self._after(self.motor.left_s / 2, partial(self._interrupt, mishaps[name]))
+        effects = {"power_cut": self.power_cycle, "unplug": self._unplug_briefly, **own_faults}
+        for name, effect in effects.items():
+            if self.faults.strikes(name):
+                self._after(self.motor.left_s / 2, partial(self._interrupt_move, effect))
 
-    def _interrupt(self, mishap: Callable[[], None]) -> None:
+    def _interrupt_move(self, effect: Action) -> None:
         self.motor.halt(share=0.5)  # even if this thread was kept waiting until the move's end
-        mishap()
+        effect()
 
     def _read_input(self) -> bool:
         self.input_reads += 1
         return self.start_input
 
-    def _drop_out(self) -> None:
+    def _unplug_briefly(self) -> None:
         self.unplug()
         self._after(self.away_s, self.plug_in)
 
@@ -153,33 +188,41 @@ class Controller(ABC):
             self.outputs.add(output)
             self._on_output(output)
 
-    def _after(self, delay_s: float, action: Callable[[], None]) -> None:
-        self._timers.append((time.monotonic() + delay_s, action))
-        self._timers.sort(key=lambda timer: timer[0])
+    def _after(self, delay_s: float, action: Action) -> None:
+        self._timers.append(_Timer(time.monotonic() + delay_s, action))
+        self._timers.sort(key=lambda timer: timer.due)
 
     def _send(self, *lines: str) -> None:
         data = "".join(f"{line}\r\n" for line in lines).encode()
-        spoiling, self._spoiling = self._spoiling, ""
-        if spoiling == "garbled_reply":
+        fault = self._reply_fault
+        self._reply_fault = ""
+        if fault == "garbled_reply":
             data = data[:1] + bytes([data[1] ^ 0x84]) + data[2:]
-        if spoiling != "lost_reply" and self._is_open:
-            delay_s = _LATE_S if spoiling == "late_reply" else self.latency_s
-            self._outgoing.append((time.monotonic() + delay_s, data))
+        if fault != "lost_reply" and self._is_open:
+            delay_s = _LATE_S if fault == "late_reply" else self.latency_s
+            self._outgoing.append(_Reply(time.monotonic() + delay_s, data))
 
     def _run(self) -> None:
         while not self._closing.is_set():
             with self._lock:
-                due = [queue[0][0] for queue in (self._timers, self._outgoing) if queue]
-                pause_s = max(0.0, min([0.02, *(at - time.monotonic() for at in due)]))
+                pause_s = self._time_until_due_s()
                 listening = [self._master] if self._is_open and self._master is not None else []
             with contextlib.suppress(OSError):  # unplugged meanwhile
                 select.select(listening, [], [], pause_s)
             with self._lock:
-                self._serve()
+                self._run_due_timers()
+                self._serve_port()
 
-    def _serve(self) -> None:
-        while self._timers and self._timers[0][0] <= time.monotonic():
-            self._timers.pop(0)[1]()
+    def _time_until_due_s(self) -> float:
+        now = time.monotonic()
+        waits_s = [queue[0].due - now for queue in (self._timers, self._outgoing) if queue]
+        return max(0.0, min([_LONGEST_PAUSE_S, *waits_s]))
+
+    def _run_due_timers(self) -> None:
+        while self._timers and self._timers[0].due <= time.monotonic():
+            self._timers.pop(0).action()
+
+    def _serve_port(self) -> None:
         if self._master is None:
             return
         try:
@@ -192,9 +235,9 @@ class Controller(ABC):
             return
         if not self._is_open:
             self._is_open = True
-            self._opened()
+            self._on_port_opened()
         for byte in data:
-            self._take(chr(byte))
-        while self._outgoing and self._outgoing[0][0] <= time.monotonic():
+            self._receive(chr(byte))
+        while self._outgoing and self._outgoing[0].due <= time.monotonic():
             with contextlib.suppress(OSError):  # a full buffer drops it, as a UART's does
-                os.write(self._master, self._outgoing.popleft()[1])
+                os.write(self._master, self._outgoing.popleft().data)

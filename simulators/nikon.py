@@ -16,7 +16,8 @@ from typing import Self
 from surfgrade.analysis.surfaces import SIMULATED_MARK
 from surfgrade.simulators import nikon_settings as settings
 from surfgrade.simulators.faults import Faults
-from surfgrade.simulators.ptpip import OK, PtpIpServer, array, string
+from surfgrade.simulators.ptp_codes import Event, ObjectFormat, Operation, Response
+from surfgrade.simulators.ptpip import PtpIpServer, pack_array, pack_string
 from surfgrade.simulators.raw_files import raw_from
 
 GPHOTO2_MODEL = "Nikon DSC D810"
@@ -33,29 +34,30 @@ FAULTS = {
     "stray_photo": "someone presses the shutter after a frame",
     "dial_turned": "someone changes the shutter speed after a frame",
 }
-_UNSUPPORTED, _NO_OBJECT, _NO_PROPERTY, _FULL, _DENIED = 0x2005, 0x2009, 0x200A, 0x200C, 0x200F
-_BUSY, _BAD_VALUE, _OUT_OF_FOCUS = 0x2019, 0x201C, 0xA002
-_ADDED, _CHANGED, _COMPLETE, _ADDED_IN_RAM, _COMPLETE_IN_RAM = (
-    0x4002,
-    0x4006,
-    0x400D,
-    0xC101,
-    0xC102,
-)
-_CARD, _IN_RAM, _ROOT = 0x00010001, 0xFFFF0001, 0xFFFFFFFF
-_FORMATS = {"JPG": 0x3801, "NEF": 0x3000}
-_FOLDER = 0x3001
+_CARD_STORAGE = 0x00010001
+_CARD_BYTES = 1 << 35
+_BYTES_PER_FRAME = 50_000_000
+_RAM_HANDLE = 0xFFFF0001  # always stands for the oldest file in RAM
+_ROOT_HANDLE = 0xFFFFFFFF
+_DCIM_HANDLE = 1
+_PHOTO_FOLDER_HANDLE = 2
+_NIKON_EXTENSION = 0x0A
+_FORMATS = {"JPG": ObjectFormat.EXIF_JPEG, "NEF": ObjectFormat.UNDEFINED}
 Parameters = tuple[int, ...]
 
 
 @dataclass(frozen=True, slots=True)
 class Item:
+    """A file or folder in the camera. `parent` is its folder's handle, or 0."""
+
     name: str
     parent: int
     data: bytes = b""
 
 
 class NikonSimulator:
+    """A camera that serves on loopback from the moment it is made. Any thread may call it."""
+
     def __init__(
         self,
         picture: Callable[[float], bytes],
@@ -67,33 +69,49 @@ class NikonSimulator:
 
         `raw` makes the raw file that goes with a JPEG.
         """
-        self.properties, self.faults = settings.as_found(), Faults(FAULTS)
-        self.card = {1: Item("DCIM", 0), 2: Item("100ND810", 1)}
-        self.exposure_s = self.processing_s = self.seconds_per_byte = 0.0
-        self.busy_s = self.sleep_s = self.late_s = 2.0
-        self.shutter_count, self.free_bytes = 0, 1 << 34
-        self._picture, self._angle_deg, self._raw = picture, angle_deg, raw
-        self._lock, self._closing = threading.RLock(), threading.Event()
-        self._shutter, self._processor = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
-        self._events: list[tuple[int, int]] = []
+        self.properties = settings.initial_properties()
+        self.faults = Faults(FAULTS)
+        self.card = {
+            _DCIM_HANDLE: Item("DCIM", parent=0),
+            _PHOTO_FOLDER_HANDLE: Item("100ND810", parent=_DCIM_HANDLE),
+        }
+        self.exposure_s = 0.0
+        self.processing_s = 0.0
+        self.seconds_per_byte = 0.0
+        self.busy_s = 2.0
+        self.sleep_s = 2.0
+        self.late_s = 2.0
+        self.shutter_count = 0
+        self.free_bytes = 1 << 34
+        self._picture = picture
+        self._angle_deg = angle_deg
+        self._raw = raw
+        self._lock = threading.RLock()
+        self._closing = threading.Event()
+        self._shutter = ThreadPoolExecutor(1)
+        self._processor = ThreadPoolExecutor(1)
+        self._events: list[tuple[Event, int]] = []
         self._in_ram: list[Item] = []
-        self._numbers, self._handles = itertools.count(1), itertools.count(3)
-        self._readiness, self._refusing_until, self._asleep_until = OK, 0.0, 0.0
+        self._frame_numbers = itertools.count(1)
+        self._handles = itertools.count(_PHOTO_FOLDER_HANDLE + 1)
+        self._readiness = Response.OK
+        self._busy_until = 0.0
+        self._asleep_until = 0.0
         self._operations: dict[int, Callable[[Parameters, bytes], int | bytes]] = {
-            0x1001: self._device_info,
-            0x1002: self._open_session,
-            0x1003: lambda *_: OK,  # CloseSession
-            0x1004: lambda *_: array("I", [_CARD]),
-            0x1005: self._storage_info,
-            0x1007: self._list,
-            0x1008: self._object_info,
-            0x1009: self._object,
-            0x100B: self._delete,
-            0x1014: self._describe_property,
-            0x1016: self._set_property,
-            0x90C7: self._take_events,
-            0x90C8: self._device_ready,
-            0x9207: self._capture,
+            Operation.GET_DEVICE_INFO: self._device_info,
+            Operation.OPEN_SESSION: self._open_session,
+            Operation.CLOSE_SESSION: lambda *_: Response.OK,
+            Operation.GET_STORAGE_IDS: lambda *_: pack_array("I", [_CARD_STORAGE]),
+            Operation.GET_STORAGE_INFO: self._storage_info,
+            Operation.GET_OBJECT_HANDLES: self._object_handles,
+            Operation.GET_OBJECT_INFO: self._object_info,
+            Operation.GET_OBJECT: self._object,
+            Operation.DELETE_OBJECT: self._delete,
+            Operation.GET_PROPERTY_DESCRIPTION: self._describe_property,
+            Operation.SET_PROPERTY_VALUE: self._set_property,
+            Operation.NIKON_GET_EVENTS: self._take_events,
+            Operation.NIKON_DEVICE_READY: self._device_ready,
+            Operation.NIKON_CAPTURE: self._capture,
         }
         self._server = PtpIpServer(port, self._operate, lambda: self.seconds_per_byte)
         self.port = self._server.gphoto2_port
@@ -108,147 +126,206 @@ class NikonSimulator:
         self._processor.shutdown()
 
     def wake(self) -> None:
-        self._asleep_until = self._refusing_until = 0.0
+        """End the faults `asleep` and `busy` now."""
+        self._asleep_until = 0.0
+        self._busy_until = 0.0
 
     def press_shutter(self, to_ram: bool = True) -> None:
-        self._processor.submit(self._develop, self._angle_deg(), to_ram).result()
+        """Take a photo by hand, and return once its files are offered."""
+        self._processor.submit(self._store_frame, self._angle_deg(), to_ram).result()
 
     def turn_dial(self, code: int, value: int) -> None:
+        """Change a setting by hand. The codes are those of `nikon_settings`."""
         with self._lock:
             self.properties[code].value = value
-            self._events.append((_CHANGED, code))
+            self._events.append((Event.PROPERTY_CHANGED, code))
 
     def _operate(self, code: int, parameters: Parameters, data: bytes) -> int | bytes:
         if time.monotonic() < self._asleep_until:
             raise ConnectionResetError
+        if code not in self._operations:
+            return Response.OPERATION_NOT_SUPPORTED
         with self._lock:
-            return self._operations.get(code, lambda *_: _UNSUPPORTED)(parameters, data)
+            return self._operations[code](parameters, data)
 
     def _open_session(self, *_: object) -> int:
-        self._events, self._readiness = [(_ADDED_IN_RAM, _IN_RAM)] * len(self._in_ram), OK
-        return OK
+        self._events = [(Event.NIKON_OBJECT_ADDED_IN_RAM, _RAM_HANDLE) for _ in self._in_ram]
+        self._readiness = Response.OK
+        return Response.OK
 
     def _device_info(self, *_: object) -> bytes:
-        formats = list(_FORMATS.values())
-        lists = (self._operations, [_ADDED, _CHANGED, _COMPLETE], self.properties, formats, formats)
-        names = ("Nikon Corporation", "D810", SIMULATED_MARK, "0" * 32)
-        head = struct.pack("<HIH", 100, 0x0A, 100) + string("") + struct.pack("<H", 0)
-        return b"".join([head, *(array("H", codes) for codes in lists), *map(string, names)])
+        events = [Event.OBJECT_ADDED, Event.PROPERTY_CHANGED, Event.CAPTURE_COMPLETE]
+        parts = [
+            struct.pack("<HIH", 100, _NIKON_EXTENSION, 100),  # between two version numbers
+            pack_string(""),  # the extension's description
+            struct.pack("<H", 0),  # the functional mode
+            pack_array("H", self._operations),
+            pack_array("H", events),
+            pack_array("H", self.properties),
+            pack_array("H", _FORMATS.values()),  # that it captures
+            pack_array("H", _FORMATS.values()),  # that it stores
+            pack_string("Nikon Corporation"),
+            pack_string("D810"),
+            pack_string(SIMULATED_MARK),  # the firmware's version
+            pack_string("0" * 32),  # the serial number
+        ]
+        return b"".join(parts)
 
     def _storage_info(self, *_: object) -> bytes:
-        sizes = (1 << 35, self.free_bytes, self.free_bytes // 50_000_000)
-        return struct.pack("<3H2QI", 4, 3, 2, *sizes) + string("") + string("")
+        kind = struct.pack("<3H", 4, 3, 2)  # removable, DCF, read-only with deletion
+        free_frames = self.free_bytes // _BYTES_PER_FRAME
+        sizes = struct.pack("<2QI", _CARD_BYTES, self.free_bytes, free_frames)
+        return kind + sizes + pack_string("") + pack_string("")
 
     def _describe_property(self, parameters: Parameters, _: bytes) -> int | bytes:
-        found = self.properties.get(parameters[0])
-        return found.described(parameters[0]) if found else _NO_PROPERTY
+        code = parameters[0]
+        if code not in self.properties:
+            return Response.PROPERTY_NOT_SUPPORTED
+        return self.properties[code].described(code)
 
     def _set_property(self, parameters: Parameters, data: bytes) -> int:
-        code, value = parameters[0], int.from_bytes(data, "little")
-        is_metered = code in (settings.SHUTTER, settings.APERTURE)
-        found, is_manual = self.properties.get(code), self.properties[settings.PROGRAM].value == 1
-        if not found or not found.writable or (is_metered and not is_manual):
-            return _DENIED
-        if value not in found.choices:
-            return _BAD_VALUE
+        code = parameters[0]
+        value = int.from_bytes(data, "little")
+        setting = self.properties.get(code)
+        if setting is None or not setting.writable:
+            return Response.ACCESS_DENIED
+        is_manual = self.properties[settings.PROGRAM].value == settings.MANUAL_PROGRAM
+        if code in (settings.SHUTTER, settings.APERTURE) and not is_manual:
+            return Response.ACCESS_DENIED
+        if value not in setting.choices:
+            return Response.INVALID_PROPERTY_VALUE
         self.turn_dial(code, value)
-        return OK
+        return Response.OK
 
     def _device_ready(self, *_: object) -> int:
-        if time.monotonic() < self._refusing_until:
-            return _BUSY
+        if time.monotonic() < self._busy_until:
+            return Response.DEVICE_BUSY
         readiness = self._readiness
-        self._readiness = _BUSY if readiness == _BUSY else OK  # a failure is told once
+        if readiness != Response.DEVICE_BUSY:
+            self._readiness = Response.OK  # a failure is reported only once
         return readiness
 
     def _capture(self, parameters: Parameters, _: bytes) -> int:
-        now, strikes = time.monotonic(), self.faults.strikes
-        if now < self._refusing_until or self._readiness == _BUSY:
-            return _BUSY
-        if strikes("busy"):
-            self._refusing_until = now + self.busy_s
-            return _BUSY
-        if strikes("asleep"):
+        now = time.monotonic()
+        to_ram = parameters[1] == 1
+        to_card_only = parameters[1] == 0
+        if now < self._busy_until or self._readiness == Response.DEVICE_BUSY:
+            return Response.DEVICE_BUSY
+        if self.faults.strikes("busy"):
+            self._busy_until = now + self.busy_s
+            return Response.DEVICE_BUSY
+        if self.faults.strikes("asleep"):
             self._asleep_until = now + self.sleep_s
             raise ConnectionResetError
-        if strikes("card_full"):
+        if self.faults.strikes("card_full"):
             self.free_bytes = 0
-        if not (parameters[1] or self.free_bytes):
-            return _FULL
-        if strikes("out_of_focus"):
-            self._readiness = _OUT_OF_FOCUS
-        elif strikes("hang"):
-            self._readiness = _BUSY
+        if to_card_only and not self.free_bytes:
+            return Response.STORE_FULL
+        if self.faults.strikes("out_of_focus"):
+            self._readiness = Response.NIKON_OUT_OF_FOCUS
+        elif self.faults.strikes("hang"):
+            self._readiness = Response.DEVICE_BUSY
         elif self.exposure_s:
-            self._readiness = _BUSY
-            self._shutter.submit(self._expose, parameters[1] == 1)
+            self._readiness = Response.DEVICE_BUSY
+            self._shutter.submit(self._expose, to_ram)
         else:
-            self._expose(parameters[1] == 1)
-        return OK
+            self._expose(to_ram)
+        return Response.OK
 
     def _expose(self, to_ram: bool) -> None:
         self._closing.wait(self.exposure_s)
         self.shutter_count += 1
-        angle_deg, self._readiness = self._angle_deg(), OK
+        angle_deg = self._angle_deg()
+        self._readiness = Response.OK
         if not self.faults.strikes("lost_frame"):
-            self._processor.submit(self._develop, angle_deg, to_ram)
+            self._processor.submit(self._store_frame, angle_deg, to_ram)
         if self.faults.strikes("stray_photo"):
-            self._processor.submit(self._develop, angle_deg, to_ram)
+            self._processor.submit(self._store_frame, angle_deg, to_ram)
         if self.faults.strikes("dial_turned"):
             shutter = self.properties[settings.SHUTTER]
-            self.turn_dial(settings.SHUTTER, next(c for c in shutter.choices if c != shutter.value))
+            another = next(choice for choice in shutter.choices if choice != shutter.value)
+            self.turn_dial(settings.SHUTTER, another)
 
-    def _develop(self, angle_deg: float, to_ram: bool) -> None:
-        started, quality = time.monotonic(), self.properties[settings.QUALITY].value
-        jpeg, number = self._picture(angle_deg), next(self._numbers) % 10_000
-        files = {"NEF": self._raw(jpeg)} if quality >= 4 else {}
-        files |= {"JPG": jpeg} if quality != 4 else {}
+    def _store_frame(self, angle_deg: float, to_ram: bool) -> None:
+        started = time.monotonic()
+        files = self._files_of_frame(angle_deg)
+        number = next(self._frame_numbers) % 10_000
         self._closing.wait(started + self.processing_s - time.monotonic())
         for count, (ending, data) in enumerate(files.items(), 1):
             if count == len(files) and self.faults.strikes("late_file"):
                 self._closing.wait(self.late_s)
             with self._lock:
                 if to_ram:
-                    self._in_ram.append(Item(f"DSC_0000.{ending}", 0, data))
-                    self._events.append((_ADDED_IN_RAM, _IN_RAM))
+                    self._in_ram.append(Item(f"DSC_0000.{ending}", parent=0, data=data))
+                    self._events.append((Event.NIKON_OBJECT_ADDED_IN_RAM, _RAM_HANDLE))
                 else:
-                    self.card[handle := next(self._handles)] = Item(
-                        f"DSC_{number:04d}.{ending}", 2, data
-                    )
-                    self._events.append((_ADDED, handle))
+                    handle = next(self._handles)
+                    name = f"DSC_{number:04d}.{ending}"
+                    self.card[handle] = Item(name, parent=_PHOTO_FOLDER_HANDLE, data=data)
+                    self._events.append((Event.OBJECT_ADDED, handle))
+        complete = Event.NIKON_CAPTURE_COMPLETE_IN_RAM if to_ram else Event.CAPTURE_COMPLETE
         with self._lock:
-            self._events.append((_COMPLETE_IN_RAM if to_ram else _COMPLETE, 0))
+            self._events.append((complete, 0))
+
+    def _files_of_frame(self, angle_deg: float) -> dict[str, bytes]:
+        """By their endings, in the order in which they are offered."""
+        quality = self.properties[settings.QUALITY].value
+        jpeg = self._picture(angle_deg)
+        files = {}
+        if quality >= settings.NEF_ONLY_QUALITY:
+            files["NEF"] = self._raw(jpeg)
+        if quality != settings.NEF_ONLY_QUALITY:
+            files["JPG"] = jpeg
+        return files
 
     def _take_events(self, *_: object) -> bytes:
-        events, self._events = self._events, []
-        return struct.pack("<H", len(events)) + b"".join(struct.pack("<HI", *e) for e in events)
+        events = [struct.pack("<HI", *event) for event in self._events]
+        self._events = []
+        return struct.pack("<H", len(events)) + b"".join(events)
 
     def _find(self, handle: int) -> Item | None:
-        return next(iter(self._in_ram), None) if handle == _IN_RAM else self.card.get(handle)
+        if handle == _RAM_HANDLE:
+            return next(iter(self._in_ram), None)
+        return self.card.get(handle)
 
-    def _list(self, parameters: Parameters, _: bytes) -> bytes:
-        parent = 0 if parameters[2] == _ROOT else parameters[2]
-        return array(
-            "I", (h for h, i in self.card.items() if not parameters[2] or i.parent == parent)
-        )
+    def _object_handles(self, parameters: Parameters, _: bytes) -> bytes:
+        folder = parameters[2]
+        if not folder:
+            return pack_array("I", self.card)
+        parent = 0 if folder == _ROOT_HANDLE else folder
+        handles = [handle for handle, item in self.card.items() if item.parent == parent]
+        return pack_array("I", handles)
 
     def _object_info(self, parameters: Parameters, _: bytes) -> int | bytes:
-        if not (item := self._find(parameters[0])):
-            return _NO_OBJECT
-        storage, kind = _CARD * (parameters[0] != _IN_RAM), _FORMATS.get(item.name[-3:], _FOLDER)
-        fields = (storage, kind, 0, len(item.data), 0x3808, item.parent, kind == _FOLDER)
-        return b"".join(
-            [struct.pack("<IHHIH24xIH8x", *fields), *map(string, (item.name, "", "", ""))]
-        )
+        handle = parameters[0]
+        item = self._find(handle)
+        if item is None:
+            return Response.INVALID_OBJECT_HANDLE
+        storage = 0 if handle == _RAM_HANDLE else _CARD_STORAGE
+        kind = _FORMATS.get(item.name[-3:], ObjectFormat.FOLDER)
+        parts = [
+            struct.pack("<IHHI", storage, kind, 0, len(item.data)),  # 0: not protected
+            struct.pack("<H24x", ObjectFormat.JFIF),  # the thumbnail's format, and no sizes
+            struct.pack("<IH8x", item.parent, kind == ObjectFormat.FOLDER),
+            pack_string(item.name),
+            pack_string("") * 3,  # two dates and the keywords
+        ]
+        return b"".join(parts)
 
     def _object(self, parameters: Parameters, _: bytes) -> int | bytes:
-        if not (item := self._find(parameters[0])):
-            return _NO_OBJECT
+        handle = parameters[0]
+        item = self._find(handle)
+        if item is None:
+            return Response.INVALID_OBJECT_HANDLE
         if self.faults.strikes("cable_pulled"):
             raise ConnectionResetError
-        if parameters[0] == _IN_RAM:
+        if handle == _RAM_HANDLE:
             self._in_ram.pop(0)
-        return item.data[: len(item.data) // (1 + self.faults.strikes("short_download"))]
+        if self.faults.strikes("short_download"):
+            return item.data[: len(item.data) // 2]
+        return item.data
 
     def _delete(self, parameters: Parameters, _: bytes) -> int:
-        return OK if self.card.pop(parameters[0], None) else _NO_OBJECT
+        if self.card.pop(parameters[0], None) is None:
+            return Response.INVALID_OBJECT_HANDLE
+        return Response.OK

@@ -3,38 +3,56 @@
 import struct
 from dataclasses import dataclass
 
-ISO, QUALITY, WHITE_BALANCE, CAPTURE_MODE, AUTO_ISO = 0x500F, 0x5004, 0x5005, 0x5013, 0xD054
-PROGRAM, SHUTTER, APERTURE = 0x500E, 0xD100, 0x5007
-_TYPES = {"B": 2, "H": 4, "I": 6}
+QUALITY = 0x5004
+WHITE_BALANCE = 0x5005
+APERTURE = 0x5007
+PROGRAM = 0x500E
+ISO = 0x500F
+CAPTURE_MODE = 0x5013
+AUTO_ISO = 0xD054
+SHUTTER = 0xD100
+
+MANUAL_PROGRAM = 1
+NEF_ONLY_QUALITY = 4  # lower values give a JPEG alone, and higher ones both files
+
+_PTP_TYPES = {"B": 2, "H": 4, "I": 6}
+_RANGE_FORM = 1
+_LIST_FORM = 2
 
 
 @dataclass(slots=True)
 class Property:
-    kind: str  # as in the struct module
+    """One setting of the camera, with the values that it may take."""
+
+    kind: str  # a format character of the struct module
     value: int
     choices: tuple[int, ...]
     writable: bool = True
 
     def described(self, code: int) -> bytes:
-        kind, choices = self.kind, self.choices
+        """The answer to GetDevicePropDesc."""
+        kind = self.kind
+        default = self.choices[0]
         head = struct.pack(
-            f"<HHB2{kind}", code, _TYPES[kind], self.writable, choices[0], self.value
+            f"<HHB2{kind}", code, _PTP_TYPES[kind], self.writable, default, self.value
         )
-        if choices == (0, 1):  # switches are described as ranges: least, most, step
-            return head + struct.pack(f"<B3{kind}", 1, 0, 1, 1)
-        return head + struct.pack(f"<BH{len(choices)}{kind}", 2, len(choices), *choices)
+        if self.choices == (0, 1):  # a switch is described as a range: least, most, step
+            return head + struct.pack(f"<B3{kind}", _RANGE_FORM, 0, 1, 1)
+        count = len(self.choices)
+        return head + struct.pack(f"<BH{count}{kind}", _LIST_FORM, count, *self.choices)
 
 
-def as_found() -> dict[int, Property]:
-    """As its last user might have left it: almost nothing is as the method needs."""
-    one_over = tuple(1 << 16 | seconds for seconds in (8, 15, 30, 60, 125))
+def initial_properties() -> dict[int, Property]:
+    """The settings as an earlier user might have left them: few are as the method needs."""
+    # A shutter time is a fraction, with its numerator in the upper 16 bits.
+    shutter_times = tuple(1 << 16 | denominator for denominator in (8, 15, 30, 60, 125))
     return {
         ISO: Property("H", 400, (64, 100, 200, 400, 800)),
-        QUALITY: Property("B", 1, (0, 1, 2, 4, 5, 6, 7)),  # JPEG, NEF from 4, both from 5
+        QUALITY: Property("B", 1, (0, 1, 2, 4, 5, 6, 7)),
         WHITE_BALANCE: Property("H", 4, (2, 4, 5, 6, 7)),
-        CAPTURE_MODE: Property("H", 1, (1, 2), writable=False),  # a dial
+        CAPTURE_MODE: Property("H", 1, (1, 2), writable=False),  # set by a dial
         AUTO_ISO: Property("B", 1, (0, 1)),
         PROGRAM: Property("H", 2, (1, 2, 3, 4)),
-        SHUTTER: Property("I", one_over[1], one_over),
+        SHUTTER: Property("I", shutter_times[1], shutter_times),
         APERTURE: Property("H", 1600, (560, 800, 1100, 1600, 2200)),
     }

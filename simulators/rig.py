@@ -22,7 +22,10 @@ CONTROLLERS: dict[str, type[GrblSimulator | ZaberSimulator]] = {
 
 
 class PowderRig:
-    """Each pulse of the dosing output pours a new heap, of classes 0, 1, 2, 3, 0 … in turn."""
+    """A turntable and a camera, which serve from the moment the rig is made.
+
+    Each pulse of the dosing output pours a new heap, of classes 0, 1, 2, 3, 0 … in turn.
+    """
 
     def __init__(
         self,
@@ -34,14 +37,17 @@ class PowderRig:
         protocol: str = "grbl",
     ) -> None:
         self.heap = Heap.of_class("0", 0, product)
-        self.optics, self._mat = Optics(width_px), mat
+        self.optics = Optics(width_px)
+        self._mat = mat
         self._classes = itertools.cycle(CLASS_LEVELS)
         self._studio: Studio | None = None
         with ExitStack() as stack:
-            self.turntable = table = CONTROLLERS[protocol](turntable_link, self._on_output)
-            self.camera = NikonSimulator(self.photo, lambda: table.true_angle_deg, camera_port)
+            self.turntable = CONTROLLERS[protocol](turntable_link, self._on_output)
+            self.camera = NikonSimulator(
+                self.photo, angle_deg=lambda: self.turntable.true_angle_deg, port=camera_port
+            )
             stack.enter_context(self.camera)
-            stack.enter_context(table)
+            stack.enter_context(self.turntable)
             self._stack = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -51,10 +57,13 @@ class PowderRig:
         self._stack.close()
 
     def describe(self) -> str:
+        """Say where the two devices are found."""
         return f"turntable on {self.turntable.port}, camera on {self.camera.port}"
 
     def photo(self, angle_deg: float) -> bytes:
-        self._studio = studio = self._studio or Studio(self.heap, self.optics, self._mat)
+        """A JPEG of the present heap. The first of each heap takes longer."""
+        studio = self._studio or Studio(self.heap, self.optics, self._mat)
+        self._studio = studio
         return studio.photo(angle_deg)
 
     def _on_output(self, name: str) -> None:
@@ -64,6 +73,10 @@ class PowderRig:
 
 
 def lone_camera(port: int = 0) -> NikonSimulator:
-    """With no turntable, it sees the same heap from the same side every time."""
-    photo = functools.cache(lambda angle_deg: Studio(Heap.of_class("1", 0)).photo(angle_deg))
+    """A camera without a turntable, which sees the same heap from the same side every time."""
+
+    @functools.cache
+    def photo(angle_deg: float) -> bytes:
+        return Studio(Heap.of_class("1", 0)).photo(angle_deg)
+
     return NikonSimulator(photo, port=port)

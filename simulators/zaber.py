@@ -15,17 +15,28 @@ FAULTS = {
     "knob": "someone turns the knob in mid-move, which ends the move",
     "overheating": "the motor driver shuts down in mid-move",
 }
-_PER_TURN = 1_536_000
-_BY_GRAVITY = ("FD", "FS", "WR", "NC", "NI")
+_STEPS_PER_TURN = 1_536_000
+_PACKET_SIZE = 80
+_SPEED_UNIT = 1.6384  # maxspeed is this many times the steps per second
 _OUTPUTS = {"1": "dose", "2": "clear"}
-_COMMAND = re.compile(r"(?:(\d+)(?: (\d+)(?: (\d+))?)?)? ?(.*)")
+_COMMAND = re.compile(r"(?:(?P<device>\d+)(?: (?P<axis>\d+)(?: (?P<id>\d+))?)?)? ?(?P<words>.*)")
+
+# The warning flags.
+_DRIVER_DISABLED = "FD"
+_STALLED = "FS"
+_NOT_HOMED = "WR"
+_MANUAL_CONTROL = "NC"
+_INTERRUPTED = "NI"
+_FLAGS_BY_PRIORITY = (_DRIVER_DISABLED, _STALLED, _NOT_HOMED, _MANUAL_CONTROL, _INTERRUPTED)
 
 
 class _Rejection(Exception):
-    pass
+    """The command is answered with RJ, and this reason."""
 
 
 class ZaberSimulator(Controller):
+    """A turntable that is device 1, with one axis."""
+
     def __init__(
         self,
         link: Path,
@@ -35,86 +46,104 @@ class ZaberSimulator(Controller):
     ) -> None:
         """Before firmware 7, replies have no checksum; before 7.37, outputs have no timer.
 
-        Models differ in whether `pos` `wraps` at a full turn.
+        `wraps` makes `pos` start again at 0 after a full turn, as it does on some models.
         """
-        super().__init__(link, Motor(_PER_TURN), FAULTS, on_output)
+        super().__init__(link, Motor(_STEPS_PER_TURN), FAULTS, on_output)
         self.settings = {"maxspeed": 1_048_576, "accel": 205}
-        self._fixed = {
-            "limit.cycle.dist": _PER_TURN,
+        self._read_only = {
+            "limit.cycle.dist": _STEPS_PER_TURN,
             "limit.min": 0 if wraps else -1_000_000_000,
-            "limit.max": _PER_TURN - 1 if wraps else 1_000_000_000,
-            "comm.packet.size.max": 80,
+            "limit.max": _STEPS_PER_TURN - 1 if wraps else 1_000_000_000,
+            "comm.packet.size.max": _PACKET_SIZE,
             "system.axiscount": 1,
         }
-        self._firmware, self._wraps = firmware, wraps
-        self._line, self._flags, self._is_homing = "", {"WR"}, False
+        self._firmware = firmware
+        self._wraps = wraps
+        self._partial_line = ""
+        self._flags = {_NOT_HOMED}
+        self._is_homing = False
 
     def power_cycle(self) -> None:
-        """It says nothing of it, but for its flag."""
+        """Restart the stage. It sends no message, and only its flag WR shows the restart."""
         with self._lock:
             self.motor.recount(0)
-            self._flags, self._is_homing = {"WR"}, False
+            self._flags = {_NOT_HOMED}
+            self._is_homing = False
             self.outputs.clear()
 
-    def _opened(self) -> None:
-        self._line = ""
+    def _on_port_opened(self) -> None:
+        self._partial_line = ""
 
-    def _take(self, character: str) -> None:
-        if character not in "\r\n":
-            self._line = "/" if character == "/" else self._line + character
+    def _receive(self, character: str) -> None:
+        if character == "/":
+            self._partial_line = "/"
+        elif character in "\r\n":
+            line = self._partial_line
+            self._partial_line = ""
+            self._answer(self._line_as_received(line, is_move=" move " in line))
+        else:
+            self._partial_line += character
+
+    def _answer(self, line: str) -> None:
+        """A line that is damaged, too long or meant for another device gets no answer."""
+        if not line.startswith("/") or len(line) >= _PACKET_SIZE:
             return
-        line, self._line = self._line, ""
-        body, colon, stated = self._heard(line, is_move=" move " in line)[1:].partition(":")
-        is_intact = not colon or (
-            re.fullmatch("[0-9A-Fa-f]{2}", stated) and not (_sum(body) + int(stated, 16)) % 256
-        )
-        found = _COMMAND.fullmatch(" ".join(body.split()))
-        if not (line.startswith("/") and len(line) < 80 and is_intact and found):
+        body, has_checksum, checksum = line[1:].partition(":")
+        if has_checksum and checksum.upper() != _checksum(body):
             return
-        device, axis = int(found[1] or 0), int(found[2] or 0)
-        if device > 1:
+        command = _COMMAND.fullmatch(" ".join(body.split()))
+        if not command or int(command["device"] or 0) > 1:
             return
+        self._finish_homing()
+        axis = int(command["axis"] or 0)
+        try:
+            data = self._execute(axis, command["words"].split())
+            verdict = "OK"
+        except _Rejection as rejection:
+            data = str(rejection)
+            verdict = "RJ"
+        address = f"01 {axis}"
+        if command["id"]:
+            address += f" {int(command['id']):02d}"
+        state = "BUSY" if self.is_moving else "IDLE"
+        flag = next(iter(self._active_flags()), "--")
+        reply = f"{address} {verdict} {state} {flag} {data}"
+        if has_checksum and self._firmware >= 7:
+            reply += f":{_checksum(reply)}"
+        self._send(f"@{reply}")
+
+    def _finish_homing(self) -> None:
         if self._is_homing and not self.is_moving:
             self._is_homing = False
             self.motor.recount(0)
-            self._flags.discard("WR")
-        try:
-            verdict, data = "OK", self._execute(axis, found[4].split())
-        except _Rejection as rejection:
-            verdict, data = "RJ", str(rejection)
-        words = ["01", axis, *([f"{int(found[3]):02d}"] if found[3] else []), verdict]
-        words += ["BUSY" if self.is_moving else "IDLE", [*self._raised(), "--"][0], data]
-        reply = " ".join(map(str, words))
-        self._send(f"@{reply}" + f":{-_sum(reply) % 256:02X}" * bool(colon and self._firmware >= 7))
+            self._flags.discard(_NOT_HOMED)
 
-    def _raised(self) -> list[str]:
-        return [flag for flag in _BY_GRAVITY if flag in self._flags]
+    def _active_flags(self) -> list[str]:
+        return [flag for flag in _FLAGS_BY_PRIORITY if flag in self._flags]
 
     def _execute(self, axis: int, words: list[str]) -> object:
+        """Run a command, and return the data of its reply."""
         if axis > 1:
             raise _Rejection("BADAXIS")
         match words:
             case []:
                 pass
             case ["get", name]:
-                position = self.motor.count % _PER_TURN if self._wraps else self.motor.count
-                values = {"pos": position, "version": self._firmware, **self._fixed}
-                if (value := {**values, **self.settings}.get(name)) is None:
-                    raise _Rejection("BADCOMMAND")
-                return value
+                return self._setting(name)
             case ["set", name, text] if name in self.settings:
-                self.settings[name] = _within(text, name == "maxspeed", 2**31 - 1)
-            case ["warnings"] | ["warnings", "clear"]:
-                raised = self._raised()
-                if words[1:]:
-                    self._flags -= {"FD", "FS"}
-                return " ".join([f"{len(raised):02d}", *raised])
+                least = 1 if name == "maxspeed" else 0
+                self.settings[name] = _integer_within(text, least, 2**31 - 1)
+            case ["warnings"]:
+                return self._warnings()
+            case ["warnings", "clear"]:
+                before = self._warnings()
+                self._flags -= {_DRIVER_DISABLED, _STALLED}
+                return before
             case ["home"]:
-                lead = round(self.motor.true_angle_deg % 360 / 360 * _PER_TURN)
-                self._is_homing = True
-                self.motor.move(self.motor.count - lead, *self._pace())
+                self._home()
             case ["move", "abs" | "rel" as kind, text]:
-                self._move(_within(text, -(2**31), 2**31) + self.motor.count * (kind == "rel"))
+                origin = self.motor.count if kind == "rel" else 0
+                self._move(origin + _integer_within(text, -(2**31), 2**31))
             case ["stop"]:
                 self._is_homing = False
                 self.motor.halt()
@@ -126,6 +155,19 @@ class ZaberSimulator(Controller):
                 raise _Rejection("BADCOMMAND")
         return 0
 
+    def _setting(self, name: str) -> float:
+        position = self.motor.count
+        if self._wraps:
+            position %= _STEPS_PER_TURN
+        values = {"pos": position, "version": self._firmware, **self._read_only, **self.settings}
+        if name not in values:
+            raise _Rejection("BADCOMMAND")
+        return values[name]
+
+    def _warnings(self) -> str:
+        flags = self._active_flags()
+        return " ".join([f"{len(flags):02d}", *flags])
+
     def _io(self, words: list[str]) -> int:
         match words:
             case ["get", "di", "1"]:
@@ -134,42 +176,57 @@ class ZaberSimulator(Controller):
                 return int(_OUTPUTS[channel] in self.outputs)
             case ["set", "do", channel, "0" | "1" as level, *timer] if channel in _OUTPUTS:
                 name = _OUTPUTS[channel]
-                match timer:
-                    case ["schedule", delay_ms, "0" | "1" as later] if self._firmware >= 7.37:
-                        delay_s = _within(delay_ms, 0, 2**31) / 1e3
-                        self._after(delay_s, lambda: self._switch(name, later == "1"))
-                    case [_, *_]:
-                        raise _Rejection("BADCOMMAND")
-                self._switch(name, level == "1")
+                if timer:
+                    self._schedule_output(name, timer)
+                self._switch(name, on=level == "1")
                 return 0
         raise _Rejection("BADDATA")
 
-    def _pace(self) -> tuple[float, float]:
-        return self.settings["maxspeed"] / 1.6384, (self.settings["accel"] or 2**40) * 1e4 / 1.6384
+    def _schedule_output(self, name: str, words: list[str]) -> None:
+        match words:
+            case ["schedule", delay_ms, "0" | "1" as level] if self._firmware >= 7.37:
+                delay_s = _integer_within(delay_ms, 0, 2**31) / 1e3
+                self._after(delay_s, lambda: self._switch(name, on=level == "1"))
+            case _:
+                raise _Rejection("BADCOMMAND")
+
+    @property
+    def _speed(self) -> float:
+        return self.settings["maxspeed"] / _SPEED_UNIT
+
+    @property
+    def _acceleration(self) -> float:
+        setting = self.settings["accel"] or 2**40  # 0 means without a limit
+        return setting * 1e4 / _SPEED_UNIT
+
+    def _home(self) -> None:
+        steps_from_sensor = round(self.motor.true_angle_deg % 360 / 360 * _STEPS_PER_TURN)
+        self._is_homing = True
+        self.motor.move(self.motor.count - steps_from_sensor, self._speed, self._acceleration)
 
     def _move(self, target: int) -> None:
-        if "FD" in self._flags:
+        if _DRIVER_DISABLED in self._flags:
             raise _Rejection("DRIVERDISABLED")
-        if (
-            "WR" in self._flags
-            or not self._fixed["limit.min"] <= target <= self._fixed["limit.max"]
-        ):
+        is_in_range = self._read_only["limit.min"] <= target <= self._read_only["limit.max"]
+        if _NOT_HOMED in self._flags or not is_in_range:
             raise _Rejection("BADDATA")
-        self._flags -= {"NC", "NI"}
-        self._flags |= {"NI"} if self.is_moving else set()
-        mishaps = {
-            "stall": lambda: self._flags.add("FS"),
-            "knob": lambda: self._flags.add("NC"),
-            "overheating": lambda: self._flags.add("FD"),
+        self._flags -= {_MANUAL_CONTROL, _INTERRUPTED}
+        if self.is_moving:
+            self._flags.add(_INTERRUPTED)
+        own_faults = {
+            "stall": lambda: self._flags.add(_STALLED),
+            "knob": lambda: self._flags.add(_MANUAL_CONTROL),
+            "overheating": lambda: self._flags.add(_DRIVER_DISABLED),
         }
-        self._start_move(target, *self._pace(), mishaps)
+        self._start_move(target, self._speed, self._acceleration, own_faults)
 
 
-def _sum(text: str) -> int:
-    return sum(map(ord, text))
+def _checksum(text: str) -> str:
+    """The two hexadecimal digits that make the sum of all bytes a multiple of 256."""
+    return f"{-sum(map(ord, text)) % 256:02X}"
 
 
-def _within(text: str, least: int, most: int) -> int:
+def _integer_within(text: str, least: int, most: int) -> int:
     if not re.fullmatch(r"-?[0-9]+", text) or not least <= int(text) <= most:
         raise _Rejection("BADDATA")
     return int(text)
