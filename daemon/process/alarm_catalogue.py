@@ -26,6 +26,12 @@ _REPAIR_MODEL = (
     "another model file in station.toml."
 )
 
+_NOT_THE_SAMPLES_FAULT = Wording(
+    "A sample was set aside, because measuring it broke off. Its files are stored.",
+    "Look for the cause in the station's log. Then `surfgrade retry` measures the sample again.",
+    "this sample or a later one has been measured",
+)
+
 # These can come from any source that writes to the archive or the database.
 _STORAGE_FAULTS = {
     "disk_full": Wording("A disk is full, so samples wait.", _MAKE_ROOM, "there is room again"),
@@ -62,11 +68,21 @@ CATALOGUE: dict[str, dict[str, Wording]] = {
         )
     },
     "reconstruction": {
+        **dict.fromkeys(("worker_lost", "station_error"), _NOT_THE_SAMPLES_FAULT),
+        **dict.fromkeys(
+            ("device_error", "device_timeout"),
+            Wording(
+                "The reconstruction program failed on a heap. Its photos are stored.",
+                "Check the program on the worker's machine. Then `surfgrade retry` measures the "
+                "heap again.",
+                "this heap or a later one has been measured",
+            ),
+        ),
         ANY_CODE: Wording(
             "A heap could not be measured from its photos.",
             "Look at the photos on the dashboard, fix what is wrong, and take a new sample.",
             "a later heap has been measured",
-        )
+        ),
     },
     "csi": {
         ANY_CODE: Wording(
@@ -83,11 +99,12 @@ CATALOGUE: dict[str, dict[str, Wording]] = {
         )
     },
     "export": {
+        **dict.fromkeys(("worker_lost", "station_error"), _NOT_THE_SAMPLES_FAULT),
         ANY_CODE: Wording(
             "A file from the inbox could not be measured.",
             "Fix the cause, and export the measurement again.",
             "a later file has been measured",
-        )
+        ),
     },
     "model": {
         "no_model": Wording(

@@ -109,6 +109,7 @@ def _as_archived(configured: PhotoSet, folder: Path) -> PhotoSet:
         return configured
     made_by = (name for file, name in _ENGINES.items() if (folder / "mesh" / file).exists())
     engine = next(made_by, configured.engine)
+    mat: Mat | None
     try:
         mat = load_json(folder / "mat.json", Mat)
     except InputError:  # a set without one had no scale, unless the built-in engine measured it
