@@ -1,9 +1,11 @@
 """Which files are photos, and which folders hold a set of them."""
 
 from collections.abc import Iterable, Sequence
+from os import PathLike
 from pathlib import Path
 
 from surfgrade.analysis.errors import InputError
+from surfgrade.analysis.photos.mat import Mat, load_mat, standard_mat
 
 ENDINGS = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".nef", ".dng")
 """Of files that share a name, the one with the earliest ending is used."""
@@ -48,6 +50,20 @@ def one_per_view(files: Iterable[Path]) -> list[Path]:
 def mat_file_in(folder: Path) -> Path | None:
     """The folder's mat.json, if it has one."""
     return next((file for file in folder.iterdir() if file.name.lower() == "mat.json"), None)
+
+
+def mat_for(
+    folder: Path,
+    given: Mat | str | PathLike[str] | None = None,
+    bars_mm: tuple[float, float] | None = None,
+) -> Mat:
+    """The mat of a photo set: the given one, or else the folder's own, or else the standard one.
+
+    `bars_mm` replaces any bar lengths that it holds.
+    """
+    source = given or mat_file_in(folder) or standard_mat()
+    mat = source if isinstance(source, Mat) else load_mat(Path(source))
+    return mat.with_bars(bars_mm)
 
 
 def photos_in(folder: Path) -> list[Path]:

@@ -9,14 +9,13 @@ import numpy as np
 import pytest
 from msgspec import structs
 
-import harness
 import surfgrade
 from harness import ROOT
 from inline import json_lines
 from inline import surfgrade as run
 from photography import ANGLES, HEAP, OPTICS, errors_mm, photograph
 from surfgrade.analysis.documents import save_json
-from surfgrade.analysis.photos.mat import Marker, Mat, standard_mat
+from surfgrade.analysis.photos.mat import Marker, Mat, MatScale, standard_mat
 from surfgrade.simulators.photos import PAPER
 
 
@@ -93,6 +92,68 @@ def test_a_few_bad_photos_are_dropped_each_with_its_fault(photos):
     assert np.nanmedian(errors_mm(made.surface, HEAP)) < 0.08
 
 
+def test_masks_and_a_zoomed_photo_are_named_and_the_rest_is_used(photos):
+    zoomed(photos, 1.05, [36])
+    mask = 255 * (cv2.imread(photos / "0.jpg", cv2.IMREAD_GRAYSCALE) > 60).astype(np.uint8)
+    masks = [name for angle in ANGLES for name in (f"{angle}_mask.png", f"m{angle}.png")]
+    for name in masks:
+        cv2.imwrite(photos / name, mask)
+    made = surfgrade.reconstruct(photos)
+    faults = {name: reason.partition(":")[0] for name, reason in made.dropped.items()}
+    assert faults == dict.fromkeys(masks, "not a photo") | {"36.jpg": "zoom changed"}
+    assert np.nanmedian(errors_mm(made.surface, HEAP)) < 0.08
+
+
+def as_from_a_camera(photos):
+    """Saved again, the photos no longer say that they are simulated."""
+    for path in photos.iterdir():
+        cv2.imwrite(path, cv2.imread(path), [cv2.IMWRITE_JPEG_QUALITY, 98])
+    return photos
+
+
+@pytest.fixture(scope="module")
+def on_a_small_print(tmp_path_factory):
+    """The printer has shrunk x to 96% and y to 99%."""
+    markers = [
+        Marker(marker.id, [(0.96 * x, 0.99 * y) for x, y in marker.corners_mm])
+        for marker in standard_mat().markers
+    ]
+    mat = Mat("DICT_APRILTAG_36h11", markers)
+    return as_from_a_camera(photograph(tmp_path_factory.mktemp("small"), mat=mat))
+
+
+def true_volume_ml():
+    axis_mm = np.arange(-66, 66, 0.3)
+    return HEAP.heights_mm(axis_mm, axis_mm).sum() * 0.3**2 / 1e3
+
+
+def test_the_measured_bars_give_the_true_heap(on_a_small_print):
+    made = surfgrade.reconstruct(on_a_small_print, bars_mm=(96, 99))
+    assert np.nanmedian(errors_mm(made.surface, HEAP)) < 0.08
+    measured = surfgrade.measure(made)
+    assert measured.mat_scale == MatScale("measured", 0.96, 0.99)
+    assert measured.features["heap.volume_ml"] == pytest.approx(true_volume_ml(), rel=0.01)
+
+
+@pytest.mark.parametrize("bars_mm", [None, (99, 96), (96, 97)])
+def test_unequal_scales_that_were_not_entered_are_refused(on_a_small_print, bars_mm):
+    with pytest.raises(surfgrade.InputError, match="x and y bars"):
+        surfgrade.reconstruct(on_a_small_print, bars_mm=bars_mm)
+
+
+def test_an_unmeasured_print_gives_no_volume(photos):
+    save_json(as_from_a_camera(photos) / "mat.json", standard_mat())  # as release 0.2.0 archived
+    measured = surfgrade.measure(photos)
+    assert measured.mat_scale.source == "unmeasured"
+    assert measured.features["heap.volume_ml"] is None
+    assert measured.features["heap.density_g_ml"] is None
+    assert measured.reason is None
+    volume_ml = true_volume_ml()
+    assert measured.nominal == pytest.approx(
+        {"heap.volume_ml": volume_ml, "heap.density_g_ml": 80 / volume_ml}, rel=0.01
+    )
+
+
 def mirrored(photos):
     markers = [Marker(m.id, [(x, -y) for x, y in m.corners_mm]) for m in standard_mat().markers]
     save_json(photos / "mat.json", Mat("DICT_APRILTAG_36h11", markers))
@@ -114,6 +175,14 @@ def spilt(photos):
     photograph(photos, mat=mat, focal_mm=55, width_px=1100)
 
 
+def zoomed(photos, factor, angles=ANGLES[10:]):
+    for angle in angles:
+        picture = cv2.imread(photos / f"{angle}.jpg")
+        size = picture.shape[1::-1]
+        matrix = cv2.getRotationMatrix2D(np.subtract(size, 1) / 2, 0, factor)
+        cv2.imwrite(photos / f"{angle}.jpg", cv2.warpAffine(picture, matrix, size))
+
+
 def stalled(photos):
     for angle in ANGLES[9:]:
         shutil.copyfile(photos / "144.jpg", photos / f"{angle}.jpg")
@@ -130,6 +199,9 @@ SPOILERS = [
     ("too_few_views", lambda photos: [(photos / f"{a}.jpg").unlink() for a in ANGLES[14:]]),
     ("wrong_mat", mirrored),
     ("wrong_mat", stretched),
+    ("zoom_changed", lambda photos: zoomed(photos, 1.1)),
+    ("zoom_changed", lambda photos: zoomed(photos, 0.97)),
+    ("zoom_changed", lambda photos: zoomed(photos, 1.05, ANGLES[::2])),
     ("no_heap", lambda photos: photograph(photos, structs.replace(HEAP, volume_ml=0))),
     ("heap_slumped", lambda p: photograph(p, structs.replace(HEAP, slide_deg=180), ANGLES[10:])),
     ("heap_slumped", lambda p: photograph(p, structs.replace(HEAP, slide_deg=20), ANGLES[7:])),
@@ -155,11 +227,9 @@ def test_realitycapture_is_the_other_engine(photos, tmp_path):
     assert np.nanmedian(errors_mm(surfgrade.read(tmp_path / "heap.x3p"), HEAP)) < 0.02
 
 
-def test_the_manual_s_commands(photos, tmp_path):
+def test_the_manual_s_commands(photos, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     photos.rename(tmp_path / "heap-17")
     lines = re.search(r"```sh\n(.*?)```", (ROOT / "docs/reconstruction.md").read_text(), re.S)[1]
-    *_, measured = (
-        harness.surfgrade(*line.split("#")[0].split()[1:], cwd=tmp_path)
-        for line in lines.splitlines()
-    )
+    *_, measured = (run(*line.split("#")[0].split()[1:]) for line in lines.splitlines())
     assert re.search(r"volume_ml +1[56]\d\.", measured.stdout)

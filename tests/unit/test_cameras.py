@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from surfgrade.analysis.photos.mat import standard_mat
-from surfgrade.analysis.photos.reconstruction.cameras import adjust, first_guess
+from surfgrade.analysis.photos.reconstruction.adjustment import adjust
+from surfgrade.analysis.photos.reconstruction.cameras import first_guess
 
 CORNERS_MM = np.pad(standard_mat().corners_mm.reshape(-1, 2), ((0, 0), (0, 1)))
 
@@ -35,5 +36,5 @@ def test_lens_and_poses_come_back_from_opencv_s_projections(focal_px, k1, down_d
     cameras, _, misses_px = adjust(first_guess(CORNERS_MM, seen, shape), CORNERS_MM, seen, shape)
     assert cameras.lens[0] == pytest.approx(focal_px, rel=2e-3)
     assert cameras.lens[3] == pytest.approx(k1, abs=0.02)
-    np.testing.assert_allclose(cameras.eyes_mm, eyes, atol=1)
+    np.testing.assert_allclose(cameras.positions_mm, eyes, atol=1)
     assert np.nanmedian(misses_px) < 0.05

@@ -2,14 +2,15 @@ import json
 
 import cv2
 import numpy as np
+import pypdf
 import pypdfium2
 import pytest
 
 import surfgrade
-from harness import json_lines
-from surfgrade.analysis.photos.mat import load_mat
+from inline import json_lines
+from surfgrade.analysis.photos.mat import MatScale, load_mat, standard_mat
 
-PX_PER_MM = 20
+PX_PER_MM = 12
 SQUARE = [[0, 9], [9, 9], [9, 0], [0, 0]]
 
 
@@ -28,8 +29,43 @@ def test_the_print_has_its_markers_where_mat_json_says(tmp_path, paper, size_pt)
     for marker in layout["markers"]:
         printed_mm = (found[marker["id"]] - middle) * [1, -1] / PX_PER_MM
         np.testing.assert_allclose(printed_mm, marker["corners_mm"], atol=0.15)
-    ticks = np.flatnonzero(page[int(middle[1] + 109 * PX_PER_MM)] < 128)
+    ticks = np.flatnonzero(page[int(middle[1] + 109 * PX_PER_MM), 30 * PX_PER_MM :] < 128)
     assert np.ptp(ticks) / PX_PER_MM == pytest.approx(100, abs=0.2)
+    below_the_ring = page[int(middle[1] + 25 * PX_PER_MM) :, int(middle[0] - 98.5 * PX_PER_MM)]
+    assert np.ptp(np.flatnonzero(below_the_ring < 128)) / PX_PER_MM == pytest.approx(100, abs=0.2)
+    assert pypdf.PdfReader(made["file"]).viewer_preferences.print_scaling == "/None"
+
+
+def test_measured_bars_scale_each_axis_and_are_kept(tmp_path):
+    assert load_mat(surfgrade.mat(tmp_path / "mat.pdf")).scale() == MatScale("unmeasured")
+    json_lines("mat", "--out", tmp_path / "mat.pdf", "--bars-mm", "97", "99")
+    mat = load_mat(surfgrade.mat(tmp_path / "mat.pdf"))
+    assert mat.scale() == MatScale("measured", 0.97, 0.99)
+    # The ring is drawn 190 mm across.
+    assert np.ptp(mat.corners_mm, axis=(0, 1)) == pytest.approx([184.3, 188.1])
+    assert mat.centres_mm[400] == pytest.approx((0, 87.12))
+
+
+@pytest.mark.parametrize("bars_mm", [(9.7, 9.7), (0.97, 0.97), (100, 190), (np.nan, 100), (0, 0)])
+def test_bars_that_no_printer_gives_are_refused(tmp_path, bars_mm):
+    with pytest.raises(surfgrade.InputError, match="bar cannot be"):
+        surfgrade.mat(tmp_path / "mat.pdf", bars_mm=bars_mm)
+    assert not list(tmp_path.iterdir())
+
+
+def test_only_a_layout_that_differs_from_ours_states_its_own_lengths(tmp_path):
+    layout = json.loads(surfgrade.mat(tmp_path / "mat.pdf").read_text())
+    path = tmp_path / "own.json"
+    layout["markers"] = layout["markers"][:2:-1]
+    path.write_text(json.dumps(layout))
+    assert load_mat(path).scale().source == "unmeasured"
+    assert standard_mat().scale(simulated=True).source == "simulated"
+    for marker in layout["markers"]:
+        marker["corners_mm"] = (0.999 * np.array(marker["corners_mm"])).tolist()
+    path.write_text(json.dumps(layout))
+    assert load_mat(path).scale().source == "stated"
+    with pytest.raises(surfgrade.InputError, match="describes another mat"):
+        load_mat(path).with_bars((97, 97))
 
 
 def test_a_plant_s_own_layout_is_not_overwritten(tmp_path):

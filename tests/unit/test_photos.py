@@ -10,8 +10,8 @@ from harness import PUBLIC, needs_public_data
 from surfgrade import InputError
 from surfgrade.analysis.batch import files_in
 from surfgrade.analysis.heap.warm_up import warm_up
-from surfgrade.analysis.photos.photo_sets import photos_in
-from surfgrade.analysis.photos.reconstruction import choosing, sampling
+from surfgrade.analysis.photos.photo_sets import other_pictures_in, photos_in
+from surfgrade.analysis.photos.reconstruction import kernels, optimising
 from surfgrade.analysis.photos.reconstruction.photos import read_photo
 
 RAMP = np.broadcast_to(np.arange(256, dtype="u1"), (96, 256))
@@ -67,5 +67,19 @@ def test_a_folder_of_photos_is_one_input_and_scans_with_screenshots_are_not(tmp_
 
 def test_the_warm_up_loads_every_kernel_of_the_fit():
     warm_up()
-    kernels = [sampling.sweep, sampling.weigh, sampling.look_up, choosing.vertices]
-    assert all(kernel.signatures for kernel in kernels)
+    used = [kernels.sweep, kernels.weigh, kernels.look_up, optimising.fit_parabolas]
+    assert all(kernel.signatures for kernel in used)
+
+
+@pytest.mark.parametrize("stem", ["v", "face mask powder "])
+@pytest.mark.parametrize(
+    "pattern",
+    ["{}_mask.png", "{}.jpg.mask.png", "{}.jpg.png", "MASK-{}.tif", "{}_thumb.jpg", "{}.depth.png"],
+)
+def test_masks_and_thumbnails_are_left_out_by_name(tmp_path, stem, pattern):
+    photos = [f"{stem}{n:02}.jpg" for n in range(12)]
+    others = [pattern.format(f"{stem}{n:02}") for n in range(12)]
+    for name in photos + others:
+        (tmp_path / name).touch()
+    assert [path.name for path in photos_in(tmp_path)] == photos
+    assert list(other_pictures_in(tmp_path)) == others

@@ -12,19 +12,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
+
 from surfgrade.analysis.parameter_names import Features
 from surfgrade.analysis.photos.mat import Mat, MatScale
 from surfgrade.analysis.surfaces import HeightMap, Mesh
 from surfgrade.lazy import lazy_module
 
 if TYPE_CHECKING:
-    from surfgrade.analysis.photos.reconstruction import engine, markers, shots
+    from surfgrade.analysis.photos.reconstruction import engine, markers, prepared_photos
     from surfgrade.analysis.photos.reconstruction.cameras import Cameras
     from surfgrade.analysis.surfaces import resampling
 else:
     engine = lazy_module(f"{__name__}.engine")
     markers = lazy_module(f"{__name__}.markers")
-    shots = lazy_module(f"{__name__}.shots")
+    prepared_photos = lazy_module(f"{__name__}.prepared_photos")
     resampling = lazy_module("surfgrade.analysis.surfaces.resampling")
 
 
@@ -45,6 +47,11 @@ class Reconstruction:
     def of_mesh(cls, mesh: Mesh, views: list[str], mat_scale: MatScale | None = None) -> Self:
         """From the mesh that another engine made."""
         return cls(resampling.height_map_of(mesh), views, outside_mesh=mesh, mat_scale=mat_scale)
+
+    @property
+    def height_mm(self) -> float:
+        """Of the highest point above the mat."""
+        return float(np.nanmax(self.surface.heights_um)) / 1e3
 
     @property
     def mesh(self) -> Mesh:
@@ -69,14 +76,14 @@ def reconstruct_photos(
     pool = ThreadPoolExecutor(threads)
 
     def load_engine() -> Callable[..., Reconstruction]:
-        loaded = engine.reconstruct_shots
+        loaded = engine.reconstruct_prepared
         if while_waiting and not isinstance(photos, Sequence):
             pool.submit(while_waiting)
         return loaded
 
     try:
         loading = pool.submit(load_engine)
-        pending = [pool.submit(shots.prepare, path, finder) for path in photos]
+        pending = [pool.submit(prepared_photos.prepare, path, finder) for path in photos]
         prepared = [future.result() for future in track(pending)]
         return loading.result()(prepared, mat, pool)
     finally:

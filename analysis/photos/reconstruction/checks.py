@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,112 +11,164 @@ from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.photos.photo_sets import LEAST_VIEWS
 from surfgrade.analysis.photos.reconstruction.markers import LEAST_MARKERS
 from surfgrade.analysis.photos.reconstruction.photos import Picture
-from surfgrade.analysis.photos.reconstruction.shots import Shot, Spoilt
+from surfgrade.analysis.photos.reconstruction.prepared_photos import (
+    NOT_A_PHOTO,
+    PreparedPhoto,
+    RejectedPhoto,
+)
 
-_MOST_SPOILT = 0.25
-_CLIPPED, _MOST_CLIPPED, _DARKEST = 253, 0.3, 40  # codes of 255, and a share of the middle
-_BLUR_OVER_OTHERS = 1.6
+_MOST_REJECTED_SHARE = 0.25
+_CLIPPED_GREY = 253
+_MOST_CLIPPED_SHARE = 0.3  # of the photo's middle
+_LEAST_HIGHLIGHT_GREY = 40
+_MOST_BLUR_OVER_MEDIAN = 1.6
 
-ADVICE = {
-    "unreadable": ("cannot be read", "copy them again, and check the camera's cable and card"),
-    "other_size": ("differ in size from the rest", "keep one set, from one camera, in a folder"),
-    "overexposed": ("are overexposed", "shorten the exposure, or dim the lights"),
-    "underexposed": ("are underexposed", "check that the lights are on, or expose for longer"),
-    "markers_covered": (
+
+class Fault(NamedTuple):
+    """The words for one fault, to complete "12 of 33 photos {description}: {remedy}"."""
+
+    description: str
+    remedy: str
+
+
+FAULTS = {
+    "unreadable": Fault("cannot be read", "copy them again, and check the camera's cable and card"),
+    "other_size": Fault(
+        "differ in size from the rest", "keep only one set, from one camera, in a folder"
+    ),
+    "overexposed": Fault("are overexposed", "shorten the exposure, or dim the lights"),
+    "underexposed": Fault("are underexposed", "check that the lights are on, or expose for longer"),
+    "markers_covered": Fault(
         "show too few of the mat's markers",
-        "brush them clean, have the whole mat in view and in focus, and check that it is the mat "
-        "that mat.json describes",
+        "brush the markers clean, have the whole mat in view and in focus, and check that it is "
+        "the mat that mat.json describes",
     ),
-    "wrong_mat": (
+    "wrong_mat": Fault(
         "show markers that do not lie as mat.json says",
-        "check that the file describes this mat, that it lies flat, and that nobody zoomed",
+        "check that the file describes this mat, that its x and y bars were measured and "
+        "entered in that order, and that the mat lies flat",
     ),
-    "blurred": (
+    "zoom_changed": Fault(
+        "were taken with another zoom than the rest",
+        "tape the zoom and focus rings, switch autofocus off, and photograph the heap again",
+    ),
+    "blurred": Fault(
         "are blurred",
         "focus on the near flank, stop down to f/16, and let the table settle for longer",
     ),
-    "table_did_not_turn": (
-        "repeat another's view, so the table did not turn",
+    "table_did_not_turn": Fault(
+        "show the same view as another, so the table did not turn",
         "check its motor and belt, and that the mat is fixed to it",
     ),
-    "obstructed": ("show something else than the rest", "keep hands and dust out of the picture"),
+    "obstructed": Fault(
+        "show something that the others do not", "keep hands and dust out of the picture"
+    ),
 }
 
 
 class CaptureError(InputError):
-    """The photos cannot give a heap that may be trusted."""
+    """The photos cannot give a heap that can be trusted. `code` names the cause."""
 
     def __init__(self, code: str, cause: str) -> None:
         super().__init__(cause)
         self.code = code
 
 
-class Tally:
-    """Collects the photos that are dropped, and refuses the set once they are too many."""
+class Rejections:
+    """Collects the photos that are left out, and refuses the set once there are too many."""
 
-    def __init__(self, total: int) -> None:
-        self.dropped: dict[str, str] = {}
-        self._total, self._spoilt = total, list[Spoilt]()
-        self.drop([])
+    def __init__(self, pictures: Sequence[PreparedPhoto | RejectedPhoto]) -> None:
+        self.reasons: dict[str, str] = {}  # by file name
+        self._total = len(pictures)
+        self._faulty: list[RejectedPhoto] = []
+        self.add([])
 
-    def drop(self, spoilt: Sequence[Spoilt]) -> None:
-        self._spoilt += spoilt
-        for each in spoilt:
-            self.dropped[each.name] = ": ".join(
-                filter(None, (each.fault.replace("_", " "), each.detail))
-            )
-        if len(self._spoilt) > _MOST_SPOILT * self._total:
-            raise self.refusal("")
-        if self._total - len(self._spoilt) < LEAST_VIEWS:
-            raise CaptureError(
-                "too_few_views",
-                f"too few views: {self._total - len(self._spoilt)} usable photos, and a heap needs "
-                f"{LEAST_VIEWS} from all around",
-            )
+    def add(self, rejected: Sequence[RejectedPhoto]) -> None:
+        """Raises CaptureError if too many photos are now left out, or too few remain."""
+        for photo in rejected:
+            fault = photo.fault.replace("_", " ")
+            self.reasons[photo.name] = f"{fault}: {photo.detail}" if photo.detail else fault
+            if photo.fault == NOT_A_PHOTO:
+                self._total -= 1
+            else:
+                self._faulty.append(photo)
+        if len(self._faulty) > _MOST_REJECTED_SHARE * self._total:
+            raise self.error()
+        usable = self._total - len(self._faulty)
+        if usable < LEAST_VIEWS:
+            cause = f"too few views: {usable} usable photos, and a heap needs {LEAST_VIEWS}"
+            cause += " from all around"
+            if self.reasons:
+                name, reason = next(iter(self.reasons.items()))
+                cause += f"; {len(self.reasons)} were left out (such as {name}: {reason})"
+            raise CaptureError("too_few_views", cause)
 
-    def refusal(self, consequence: str) -> CaptureError:
-        """Blames the commonest fault so far."""
-        fault, count = Counter(each.fault for each in self._spoilt).most_common(1)[0]
-        first = next(each for each in self._spoilt if each.fault == fault)
-        example = first.name + f": {first.detail}" * bool(first.detail)
-        what, remedy = ADVICE[fault]
-        text = f"{consequence}{count} of {self._total} photos {what} (such as {example}): {remedy}"
-        return CaptureError(fault, text)
+    @property
+    def has_faults(self) -> bool:
+        """Whether any photo was left out for a fault. Masks do not count."""
+        return bool(self._faulty)
 
-
-def screened(shots: Sequence[Shot | Spoilt], tally: Tally) -> list[Shot]:
-    """Those that pass what can be judged without knowing where the camera stood."""
-    read = [shot for shot in shots if isinstance(shot, Shot)]
-    shapes = Counter(shot.photo.grey.shape for shot in read)
-    blurs = [shot.sighting.blur_px for shot in read if shot.sighting.found.any()]
-    most_blur_px = _BLUR_OVER_OTHERS * median(blurs or [0]) + 1
-
-    def judged(shot: Shot) -> Shot | Spoilt:
-        found, shape = int(shot.sighting.found.sum()), shot.photo.grey.shape
-        middle = _middle(shot)
-        if shape != shapes.most_common(1)[0][0]:
-            return Spoilt(shot.name, "other_size")
-        # A white backdrop may fill the middle of a photo with no mat in it.
-        if (clipped := np.mean(middle >= _CLIPPED)) > _MOST_CLIPPED:
-            return Spoilt(shot.name, "overexposed", f"{clipped:.0%} of its middle is pure white")
-        if (level := np.percentile(shot.photo.grey[::8, ::8], 98)) < _DARKEST:
-            return Spoilt(shot.name, "underexposed", f"its highlights reach {level:.0f} of 255")
-        if found < LEAST_MARKERS:
-            return Spoilt(shot.name, "markers_covered", f"{found or 'no'} markers found")
-        if shot.sighting.blur_px > most_blur_px:
-            return Spoilt(shot.name, "blurred", f"by {shot.sighting.blur_px:.1f} pixels")
-        return shot
-
-    results = [judged(shot) if isinstance(shot, Shot) else shot for shot in shots]
-    tally.drop([each for each in results if isinstance(each, Spoilt)])
-    return [each for each in results if isinstance(each, Shot)]
+    def error(self, prefix: str = "") -> CaptureError:
+        """The error that names the commonest fault so far."""
+        code, count = Counter(photo.fault for photo in self._faulty).most_common(1)[0]
+        first = next(photo for photo in self._faulty if photo.fault == code)
+        example = f"{first.name}: {first.detail}" if first.detail else first.name
+        fault = FAULTS[code]
+        return CaptureError(
+            code,
+            f"{prefix}{count} of {self._total} photos {fault.description} (such as {example}): "
+            f"{fault.remedy}",
+        )
 
 
-def _middle(shot: Shot) -> Picture:
-    """Where the heap should be: among the markers, or failing those, in the middle of the photo."""
-    grey, corners = shot.photo.grey, shot.sighting.corners_px[shot.sighting.found].reshape(-1, 2)
-    if len(corners) < 4 * LEAST_MARKERS:
-        corners = np.array([[0, 0], grey.shape[::-1]])
-    shares = np.array([[0.4], [0.6]])
-    (left, top), (right, bottom) = (corners.min(0) + shares * np.ptp(corners, axis=0)).astype(int)
+def usable_photos(
+    pictures: Sequence[PreparedPhoto | RejectedPhoto], rejections: Rejections
+) -> list[PreparedPhoto]:
+    """Those that pass the checks which do not need to know where the camera stood."""
+    decoded = [each for each in pictures if isinstance(each, PreparedPhoto)]
+    shapes = [each.photo.grey.shape for each in decoded]
+    usual_shape = Counter(shapes).most_common(1)[0][0] if shapes else ()
+    blurs_px = [each.markers.blur_px for each in decoded if each.markers.found.any()]
+    most_blur_px = _MOST_BLUR_OVER_MEDIAN * median(blurs_px or [0]) + 1
+    checked = [
+        _checked(each, usual_shape, most_blur_px) if isinstance(each, PreparedPhoto) else each
+        for each in pictures
+    ]
+    rejections.add([each for each in checked if isinstance(each, RejectedPhoto)])
+    return [each for each in checked if isinstance(each, PreparedPhoto)]
+
+
+def _checked(
+    prepared: PreparedPhoto, usual_shape: tuple[int, ...], most_blur_px: float
+) -> PreparedPhoto | RejectedPhoto:
+    name = prepared.name
+    grey = prepared.photo.grey
+    if grey.shape != usual_shape:
+        return RejectedPhoto(name, "other_size")
+    clipped_share = np.mean(_middle(prepared) >= _CLIPPED_GREY)
+    if clipped_share > _MOST_CLIPPED_SHARE:
+        return RejectedPhoto(
+            name, "overexposed", f"{clipped_share:.0%} of its middle is pure white"
+        )
+    highlight = np.percentile(grey[::8, ::8], 98)
+    if highlight < _LEAST_HIGHLIGHT_GREY:
+        return RejectedPhoto(name, "underexposed", f"its highlights reach {highlight:.0f} of 255")
+    marker_count = int(prepared.markers.found.sum())
+    if marker_count < LEAST_MARKERS:
+        return RejectedPhoto(name, "markers_covered", f"{marker_count or 'no'} markers found")
+    if prepared.markers.blur_px > most_blur_px:
+        return RejectedPhoto(name, "blurred", f"by {prepared.markers.blur_px:.1f} pixels")
+    return prepared
+
+
+def _middle(prepared: PreparedPhoto) -> Picture:
+    """Where the heap should be: among the markers or, without them, in the photo's middle."""
+    grey = prepared.photo.grey
+    corners_px = prepared.markers.corners_px[prepared.markers.found].reshape(-1, 2)
+    if len(corners_px) < 4 * LEAST_MARKERS:
+        corners_px = np.array([[0, 0], grey.shape[::-1]])
+    low_px = corners_px.min(axis=0)
+    span_px = np.ptp(corners_px, axis=0)
+    left, top = (low_px + 0.4 * span_px).astype(int)
+    right, bottom = (low_px + 0.6 * span_px).astype(int)
     return grey[top : bottom + 1 : 4, left : right + 1 : 4]

@@ -8,83 +8,101 @@ import numpy as np
 
 from surfgrade.analysis.photos.mat import Mat
 from surfgrade.analysis.photos.reconstruction import Reconstruction, appearance
-from surfgrade.analysis.photos.reconstruction.checks import CaptureError, Tally, screened
-from surfgrade.analysis.photos.reconstruction.fitting import fit
-from surfgrade.analysis.photos.reconstruction.locating import locate
-from surfgrade.analysis.photos.reconstruction.net import LEAST_SUPPORT, Net
-from surfgrade.analysis.photos.reconstruction.orienting import oriented
-from surfgrade.analysis.photos.reconstruction.shots import Shot, Spoilt
+from surfgrade.analysis.photos.reconstruction.checks import CaptureError, Rejections, usable_photos
+from surfgrade.analysis.photos.reconstruction.fitting import fit_surface
+from surfgrade.analysis.photos.reconstruction.locating import locate_heap
+from surfgrade.analysis.photos.reconstruction.orienting import orient
+from surfgrade.analysis.photos.reconstruction.prepared_photos import PreparedPhoto, RejectedPhoto
+from surfgrade.analysis.photos.reconstruction.surface_grid import LEAST_SUPPORT, SurfaceGrid
 from surfgrade.analysis.photos.reconstruction.views import Views, blurred
-from surfgrade.analysis.surfaces import HeightMap, Mask, grid_triangles
+from surfgrade.analysis.surfaces import Floats, HeightMap, Mask, grid_triangles
 from surfgrade.analysis.surfaces.raster import from_above
 from surfgrade.analysis.surfaces.regions import largest_region
 
 _LEAST_HEIGHT_MM = 3.0
-_LEAST_AGREEMENT, _OF_TYPICAL = 0.1, 0.4
-_LEAST_SHARPNESS = 0.3  # of the typical
-_LEAST_SEEN = 0.8
+_LEAST_AGREEMENT = 0.1
+_LEAST_SHARE_OF_TYPICAL_AGREEMENT = 0.4
+_LEAST_SHARE_OF_TYPICAL_SHARPNESS = 0.3
+_LEAST_REGION_SHARE = 0.01
+_LEAST_SEEN_SHARE = 0.8
 
 
-def reconstruct_shots(shots: Sequence[Shot | Spoilt], mat: Mat, pool: Executor) -> Reconstruction:
-    tally = Tally(len(shots))
-    usable, cameras, miss_px = oriented(screened(shots, tally), mat, tally)
-    views = Views(usable, cameras, pool)
-    rough, heap = locate(views, mat.corners_mm.reshape(-1, 2))
-    if not heap.any() or rough[heap, 2].max() < _LEAST_HEIGHT_MM:
-        raise _no_heap()
-    views, net = fit(views, rough, heap, tally)
-    is_sure = _is_sure(net)
-    is_heap = largest_region(is_sure & (net.points[..., 2] > 1)) & is_sure
-    if not is_heap.any() or net.points[is_heap, 2].max() < _LEAST_HEIGHT_MM:
-        raise _no_heap()
-    drawing = pool.submit(_height_map, net, is_sure, any(s.photo.simulated for s in usable))
-    looks = appearance.colour(views, net, is_heap) | appearance.specks(views, net, is_heap)
-    surface, seen = drawing.result()
-    if seen < _LEAST_SEEN:
-        raise CaptureError(
-            "poorly_seen",
-            f"only {seen:.0%} of the heap was seen well: check that it is in focus and evenly lit, "
-            "and that it does not move",
-        )
+def reconstruct_prepared(
+    pictures: Sequence[PreparedPhoto | RejectedPhoto], mat: Mat, pool: Executor
+) -> Reconstruction:
+    """Checks the photos and makes the heap's surface, or raises CaptureError."""
+    rejections = Rejections(pictures)
+    oriented = orient(usable_photos(pictures, rejections), mat, rejections)
+    simulated = any(prepared.photo.simulated for prepared in oriented.photos)
+    views = Views(oriented.photos, oriented.cameras, pool)
+    rough = locate_heap(views, mat.corners_mm)
+    _check_is_heap(rough.points[rough.is_heap, 2])
+
+    views, grid = fit_surface(views, rough, rejections)
+    is_reliable = _reliable_points(grid)
+    is_heap = largest_region(is_reliable & (grid.points[..., 2] > 1)) & is_reliable
+    _check_is_heap(grid.points[is_heap, 2])
+
+    drawing = pool.submit(_height_map, grid, is_reliable, simulated)
+    colour = appearance.colour(views, grid, is_heap)
+    specks = appearance.specks(views, grid, is_heap)
     return Reconstruction(
-        surface=surface,
-        appearance=looks,
-        views=[shot.name for shot in views.shots],
-        dropped=tally.dropped,
+        surface=drawing.result(),
+        appearance=colour | specks,
+        views=[prepared.name for prepared in views.photos],
+        dropped=rejections.reasons,
         cameras=views.cameras,
-        marker_miss_px=miss_px,
-        mat_scale=mat.scale(simulated=surface.simulated),
+        marker_miss_px=oriented.marker_error_px,
+        mat_scale=mat.scale(simulated=simulated),
     )
 
 
-def _is_sure(net: Net) -> Mask:
-    least = max(_LEAST_AGREEMENT, _OF_TYPICAL * net.typical(net.agreement))
-    is_sure = (blurred(net.agreement, 1) > least) & (net.support > LEAST_SUPPORT)
+def _check_is_heap(heights_mm: Floats) -> None:
+    if not len(heights_mm) or heights_mm.max() < _LEAST_HEIGHT_MM:
+        raise CaptureError(
+            "no_heap",
+            f"no heap: nothing with a texture stands {_LEAST_HEIGHT_MM:g} mm above the mat: "
+            "check the doser and its funnel",
+        )
+
+
+def _reliable_points(grid: SurfaceGrid) -> Mask:
+    """Those on which enough views agree, in regions that are not tiny."""
+    typical_agreement = grid.typical(grid.agreement)
+    least_agreement = max(_LEAST_AGREEMENT, _LEAST_SHARE_OF_TYPICAL_AGREEMENT * typical_agreement)
+    is_reliable = (blurred(grid.agreement, 1) > least_agreement) & (grid.support > LEAST_SUPPORT)
     # The soft shadows on a blank mat look alike from all sides, at nearly any height.
-    is_sharp = blurred(net.sharpness, 2) > _LEAST_SHARPNESS * net.typical(net.sharpness)
-    is_sure &= is_sharp | (net.points[..., 2] > _LEAST_HEIGHT_MM)
-    _, labels, facts, _ = cv2.connectedComponentsWithStats(is_sure.astype(np.uint8), connectivity=4)
-    return np.asarray(is_sure & (facts[:, cv2.CC_STAT_AREA] > 0.01 * is_sure.sum())[labels])
+    least_sharpness = _LEAST_SHARE_OF_TYPICAL_SHARPNESS * grid.typical(grid.sharpness)
+    is_sharp = blurred(grid.sharpness, 2) > least_sharpness
+    is_reliable &= is_sharp | (grid.points[..., 2] > _LEAST_HEIGHT_MM)
+    _, labels, statistics, _ = cv2.connectedComponentsWithStats(
+        is_reliable.astype(np.uint8), connectivity=4
+    )
+    is_large = statistics[:, cv2.CC_STAT_AREA] > _LEAST_REGION_SHARE * is_reliable.sum()
+    return np.asarray(is_reliable & is_large[labels])
 
 
-def _height_map(net: Net, is_sure: Mask, simulated: bool) -> tuple[HeightMap, float]:
-    """Missing where the top of the net is in doubt; and the share of the heap that is not."""
-    pitch_mm, points = net.pitch_mm, net.points.reshape(-1, 3)
+def _height_map(grid: SurfaceGrid, is_reliable: Mask, simulated: bool) -> HeightMap:
+    """The surface from above, without unreliable points. Refused if too much is missing."""
+    pitch_mm = grid.pitch_mm
+    points = grid.points.reshape(-1, 3)
     x, y = (
         pitch_mm * np.arange(along.min() // pitch_mm, along.max() // pitch_mm + 1)
-        for along in points[net.free.ravel(), :2].T.astype(np.float64)
+        for along in points[grid.is_free.ravel(), :2].T.astype(np.float64)
     )
-    triangles = grid_triangles(*is_sure.shape)
-    top_mm, owners = from_above(points, triangles, y, x)
-    heights_um = np.where(is_sure.flat[triangles[owners, 0]], top_mm * 1e3, np.nan)
-    middle_um = 500 * float(y[0] + y[-1]), 500 * float(x[0] + x[-1])
-    surface = HeightMap(heights_um.astype(np.float32), (1e3 * pitch_mm,) * 2, simulated, middle_um)
-    return surface, float(np.isfinite(heights_um[top_mm > 0.2 * np.nanmax(top_mm)]).mean())
-
-
-def _no_heap() -> CaptureError:
-    return CaptureError(
-        "no_heap",
-        f"no heap: nothing with a texture stands {_LEAST_HEIGHT_MM:g} mm above the mat: "
-        "check the doser and its funnel",
+    triangles = grid_triangles(*is_reliable.shape)
+    top_mm, top_triangles = from_above(points, triangles, y, x)
+    heights_um = np.where(is_reliable.flat[triangles[top_triangles, 0]], top_mm * 1e3, np.nan)
+    seen_share = np.isfinite(heights_um[top_mm > 0.2 * np.nanmax(top_mm)]).mean()
+    if seen_share < _LEAST_SEEN_SHARE:
+        raise CaptureError(
+            "poorly_seen",
+            f"only {seen_share:.0%} of the heap was seen well: check that it is in focus and "
+            "evenly lit, and that it does not move",
+        )
+    return HeightMap(
+        heights_um=heights_um.astype(np.float32),
+        pitch_um=(1e3 * pitch_mm, 1e3 * pitch_mm),
+        simulated=simulated,
+        stage_um=(1e3 * float(y[0] + y[-1]) / 2, 1e3 * float(x[0] + x[-1]) / 2),
     )

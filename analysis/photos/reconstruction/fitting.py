@@ -1,63 +1,84 @@
-"""The order in which the net is moved and halved.
+"""The order in which the surface grid is moved and refined.
 
-Coarse texture is mostly shading, which moves with the light and so misleads. It only brings the net
-near; then each level searches again, in texture as fine as the next level's.
+Coarse texture is mostly shading, which moves with the light and so misleads. It only brings the
+grid near the heap. Then each level searches again, in texture as fine as the next level's pitch.
 """
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 
-from surfgrade.analysis.photos.reconstruction.checks import Tally
-from surfgrade.analysis.photos.reconstruction.movement import steady
-from surfgrade.analysis.photos.reconstruction.net import Move, Net
-from surfgrade.analysis.photos.reconstruction.sampling import Grid, Pictures
+from surfgrade.analysis.photos.reconstruction.checks import Rejections
+from surfgrade.analysis.photos.reconstruction.kernels import Pictures
+from surfgrade.analysis.photos.reconstruction.locating import RoughHeap
+from surfgrade.analysis.photos.reconstruction.movement import consistent_views
+from surfgrade.analysis.photos.reconstruction.surface_grid import FitStep, SurfaceGrid
 from surfgrade.analysis.photos.reconstruction.views import Views
-from surfgrade.analysis.surfaces import Mask
 
 PITCHES_MM = (0.1, 0.15, 0.2, 0.3, 0.4, 0.6, 0.8, 1.2, 1.6, 2.4, 3.2)
-"""Few and far apart, so that one rig always gives the same."""
+"""The possible final pitches. They are far apart, so that one rig always gives the same one."""
 _LEAST_PITCH_PX = 1.15
 _MOST_POINTS = 1_800_000
 
-_COARSE = (Move(15, 1, 2.5), Move(11, 0.5, 2.5))
-_MIDDLE = (Move(11, 1, 2.5), Move(13, 0.5, 2.5), Move(9, 0.5, 2.5))
-_CLEAR, _FAINT = 0.55, 0.25  # how well the views agree on the finest grain
+_COARSE_STEPS = (
+    FitStep(candidates=15, scale=1, stiffness=2.5),
+    FitStep(candidates=11, scale=0.5, stiffness=2.5),
+)
+_MIDDLE_STEPS = (
+    FitStep(candidates=11, scale=1, stiffness=2.5),
+    FitStep(candidates=13, scale=0.5, stiffness=2.5),
+    FitStep(candidates=9, scale=0.5, stiffness=2.5),
+)
+# How well the views agree on the finest grain, if it is clear and if it is faint.
+_CLEAR_AGREEMENT = 0.55
+_FAINT_AGREEMENT = 0.25
 
 
-def fit(views: Views, rough: Grid, heap: Mask, tally: Tally) -> tuple[Views, Net]:
-    """The net, and the views that were not dropped on the way."""
-    rough_mm = float(rough[0, 1, 0] - rough[0, 0, 0])
-    least_mm = max(
-        _LEAST_PITCH_PX * views.cameras.pixel_mm(rough[heap].mean(axis=0)),
-        rough_mm * math.sqrt(heap.sum() / _MOST_POINTS),
-    )
-    finest_mm = next((mm for mm in PITCHES_MM if mm >= least_mm), least_mm)
-    halvings = max(1, int(math.log2(rough_mm / finest_mm) + 0.2))
-    net, kept = Net.over(rough, heap, finest_mm * 2**halvings), list(range(len(views)))
+def fit_surface(
+    views: Views, rough: RoughHeap, rejections: Rejections
+) -> tuple[Views, SurfaceGrid]:
+    """Returns the views that were not left out on the way, and the fitted surface."""
+    final_pitch_mm = _final_pitch_mm(views, rough)
+    refinements = max(1, int(math.log2(rough.pitch_mm / final_pitch_mm) + 0.2))
+    grid = SurfaceGrid.over(rough.points, rough.is_heap, final_pitch_mm * 2**refinements)
+    kept = list(range(len(views)))
 
-    @lru_cache(2)
+    @lru_cache(2)  # The last texture of one level is the first of the next.
     def textures(scale_mm: float) -> Pictures:
-        return views.textures(net.listed(net.points), scale_mm)
+        return views.textures(grid.free_points, scale_mm)
 
-    def follow(plan: tuple[Move, ...]) -> None:
-        for before, move in zip((None, *plan), plan, strict=False):
-            if before is None or before.is_search:
-                net.reweigh(views, kept)
-            net.move(views, textures(move.scale * net.pitch_mm), move)
+    def run(steps: Sequence[FitStep]) -> None:
+        has_moved_far = True
+        for step in steps:
+            if has_moved_far:
+                grid.update_weights(views, kept)
+            grid.move(views, textures(step.scale * grid.pitch_mm), step)
+            has_moved_far = step.is_search
 
-    for _ in range(halvings - 1):
-        follow(_COARSE)
-        net = net.halved()
-    follow(_MIDDLE)
-    kept = steady(views, net, textures(net.pitch_mm), tally)
-    last, net = _finest(net.typical(net.agreement)), net.halved()
-    follow(last)
-    net.weights = net.weights[kept]
-    return views.only(kept), net
+    for _ in range(refinements - 1):
+        run(_COARSE_STEPS)
+        grid = grid.refined()
+    run(_MIDDLE_STEPS)
+    kept = consistent_views(views, grid, textures(grid.pitch_mm), rejections)
+    final_steps = _final_steps(grid.typical(grid.agreement))
+    grid = grid.refined()
+    run(final_steps)
+    grid.weights = grid.weights[kept]
+    return views.only(kept), grid
 
 
-def _finest(agreement: float) -> tuple[Move, ...]:
-    """The more that noise drowns the finest grain, the coarser the texture and stiffer the net."""
-    faintness = min(max((_CLEAR - agreement) / (_CLEAR - _FAINT), 0), 1)
+def _final_pitch_mm(views: Views, rough: RoughHeap) -> float:
+    pixel_mm = views.cameras.pixel_mm(rough.points[rough.is_heap].mean(axis=0))
+    affordable_mm = rough.pitch_mm * math.sqrt(rough.is_heap.sum() / _MOST_POINTS)
+    least_mm = max(_LEAST_PITCH_PX * pixel_mm, affordable_mm)
+    return next((pitch_mm for pitch_mm in PITCHES_MM if pitch_mm >= least_mm), least_mm)
+
+
+def _final_steps(agreement: float) -> list[FitStep]:
+    """Where noise hides the finest grain, the texture is coarser and the grid is stiffer."""
+    faintness = (_CLEAR_AGREEMENT - agreement) / (_CLEAR_AGREEMENT - _FAINT_AGREEMENT)
+    faintness = min(max(faintness, 0), 1)
     scale = 1 + 0.3 * faintness
-    return Move(9, scale, 1.2), *[Move(3, scale, 3 + 7 * faintness)] * 2
+    search = FitStep(candidates=9, scale=scale, stiffness=1.2)
+    refine = FitStep(candidates=3, scale=scale, stiffness=3 + 7 * faintness)
+    return [search, refine, refine]

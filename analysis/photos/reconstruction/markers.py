@@ -1,142 +1,90 @@
 """Finding the mat's markers in one photo, to a few hundredths of a pixel.
 
 OpenCV reads the codes, but defocus pulls its corners in by most of a pixel. So each marker's whole
-known pattern is then fitted to the photo, together with its blur and lighting. Ink that spreads and
-a camera's tone curve move black-to-white and white-to-black edges alike, and so cancel.
+known pattern is then fitted to the photo, by `pattern_fit`.
 """
 
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy import fft
 
 from surfgrade.analysis.photos.mat import Mat
+from surfgrade.analysis.photos.reconstruction.pattern_fit import UNIT_SQUARE, PatternFitter
 from surfgrade.analysis.photos.reconstruction.photos import COLOUR_STEP, LINEAR, Photo, Picture
 from surfgrade.analysis.surfaces import Floats, Mask
 
 LEAST_MARKERS = 3  # in one photo, for it to have a pose
-_SEARCH_PX = 2000  # larger photos are searched at half size
-_CELL = 6  # samples along one cell of a marker
-_PREBLUR = 0.9  # in samples; makes any lens's blur near enough to Gaussian
-_WORST_MISFIT = 0.1  # RMS, as a share of the contrast; above it, something covers the marker
-_SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
+_LARGEST_SEARCHED_PX = 2000  # Larger photos are searched at half size.
+# The variances, in pixels², that our own processing adds to the blur.
+_INTERPOLATION_BLUR = 1 / 6
+_HALVING_BLUR = 1 / 4
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Sighting:
-    corners_px: Floats  # [marker of the mat, corner, xy]; NaN if not found
-    blur_px: float  # standard deviation, the worst way, among the sharpest markers
+class FoundMarkers:
+    """What one photo shows of the mat's markers."""
+
+    corners_px: Floats  # [marker of the mat, corner, xy]; NaN if it was not found
+    blur_px: float  # of the sharpest markers, as a standard deviation in the worst direction
     white: Floats  # linear red, green and blue of the paper
 
     @property
     def found(self) -> Mask:
+        """For each marker of the mat, whether the photo shows all of it."""
         return ~np.isnan(self.corners_px[:, 0, 0])
 
 
 class MarkerFinder:
-    """Threads may share one."""
+    """Finds the markers of one mat in any number of photos. Threads may share one."""
 
     def __init__(self, mat: Mat) -> None:
-        self._codes, self._patterns = mat.codes(), mat.patterns()
-        self._places = {marker.id: place for place, marker in enumerate(mat.markers)}
-        cells = self._patterns.shape[1]
-        margin, side = _CELL // 2, cells * _CELL
-        self._size = size = side + 2 * margin
-        self._frame = _SQUARE * side + margin - 0.5
-        drawn = np.kron(self._patterns, np.ones((_CELL, _CELL), np.float32))
-        self._spectra = fft.rfft2(
-            np.pad(drawn, [(0, 0), *[(margin, margin)] * 2], constant_values=1)
-        )
-        wy, wx = np.meshgrid(fft.fftfreq(size), fft.rfftfreq(size), indexing="ij")
-        self._waves = np.stack([wx, wy]).astype(np.float32) * 2 * np.pi
-        v, u = (np.indices((size, size), np.float32) - margin + 0.5) / side
-        self._tilts = np.stack([u, v]) - 0.5
-        self._pulls = np.stack([(1 - u) * (1 - v), u * (1 - v), u * v, (1 - u) * v])
+        self._codes = mat.codes()
+        self._patterns = mat.patterns()
+        self._index_by_id = {marker.id: index for index, marker in enumerate(mat.markers)}
+        self._fitter = PatternFitter(self._patterns)
 
-    def find(self, photo: Photo) -> Sighting:
-        step = 2 if max(photo.grey.shape) > _SEARCH_PX else 1
-        grey = cv2.pyrDown(photo.grey) if step > 1 else photo.grey
-        corners_px = np.full((len(self._places), 4, 2), np.nan)
-        places, corners = self._detect(grey)
-        if places:
-            corners, blur_px, is_whole = self._fit(grey, places, corners)
-            corners_px[np.array(places)[is_whole]] = step * corners[is_whole]
-        if not places or not is_whole.any():
-            return Sighting(corners_px, np.nan, np.full(3, np.nan))
-        own_px2 = 1 / 6 + (step > 1) / 4  # what interpolating and halving have added
-        blur = step * np.sqrt(max(float(np.percentile(blur_px[is_whole], 10)) ** 2 - own_px2, 0))
-        return Sighting(corners_px, float(blur), self._white(photo.colour, corners_px))
+    def find(self, photo: Photo) -> FoundMarkers:
+        """A marker that is partly covered counts as not found."""
+        is_halved = max(photo.grey.shape) > _LARGEST_SEARCHED_PX
+        step = 2 if is_halved else 1
+        grey = cv2.pyrDown(photo.grey) if is_halved else photo.grey
+        corners_px = np.full((len(self._patterns), 4, 2), np.nan)
+        indices, rough_corners_px = self._detect(grey)
+        fit = self._fitter.fit(grey, indices, rough_corners_px) if indices else None
+        if fit is None or not fit.is_whole.any():
+            return FoundMarkers(corners_px, blur_px=np.nan, white=np.full(3, np.nan))
+        corners_px[np.array(indices)[fit.is_whole]] = step * fit.corners_px[fit.is_whole]
+        sharpest_px = float(np.percentile(fit.blurs_px[fit.is_whole], 10))
+        own_blur = _INTERPOLATION_BLUR + _HALVING_BLUR if is_halved else _INTERPOLATION_BLUR
+        blur_px = step * float(np.sqrt(max(sharpest_px**2 - own_blur, 0)))
+        return FoundMarkers(corners_px, blur_px, self._paper_white(photo.colour, corners_px))
 
     def _detect(self, grey: Picture) -> tuple[list[int], Floats]:
-        settings = cv2.aruco.DetectorParameters()
+        """The index in the mat and the rough corners of each marker that appears just once."""
         window = max(grey.shape) // 80 * 2 + 3
-        settings.adaptiveThreshWinSizeMin, settings.adaptiveThreshWinSizeMax = window // 3, window
+        settings = cv2.aruco.DetectorParameters()
+        settings.adaptiveThreshWinSizeMin = window // 3
+        settings.adaptiveThreshWinSizeMax = window
         settings.adaptiveThreshWinSizeStep = window - window // 3
-        settings.minMarkerDistanceRate = 0.03  # else the paper's edge can swallow a marker near it
-        corners, ids, _ = cv2.aruco.ArucoDetector(self._codes, settings).detectMarkers(grey)
-        ids = [] if ids is None else ids.ravel().tolist()
-        kept = [n for n, id in enumerate(ids) if id in self._places and ids.count(id) == 1]
-        return [self._places[ids[n]] for n in kept], np.reshape(corners, (-1, 4, 2))[kept]
+        settings.minMarkerDistanceRate = 0.03  # or the paper's edge can hide a marker near it
+        corners, id_column, _ = cv2.aruco.ArucoDetector(self._codes, settings).detectMarkers(grey)
+        ids = [] if id_column is None else id_column.ravel().tolist()
+        kept = [n for n, id in enumerate(ids) if id in self._index_by_id and ids.count(id) == 1]
+        return [self._index_by_id[ids[n]] for n in kept], np.reshape(corners, (-1, 4, 2))[kept]
 
-    def _fit(
-        self, grey: Picture, places: list[int], corners: Floats
-    ) -> tuple[Floats, Floats, Mask]:
-        (wx, wy), count = self._waves, len(places)
-        spread = np.tile(np.array([1.2, 1.2, 0], np.float32), (count, 1))  # xx, yy, xy
-        for _ in range(3):
-            onto = [cv2.getPerspectiveTransform(self._frame, each) for each in corners]
-            seen = np.stack(
-                [self._rectified(grey, *each) for each in zip(onto, corners, strict=True)]
-            )
-            bends = np.stack([-(wx**2) / 2, -(wy**2) / 2, -wx * wy])
-            spectra = self._spectra[places] * np.exp(np.tensordot(spread, bends, 1))
-            gains = np.stack([1 + 0 * wx, 1j * wx, 1j * wy, *bends]).astype(np.complex64)
-            drawn = fft.irfft2(spectra[:, None] * gains, seen.shape[1:])
-            model, slopes, blurs = drawn[:, :1], drawn[:, 1:3], drawn[:, 3:]
-            moves = (self._pulls[:, None] * -slopes[:, None]).reshape(count, 8, *seen.shape[1:])
-            terms = [moves, blurs, model, model * (1 - model), model * self._tilts, 1 + 0 * model]
-            design = np.concatenate(terms, axis=1).reshape(count, 16, -1)
-            seen = seen.reshape(count, -1, 1)
-            solved = np.linalg.solve(design @ design.mT + 1e-6 * np.eye(16), design @ seen)
-            contrast = np.maximum(solved[:, 11], 1e-4)
-            shifts = np.clip(solved[:, :8, 0] / contrast, -2, 2).reshape(count, 4, 2)
-            moved = zip((self._frame + shifts)[:, None], onto, strict=True)
-            corners = np.concatenate(
-                [cv2.perspectiveTransform(*each) for each in moved], dtype="f4"
-            )
-            spread += np.clip(solved[:, 8:11, 0] / contrast, -0.5, 3).astype(np.float32)
-            spread[:, :2] = np.maximum(spread[:, :2], 0.6)
-            limit = 0.9 * np.sqrt(spread[:, 0] * spread[:, 1])
-            spread[:, 2] = np.clip(spread[:, 2], -limit, limit)
-        misfit = (design.mT @ solved.astype(np.float32) - seen).std(axis=(1, 2)) / contrast[:, 0]
-        is_whole = (misfit < _WORST_MISFIT) & (np.abs(shifts).max(axis=(1, 2)) < 0.3)
-        sides = np.stack([corners[:, 1] - corners[:, 0], corners[:, 3] - corners[:, 0]], axis=2)
-        to_px = sides / (self._size - _CELL)
-        in_patch = spread[:, [[0, 2], [2, 1]]] - _PREBLUR**2 * np.eye(2)
-        widest = np.linalg.eigvalsh(to_px @ in_patch @ to_px.mT)[:, 1]
-        return corners, np.sqrt(np.maximum(widest, 0)), is_whole
-
-    def _rectified(self, grey: Picture, onto: Floats, corners: Floats) -> Floats:
-        """In linear light, with every pixel of the photo counted."""
-        finer = int(np.linalg.norm(corners - np.roll(corners, 1, 0), axis=1).max() / self._size) + 1
-        shift = (1 / finer - 1) / 2
-        onto = onto @ [[1 / finer, 0, shift], [0, 1 / finer, shift], [0, 0, 1]]
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        patch = cv2.warpPerspective(
-            grey, onto, (finer * self._size,) * 2, flags=flags, borderMode=cv2.BORDER_REPLICATE
-        )
-        patch = cv2.resize(cv2.LUT(patch, LINEAR), (self._size,) * 2, interpolation=cv2.INTER_AREA)
-        return np.asarray(cv2.GaussianBlur(patch, (0, 0), _PREBLUR))
-
-    def _white(self, colour: Picture, corners_px: Floats) -> Floats:
-        """From the white cells, which are bare paper on any mat. The brighter are free of ink."""
+    def _paper_white(self, colour: Picture, corners_px: Floats) -> Floats:
+        """From the white cells, which are bare paper on any mat. The brightest are free of ink."""
+        height, width = colour.shape[:2]
         whites = []
         for corners, pattern in zip(corners_px, self._patterns, strict=True):
-            if np.isfinite(corners).all():
-                onto = cv2.getPerspectiveTransform(_SQUARE * len(pattern), corners.astype("f4"))
-                centres = cv2.perspectiveTransform(np.argwhere(pattern)[None, :, ::-1] + 0.5, onto)
-                x, y = ((centres[0] + 0.5) / COLOUR_STEP).astype(int).T
-                cells = LINEAR[colour[y.clip(0, len(colour) - 1), x.clip(0, colour.shape[1] - 1)]]
-                whites.append(cells[cells[:, 1] >= np.percentile(cells[:, 1], 75)].mean(axis=0))
+            if not np.isfinite(corners).all():
+                continue
+            to_photo = cv2.getPerspectiveTransform(UNIT_SQUARE * len(pattern), corners.astype("f4"))
+            cell_centres = np.argwhere(pattern)[None, :, ::-1] + 0.5
+            centres_px = cv2.perspectiveTransform(cell_centres, to_photo)[0]
+            x, y = ((centres_px + 0.5) / COLOUR_STEP).astype(int).T
+            cells = LINEAR[colour[y.clip(0, height - 1), x.clip(0, width - 1)]]
+            green = cells[:, 1]
+            whites.append(cells[green >= np.percentile(green, 75)].mean(axis=0))
         return np.asarray(np.median(whites, axis=0))

@@ -3,65 +3,79 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from surfgrade.analysis.photos.reconstruction.checks import CaptureError, Tally
-from surfgrade.analysis.photos.reconstruction.net import Net
-from surfgrade.analysis.photos.reconstruction.sampling import Grid, Pictures
-from surfgrade.analysis.photos.reconstruction.shots import Spoilt
+from surfgrade.analysis.photos.reconstruction.checks import CaptureError, Rejections
+from surfgrade.analysis.photos.reconstruction.kernels import Pictures, Singles
+from surfgrade.analysis.photos.reconstruction.prepared_photos import RejectedPhoto
+from surfgrade.analysis.photos.reconstruction.surface_grid import SurfaceGrid
 from surfgrade.analysis.photos.reconstruction.views import Views
-from surfgrade.analysis.surfaces import Mask
+from surfgrade.analysis.surfaces import Floats, Mask
 
 _PATCH_MM = 4.0
-_SAMPLES = 150_000
-_WELL_SEEN = 70  # of a weight's 255
-_ALIKE, _BROKEN = 0.4, 0.3  # correlation of the pairs beside, and the share of it that is a break
-_MOST_BROKEN = 0.04  # of the patches that both views see
-_LEAST_PATCHES = 4
-_MOST_OBSTRUCTED = 2
+_MOST_POINTS = 150_000
+_WELL_SEEN_WEIGHT = 70  # of 255
+# A patch is judged if nearby pairs of views correlate this well on it. It has changed if the
+# pair's own correlation is less than this share of theirs.
+_LEAST_NEARBY_CORRELATION = 0.4
+_CHANGED_BELOW_SHARE = 0.3
+_MOST_CHANGED_SHARE = 0.04  # of the patches that are judged
+_LEAST_CHANGED_PATCHES = 4
+_MOST_OBSTRUCTED_VIEWS = 2
 
 
-def steady(views: Views, net: Net, textures: Pictures, tally: Tally) -> list[int]:
-    """The views to keep. One that differs from both its neighbours is dropped.
+def consistent_views(
+    views: Views, grid: SurfaceGrid, textures: Pictures, rejections: Rejections
+) -> list[int]:
+    """The indices of the views to keep. One that differs from both its neighbours is left out.
 
-    If the views on either side of a break agree among themselves, or many views differ, it was
-    the heap that changed.
+    If two neighbours differ while each agrees with those beyond, or if many views differ, the
+    heap itself has changed, and the set is refused.
     """
-    every = len(net.order) // _SAMPLES + 1
-    points = net.listed(net.points)[::every]
-    squares = (points[:, :2] // max(_PATCH_MM, 12 * net.pitch_mm)).astype(int)
-    patches = np.unique(squares @ [1, 1 << 20], return_inverse=True)[1]
-    is_seen = (net.weights[:, ::every] > _WELL_SEEN) & (points[:, 2] > 1)
-    seen, kept = views.seen(textures, points), list(range(len(views)))
+    stride = len(grid.free_indices) // _MOST_POINTS + 1
+    points = grid.free_points[::stride]
+    squares = (points[:, :2] // max(_PATCH_MM, 12 * grid.pitch_mm)).astype(int)
+    _, patches = np.unique(squares @ [1, 1 << 20], return_inverse=True)
+    is_seen = (grid.weights[:, ::stride] > _WELL_SEEN_WEIGHT) & (points[:, 2] > 1)
+    values = views.values_at(textures, points)
+    kept = list(range(len(views)))
     while True:
-        breaks = _breaks(seen[kept], is_seen[kept], patches)
-        if not breaks.any():
+        changes = _changed_shares(_correlations(values[kept], is_seen[kept], patches))
+        if not changes.any():
             return kept
-        alone = np.minimum(breaks, np.roll(breaks, 1))
-        if not alone.any() or len(views) - len(kept) == _MOST_OBSTRUCTED:
-            first, second = (
-                views.shots[kept[(breaks.argmax() + n) % len(kept)]].name for n in (0, 1)
-            )
+        changes_on_both_sides = np.minimum(changes, np.roll(changes, 1))
+        if not changes_on_both_sides.any() or len(views) - len(kept) == _MOST_OBSTRUCTED_VIEWS:
+            worst = int(changes.argmax())
+            before = views.photos[kept[worst]].name
+            after = views.photos[kept[(worst + 1) % len(kept)]].name
             raise CaptureError(
                 "heap_slumped",
-                f"the heap slumped while it was photographed: {breaks.max():.0%} of what {first} "
-                f"and {second} show differs: turn the table more gently, and keep draughts off it",
+                f"the heap slumped while it was photographed: {changes.max():.0%} of what {before} "
+                f"and {after} show differs: turn the table more gently, and keep draughts off it",
             )
-        tally.drop([Spoilt(views.shots[kept.pop(int(alone.argmax()))].name, "obstructed")])
+        obstructed = kept.pop(int(changes_on_both_sides.argmax()))
+        rejections.add([RejectedPhoto(views.photos[obstructed].name, "obstructed")])
 
 
-def _breaks(seen: Grid, is_seen: Mask, patches: NDArray[np.intp]) -> Grid:
-    """For each view and the next, the share of their patches that differ, if that is too much."""
+def _correlations(values: Singles, is_seen: Mask, patches: NDArray[np.intp]) -> Floats:
+    """[view, patch]: between each view and the next. NaN if they share too little of the patch."""
     sizes = np.bincount(patches)
-    alike = np.full((len(seen), len(sizes)), np.nan)
-    for view in range(len(seen)):
-        both = np.flatnonzero(is_seen[view] & is_seen[(view + 1) % len(seen)])
-        a, b = seen[view, both], seen[(view + 1) % len(seen), both]
-        count, aa, ab, bb = (
-            np.bincount(patches[both], each, len(sizes)) for each in (None, a * a, a * b, b * b)
+    correlations = np.full((len(values), len(sizes)), np.nan)
+    for view in range(len(values)):
+        following = (view + 1) % len(values)
+        shared = np.flatnonzero(is_seen[view] & is_seen[following])
+        a = values[view, shared]
+        b = values[following, shared]
+        counts, aa, ab, bb = (
+            np.bincount(patches[shared], terms, len(sizes)) for terms in (None, a * a, a * b, b * b)
         )
-        enough = count > 0.3 * np.percentile(sizes, 75)
-        alike[view, enough] = (ab / np.sqrt(aa * bb + 1e-6))[enough]
-    beside = np.fmax.reduce([np.roll(alike, shift, axis=0) for shift in (-2, -1, 1, 2)])
-    judged = (beside > _ALIKE) & np.isfinite(alike)
-    broken = np.count_nonzero(judged & (alike < _BROKEN * beside), axis=1)
-    shares = broken / np.maximum(np.count_nonzero(judged, axis=1), 1)
-    return np.where((broken >= _LEAST_PATCHES) & (shares > _MOST_BROKEN), shares, 0)
+        is_enough = counts > 0.3 * np.percentile(sizes, 75)
+        correlations[view, is_enough] = (ab / np.sqrt(aa * bb + 1e-6))[is_enough]
+    return correlations
+
+
+def _changed_shares(correlations: Floats) -> Floats:
+    """For each view and the next, the share of patches that changed, or 0 if that is small."""
+    nearby = np.fmax.reduce([np.roll(correlations, shift, axis=0) for shift in (-2, -1, 1, 2)])
+    is_judged = (nearby > _LEAST_NEARBY_CORRELATION) & np.isfinite(correlations)
+    changed = np.count_nonzero(is_judged & (correlations < _CHANGED_BELOW_SHARE * nearby), axis=1)
+    shares = changed / np.maximum(np.count_nonzero(is_judged, axis=1), 1)
+    return np.where((changed >= _LEAST_CHANGED_PATCHES) & (shares > _MOST_CHANGED_SHARE), shares, 0)

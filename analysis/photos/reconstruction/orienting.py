@@ -1,63 +1,160 @@
-"""Where each photo was taken from, and whether the views go all around."""
+"""Where each photo was taken from, and whether the views go all around the heap."""
+
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from surfgrade.analysis.photos.mat import Mat
-from surfgrade.analysis.photos.reconstruction.cameras import Cameras, adjust, first_guess
-from surfgrade.analysis.photos.reconstruction.checks import CaptureError, Tally
-from surfgrade.analysis.photos.reconstruction.shots import Shot, Spoilt
+from surfgrade.analysis.photos.reconstruction.adjustment import Adjustment, adjust, focal_changes
+from surfgrade.analysis.photos.reconstruction.cameras import Cameras, first_guess
+from surfgrade.analysis.photos.reconstruction.checks import CaptureError, Rejections
+from surfgrade.analysis.photos.reconstruction.prepared_photos import PreparedPhoto, RejectedPhoto
+from surfgrade.analysis.surfaces import Floats
 
-_WORST_MISS_PX = 2.0
-_WORST_PRINT = 0.004  # how far markers may stray within the mat, as a share of its width
+_MOST_ERROR_PX = 2.0
+_MOST_PRINT_ERROR = 0.004  # how far markers may lie from their places, in widths of the mat
+# Autofocus makes the focal lengths of a hand-held set scatter, so the limit on a change grows with
+# their scatter, from the first of these shares to the second.
+_FOCAL_CHANGE_LIMITS = (0.007, 0.03)
+_LIMIT_PER_SCATTER = 4
+_LIMIT_PER_STANDARD_ERROR = 5
+_MOST_VARIANCE_BEYOND_STRETCH = 0.3
 _SAME_VIEW_DEG = 0.5
 _WIDEST_GAP_DEG = 62
-_LOWEST_DEG = 20
-_MOST_BLUR_MM, _LEAST_BLUR_PX = 0.2, 1.5
+_LEAST_ELEVATION_DEG = 20
+_MOST_BLUR_MM = 0.2
+_ALWAYS_ALLOWED_BLUR_PX = 1.5
 
 
-def oriented(shots: list[Shot], mat: Mat, tally: Tally) -> tuple[list[Shot], Cameras, float]:
-    """The shots that can be used, in order around the mat; their cameras; the median miss."""
-    printed_mm, shape = (
-        np.pad(mat.corners_mm.reshape(-1, 2), ((0, 0), (0, 1))),
-        shots[0].photo.grey.shape,
-    )
-    seen_px = np.array([shot.sighting.corners_px.reshape(-1, 2) for shot in shots])
-    middle = (printed_mm.min(axis=0) + printed_mm.max(axis=0)) / 2
-    try:
-        with np.errstate(all="ignore"):
-            cameras = first_guess(printed_mm, seen_px, shape)
-            cameras, points_mm, misses_px = adjust(cameras, printed_mm, seen_px, shape)
-    except (np.linalg.LinAlgError, cv2.error):  # a layout without area, say
-        tally.drop([Spoilt(shot.name, "wrong_mat") for shot in shots])
-    strays_mm = np.linalg.norm(points_mm - printed_mm, axis=1)[np.isfinite(misses_px).any(axis=0)]
-    is_this_mat = np.median(strays_mm) < _WORST_PRINT * np.ptp(printed_mm, axis=0).max()
-    sights = cameras.eyes_mm - middle
-    sights /= np.linalg.norm(sights, axis=1, keepdims=True)
-    pixel_mm = cameras.pixel_mm(middle)
-    kept, spoilt = list[int](), []
-    for view, shot in enumerate(shots):
-        miss_px = np.median(misses_px[view][np.isfinite(seen_px[view, :, 0])])
-        if not (is_this_mat and miss_px < _WORST_MISS_PX and sights[view, 2] > 0):
-            spoilt.append(Spoilt(shot.name, "wrong_mat"))
-        elif shot.sighting.blur_px > max(_MOST_BLUR_MM / pixel_mm, _LEAST_BLUR_PX):
-            spoilt.append(
-                Spoilt(shot.name, "blurred", f"by {shot.sighting.blur_px * pixel_mm:.2f} mm")
-            )
-        elif (sights[kept] @ sights[view] > np.cos(np.radians(_SAME_VIEW_DEG))).any():
-            spoilt.append(Spoilt(shot.name, "table_did_not_turn"))
+class OrientedPhotos(NamedTuple):
+    """The photos that can be used, in order around the mat, with their cameras."""
+
+    photos: list[PreparedPhoto]
+    cameras: Cameras
+    marker_error_px: float  # the median
+
+
+def orient(photos: list[PreparedPhoto], mat: Mat, rejections: Rejections) -> OrientedPhotos:
+    """Solves for the cameras, and leaves out the photos that do not fit the others."""
+    printed_mm = np.pad(mat.corners_mm.reshape(-1, 2), ((0, 0), (0, 1)))
+    adjusted = _adjusted(photos, printed_mm, rejections)
+    if _is_this_mat(adjusted, printed_mm) and (misfits := _misfits(photos, adjusted)):
+        rejections.add(misfits)
+        # These have bent the common lens, so it is solved again without them.
+        names = {photo.name for photo in misfits}
+        return orient([photo for photo in photos if photo.name not in names], mat, rejections)
+
+    centre_mm = (printed_mm.min(axis=0) + printed_mm.max(axis=0)) / 2
+    directions = adjusted.cameras.directions_from(centre_mm)
+    pixel_mm = adjusted.cameras.pixel_mm(centre_mm)
+    most_blur_px = max(_MOST_BLUR_MM / pixel_mm, _ALWAYS_ALLOWED_BLUR_PX)
+    is_this_mat = _is_this_mat(adjusted, printed_mm)
+    kept: list[int] = []
+    rejected = []
+    for view, photo in enumerate(photos):
+        fits = np.nanmedian(adjusted.errors_px[view]) < _MOST_ERROR_PX
+        is_above_mat = directions[view, 2] > 0
+        if not (is_this_mat and fits and is_above_mat):
+            rejected.append(RejectedPhoto(photo.name, "wrong_mat"))
+        elif photo.markers.blur_px > most_blur_px:
+            blur_mm = photo.markers.blur_px * pixel_mm
+            rejected.append(RejectedPhoto(photo.name, "blurred", f"by {blur_mm:.2f} mm"))
+        elif (directions[kept] @ directions[view] > np.cos(np.radians(_SAME_VIEW_DEG))).any():
+            rejected.append(RejectedPhoto(photo.name, "table_did_not_turn"))
         else:
             kept.append(view)
-    tally.drop(spoilt)
-    around_deg = np.degrees(np.arctan2(sights[:, 1], sights[:, 0]))
-    kept.sort(key=around_deg.__getitem__)
-    if (gap := np.diff(around_deg[kept], append=around_deg[kept[0]] + 360).max()) > _WIDEST_GAP_DEG:
-        lack = f"too few views: none covers {gap:.0f}° of the turn"
-        if tally.dropped:
-            raise tally.refusal(f"{lack}; ")
-        raise CaptureError("too_few_views", f"{lack}: photograph the heap from all around")
-    if (down_deg := np.degrees(np.arcsin(np.median(sights[:, 2])))) < _LOWEST_DEG:
-        raise CaptureError(
-            "too_few_views", f"the camera looks down by only {down_deg:.0f}°: raise it to 35–60°"
+    rejections.add(rejected)
+
+    azimuths_deg = np.degrees(np.arctan2(directions[:, 1], directions[:, 0]))
+    kept.sort(key=lambda view: azimuths_deg[view])
+    _check_all_around(azimuths_deg[kept], rejections)
+    _check_elevation(directions)
+    return OrientedPhotos(
+        photos=[photos[view] for view in kept],
+        cameras=adjusted.cameras[kept],
+        marker_error_px=float(np.nanmedian(adjusted.errors_px[kept])),
+    )
+
+
+def _seen_px(photos: list[PreparedPhoto]) -> Floats:
+    return np.array([photo.markers.corners_px.reshape(-1, 2) for photo in photos])
+
+
+def _adjusted(
+    photos: list[PreparedPhoto], printed_mm: Floats, rejections: Rejections
+) -> Adjustment:
+    shape = photos[0].photo.grey.shape
+    seen_px = _seen_px(photos)
+    try:
+        with np.errstate(all="ignore"):
+            adjusted = adjust(first_guess(printed_mm, seen_px, shape), printed_mm, seen_px, shape)
+        if np.isfinite(adjusted.points_mm).all():
+            return adjusted
+    except (np.linalg.LinAlgError, cv2.error):
+        pass  # For example, all corners in mat.json lie on one line.
+    rejections.add([RejectedPhoto(photo.name, "wrong_mat") for photo in photos])
+    raise rejections.error()
+
+
+def _is_this_mat(adjusted: Adjustment, printed_mm: Floats) -> bool:
+    """Whether the corners that were seen could stay near their places in mat.json."""
+    was_seen = np.isfinite(adjusted.errors_px).any(axis=0)
+    offsets_mm = np.linalg.norm(adjusted.points_mm - printed_mm, axis=1)[was_seen]
+    return bool(np.median(offsets_mm) < _MOST_PRINT_ERROR * np.ptp(printed_mm, axis=0).max())
+
+
+def _misfits(photos: list[PreparedPhoto], adjusted: Adjustment) -> list[RejectedPhoto]:
+    """The photos that do not fit the common lens, because of zooming or of a stretched mat."""
+    shares, standard_errors = focal_changes(adjusted, _seen_px(photos))
+    if np.ptp(shares) > _FOCAL_CHANGE_LIMITS[0] and _is_due_to_stretch(shares, adjusted):
+        detail = "the print is stretched more along one axis than the other"
+        return [RejectedPhoto(photo.name, "wrong_mat", detail) for photo in photos]
+    lower, usual, upper = np.percentile(_closest_half(shares), [25, 50, 75])
+    changes = (1 + shares) / (1 + usual) - 1
+    common_limit = np.clip(_LIMIT_PER_SCATTER * (upper - lower), *_FOCAL_CHANGE_LIMITS)
+    limits = np.maximum(common_limit, _LIMIT_PER_STANDARD_ERROR * standard_errors)
+    return [
+        RejectedPhoto(
+            photo.name, "zoom_changed", f"its focal length differs by {abs(change):.0%} or more"
         )
-    return [shots[view] for view in kept], cameras[kept], float(np.nanmedian(misses_px[kept]))
+        for photo, change, limit in zip(photos, changes, limits, strict=True)
+        if abs(change) > limit
+    ]
+
+
+def _is_due_to_stretch(focal_shares: Floats, adjusted: Adjustment) -> bool:
+    """A mat that is stretched along one axis mimics a zoom that rises and falls twice per turn."""
+    x, y, _ = adjusted.cameras.directions_from(adjusted.points_mm.mean(axis=0)).T
+    angles = 2 * np.arctan2(y, x)
+    design = np.column_stack([np.ones_like(angles), np.cos(angles), np.sin(angles)])
+    residuals = focal_shares - design @ np.linalg.lstsq(design, focal_shares)[0]
+    return bool(residuals.var() < _MOST_VARIANCE_BEYOND_STRETCH * focal_shares.var())
+
+
+def _closest_half(values: Floats) -> Floats:
+    """The half that lie closest together. They are of one group, even if the set has two."""
+    ordered = np.sort(values)
+    count = (len(ordered) + 1) // 2
+    widths = ordered[count - 1 :] - ordered[: len(ordered) - count + 1]
+    start = int(widths.argmin())
+    return ordered[start : start + count]
+
+
+def _check_all_around(rising_azimuths_deg: Floats, rejections: Rejections) -> None:
+    gap_deg = np.diff(rising_azimuths_deg, append=rising_azimuths_deg[0] + 360).max()
+    if gap_deg <= _WIDEST_GAP_DEG:
+        return
+    cause = f"too few views: none covers {gap_deg:.0f}° of the turn"
+    if rejections.has_faults:
+        raise rejections.error(f"{cause}; ")
+    raise CaptureError("too_few_views", f"{cause}: photograph the heap from all around")
+
+
+def _check_elevation(directions: Floats) -> None:
+    elevation_deg = np.degrees(np.arcsin(np.median(directions[:, 2])))
+    if elevation_deg < _LEAST_ELEVATION_DEG:
+        raise CaptureError(
+            "too_few_views",
+            f"the camera looks down by only {elevation_deg:.0f}°: raise it to 35–60°",
+        )

@@ -1,4 +1,4 @@
-"""Decoding photos."""
+"""Decoding photos: JPEG, PNG, TIFF and raw files."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,19 +6,28 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image, TiffImagePlugin
 
 from surfgrade.analysis.errors import InputError, blaming, library_errors
 from surfgrade.analysis.surfaces import SIMULATED_MARK
+from surfgrade.lazy import lazy_module
 
 if TYPE_CHECKING:
-    from PIL.Image import Image
+    import rawpy
+else:
+    rawpy = lazy_module("rawpy")
 
 Picture = NDArray[np.uint8]
 
 MOST_PIXELS = 85_000_000
 COLOUR_STEP = 4
-_WORKING_PIXELS = 13_000_000
-_SUBFILE_TYPE, _REDUCED, _DNG_VERSION = 254, 1, 50706
+_LEAST_SIDE_PX = 64
+_MOST_WORKING_PIXELS = 13_000_000
+_HEADER_BYTES = 1 << 16
+_SUBFILE_TYPE_TAG = 254
+_THUMBNAIL_SUBFILE = 1
+_DNG_VERSION_TAG = 50706
+
 _CODES = np.arange(256, dtype=np.float32) / 255
 LINEAR = np.where(_CODES < 0.04045, _CODES / 12.92, ((_CODES + 0.055) / 1.055) ** 2.4)
 """The light that each sRGB code stands for."""
@@ -26,15 +35,18 @@ LINEAR = np.where(_CODES < 0.04045, _CODES / 12.92, ((_CODES + 0.055) / 1.055) *
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Photo:
-    grey: Picture  # halved until it has at most 13 MP; as on the sensor, whatever EXIF says is up
-    colour: Picture  # [row, column, rgb], in blocks of COLOUR_STEP pixels
+    """A decoded photo, as it lay on the sensor, whatever its EXIF data says is up."""
+
+    grey: Picture  # halved until it has at most 13 megapixels
+    colour: Picture  # [row, column, rgb], averaged over squares of COLOUR_STEP grey pixels
     simulated: bool
 
 
 def read_photo(path: Path) -> Photo:
+    """Raises InputError if the file is damaged, or is too small or too large."""
     with blaming(path):
         with path.open("rb") as file:
-            simulated = SIMULATED_MARK.encode() in file.read(1 << 16)
+            simulated = SIMULATED_MARK.encode() in file.read(_HEADER_BYTES)
         with library_errors("photo"):
             image = _decoded(path)
             grey = image.convert("L")
@@ -42,50 +54,52 @@ def read_photo(path: Path) -> Photo:
     return Photo(np.asarray(grey), np.asarray(colour), simulated)
 
 
-def _decoded(path: Path) -> "Image":
-    from PIL import Image, TiffImagePlugin
-
+def _decoded(path: Path) -> Image.Image:
     if path.suffix.lower() in (".nef", ".dng"):
-        return _developed(path)
+        return _decoded_raw(path)
     with Image.open(path, formats=["JPEG", "PNG", "TIFF"]) as image:
-        if isinstance(image, TiffImagePlugin.TiffImageFile) and (
-            image.tag_v2.get(_SUBFILE_TYPE) == _REDUCED or _DNG_VERSION in image.tag_v2
-        ):
-            return _developed(path)  # a renamed raw file, of which Pillow sees only the thumbnail
-        step = _step(*image.size)
-        image.draft(None, (image.width // step, image.height // step))
+        if _is_renamed_raw(image):
+            return _decoded_raw(path)
+        factor = _reduction(*image.size)
+        image.draft(None, (image.width // factor, image.height // factor))
         image.load()
         if image.mode.startswith("I;16"):
             return _reduced(Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)))
         return _reduced(image if image.mode in ("L", "RGB") else image.convert("RGB"))
 
 
-def _developed(path: Path) -> "Image":
-    import rawpy
-    from PIL import Image
+def _is_renamed_raw(image: Image.Image) -> bool:
+    """Raw files have the layout of a TIFF, in which Pillow would see only the thumbnail."""
+    if not isinstance(image, TiffImagePlugin.TiffImageFile):
+        return False
+    tags = image.tag_v2
+    return tags.get(_SUBFILE_TYPE_TAG) == _THUMBNAIL_SUBFILE or _DNG_VERSION_TAG in tags
 
+
+def _decoded_raw(path: Path) -> Image.Image:
     with path.open("rb") as file, rawpy.imread(file) as raw:
         rgb = raw.postprocess(
-            half_size=_step(raw.sizes.width, raw.sizes.height) > 1,
+            half_size=_reduction(raw.sizes.width, raw.sizes.height) > 1,
             demosaic_algorithm=rawpy.DemosaicAlgorithm.PPG,
             use_camera_wb=True,
             no_auto_bright=True,
             adjust_maximum_thr=0,
-            gamma=(2.4, 12.92),
+            gamma=(2.4, 12.92),  # sRGB
             user_flip=0,
         )
     return _reduced(Image.fromarray(rgb.squeeze()))
 
 
-def _reduced(image: "Image") -> "Image":
-    step = _step(*image.size)
-    return image.reduce(step) if step > 1 else image
+def _reduced(image: Image.Image) -> Image.Image:
+    factor = _reduction(*image.size)
+    return image.reduce(factor) if factor > 1 else image
 
 
-def _step(width: int, height: int) -> int:
-    if width * height > MOST_PIXELS or min(width, height) < 64:
+def _reduction(width: int, height: int) -> int:
+    """The factor by which a photo of that size is made smaller."""
+    if width * height > MOST_PIXELS or min(width, height) < _LEAST_SIDE_PX:
         raise InputError(
-            f"has {width} × {height} pixels; a photo needs 64 a side, "
-            f"and may have {MOST_PIXELS // 10**6} MP"
+            f"has {width} × {height} pixels; a photo needs at least {_LEAST_SIDE_PX} on each side, "
+            f"and may have at most {MOST_PIXELS // 10**6} megapixels"
         )
-    return next(step for step in (1, 2, 4) if width * height <= _WORKING_PIXELS * step**2)
+    return next(n for n in (1, 2, 4) if width * height <= _MOST_WORKING_PIXELS * n**2)

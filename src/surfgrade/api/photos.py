@@ -1,33 +1,50 @@
 """The mat, and heaps from photos."""
 
-import shutil
-import tempfile
-from pathlib import Path
+from __future__ import annotations
 
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from surfgrade.analysis.cores import cores
 from surfgrade.analysis.documents import save_json
 from surfgrade.analysis.errors import InputError, blaming
 from surfgrade.analysis.formats import write_surface, writer_for
-from surfgrade.analysis.measurement import cores
 from surfgrade.analysis.photos.mat import Mat, load_mat, standard_mat
-from surfgrade.analysis.photos.photo_sets import mat_file_in, photos_in
+from surfgrade.analysis.photos.photo_sets import mat_for, other_pictures_in, photos_in
 from surfgrade.analysis.photos.reconstruction import Reconstruction, reconstruct_photos
+from surfgrade.analysis.sample_input import BUILT_IN_ENGINE
 from surfgrade.api.files import Name
+from surfgrade.lazy import lazy_module
 from surfgrade.progress import tracked
 
+if TYPE_CHECKING:
+    from surfgrade.analysis.photos import mat_sheet
+    from surfgrade.daemon.config import station as station_config
+    from surfgrade.daemon.jobs import engines
+else:
+    mat_sheet = lazy_module("surfgrade.analysis.photos.mat_sheet")
+    station_config = lazy_module("surfgrade.daemon.config.station")
+    engines = lazy_module("surfgrade.daemon.jobs.engines")
 
-def mat(out: Name, *, paper: str = "a4") -> Path:
-    """Writes the printable mat as a PDF, and returns the mat.json that it puts beside it."""
-    from surfgrade.analysis.photos.mat_sheet import write_sheet
 
+def mat(out: Name, *, paper: str = "a4", bars_mm: tuple[float, float] | None = None) -> Path:
+    """Write the printable mat as a PDF, and return the mat.json that is put beside it.
+
+    `bars_mm` are the measured lengths of the x and y bars on your print. Without them, lengths
+    that the mat.json already holds are kept.
+    """
     out = Path(out)
-    layout = out.with_name("mat.json")
     if out.suffix.lower() != ".pdf":
         raise InputError(f"{out}: the mat is written as .pdf")
-    if layout.exists() and load_mat(layout) != standard_mat():
-        raise InputError(f"{layout}: describes another mat, and is left as it is")
-    write_sheet(out, paper)
-    save_json(layout, standard_mat())
-    return layout
+    layout_file = out.with_name("mat.json")
+    layout = load_mat(layout_file) if layout_file.exists() else standard_mat()
+    if not layout.is_standard:
+        raise InputError(f"{layout_file}: describes another mat, and is left as it is")
+    layout = layout.with_bars(bars_mm)
+    mat_sheet.write_sheet(out, paper)
+    save_json(layout_file, layout)
+    return layout_file
 
 
 def reconstruct(
@@ -35,56 +52,60 @@ def reconstruct(
     out: Name | None = None,
     *,
     mat: Name | Mat | None = None,
-    engine: str = "builtin",
+    bars_mm: tuple[float, float] | None = None,
+    engine: str = BUILT_IN_ENGINE,
     config: Name = "station.toml",
     threads: int | None = None,
     progress: bool = False,
 ) -> Reconstruction:
-    """The heap in a folder of photos; `out` is a .ply mesh, or a .x3p, .sdf or .datx height map.
+    """Make the surface of the heap in a folder of photos.
 
-    The mat is by default the folder's mat.json, or else the standard one. The engine
-    `realitycapture` is run as the [realitycapture] table of `config` says.
+    `out` is a .ply mesh, or a .x3p, .sdf or .datx height map. The mat is by default the folder's
+    mat.json, or else the standard one. `bars_mm` are the measured lengths of the standard mat's x
+    and y bars. An engine other than the built-in one is run as its table in `config` says.
     """
-    folder, is_mesh = Path(photos), Path(out or "").suffix.lower() == ".ply"
-    if engine not in ("builtin", "realitycapture"):
-        raise InputError(f"no engine {engine!r}: use builtin or realitycapture")
-    if out and not is_mesh:
-        try:
-            writer_for(Path(out), is_mesh=False)
-        except InputError as error:
-            raise InputError(f"{error}, and a mesh as .ply") from error
+    folder = Path(photos)
+    threads = threads or cores()
+    if engine != BUILT_IN_ENGINE:
+        engines.engine_kind(engine)  # refuses an unknown name
+    if out and not _is_mesh_file(out):
+        _check_height_map_ending(Path(out))
     with blaming(folder):
         files = photos_in(folder)
-        mat = mat or mat_file_in(folder) or standard_mat()
-        layout = mat if isinstance(mat, Mat) else load_mat(Path(mat))
-        if engine == "builtin":
+        layout = mat_for(folder, mat, bars_mm)
+        if engine == BUILT_IN_ENGINE:
             made = reconstruct_photos(
                 files,
                 layout,
-                threads or cores(),
+                threads,
                 track=lambda pending: tracked(pending, len(files), "Reading photos", progress),
             )
         else:
-            made = _by_realitycapture(files, layout, Path(config))
+            made = _by_other_engine(engine, Path(config), files, layout, threads)
+        made = replace(made, dropped=other_pictures_in(folder) | made.dropped)
     if out:
-        write_surface(Path(out), made.mesh if is_mesh else made.surface)
+        write_surface(Path(out), made.mesh if _is_mesh_file(out) else made.surface)
     return made
 
 
-def _by_realitycapture(files: list[Path], layout: Mat, config: Path) -> Reconstruction:
-    from surfgrade.daemon.config.station import load_config
-    from surfgrade.daemon.jobs.realitycapture import bridged, check_mat
-    from surfgrade.drivers.devices import DeviceError
+def _is_mesh_file(out: Name) -> bool:
+    return Path(out).suffix.lower() == ".ply"
 
-    check_mat(layout)
-    if not (program := load_config(config).realitycapture):
-        raise InputError(f"{config} has no [realitycapture] table that names the program")
-    with tempfile.TemporaryDirectory(prefix="surfgrade-") as scratch:
-        (copies := Path(scratch, "photos")).mkdir()
-        for number, file in enumerate(files):
-            shutil.copyfile(file, copies / f"{number:03d}{file.suffix.lower()}")
-        try:
-            mesh = bridged(program, copies, layout)
-        except DeviceError as error:
-            raise InputError(str(error)) from error
-    return Reconstruction.of_mesh(mesh, [file.name for file in files])
+
+def _check_height_map_ending(out: Path) -> None:
+    try:
+        writer_for(out, is_mesh=False)
+    except InputError as error:
+        raise InputError(f"{error}, and a mesh as .ply") from error
+
+
+def _by_other_engine(
+    name: str, config_file: Path, files: list[Path], layout: Mat, threads: int
+) -> Reconstruction:
+    with blaming(config_file):
+        engine = engines.create_engine(name, station_config.load_config(config_file))
+    made = engine.reconstruct(files, layout, threads)
+    if isinstance(made, Reconstruction):
+        return made
+    views = [file.name for file in files]
+    return Reconstruction.of_mesh(made, views, layout.scale(simulated=made.simulated))

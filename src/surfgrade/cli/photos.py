@@ -1,66 +1,101 @@
 """The commands for the mat and for photos."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from surfgrade.cli.options import MatFile, check_outputs
 from surfgrade.cli.output import Json, emit, say
+from surfgrade.lazy import lazy_module
+
+if TYPE_CHECKING:
+    from surfgrade.analysis.photos import mat as mats
+    from surfgrade.analysis.photos.reconstruction import Reconstruction
+    from surfgrade.api import files
+    from surfgrade.api import photos as photos_api
+else:
+    mats = lazy_module("surfgrade.analysis.photos.mat")
+    files = lazy_module("surfgrade.api.files")
+    photos_api = lazy_module("surfgrade.api.photos")
+
+UNMEASURED_NOTE = (
+    "Nobody has measured this print of the mat, so it gives no volume or density. "
+    "Measure its two bars, and give their lengths with --bars-mm X Y."
+)
+
+Bars = Annotated[
+    tuple[float, float] | None,
+    typer.Option(metavar="X Y", help="The measured lengths of the two bars on the printed mat."),
+]
+_Pdf = Annotated[Path, typer.Option(help="The PDF. mat.json is put beside it.")]
+_Config = Annotated[Path, typer.Option(help="For RealityCapture: the file with its table.")]
 
 
 def mat(
-    out: Annotated[Path, typer.Option(help="The PDF. mat.json is put beside it.")] = Path(
-        "mat.pdf"
-    ),
+    out: _Pdf = Path("mat.pdf"),
     paper: Annotated[Literal["a4", "letter"], typer.Option(case_sensitive=False)] = "a4",
+    bars_mm: Bars = None,
     as_json: Json = False,
 ) -> None:
-    """Write the turntable mat, to be printed at 100%."""
-    from surfgrade import api
-
-    layout = api.mat(out, paper=paper)
+    """Write the turntable mat for printing, or record the measured size of your print."""
+    layout_file = photos_api.mat(out, paper=paper, bars_mm=bars_mm)
+    bars_mm = mats.load_mat(layout_file).bars_mm
     if as_json:
-        emit({"file": str(out), "layout": str(layout), "paper": paper})
+        emit({"file": str(out), "layout": str(layout_file), "paper": paper, "bars_mm": bars_mm})
+        return
+    say(f"Wrote {out} and {layout_file}.")
+    if bars_mm:
+        say(
+            f"{layout_file} describes the print whose bars measure {bars_mm[0]:g} mm (x) and "
+            f"{bars_mm[1]:g} mm (y). If you print the mat again, measure the new print too."
+        )
     else:
-        say(f"wrote {out} and {layout}: print at 100%, and measure the bar")
+        say("Print at 100%, measure both bars, and run this again with --bars-mm X Y.")
 
 
 def reconstruct(
     photos: Annotated[Path, typer.Argument(help="A folder of photos of one heap.", readable=False)],
     out: Annotated[Path, typer.Option(help="A mesh (.ply) or a height map (.x3p, .sdf, .datx).")],
     mat: MatFile = None,
-    engine: Literal["builtin", "realitycapture"] = "builtin",
-    config: Annotated[
-        Path, typer.Option(help="For RealityCapture: the file with its table.")
-    ] = Path("station.toml"),
+    bars_mm: Bars = None,
+    engine: Annotated[str, typer.Option(help="builtin or realitycapture.")] = "builtin",
+    config: _Config = Path("station.toml"),
     as_json: Json = False,
 ) -> None:
     """Turn photos of a heap on its mat into a surface, in mm."""
-    import numpy as np
-
-    from surfgrade import api
-    from surfgrade.api.files import shown
-
     check_outputs([photos], out)
-    made = api.reconstruct(photos, out, mat=mat, engine=engine, config=config, progress=True)
-    surface = made.surface
-    height_mm = float(np.nanmax(surface.heights_um)) / 1e3
-    if as_json:
-        cameras = made.cameras and {
-            "lens": made.cameras.lens.tolist(),
-            "poses": made.cameras.poses.tolist(),
-        }
-        emit(
-            {"file": shown(out), "photos": shown(photos), "engine": engine}
-            | {"shape": surface.heights_um.shape, "pitch_um": surface.pitch_um}
-            | {"height_mm": height_mm, "simulated": surface.simulated, "cameras": cameras}
-            | {name: getattr(made, name) for name in ("views", "dropped", "marker_miss_px")}
-        )
-        return
-    say(
-        f"{out}: a heap {height_mm:.1f} mm high, from {len(made.views)} photos, with a point every "
-        f"{surface.known_pitch_um()[0] / 1e3:.2g} mm{', simulated' * surface.simulated}"
+    made = photos_api.reconstruct(
+        photos, out, mat=mat, bars_mm=bars_mm, engine=engine, config=config, progress=True
     )
-    for name, fault in made.dropped.items():
-        say(f"left out {name}: {fault}")
+    if as_json:
+        names = {"file": files.shown(out), "photos": files.shown(photos), "engine": engine}
+        emit(names | _facts(made))
+        return
+    pitch_mm = made.surface.known_pitch_um()[0] / 1e3
+    simulated = ", simulated" if made.surface.simulated else ""
+    say(
+        f"{out}: a heap {made.height_mm:.1f} mm high, from {len(made.views)} photos, with a point "
+        f"every {pitch_mm:.2g} mm{simulated}"
+    )
+    for name, reason in made.dropped.items():
+        say(f"left out {name}: {reason}")
+    if made.mat_scale and made.mat_scale.source == "unmeasured":
+        say(UNMEASURED_NOTE)
+
+
+def _facts(made: "Reconstruction") -> dict[str, Any]:
+    cameras = None
+    if made.cameras:
+        cameras = {"lens": made.cameras.lens.tolist(), "poses": made.cameras.poses.tolist()}
+    return {
+        "shape": made.surface.heights_um.shape,
+        "pitch_um": made.surface.pitch_um,
+        "height_mm": made.height_mm,
+        "simulated": made.surface.simulated,
+        "cameras": cameras,
+        "views": made.views,
+        "dropped": made.dropped,
+        "marker_miss_px": made.marker_miss_px,
+        "mat_scale": made.mat_scale,
+    }
