@@ -1,39 +1,80 @@
-"""Other makers' formats, through SurfaceTopography, which the `formats` extra installs."""
+"""Other makers' formats, read by SurfaceTopography, which the `formats` extra installs."""
 
 from contextlib import closing
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from surfgrade.analysis.errors import InputError, UnknownFormat, library_errors
+from surfgrade.analysis.formats.channels import Channel, choose_height_channel
+from surfgrade.analysis.formats.checks import with_plausible_scale
+from surfgrade.analysis.formats.defaults import Defaults
+from surfgrade.analysis.formats.libraries import silence_libraries
 from surfgrade.analysis.surfaces import HeightMap, check_shape
+from surfgrade.analysis.surfaces.height_map import PROFILE_CAUSE
+from surfgrade.lazy import lazy_module
+
+library_io = lazy_module("SurfaceTopography.IO")
+library_faults = lazy_module("SurfaceTopography.Exceptions")
+library_units = lazy_module("SurfaceTopography.Support.UnitConversion")
 
 
-def read(path: Path) -> HeightMap:
-    try:
-        from SurfaceTopography import IO
-        from SurfaceTopography.Support.UnitConversion import get_unit_conversion_factor
-    except ImportError as error:
+def read(path: Path, defaults: Defaults) -> HeightMap:
+    """Read the height channel with the reader that the file's ending names."""
+    if find_spec("SurfaceTopography") is None:
         raise UnknownFormat(
             f"reading {path.suffix} needs the formats extra: install surfgrade as `.[formats]`"
-        ) from error
+        )
+    silence_libraries()
     ending = path.suffix[1:].lower()
-    name = next((r.format() for r in IO.readers if ending in r.file_extensions()), "sur")
-    with library_errors(name.upper()), closing(IO.open_topography(str(path), name)) as file:
+    name = next(each.format() for each in library_io.readers if ending in each.file_extensions())
+    with library_errors(name.upper()):
         try:
-            channels = [channel for channel in file.channels if channel.is_height_channel]
-        except ValueError as error:
-            if "unit" not in str(error):
-                raise
-            raise InputError(f"its values are not lengths: {error}") from error
-        if not channels or not channels[0].unit or not channels[0].physical_sizes:
-            raise InputError("holds no heights with a lateral and a height unit")
-        channel = next((c for c in channels if c.index == file.default_channel.index), channels[0])
-        if channel.dim != 2:
-            raise InputError("holds a profile, not an areal height map")
-        check_shape(channel.nb_grid_pts[::-1])
-        topography = file.topography(channel_index=channel.index)
-        unit_um = get_unit_conversion_factor(topography.unit, "µm")
-        heights = np.ma.filled(topography.heights().astype(np.float64), np.nan)
+            with closing(library_io.open_topography(str(path), name)) as file:
+                return with_plausible_scale(_height_map(file))
+        except (
+            library_faults.UnsupportedFormatFeature,
+            library_faults.UnsupportedSchema,
+            NotImplementedError,
+            UnicodeError,
+        ) as error:
+            raise UnknownFormat(
+                f"is a kind of {name.upper()} file that we cannot read ({str(error)[:200]}). "
+                "Export it as X3P or SUR"
+            ) from error
+
+
+def _height_map(file: Any) -> HeightMap:
+    try:
+        channels = list(file.channels)
+    except ValueError as error:
+        if "unit" not in str(error):
+            raise
+        raise InputError(f"its values are not lengths: {error}") from error
+    if not any(channel.unit and channel.physical_sizes for channel in channels):
+        raise InputError("holds no heights with a lateral and a height unit")
+    maps = [channel for channel in channels if channel.dim == 2]
+    if not maps:
+        raise InputError(PROFILE_CAUSE)
+    described = [_described(channel) for channel in maps]
+    indices = [channel.index for channel in maps]
+    default = file.default_channel.index
+    chosen = choose_height_channel(described, indices.index(default) if default in indices else 0)
+    check_shape(maps[chosen].nb_grid_pts[::-1])  # the library's arrays are [x, y]
+    topography = file.topography(channel_index=indices[chosen])
+    unit_um = library_units.get_unit_conversion_factor(topography.unit, "µm")
+    heights = np.ma.filled(topography.heights().astype(np.float64), np.nan)
     dx, dy = (float(step * unit_um) for step in topography.pixel_size)
-    return HeightMap(np.ascontiguousarray(heights.T) * unit_um, (dy, dx))
+    heights_um = np.ascontiguousarray(heights.T) * unit_um
+    return HeightMap(heights_um, (dy, dx), channel=described[chosen].name)
+
+
+def _described(channel: Any) -> Channel:
+    name = str(channel.name or "default")
+    is_length = channel.is_height_channel and channel.unit and channel.physical_sizes
+    return Channel(
+        name=None if name.casefold() == "default" else name,  # the library's word for no name
+        other_unit=None if is_length else str(channel.data_unit or ""),
+    )

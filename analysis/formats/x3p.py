@@ -1,6 +1,7 @@
-"""X3P (ISO 25178-72), read through x3pio.
+"""X3P (ISO 25178-72). It is read through the library x3pio, and written here.
 
-Its writer always deflates, which takes half the time of a stitch and saves a tenth of the space.
+The library's writer always compresses, which takes half the time of a stitch and saves only a
+tenth of the space.
 """
 
 import hashlib
@@ -14,7 +15,15 @@ import numpy as np
 import x3pio
 
 from surfgrade.analysis.errors import InputError, UnknownFormat, library_errors
+from surfgrade.analysis.formats.checks import with_plausible_scale
+from surfgrade.analysis.formats.defaults import Defaults
+from surfgrade.analysis.formats.libraries import silence_libraries
+from surfgrade.analysis.formats.marks import NOMINAL_SCALE_MARK, comment_for
 from surfgrade.analysis.surfaces import MAX_POINTS, SIMULATED_MARK, HeightMap, check_shape
+from surfgrade.analysis.surfaces.height_map import PROFILE_CAUSE
+
+_MAX_BYTES_PER_POINT = 64  # enough for heights that are listed as XML text
+_MAX_OTHER_BYTES = 256 << 20
 
 # The first revision's name, which is the only one that most other readers accept.
 _MAIN_XML = """<?xml version="1.0" encoding="UTF-8"?>
@@ -41,70 +50,102 @@ _MAIN_XML = """<?xml version="1.0" encoding="UTF-8"?>
 """
 
 
-def read(path: Path) -> HeightMap:
-    # Editors leave the MD5 sums stale, and the zip's own checksums already catch damage.
+def read(path: Path, defaults: Defaults) -> HeightMap:
+    """Read one layer on a regular grid. The offsets of the axes give the stage position."""
+    silence_libraries()
     with library_errors("X3P"):
-        file = x3pio.read(_vetted(path), verify=False)
+        # Editors leave the MD5 sums stale, and the zip's own checksums already show damage.
+        file = x3pio.read(_prepared(path), verify=False)
+    if isinstance(file, x3pio.PointCloud):
+        raise InputError("holds a point cloud, not an areal height map")
     if not isinstance(file, x3pio.Surface):
-        kind = "point cloud" if isinstance(file, x3pio.PointCloud) else "profile"
-        raise InputError(f"holds a {kind}, not an areal height map")
+        raise InputError(PROFILE_CAUSE)
     if not file.is_regular_grid:
         raise InputError("its points do not lie on a regular grid")
     if len(file.layers) != 1:
         raise InputError(f"holds {len(file.layers)} layers, not one height map")
     steps_um = np.array([file.header.y.increment, file.header.x.increment]) * 1e6
     heights_um = file.layers[0].z * 1e6
-    y, x = file.placement.offset[1::-1] * 1e6 + steps_um * np.subtract(heights_um.shape, 1) / 2
-    return HeightMap(
-        np.flip(heights_um, tuple(np.flatnonzero(steps_um < 0))),
+    offset_um = file.placement.offset[1::-1] * 1e6  # (y, x) of the first point
+    centre_y, centre_x = offset_um + steps_um * np.subtract(heights_um.shape, 1) / 2
+    falling_axes = tuple(np.flatnonzero(steps_um < 0))
+    comment = str(file.metadata.comment) if file.metadata else ""
+    surface = HeightMap(
+        np.flip(heights_um, falling_axes),
         (abs(float(steps_um[0])), abs(float(steps_um[1]))),
-        simulated=bool(file.metadata and file.metadata.comment == SIMULATED_MARK),
-        stage_um=(float(y), float(x)) if file.placement.offset[:2].any() else None,
+        simulated=SIMULATED_MARK in comment,
+        stage_um=(float(centre_y), float(centre_x)) if offset_um.any() else None,
+        nominal_scale=NOMINAL_SCALE_MARK in comment,
     )
+    return with_plausible_scale(surface)
 
 
 def write(path: Path, surface: HeightMap) -> None:
-    (dy, dx), (rows, columns) = surface.known_pitch_um(), surface.heights_um.shape
-    half_um = dy * (rows - 1) / 2, dx * (columns - 1) / 2
-    y, x = np.subtract(surface.stage_um or half_um, half_um) / 1e6
-    size = surface.heights_um.itemsize
-    data = np.multiply(surface.heights_um, 1e-6, dtype=f"<f{size}", order="C").data.cast("B")
-    main = _MAIN_XML.format(
-        **{"dx": dx / 1e6, "dy": dy / 1e6, "x": x, "y": y, "rows": rows, "columns": columns},
-        type="F" if size == 4 else "D",
+    """Write an uncompressed X3P, with the heights in the precision that they have."""
+    dy, dx = surface.known_pitch_um()
+    rows, columns = surface.heights_um.shape
+    centre_um = (dy * (rows - 1) / 2, dx * (columns - 1) / 2)
+    y_offset_m, x_offset_m = np.subtract(surface.stage_um or centre_um, centre_um) / 1e6
+    value_bytes = surface.heights_um.itemsize
+    heights_m = np.multiply(surface.heights_um, 1e-6, dtype=f"<f{value_bytes}", order="C")
+    data = heights_m.data.cast("B")
+    main_xml = _MAIN_XML.format(
+        dx=dx / 1e6,
+        dy=dy / 1e6,
+        x=x_offset_m,
+        y=y_offset_m,
+        rows=rows,
+        columns=columns,
+        type="F" if value_bytes == 4 else "D",
         date=datetime.now(UTC).isoformat(timespec="seconds"),
-        comment=SIMULATED_MARK if surface.simulated else "surfgrade",
+        comment=comment_for(surface),
         md5=hashlib.md5(data, usedforsecurity=False).hexdigest(),
     ).encode()
-    checksum = hashlib.md5(main, usedforsecurity=False).hexdigest()
+    checksum = hashlib.md5(main_xml, usedforsecurity=False).hexdigest()
     with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr("main.xml", main)
+        archive.writestr("main.xml", main_xml)
         archive.writestr("md5checksum.hex", f"{checksum} *main.xml\n")
         archive.writestr("bindata/data.bin", data)
 
 
-def _vetted(path: Path) -> Path | io.BytesIO:
-    """Within the size limit, and with the root element's name that the library insists on."""
+def _prepared(path: Path) -> Path | io.BytesIO:
+    """Check the file's size. If the library would refuse its main.xml, return a corrected copy."""
     with zipfile.ZipFile(path) as archive:
         members = archive.infolist()
-        main = next((m for m in members if m.filename.rpartition("/")[2] == "main.xml"), None)
+        main = next((each for each in members if Path(each.filename).name == "main.xml"), None)
         if main is None:
-            raise UnknownFormat("unknown format: a zip archive, but without X3P's main.xml")
+            raise UnknownFormat(
+                "unknown format: a zip archive, but without X3P's main.xml. "
+                "If it is a workbook of heights, save it as CSV"
+            )
         with archive.open(main) as xml:
             head = xml.read(1 << 20)
-        sizes = [re.search(rb"<Size%b>\s*(\d{1,18})" % axis, head) for axis in (b"Y", b"X")]
-        points = MAX_POINTS // 64
-        if sizes[0] and sizes[1]:
-            check_shape(shape := (int(sizes[0][1]), int(sizes[1][1])))
-            points = shape[0] * shape[1]
-        if sum(member.file_size for member in members) > 64 * points + (256 << 20):
-            raise InputError("unpacks to far more than its heights need")
-        if b"<ISO5436>" not in head:
+        _check_size(head, sum(member.file_size for member in members))
+        if _corrected(head) == head:
             return path
-        with zipfile.ZipFile(mended := io.BytesIO(), "w") as copy:
+        buffer = io.BytesIO()
+        with zipfile.ZipFile(buffer, "w") as copy:
             for member in members:
                 data = archive.read(member)
-                data = data.replace(b"ISO5436>", b"ISO5436_2>") if member is main else data
-                copy.writestr(member.filename, data)
-    mended.seek(0)
-    return mended
+                copy.writestr(member.filename, _corrected(data) if member is main else data)
+    buffer.seek(0)
+    return buffer
+
+
+def _corrected(xml: bytes) -> bytes:
+    """Some instruments give the root element another name, or write Latin-1 text as UTF-8."""
+    if b"\0" in xml:  # UTF-16
+        return xml
+    valid = xml.decode(errors="replace").encode()
+    return re.sub(rb"(</?)ISO5436>", rb"\1ISO5436_2>", valid)
+
+
+def _check_size(xml: bytes, unpacked_bytes: int) -> None:
+    rows = re.search(rb"<SizeY>\s*(\d{1,18})", xml)
+    columns = re.search(rb"<SizeX>\s*(\d{1,18})", xml)
+    points = MAX_POINTS // _MAX_BYTES_PER_POINT
+    if rows and columns:
+        check_shape((int(rows[1]), int(columns[1])))
+        points = int(rows[1]) * int(columns[1])
+    if unpacked_bytes > _MAX_BYTES_PER_POINT * points + _MAX_OTHER_BYTES:
+        raise InputError("unpacks to far more than its heights need")
