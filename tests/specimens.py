@@ -5,6 +5,12 @@ import struct
 import numpy as np
 
 UM_PER_COUNT = 0.5 * 0.625 / 32768
+# Whole periods of two cosines, each symmetric about the middle: no mean, and no slope to remove.
+WAVE_UM = np.add.outer(
+    0.2 * np.cos(2 * np.pi * (np.arange(12) + 0.5) / 12),
+    0.5 * np.cos(2 * np.pi * (np.arange(16) + 0.5) / 8),
+)
+WAVE_SQ_UM = np.sqrt((0.2**2 + 0.5**2) / 2)
 CUBE_VERTICES = [(x, y, z) for x in (0, 1) for y in (0, 1) for z in (0, 1)]
 CUBE_FACES = [(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)]
 

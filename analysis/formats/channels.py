@@ -44,7 +44,7 @@ def is_channel_name(text: str) -> bool:
 def choose_height_channel(channels: Sequence[Channel], default: int | None = None) -> int:
     """Return the index of the first channel that is named as heights, or of the only possible one.
 
-    If several channels could be the heights, the format's `default` decides, or the file is refused.
+    If several could be the heights, the format's `default` decides, or the file is refused.
     """
     lengths = [index for index, channel in enumerate(channels) if channel.other_unit is None]
     names = {index: _as_words(channels[index].name or "") for index in lengths}

@@ -5,8 +5,7 @@ import numpy as np
 from surfgrade.analysis.errors import InputError, UnfinishedFile
 from surfgrade.analysis.surfaces import HeightMap
 
-_MAX_PITCH_UM = 10_000
-_MAX_SIDE_UM = 5e6
+_MAX_SIDE_UM = 6e6
 _MAX_HEIGHT_RANGE_IN_SIDES = 10
 _ADVICE = "Its units may be stored or read wrongly: export it again in another format"
 
@@ -26,7 +25,7 @@ def with_plausible_scale(surface: HeightMap) -> HeightMap:
         return surface
     pitch_um = max(surface.pitch_um)
     side_um = float(np.multiply(surface.heights_um.shape, surface.pitch_um).max())
-    if pitch_um > _MAX_PITCH_UM or side_um > _MAX_SIDE_UM:
+    if side_um > _MAX_SIDE_UM:
         raise InputError(
             f"a pitch of {pitch_um:.6g} µm, for a field {side_um / 1e3:.4g} mm wide, "
             f"is not plausible. {_ADVICE}"

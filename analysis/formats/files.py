@@ -21,7 +21,7 @@ else:
 
 
 def read_surface(path: Path, pitch_um: float | None = None, unit: str | None = None) -> Surface:
-    """Read a height map or mesh. `pitch_um` and `unit` fill in only what the file does not state."""
+    """Read a height map or mesh. `pitch_um` and `unit` fill in what the file does not state."""
     defaults = Defaults(unit_um=micrometres_per(unit) if unit else None, pitch_um=pitch_um)
     # Files mark missing points with signalling NaNs and huge values, which NumPy would warn of.
     with blaming(path), np.errstate(all="ignore"):

@@ -6,20 +6,25 @@ from pathlib import Path
 import numpy as np
 
 from surfgrade.analysis.errors import InputError, UnfinishedFile, UnknownFormat
-from surfgrade.analysis.formats.polygons import fans
+from surfgrade.analysis.formats.defaults import Defaults
+from surfgrade.analysis.formats.polygons import triangulate
 from surfgrade.analysis.surfaces import MAX_TRIANGLES, Mesh
 
-_VERTEX, _FACE = (re.compile(rb"\n[ \t]*%b[ \t]([^\n#]*)" % key) for key in (b"v", b"f"))
+_VERTEX = re.compile(rb"\n[ \t]*v[ \t]([^\n#]*)")
+_FACE = re.compile(rb"\n[ \t]*f[ \t]([^\n#]*)")
+_MAX_BYTES_PER_TRIANGLE = 100
 
 
-def read(path: Path) -> Mesh:
-    if path.stat().st_size > 100 * MAX_TRIANGLES:
+def read(path: Path, defaults: Defaults) -> Mesh:
+    """Read the vertices and faces. Normals, textures and materials are not needed."""
+    if path.stat().st_size > _MAX_BYTES_PER_TRIANGLE * MAX_TRIANGLES:
         raise InputError(f"is too large for the limit of {MAX_TRIANGLES} triangles")
     text = b"\n" + path.read_bytes().removeprefix(b"\xef\xbb\xbf")
     if text.endswith(b"\0"):
         raise UnfinishedFile("unfinished: the file ends in zeros, as a cut copy does")
-    text = text.replace(b"\r\n", b"\n").replace(b"\\\n", b" ")
-    points, faces = _VERTEX.findall(text), _FACE.findall(text)
+    text = text.replace(b"\r\n", b"\n").replace(b"\\\n", b" ")  # a backslash continues a line
+    points = _VERTEX.findall(text)
+    faces = _FACE.findall(text)
     if not points:
         raise UnknownFormat("unknown format: named .obj, but it has no vertices")
     if not faces:
@@ -27,20 +32,33 @@ def read(path: Path) -> Mesh:
     try:
         vertices = np.loadtxt(points, usecols=(0, 1, 2), ndmin=2, encoding="latin-1")
         corners = np.array([len(face.split()) for face in faces])
+        # A corner is "vertex/texture/normal", and only its first part is needed.
         indices = np.array(re.sub(rb"/\S*", b"", b" ".join(faces)).split(), np.int32)
         if len(vertices) != len(points) or len(indices) != corners.sum():
             raise ValueError("a vertex or an index is blank")
     except (ValueError, OverflowError) as error:
         raise UnfinishedFile(f"truncated or damaged OBJ: {error}") from error
-    if (indices < 0).any():  # these count back from the vertex read last
-        v, f = ([found.start() for found in kind.finditer(text)] for kind in (_VERTEX, _FACE))
-        indices += (indices < 0) * np.repeat(np.searchsorted(v, f) + 1, corners)
-    triangles = fans(indices - 1, np.cumsum(corners) - corners, corners, 1)
-    # OBJ has no end mark. A cut leaves half a line, and vertices whose faces never came.
-    last_line = text[text.rindex(b"\n") + 1 :].strip()
-    if last_line and not last_line.startswith(b"#"):
-        styles = {corner.count(b"/") for corner in last_line.split()[1:]}
-        is_face = last_line.startswith(b"f") and len(styles) == 1
-        if not is_face or len(np.unique(triangles)) < 0.995 * len(vertices):
-            raise UnfinishedFile("truncated: the OBJ file ends in the middle of a line")
-    return Mesh(vertices, triangles)
+    is_relative = indices < 0  # such an index counts back from the vertex that was read last
+    if is_relative.any():
+        vertices_before = np.repeat(_vertices_before_each_face(text), corners)
+        indices[is_relative] += vertices_before[is_relative] + 1
+    triangles = triangulate(indices - 1, np.cumsum(corners) - corners, corners, stride=1)
+    mesh = Mesh(vertices, triangles)
+    _refuse_cut_line(text[text.rindex(b"\n") + 1 :].strip(), mesh)
+    return mesh
+
+
+def _vertices_before_each_face(text: bytes) -> np.ndarray:
+    vertex_positions = [found.start() for found in _VERTEX.finditer(text)]
+    face_positions = [found.start() for found in _FACE.finditer(text)]
+    return np.searchsorted(vertex_positions, face_positions)
+
+
+def _refuse_cut_line(unended_line: bytes, mesh: Mesh) -> None:
+    """OBJ has no end mark. A cut leaves half a line, and vertices that no face uses."""
+    if not unended_line or unended_line.startswith(b"#"):
+        return
+    corner_styles = {corner.count(b"/") for corner in unended_line.split()[1:]}
+    is_whole_face = unended_line.startswith(b"f") and len(corner_styles) == 1
+    if not is_whole_face or len(np.unique(mesh.triangles)) < 0.995 * len(mesh.vertices):
+        raise UnfinishedFile("truncated: the OBJ file ends in the middle of a line")

@@ -59,7 +59,7 @@ FORMATS = (
         written_as="sdf",
     ),
     Format(
-        module="hdf5_process",
+        module="datx",
         states_length=True,
         signature=rb"\x89HDF\r\n",
         written_as="datx",
@@ -87,7 +87,9 @@ FORMATS = (
         endings="001 002 003 004 005 al3d apx bcr bcrf cur ezd frt ibw jpk lext mdt mi mnt nc nid "
         "oir opd opdx os3d plu plux poir qep spm stp tom top vk3 vk4 vk6 vk7 zmg zon",
     ),
-    Format(module="ply", states_length=True, signature=rb"ply\r?\n", is_mesh=True, written_as="ply"),
+    Format(
+        module="ply", states_length=True, signature=rb"ply\r?\n", is_mesh=True, written_as="ply"
+    ),
     Format(module="obj", states_length=False, endings="obj", is_mesh=True),
     Format(module="open3d_meshes", states_length=True, endings="stl glb", is_mesh=True),
 )

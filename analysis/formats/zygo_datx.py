@@ -1,4 +1,8 @@
-"""Zygo Mx .datx: HDF5 with a table of links that leads to the surface. It has no public spec."""
+"""The layout of a Zygo Mx .datx file, which has no public specification.
+
+It is an HDF5 file. Its table /MetaData has rows of source, link and destination, which lead from
+"Root" to the dataset of heights and to the group that holds the instrument's settings.
+"""
 
 import math
 from collections.abc import Callable, Mapping
@@ -10,38 +14,57 @@ import h5py
 import numpy as np
 
 from surfgrade.analysis.errors import InputError, UnfinishedFile, library_errors
-from surfgrade.analysis.formats.zygo import fringe_um, refuse_zero_tail
+from surfgrade.analysis.formats.marks import NOMINAL_SCALE_MARK, comment_for
+from surfgrade.analysis.formats.zygo import fringe_height_um, refuse_zero_last_row
 from surfgrade.analysis.surfaces import SIMULATED_MARK, HeightMap, check_shape
 
 _MICROMETRES = {"NanoMeters": 1e-3, "MicroMeters": 1.0, "MilliMeters": 1e3, "Meters": 1e6}
 _SETTING = "Data Context.Data Attributes."
 _NO_DATA = np.finfo(np.float64).max
+_TOP_GROUPS = {"MetaData", "Data", "Attributes", "Measurement"}
 
 
 def read_directly(path: Path, restrained: Callable[[], AbstractContextManager[None]]) -> HeightMap:
-    """For hdf5_process, which restrains everything but the reading of the heights themselves."""
+    """Read a file in this process. Only `hdf5_process` should call this.
+
+    `restrained` limits time and memory while everything but the heights themselves is read.
+    """
     with library_errors(".datx"), ExitStack() as stack:
         with restrained():
             file = stack.enter_context(h5py.File(path, "r", locking=False))
             links = _links(file)
             measurement = links.get(("Root", "Measurement"), "")
-            dataset = _surface(file, links.get((links.get((measurement, "Surface"), ""), "Path")))
+            surface_id = links.get((measurement, "Surface"), "")
+            dataset = _surface(file, links.get((surface_id, "Path")))
             settings = _settings(file, links.get((measurement, "Attributes")))
-            scale_um, pitch_um = _height_scale_um(dataset.attrs), _pitch_um(dataset.attrs)
-            no_data, stage_um = _first(dataset.attrs, "No Data", _NO_DATA), _stage_um(settings)
-            simulated = _first(settings, _SETTING + "System Type") == SIMULATED_MARK
+            scale_um = _height_scale_um(dataset.attrs)
+            pitch_um = _pitch_um(dataset.attrs)
+            no_data = _first(dataset.attrs, "No Data", _NO_DATA)
+            stage_um = _stage_um(settings)
+            system = str(_first(settings, _SETTING + "System Type"))
         heights = dataset.astype(np.float64)[()]
-        refuse_zero_tail(heights)
+        refuse_zero_last_row(heights)
         heights[(heights >= no_data) | np.isinf(heights)] = np.nan
         with np.errstate(over="raise"):
             heights *= scale_um
-        return HeightMap(heights, pitch_um, bool(simulated), stage_um)
+        return HeightMap(
+            heights,
+            pitch_um,
+            simulated=SIMULATED_MARK in system,
+            stage_um=stage_um,
+            nominal_scale=NOMINAL_SCALE_MARK in system,
+        )
 
 
 def write(path: Path, surface: HeightMap) -> None:
-    """The parts of Mx's layout that `read` and other open readers use; Mx itself may want more."""
-    converter = [("Category", h5py.string_dtype()), ("BaseUnit", h5py.string_dtype())]
-    converter.append(("Parameters", h5py.vlen_dtype(np.float64)))
+    """Write the parts of Mx's layout that open readers use. Mx itself may need more."""
+    text = h5py.string_dtype()
+    link_type = [("Source", text), ("Link", text), ("Destination", text)]
+    converter_type = [
+        ("Category", text),
+        ("BaseUnit", text),
+        ("Parameters", h5py.vlen_dtype(np.float64)),
+    ]
     links = [
         ("Root", "Measurement", "{1}"),
         ("{1}", "Attributes", "/Attributes/{2}"),
@@ -49,24 +72,27 @@ def write(path: Path, surface: HeightMap) -> None:
         ("{3}", "Path", "/Data/Surface/{3}"),
     ]
     with h5py.File(path, "w") as file:
-        columns = [(name, h5py.string_dtype()) for name in ("Source", "Link", "Destination")]
-        file["MetaData"] = np.array(links, columns)
-        nanometres = np.nan_to_num(surface.heights_um * np.float64(1e3), copy=False, nan=_NO_DATA)
-        attributes = file.create_dataset("/Data/Surface/{3}", data=nanometres).attrs
-        attributes["No Data"], attributes["Unit"] = [_NO_DATA], ["NanoMeters"]
+        file["MetaData"] = np.array(links, link_type)
+        heights_nm = np.nan_to_num(surface.heights_um * np.float64(1e3), copy=False, nan=_NO_DATA)
+        attributes = file.create_dataset("/Data/Surface/{3}", data=heights_nm).attrs
+        attributes["No Data"] = [_NO_DATA]
+        attributes["Unit"] = ["NanoMeters"]
         for axis, step_um in zip("YX", surface.pitch_um or (0, 0), strict=True):
-            lateral = ("LateralCat", "Pixels", np.array([0, step_um / 1e6, 0, 0]))
-            attributes[f"{axis} Converter"] = np.array([lateral], converter)
+            converter = ("LateralCat", "Pixels", np.array([0, step_um / 1e6, 0, 0]))
+            attributes[f"{axis} Converter"] = np.array([converter], converter_type)
         settings = file.create_group("/Attributes/{2}").attrs
-        settings[_SETTING + "System Type"] = [SIMULATED_MARK if surface.simulated else "surfgrade"]
+        settings[_SETTING + "System Type"] = [comment_for(surface)]
         for axis, position_um in zip("YX", surface.stage_um or (), strict=False):
             settings[f"{_SETTING}Stage {axis}:Value"] = [position_um / 1e3]
             settings[f"{_SETTING}Stage {axis}:Unit"] = ["MilliMeters"]
 
 
 def _surface(file: h5py.File, location: str | None) -> h5py.Dataset:
+    """Return the dataset at the location that the links give, or else the only surface."""
     if location is None:
         names = list(file.get("Data/Surface", ()))
+        if not names and set(file) <= _TOP_GROUPS:
+            raise UnfinishedFile("unfinished, or saved without its heights: it has no surface")
         if len(names) != 1:
             raise InputError(f"is HDF5, but not a Zygo .datx with one surface: it has {len(names)}")
         location = f"Data/Surface/{names[0]}"
@@ -76,14 +102,17 @@ def _surface(file: h5py.File, location: str | None) -> h5py.Dataset:
         raise InputError("its heights are stored in another file")
     if dataset.dtype.kind not in "fi":
         raise InputError(f"its surface holds {dataset.dtype}, not heights")
-    chunks = math.prod(
-        -(-n // c) for n, c in zip(dataset.shape, dataset.chunks or (), strict=False)
-    )
-    if not dataset.id.get_storage_size() or (
-        dataset.chunks and dataset.id.get_num_chunks() < chunks
-    ):
+    if not _is_stored_whole(dataset):
         raise UnfinishedFile("unfinished: some of its heights were never written")
     return dataset
+
+
+def _is_stored_whole(dataset: h5py.Dataset) -> bool:
+    """HDF5 returns a fill value, without an error, for the parts that were never written."""
+    if not dataset.chunks:
+        return bool(dataset.id.get_storage_size())
+    chunks = np.ceil(np.divide(dataset.shape, dataset.chunks)).prod()
+    return bool(dataset.id.get_num_chunks() >= chunks)
 
 
 def _settings(file: h5py.File, location: str | None) -> Mapping[str, Any]:
@@ -101,9 +130,11 @@ def _links(file: h5py.File) -> dict[tuple[str, str], str]:
 
 def _height_scale_um(attributes: Mapping[str, Any]) -> float:
     unit = _first(attributes, "Unit")
+    if unit is None:
+        raise UnfinishedFile("unfinished: its heights have no unit yet")
     if unit == "Fringes":
         names = ("Interferometric Scale Factor", "Wavelength", "Obliquity Factor")
-        return fringe_um(*(float(_first(attributes, name, math.nan)) for name in names))
+        return fringe_height_um(*(float(_first(attributes, name, math.nan)) for name in names))
     if unit not in _MICROMETRES:
         raise InputError(f"its heights are in an unknown unit, {unit!r}")
     return _MICROMETRES[unit]

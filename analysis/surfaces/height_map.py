@@ -24,6 +24,7 @@ class HeightMap:
     simulated: bool = False
     stage_um: tuple[float, float] | None = None  # (y, x) of the field's centre
     channel: str | None = None  # the file's own name for these heights, if it has one
+    nominal_scale: bool = False  # if the scale comes from a printed mat that nobody measured
 
     def __post_init__(self) -> None:
         check_shape(self.heights_um.shape)

@@ -20,6 +20,7 @@ class Mesh:
     triangles: NDArray[np.int32]  # [m, 3]: indices into the vertices
     unit_mm: float | None = None  # length of one coordinate unit; None if the scale is unknown
     simulated: bool = False
+    nominal_scale: bool = False  # if the scale comes from a printed mat that nobody measured
 
     def __post_init__(self) -> None:
         if np.ma.isMaskedArray(self.vertices) or np.ma.isMaskedArray(self.triangles):

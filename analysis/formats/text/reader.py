@@ -36,7 +36,7 @@ class _Table:
 
 
 def read(path: Path, defaults: Defaults) -> HeightMap:
-    """Read a grid of heights, or a list of points, with the unit and pitch that its header states."""
+    """Read a grid of heights, or a list of points, with the scale that its header states."""
     sections = _without_remarks(find_sections(read_lines(path)))
     if len(sections) > _MAX_SECTIONS:
         raise InputError(f"has lines of text in {len(sections)} places among its numbers")

@@ -80,10 +80,10 @@ _KEYS = {
     (Topic.AXIS, "z"): "heights value values heightvalues heightdata werte",
 }
 _AXES = {
-    **{name: "xy" for name in ("xy", "xandy", "lateral")},
-    **{name: "x" for name in ("xaxis", "x", "horizontal", "水平")},
-    **{name: "y" for name in ("yaxis", "y", "vertical", "垂直")},
-    **{name: "z" for name in ("zaxis", "z", "height", "values", "value", "data", "axial")},
+    **dict.fromkeys(("xy", "xandy", "lateral"), "xy"),
+    **dict.fromkeys(("xaxis", "x", "horizontal", "水平"), "x"),
+    **dict.fromkeys(("yaxis", "y", "vertical", "垂直"), "y"),
+    **dict.fromkeys(("zaxis", "z", "height", "values", "value", "data", "axial"), "z"),
 }
 _ABOUT_SOMETHING_ELSE = re.compile(
     r"wavelength|objective|lens|stylus|radius|aperture|offset|origin|corner|cent(er|re)|start"
@@ -118,7 +118,7 @@ def meaning_of(key: str) -> Meaning | None:
             if rest not in _MEANINGS or _MEANINGS[rest].axes:
                 continue
             topic = _MEANINGS[rest].topic
-            # In "Vertical resolution" and "Vertical unit", vertical is the direction of the heights.
+            # In "Vertical resolution" and "Vertical unit", vertical means the heights.
             if axis_name == "vertical" and topic in (Topic.PITCH_IF_LENGTH, Topic.UNIT):
                 return Meaning(topic, "z")
             return Meaning(topic, axes)
