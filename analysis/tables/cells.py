@@ -5,7 +5,7 @@ import re
 import unicodedata
 
 from surfgrade.analysis.errors import InputError
-from surfgrade.analysis.surfaces.units import micrometres_per
+from surfgrade.analysis.units import micrometres_per
 
 _UNDEFINED = {
     *("", "-", "--", "–", "—", "na", "n/a", "#n/a", "#nv", "nan", "null", "none", "bad"),

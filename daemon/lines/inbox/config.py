@@ -7,7 +7,7 @@ from msgspec import Meta, field
 
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.sample_input import SampleInput, StitchFields, SurfaceFile
-from surfgrade.analysis.surfaces.units import micrometres_per
+from surfgrade.analysis.units import micrometres_per
 from surfgrade.daemon.config.lines import LineConfig
 from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.config.values import Anchor, Seconds, SettingError, Table, Text, Timeout
