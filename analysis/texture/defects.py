@@ -81,7 +81,7 @@ def find_defects(
 ) -> Defects:
     """Find the defects of a map whose form is removed, and whose spikes are not.
 
-    Every patch that spike removal will drop, at `spike_sigma` times `rms_um`, is among them.
+    `rms_um` is the map's RMS, of which spike removal takes `spike_sigma` times as its limit.
     """
     step = max(1, math.isqrt(levelled.size) // _SAMPLE_SIDE) | 1
     sample = levelled[::step, ::step]
@@ -93,11 +93,14 @@ def find_defects(
     far_um = max(spike_sigma * robust_sigma(sample - centre_um), _LEAST_HEIGHT_UM)
     local = height_above_background(levelled, centre_um, far_um)
     local_limit_um = max(_LOCAL_SIGMAS * robust_sigma(local[::step, ::step]), _LEAST_HEIGHT_UM)
-    lowest_um = max(centre_um - far_um, -spike_sigma * rms_um)
-    highest_um = min(centre_um + far_um, spike_sigma * rms_um)
+    global_limit_um = min(far_um, spike_sigma * rms_um)
+    # The corner of a small field can be far from the median too, but it follows the background.
+    least_um = max(global_limit_um / 2, _LEAST_HEIGHT_UM)
+    is_low = (levelled < centre_um - global_limit_um) & (local < -least_um)
+    is_high = (levelled > centre_um + global_limit_um) & (local > least_um)
     outliers: dict[Kind, Indices] = {
-        "pit": np.flatnonzero((levelled < lowest_um) | (local < -local_limit_um)),
-        "bump": np.flatnonzero((levelled > highest_um) | (local > local_limit_um)),
+        "pit": np.flatnonzero(is_low | (local < -local_limit_um)),
+        "bump": np.flatnonzero(is_high | (local > local_limit_um)),
     }
 
     counts: dict[Kind, int] = {"pit": 0, "bump": 0}

@@ -119,3 +119,10 @@ def test_the_report_gives_the_place_of_each_defect(tmp_path):
     assert "The map with its defects ringed" in page
     assert "<th>1, pit</th><td>1.182</td><td>0.7092</td>" in page
     assert "<th>2, bump</th><td>0.591</td><td>2.364</td>" in page
+
+
+@pytest.mark.parametrize("grade", [1, 7, 10])
+def test_the_corners_of_small_clean_fields_are_no_defects(grade):
+    heights = tile_field(grade, 0, 1280).heights_um
+    fields = heights.reshape(8, 160, 8, 160).swapaxes(1, 2).reshape(-1, 160, 160)
+    assert not [found.largest for found in map(defects_of, fields) if found.largest]
