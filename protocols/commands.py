@@ -38,6 +38,7 @@ class Trigger(Change, frozen=True):
     lot: Label | None = None
     product: Label | None = None
     reference: bool = False  # the line's reference artefact is in place, and no product
+    dose_g: Annotated[float, Meta(gt=0, le=1e6)] | None = None  # the mass of this heap
 
 
 class EnterLabel(Change, frozen=True, tag="label"):

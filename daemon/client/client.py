@@ -117,12 +117,17 @@ class Client:
         lot: str | None = None,
         product: str | None = None,
         reference: bool = False,
+        *,
+        dose_g: float | None = None,
     ) -> Ticket:
         """Ask a line to take a sample.
 
         `reference` says that the line's reference artefact is in place, and not a product.
+        `dose_g` is the mass of this heap, from which its density is computed.
         """
-        trigger = commands.Trigger(line, sample_id, lot, product, reference, by=self.by)
+        if dose_g is not None and not math.isfinite(dose_g):  # JSON would send it as null
+            raise RequestRefused(f"a dose of {dose_g} g is not possible")
+        trigger = commands.Trigger(line, sample_id, lot, product, reference, dose_g, by=self.by)
         accepted = self._ask(trigger, commands.Accepted)
         cursor = Cursor(accepted.log_id, accepted.after_seq)
         return Ticket(accepted.acquisition, accepted.sample_id, self, cursor)

@@ -73,6 +73,8 @@ class Drift:
         shares_of_limit = {}
         for name, limit_pct in reference.tolerance_pct.items():
             now = measured.features.get(name)
+            if now is None:  # A baseline from release 0.2.0 has a volume even on an unmeasured mat.
+                now = measured.nominal.get(name)
             then = baseline.get(name)
             if now is None or not then:
                 return f"{name} is undefined, or zero at first: see tolerance_pct", None

@@ -85,3 +85,6 @@ CREATE INDEX imports_by_sample ON imports (acquisition);
 
 -- The model files that the station has read. If one of them goes missing, its samples wait.
 CREATE TABLE model_files (path BLOB PRIMARY KEY);
+
+-- The mass of a heap, if its trigger stated one.
+ALTER TABLE samples ADD COLUMN dose_g REAL;

@@ -54,6 +54,7 @@ class Sample:
     lot: str | None
     product: str | None
     reference: str | None  # the artefact, if it is no product
+    dose_g: float | None  # the mass that its trigger stated
     sampled: str | None  # when it was taken; these three are None until then
     sampling_order: int | None
     input: SampleInput | None
@@ -79,6 +80,7 @@ class Sample:
             lot=row["lot"],
             product=row["product"],
             reference=row["reference"],
+            dose_g=row["dose_g"],
             sampled=row["sampled"],
             sampling_order=row["sampling_order"],
             input=_inputs.decode(row["input"]) if row["input"] else None,
@@ -231,7 +233,7 @@ class Samples:
         """Note that the sample is being taken now, before its files are complete."""
         with self._database.transaction():
             self._fix_order(sample)
-            stored = _json(sample_input) if sample_input else None
+            stored = _json(_with_dose(sample_input, sample)) if sample_input else None
             return self._change(sample, source_name=source_name, folder=folder, input=stored)
 
     def note_photos(self, sample: Sample, files: list[StoredFile]) -> None:
@@ -251,7 +253,7 @@ class Samples:
                 source_sha256=deposit.source.sha256,
                 folder=deposit.folder,
                 files=_json(deposit.files),
-                input=_json(sample_input),
+                input=_json(_with_dose(sample_input, sample)),
                 input_incomplete=False,
                 held_for=None,
                 result=None,
@@ -357,6 +359,7 @@ class Samples:
             "lot": trigger.lot,
             "product": product,
             "reference": reference,
+            "dose_g": trigger.dose_g,
         }
         places = ", ".join("?" for _ in columns)
         sql = f"INSERT INTO samples ({', '.join(columns)}) VALUES ({places}) RETURNING *"
@@ -429,3 +432,10 @@ class Samples:
 
 def _json(value: object) -> str:
     return msgspec.json.encode(value).decode()
+
+
+def _with_dose(settings: SampleInput, sample: Sample) -> SampleInput:
+    """The trigger's mass goes before the line's. The line's is not that of a reference artefact."""
+    if isinstance(settings, StitchFields) or not (sample.dose_g or sample.reference):
+        return settings
+    return msgspec.structs.replace(settings, dose_g=sample.dose_g)

@@ -101,6 +101,8 @@ def _input_like(sample: Sample, line: LineConfig | None) -> SampleInput | None:
     if line is None:
         return None
     configured = line.sample_input(file_count=len(sample.files))
+    if isinstance(configured, PhotoSet):  # Nobody stated a mass when these samples were taken.
+        configured = structs.replace(configured, dose_g=None)
     return configured if type(configured) is type(sample.input) else None
 
 

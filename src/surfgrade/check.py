@@ -173,7 +173,11 @@ def _model(line: LineConfig) -> str:
 
 def _mat(line: RigConfig) -> str:
     mat = line.load_mat()
-    return f"{len(mat.markers)} markers" if mat else "none, so heaps have no scale and no grade"
+    if mat is None:
+        return "none, so heaps have no scale and no grade"
+    if mat.scale(simulated=line.simulators is not None).source == "unmeasured":
+        return f"{len(mat.markers)} markers; no volume or density until mat_bars_mm is set"
+    return f"{len(mat.markers)} markers"
 
 
 def _script(name: str, line: InstrumentConfig, command: list[str], key: str) -> str:

@@ -106,6 +106,7 @@ def trigger(
     reference: Annotated[
         bool, typer.Option("--reference", help="Check for drift: the artefact is in place.")
     ] = False,
+    dose_g: Annotated[float | None, typer.Option(help="The heap's mass, for its density.")] = None,
     wait: Annotated[bool, typer.Option("--wait", help="Print its grade or failed event.")] = False,
     timeout_s: Annotated[float | None, typer.Option(help="Give up waiting after this.")] = None,
     config: ConfigFile = DEFAULT_CONFIG,
@@ -115,7 +116,7 @@ def trigger(
     from surfgrade.daemon.client.client import Client
 
     with Client(config, by=user_name()) as client:
-        ticket = client.trigger(line, sample_id, lot, product, reference)
+        ticket = client.trigger(line, sample_id, lot, product, reference, dose_g=dose_g)
         if wait:
             event = ticket.wait(timeout_s)
             show_event(event, as_json)
