@@ -13,9 +13,7 @@ from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.jobs.dispatcher import Dispatcher, Threads
 from surfgrade.daemon.lines.line import INTERRUPTED, LineContext, LineThread
 from surfgrade.daemon.lines.triggers import Schedule, Triggers
-from surfgrade.daemon.maintenance.disk import Disk
-from surfgrade.daemon.maintenance.retention import Retention
-from surfgrade.daemon.maintenance.storage import Steward
+from surfgrade.daemon.maintenance.service import StorageMaintenance
 from surfgrade.daemon.process.alarms import Alarms
 from surfgrade.daemon.process.clock import Clock
 from surfgrade.daemon.process.threads import ThreadControl
@@ -65,10 +63,8 @@ class Parts:
             database, self.events, config, clock=clock, on_ending=self._outcomes.note
         )
 
-        self.disk = Disk(config, database, alarms)
-        control = ThreadControl()
-        retention = Retention(config.storage, database, self.archive, self.disk, control.tick)
-        self.maintenance = Steward(self.disk, retention, alarms, control)
+        self.maintenance = StorageMaintenance(config, database, self.archive, alarms, clock)
+        self.disk = self.maintenance.disk
 
         self._drift = Drift(config, database, alarms, clock)
         self.grader = Grader(config, database, self._drift, alarms)
@@ -192,4 +188,4 @@ class Parts:
         return LineThread(self.config.lines[name].build(context), context)
 
     def _trigger_refusal(self, trigger: commands.Trigger, waiting: int) -> str | None:
-        return self.lines[trigger.line].line.refusal(trigger, waiting) or self.disk.objection()
+        return self.lines[trigger.line].line.refusal(trigger, waiting) or self.disk.pause_reason()

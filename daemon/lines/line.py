@@ -123,7 +123,7 @@ class LineThread:
         triggered = self._samples.in_state("triggered", self._name)
         if not triggered:
             return
-        if reason := self._disk.objection():
+        if reason := self._disk.pause_reason():
             self._samples.fail(triggered[0], "refused", reason)
         else:
             self._capture(triggered[0])

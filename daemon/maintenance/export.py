@@ -2,11 +2,8 @@
 
 import csv
 import io
-import sqlite3
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
-from datetime import datetime
 from itertools import starmap
 from pathlib import Path
 
@@ -17,9 +14,9 @@ from surfgrade.analysis.documents import replacing
 from surfgrade.analysis.tables.cells import guarded
 from surfgrade.analysis.tables.writing import write_table
 from surfgrade.daemon.store.database import reading
-from surfgrade.daemon.store.eventlog import timestamp
-from surfgrade.daemon.store.queries import LAST_LABEL, LAST_REGRADE, where
-from surfgrade.protocols.events import FailedEvent, Line, decode_event
+from surfgrade.daemon.store.export_rows import Selection as Selection
+from surfgrade.daemon.store.export_rows import latest_results
+from surfgrade.protocols.events import FailedEvent, decode_event
 
 _OF_THE_SAMPLE = ("acquisition", "station", "sample_id", "lot", "reference")
 _OF_THE_RESULT = (
@@ -27,20 +24,6 @@ _OF_THE_RESULT = (
     *("simulated", "valid_fraction", "recipe", "model", "archive"),
 )
 _COLUMNS = (*_OF_THE_SAMPLE, "accepted", "panel_grade", "type", *_OF_THE_RESULT, "source", "sha256")
-_QUERY = f"""
-SELECT accepted, coalesce({LAST_REGRADE}, ending.body), {LAST_LABEL}
-FROM samples CROSS JOIN events AS ending USING (acquisition)
-"""
-
-
-@dataclass(frozen=True, slots=True)
-class Selection:
-    line: Line | None = None
-    lot: str | None = None
-    product: str | None = None
-    since: datetime | None = None  # of when the sample was accepted; local time if it has no zone
-    until: datetime | None = None  # exclusive
-    acquisitions: Sequence[int] | None = None
 
 
 class _Named(msgspec.Struct):
@@ -64,7 +47,7 @@ def write_export(out: Path, data: Path, selection: Selection, decimal_comma: boo
 def csv_lines(
     data: Path, selection: Selection, decimal_comma: bool = False, *, use_tabs: bool = False
 ) -> Iterator[str]:
-    """Each sample with its latest result. It starts with the mark that tells Excel of UTF-8."""
+    """Yield a line for each sample. The first starts with the mark that tells Excel of UTF-8."""
     separator = ";" if decimal_comma else ","
     if use_tabs:
         separator = "\t"
@@ -96,10 +79,10 @@ def _rows(
     named = msgspec.json.Decoder(_Named)
     with reading(data) as database:
         names: dict[str, object] = {}
-        for _, body, _ in _results(database, selection):
+        for _, body, _ in latest_results(database, selection):
             names.update(named.decode(body).features)
         yield [*_COLUMNS, *names], []
-        for accepted, body, label in _results(database, selection):
+        for accepted, body, label in latest_results(database, selection):
             event = decode_event(body)
             features = {} if isinstance(event, FailedEvent) else event.features
             cells = [getattr(event, name) for name in _OF_THE_SAMPLE]
@@ -107,20 +90,6 @@ def _rows(
             cells += [getattr(event, name, None) for name in _OF_THE_RESULT]
             cells += [event.source.name, event.source.sha256]
             yield cells, list(map(features.get, names))
-
-
-def _results(database: sqlite3.Connection, only: Selection) -> sqlite3.Cursor:
-    numbers = None if only.acquisitions is None else msgspec.json.encode(only.acquisitions).decode()
-    conditions: dict[str, object] = {
-        "coalesce(measured_on, line) = ?": only.line,
-        "lot = ?": only.lot,
-        "product = ? COLLATE NOCASE": only.product,
-        "accepted >= ?": only.since and timestamp(only.since),
-        "accepted < ?": only.until and timestamp(only.until),
-        "acquisition IN (SELECT value FROM json_each(?))": numbers,
-    }
-    sql, values = where(conditions, "ending.type IN ('grade', 'failed')")
-    return database.execute(f"{_QUERY} WHERE {sql} ORDER BY acquisition", values)
 
 
 def _with_comma(cell: object) -> object:

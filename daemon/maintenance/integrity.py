@@ -1,129 +1,168 @@
-"""Checking stored data against itself: the database, the log's promises, and every checksum."""
+"""Checks stored data against itself: the database, the event log, and every file's checksum."""
 
 import contextlib
 import errno
-import sqlite3
-from collections.abc import Callable, Iterator
+import hashlib
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
-from surfgrade.daemon.store.archive import LISTING, safe_name, sha256_of
-from surfgrade.daemon.store.database import FILE_NAME, reading
-from surfgrade.daemon.store.queries import HAS_FILES
-from surfgrade.daemon.store.samples import Sample
+from surfgrade.daemon.store import inspection
+from surfgrade.daemon.store.archive import (
+    LISTING,
+    folders_in,
+    listing_of,
+    provisional_folders,
+    safe_name,
+    sha256_of,
+)
+from surfgrade.daemon.store.database import FILE_NAME, DatabaseDamaged
+from surfgrade.daemon.store.inspection import ArchivedSample
 
-Expected = dict[str, str | None]  # checksums by name within a folder; None where there is none
-_ARCHIVED = f"folder IS NOT NULL AND {HAS_FILES}"
 _PAGE = 200
-_FATAL = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)  # where the copies go, so all would fail
-_PROMISES = {
-    "the log has a gap": "SELECT count(*) != coalesce(max(seq), 0) FROM events",
-    "a sample has ended without its event": (
-        "SELECT count(*) FROM samples WHERE state = 'done' AND NOT EXISTS (SELECT 1 FROM events "
-        "WHERE acquisition = samples.acquisition AND type IN ('grade', 'failed'))"
-    ),
-    "an event is damaged": (
-        "SELECT count(*) FROM events WHERE iif(json_valid(body), json_extract(body, '$.seq'), 0) "
-        "IS NOT seq"
-    ),
-}
+_THREADS = 4
+_FAULTS_OF_THE_TARGET = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)  # every other copy would fail too
 
 
 @dataclass(slots=True)
 class Tally:
+    """What `verify`, `backup` or `restore` has dealt with, and the faults that it has met."""
+
     events: int = 0
     samples: int = 0  # that have raw files
     files: int = 0  # that were read
     bytes: int = 0
     faults: list[str] = field(default_factory=list)
 
-
-def check_log(data: Path) -> Tally:
-    with reading(data, as_stored=True) as database:
-        faults = [row[0] for row in database.execute("PRAGMA integrity_check(5)") if row[0] != "ok"]
-        faults += [text for text, sql in _PROMISES.items() if database.execute(sql).fetchone()[0]]
-        count = database.execute("SELECT count(*) FROM events").fetchone()[0]
-    return Tally(events=count, faults=[f"{data / FILE_NAME}: {fault}" for fault in faults])
-
-
-def verify(data: Path, archive: Path) -> Tally:
-    """The station may be running."""
-
-    def read(row: sqlite3.Row, name: str, sha256: str | None) -> int:
-        path = Path(archive, row["folder"], name)
-        if sha256 not in (sha256_of(path), None):
-            raise OSError(0, "does not match its checksum", str(path))
-        return path.stat().st_size
-
-    return for_each_file(data, archive, read, check_log(data))
+    def add(self, other: "Tally") -> None:
+        """Count another tally into this one."""
+        self.events += other.events
+        self.samples += other.samples
+        self.files += other.files
+        self.bytes += other.bytes
+        self.faults += other.faults
 
 
-def for_each_file(
-    data: Path,
-    archive: Path,
-    act: Callable[[sqlite3.Row, str, str | None], int | None],
-    tally: Tally,
-    live: Path | None = None,
-) -> Tally:
-    """Of every sample in the database in `data`. `act` returns the bytes it read, if it did.
+@dataclass(frozen=True, slots=True)
+class ArchivedFile:
+    """A file that a sample's folder has, or should have."""
 
-    A file that fails is a fault, unless the `live` database has let go of it meanwhile.
-    """
+    folder: str  # within the archive
+    name: str  # within the folder
+    sha256: str | None  # None if no checksum was ever stored
 
-    def visit(row: sqlite3.Row) -> Tally:
-        found, place = Tally(samples=1), archive / row["folder"]
-        sample = Sample.from_row(row)
-        for name, sha256 in _expected(sample, place).items():
-            try:
-                if (size := act(row, name, sha256)) is not None:
-                    found.files, found.bytes = found.files + 1, found.bytes + size
-            except OSError as error:
-                if error.errno in _FATAL:
-                    raise
-                who = f"sample {sample.sample_id}"
-                found.faults.append(f"{error.filename or place / name}: {error.strerror} ({who})")
-        return Tally() if found.faults and _was_let_go(live or data, row) else found
+    def within(self, archive: Path) -> Path:
+        """Return its path in that archive."""
+        return archive / self.folder / self.name
 
-    with reading(data) as database, ThreadPoolExecutor(4) as pool:
-        rows = database.execute(f"SELECT * FROM samples WHERE {_ARCHIVED} ORDER BY acquisition")
-        while page := list(islice(rows, _PAGE)):
-            for found in pool.map(visit, page):
-                tally.samples += found.samples
-                tally.files += found.files
-                tally.bytes += found.bytes
-                tally.faults += found.faults
+
+# Returns the number of bytes that it has read, or None if it has not read the file.
+FileAction = Callable[[ArchivedFile], int | None]
+
+
+def verify(data: Path) -> Tally:
+    """Check a station, which may be running."""
+    try:
+        tally = check_database(data)
+    except DatabaseDamaged as error:
+        return Tally(faults=[str(error)])
+    archive = data / "archive"
+    samples = (sample for sample in inspection.archived_samples(data) if not sample.is_deleted)
+    tally.add(for_each_file(samples, archive, lambda file: check_file(file, archive), live=data))
+    tally.faults += [
+        f"{archive / folder}: the database knows no sample with this folder. If the database is "
+        "older than the archive, put the newer one back. Otherwise move this folder away."
+        for folder in sorted(_unknown_folders(data))
+    ]
     return tally
 
 
-def _expected(sample: Sample, place: Path) -> Expected:
+def check_database(data: Path) -> Tally:
+    """Check the database file, and that its log is whole."""
+    events, faults = inspection.check_database(data)
+    return Tally(events=events, faults=[f"{data / FILE_NAME}: {fault}" for fault in faults])
+
+
+def check_file(file: ArchivedFile, archive: Path) -> int:
+    """Read a file and return its size. Raises OSError if it is missing or damaged."""
+    path = file.within(archive)
+    if file.sha256 not in (sha256_of(path), None):
+        raise OSError(errno.EIO, "does not match its checksum", str(path))
+    return path.stat().st_size
+
+
+def for_each_file(
+    samples: Iterable[ArchivedSample], archive: Path, act: FileAction, live: Path | None = None
+) -> Tally:
+    """Act on each file of the samples, on several threads. An OSError counts as a fault.
+
+    `live` is the data of a station that may be running. A folder that this station is still
+    filling, or has given up meanwhile, has no faults.
+    """
+
+    def visit(sample: ArchivedSample) -> Tally:
+        found = Tally(samples=1)
+        for file in _expected_files(sample, archive):
+            try:
+                size = act(file)
+            except OSError as error:
+                if error.errno in _FAULTS_OF_THE_TARGET:
+                    raise
+                path = error.filename or file.within(archive)
+                found.faults.append(f"{path}: {error.strerror} (sample {sample.sample_id})")
+                continue
+            if size is not None:
+                found.files += 1
+                found.bytes += size
+        if found.faults and sample.is_being_captured:
+            return Tally()
+        if found.faults and live and inspection.has_given_up_folder(live, sample):
+            return Tally()
+        return found
+
+    tally = Tally()
+    remaining = iter(samples)
+    with ThreadPoolExecutor(_THREADS) as pool:
+        while page := list(islice(remaining, _PAGE)):
+            for found in pool.map(visit, page):
+                tally.add(found)
+    return tally
+
+
+def names_in(folder: Path) -> list[str]:
+    """Return the names of the files in a folder and below it, without hidden drafts."""
+    try:
+        paths = [path for path in sorted(folder.rglob("[!.]*")) if path.is_file()]
+    except OSError:  # the files that the database names will then be reported as missing
+        return []
+    return [path.relative_to(folder).as_posix() for path in paths]
+
+
+def _expected_files(sample: ArchivedSample, archive: Path) -> list[ArchivedFile]:
     """What is in its folder, what the listings there name, and above all what the database does."""
-    expected: Expected = {}
-    for path in _files_in(place):
-        expected.setdefault(name := path.relative_to(place).as_posix(), None)
+    place = archive / sample.folder
+    checksums: dict[str, str | None] = dict.fromkeys(names_in(place))
+    for listing in [name for name in checksums if Path(name).name == LISTING]:
         with contextlib.suppress(OSError):
-            for line in (
-                path.read_text(errors="replace").splitlines() if path.name == LISTING else ()
-            ):
-                sha256, _, listed = line.partition("  ")
-                if listed and safe_name(listed) == listed:
-                    expected[name.removesuffix(LISTING) + listed] = sha256
-    if sample.source.sha256:
-        expected[LISTING] = sample.source.sha256 if sample.is_photos or sample.is_stitch else None
-    return expected | {file.name: file.sha256 for file in sample.files}
+            for line in (place / listing).read_text(errors="replace").splitlines():
+                sha256, _, name = line.partition("  ")
+                if name and safe_name(name) == name:
+                    checksums[listing.removesuffix(LISTING) + name] = sha256
+    checksums.update({file.name: file.sha256 for file in sample.files})
+    if [sample.source_sha256] == [file.sha256 for file in sample.files]:
+        checksums[LISTING] = hashlib.sha256(listing_of(sample.files)).hexdigest()
+    elif sample.source_sha256:  # that of several files is the checksum of their listing
+        checksums[LISTING] = sample.source_sha256
+    return [ArchivedFile(sample.folder, name, sha256) for name, sha256 in checksums.items()]
 
 
-def _files_in(place: Path) -> Iterator[Path]:
-    with contextlib.suppress(OSError):  # then the files that the database names are missed
-        paths = sorted(place.rglob("*"))
-        yield from (path for path in paths if path.is_file() and not path.name.startswith("."))
-
-
-def _was_let_go(data: Path, row: sqlite3.Row) -> bool:
-    """Retention has removed its folder, a longer copy has replaced it, or it is being filled."""
-    with reading(data, as_stored=True) as database:
-        sql = "SELECT * FROM samples WHERE acquisition = ?"
-        now = dict(database.execute(sql, [row["acquisition"]]).fetchone())
-    is_gone = now.get("raw") in ("removing", "removed") or now["folder"] != row["folder"]
-    return is_gone or row["state"] == "capturing"
+def _unknown_folders(data: Path) -> set[str]:
+    """The order of the steps lets a running station add and replace folders meanwhile."""
+    archive = data / "archive"
+    unknown = folders_in(archive)
+    unknown -= provisional_folders(data)
+    unknown -= inspection.recorded_folders(data)
+    unknown -= provisional_folders(data)
+    return {folder for folder in unknown if (archive / folder).exists()}

@@ -211,16 +211,46 @@ CATALOGUE: dict[str, dict[str, Wording]] = {
         ),
     },
     "retention": {
+        "volume_unusable": Wording(
+            "Old raw files cannot be moved, so the disk will fill up.",
+            "Mount the volume that storage.move_to names, make that folder, or free space there.",
+            "the volume takes files again; the station tries every 10 seconds",
+        ),
+        "sample_passed_over": Wording(
+            "The raw files of a sample could not be moved or deleted. The others still are.",
+            "Check that folder's files and permissions, in the archive and under storage.move_to.",
+            "those files have been dealt with; the station tries again every 10 minutes",
+        ),
+        "goal_out_of_reach": Wording(
+            "The station has stopped making room, because it cannot reach storage.keep_free_gb.",
+            "Delete other files from that disk, such as old exports in the inbox, or lower "
+            "keep_free_gb and restart the station.",
+            "the goal can be reached; the station checks every minute",
+        ),
+        "stuck": Wording(
+            "Moving or deleting old raw files has been stuck for two minutes. Grading goes on.",
+            "Check the network share or the disk that storage.move_to names.",
+            "that step ends",
+        ),
         ANY_CODE: Wording(
             "Old raw files are not being moved or removed, so the disk will fill up.",
-            "Check the settings in [storage], and the volume that move_to names.",
+            _TELL_ENGINEER,
             "the next attempt works; the station tries again by itself",
+        ),
+    },
+    "connections": {
+        ANY_CODE: Wording(
+            "A program has sent the station more than it can hold, so the station has closed "
+            "its connections. Clients and workers connect again, and miss nothing.",
+            "Find that program and stop it, or revoke its key. The station's log names the "
+            "addresses that were connected.",
+            "this has not happened for five minutes",
         )
     },
     "keys": {
         ANY_CODE: Wording(
             "The list of keys cannot be used, so other machines cannot connect.",
-            "Repair that file, or copy it from a backup.",
+            "Repair data/keys/ring.json. If you take it from a backup, check which keys are valid.",
             "the list can be read",
         )
     },

@@ -89,7 +89,6 @@ class AccessControl:
         """Read the list if it has changed. One that cannot be read admits no issued key."""
         if not self.ring:
             return
-        fault = None
         holders = {}
         try:
             status = self.ring.path.stat()
@@ -101,13 +100,9 @@ class AccessControl:
                 raise InputError(f"{ring.path} has new keys for the station itself: restart it")
             self._file_version = version
             holders = {holder.public_key: holder for holder in ring.holders}
+            self._alarms.clear("keys")
         except (OSError, InputError) as error:
             self._file_version = None
-            fault = (
-                "The list of keys cannot be used, so other machines cannot connect. "
-                f"Repair {self.ring.path}, or copy it from a backup. "
-                f"This alarm clears when the list can be read. ({error})"
-            )
-        self._alarms.set_for_station("keys", "station_error", fault)
+            self._alarms.activate("keys", "station_error", detail=error)
         self._has_changed |= holders != self._holders
         self._holders = holders

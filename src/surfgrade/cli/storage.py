@@ -11,23 +11,35 @@ import typer
 from surfgrade.cli.options import check_outputs
 from surfgrade.cli.output import Json, complain, emit, say
 from surfgrade.cli.station import DEFAULT_CONFIG, ConfigFile, own_config
-from surfgrade.protocols.events import Line
+from surfgrade.lazy import lazy_module
+from surfgrade.protocols.commands import Refused
 
 if TYPE_CHECKING:
-    from surfgrade.daemon.maintenance.integrity import Tally
+    from surfgrade.daemon.maintenance import backup as backups
+    from surfgrade.daemon.maintenance import export as exports
+    from surfgrade.daemon.maintenance import integrity
+    from surfgrade.daemon.maintenance import restore as restores
+    from surfgrade.daemon.store import command_log
+else:
+    backups = lazy_module("surfgrade.daemon.maintenance.backup")
+    command_log = lazy_module("surfgrade.daemon.store.command_log")
+    exports = lazy_module("surfgrade.daemon.maintenance.export")
+    integrity = lazy_module("surfgrade.daemon.maintenance.integrity")
+    restores = lazy_module("surfgrade.daemon.maintenance.restore")
 
 _TIMES = ["%Y-%m-%d", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S%z"]
 
 
 def backup(
-    folder: Annotated[Path, typer.Argument(help="The same one each time: only news is copied.")],
+    folder: Annotated[
+        Path,
+        typer.Argument(help="Give the same folder each time, so that only new files are copied."),
+    ],
     config: ConfigFile = DEFAULT_CONFIG,
     as_json: Json = False,
 ) -> None:
     """Copy the station's database, archive, config, models and keys."""
-    from surfgrade.daemon.maintenance.backup import back_up
-
-    _conclude(back_up(config, own_config(config), folder), "copied", as_json)
+    _conclude(backups.back_up(config, folder), "copied", as_json)
 
 
 def restore(
@@ -37,17 +49,21 @@ def restore(
         bool,
         typer.Option("--same-log", help="Keep the log id: only if no event came after the backup."),
     ] = False,
+    keep_access: Annotated[
+        bool,
+        typer.Option(
+            "--keep-access",
+            help="Keep keys and logins valid: only if none was withdrawn after the backup.",
+        ),
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Make a station from a backup. Nothing is overwritten."""
-    from surfgrade.daemon.maintenance import backup as backups
-
-    tally = backups.restore(backup, folder, same_log)
-    if not same_log:
-        complain("the event log has a new id, so subscribers must start again from 0")
-    if (folder / "elsewhere").exists():
-        complain(f"files from beyond the station's folder are in {folder / 'elsewhere'}")
-    _conclude(tally, "copied", as_json)
+    options = restores.RestoreOptions(same_log=same_log, keep_access=keep_access)
+    restored = restores.restore(backup, folder, options)
+    for note in restored.notes:
+        complain(note)
+    _conclude(restored.tally, "copied", as_json)
 
 
 def verify(
@@ -56,14 +72,10 @@ def verify(
     as_json: Json = False,
 ) -> None:
     """Check the database, and every archived file against its checksum."""
-    from surfgrade.daemon.maintenance import integrity
-    from surfgrade.daemon.maintenance.backup import verify_backup
-
     if backup:
-        tally = verify_backup(backup)
+        tally = backups.verify_backup(backup)
     else:
-        data = Path(own_config(config).data)
-        tally = integrity.verify(data, data / "archive")
+        tally = integrity.verify(Path(own_config(config).data))
     _conclude(tally, "checked", as_json)
 
 
@@ -71,43 +83,43 @@ def export(
     out: Annotated[
         Path | None, typer.Option(help=".csv, .tsv or .xlsx. [default: CSV on standard output]")
     ] = None,
-    line: Annotated[Line | None, typer.Option(help="Only this line.")] = None,
+    line: Annotated[str | None, typer.Option(help="Only this line.")] = None,
     lot: Annotated[str | None, typer.Option(help="Only this lot.")] = None,
     product: Annotated[str | None, typer.Option(help="Only this product.")] = None,
     since: Annotated[
-        datetime | None, typer.Option(formats=_TIMES, metavar="TIME", help="From then; local time.")
+        datetime | None,
+        typer.Option(formats=_TIMES, metavar="TIME", help="Only samples from this local time on."),
     ] = None,
     until: Annotated[
-        datetime | None, typer.Option(formats=_TIMES, metavar="TIME", help="Before then.")
+        datetime | None,
+        typer.Option(formats=_TIMES, metavar="TIME", help="Only samples before this local time."),
     ] = None,
     decimal_comma: Annotated[
-        bool, typer.Option("--decimal-comma", help="And semicolons between the cells.")
+        bool,
+        typer.Option("--decimal-comma", help="Write 1,5 for 1.5, with semicolons between cells."),
     ] = False,
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Write a table with a row for each sample: its latest result and its features."""
-    from surfgrade.daemon.maintenance.export import Selection, csv_lines, write_export
-
     data = Path(own_config(config).data)
     check_outputs([config, data / "station.sqlite"], out)
-    selection = Selection(line, lot, product, since, until)
+    selection = exports.Selection(line=line, lot=lot, product=product, since=since, until=until)
     if out:
-        write_export(out, data, selection, decimal_comma)
+        exports.write_export(out, data, selection, decimal_comma)
     else:
-        sys.stdout.buffer.writelines(map(str.encode, csv_lines(data, selection, decimal_comma)))
+        lines = exports.csv_lines(data, selection, decimal_comma)
+        sys.stdout.buffer.writelines(map(str.encode, lines))
 
 
 def audit(config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False) -> None:
     """List the commands that the station was sent, and by whom."""
-    from surfgrade.daemon.store.command_log import recorded
-    from surfgrade.protocols.commands import Refused
-
-    for record in recorded(Path(own_config(config).data)):
+    for record in command_log.recorded(Path(own_config(config).data)):
         if as_json:
             emit(record)
             continue
         words = msgspec.to_builtins(record.command)
-        kind, by = words.pop("type"), words.pop("by", None)
+        kind = words.pop("type")
+        by = words.pop("by", None)
         who = f"{record.key or 'no key'} at {record.address}" + (f", for {by}" if by else "")
         answer = (
             f"refused: {record.answer.reason}" if isinstance(record.answer, Refused) else "done"
@@ -116,7 +128,7 @@ def audit(config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False) -> None:
         say(f"{record.time[:19]}Z  {who}  {kind} {what}  {answer}")
 
 
-def _conclude(tally: "Tally", verb: str, as_json: bool) -> None:
+def _conclude(tally: "integrity.Tally", verb: str, as_json: bool) -> None:
     for fault in tally.faults:
         complain(fault)
     if as_json:
@@ -126,7 +138,7 @@ def _conclude(tally: "Tally", verb: str, as_json: bool) -> None:
             f"{tally.events} events and the files of {tally.samples} samples: {tally.files} files "
             f"{verb}, {tally.bytes / 1e9:.2f} GB, {len(tally.faults) or 'no'} faults"
         )
-    raise typer.Exit(bool(tally.faults))
+    raise typer.Exit(1 if tally.faults else 0)
 
 
 COMMANDS = (backup, restore, verify, export, audit)
