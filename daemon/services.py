@@ -7,21 +7,23 @@ from surfgrade.daemon.process.children import Kind
 
 
 def services(config: Config) -> list[Kind]:
-    """Raises StationError for one that cannot work, so that the station does not start without it.
+    """List the services that the config asks for.
 
+    Raises StationError for one that cannot work, so that the station does not start without it.
     A service's name is the source of its alarm, which it clears itself once it is serving.
     """
-    modules = []
+    wanted = []
     if config.web.enabled:
         config.web.check(Path(config.data))
-        modules.append("web")
-    for name, link in (("opcua", config.opcua), ("mqtt", config.mqtt)):
-        if link:
-            link.check()
-            modules.append(f"plant.{name}")
-    return [
-        Kind(
-            module.rpartition(".")[2], f"surfgrade.daemon.{module}", 1, restart_pause_s=5, grace_s=3
-        )
-        for module in modules
-    ]
+        wanted.append(_service("web", "surfgrade.daemon.web"))
+    if config.opcua:
+        config.opcua.check()
+        wanted.append(_service("opcua", "surfgrade.daemon.plant.opcua"))
+    if config.mqtt:
+        config.mqtt.check()
+        wanted.append(_service("mqtt", "surfgrade.daemon.plant.mqtt"))
+    return wanted
+
+
+def _service(name: str, module: str) -> Kind:
+    return Kind(name, module, count=1, restart_pause_s=5, grace_s=3)

@@ -144,6 +144,7 @@ class FailedEvent(_SampleEvent, frozen=True, kw_only=True, tag="failed"):
     line: Annotated[Line | None, _about("null for a file that nobody triggered")]
     code: Annotated[str, _about("A stable name for the kind of cause")]
     reason: str
+    detail: Annotated[str | None, _about("The error as a library or a program gave it")] = None
     taken_on: Annotated[
         Line | None, _about("The line that took the sample, triggered or not; null for 0.2.0")
     ] = None

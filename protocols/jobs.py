@@ -113,6 +113,7 @@ class Failed(Message, frozen=True):
     lease: str
     code: str
     cause: str
+    detail: str | None = None  # a library's or a program's own words
 
 
 class Postponed(Message, frozen=True):
@@ -121,6 +122,7 @@ class Postponed(Message, frozen=True):
     lease: str
     code: str
     cause: str
+    detail: str | None = None  # a library's or a program's own words
 
 
 class Errored(Message, frozen=True):

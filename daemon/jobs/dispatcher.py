@@ -37,6 +37,7 @@ Answer = jobs.WorkerAnswer | Future[jobs.WorkerAnswer]
 _MOST_FINISHING = 64  # if grading is stuck, no more results are made than this
 _LEASE_ENDED = Refused("the lease has ended")
 _SLOW_READ_S = 5.0
+_LONGEST_TEXT = 500  # of a worker's words in an alarm
 log = structlog.get_logger()
 
 
@@ -159,17 +160,17 @@ class Dispatcher:
                 if request.code == UnfinishedFile.code and isinstance(sample.input, SurfaceFile):
                     self._samples.hold(sample, reason)
                 else:
-                    self._samples.fail(sample, request.code, reason)
+                    self._samples.fail(sample, request.code, reason, detail=request.detail)
                 self._release(lease)
                 self._setbacks.note_progress(sample)
             case jobs.Postponed():
                 self._release(lease)
-                cause = f"Worker {lease.worker} reports: {request.cause[:500]}"
-                self._setbacks.postpone(sample, request.code, cause)
+                cause = f"Worker {lease.worker} reports: {request.cause[:_LONGEST_TEXT]}"
+                self._setbacks.postpone(sample, request.code, cause, detail=request.detail)
                 if sample.engine and request.code != DiskFull.code:
                     self._setbacks.pause_engine(lease.worker, sample.engine)
             case jobs.Errored():
-                self.lose(lease.worker, f"met {request.detail[:500]}")
+                self.lose(lease.worker, f"met {request.detail[:_LONGEST_TEXT]}")
             case jobs.GivenBack():
                 self._release(lease)
                 self.workers.forget(lease.worker)

@@ -41,7 +41,12 @@ class Setbacks:
         self._pause_ends[worker, engine] = self._clock.monotonic() + ENGINE_PAUSE_S
 
     def postpone(
-        self, sample: Sample, code: str, cause: str = "", *, detail: BaseException | None = None
+        self,
+        sample: Sample,
+        code: str,
+        cause: str = "",
+        *,
+        detail: BaseException | str | None = None,
     ) -> None:
         """A resource is missing. That is not counted against the sample, however long it lasts."""
         self._rest_ends[sample.acquisition] = self._clock.monotonic() + REST_S

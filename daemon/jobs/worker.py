@@ -128,12 +128,13 @@ class Worker:
     def _classify(self, job: jobs.Job, error: Exception) -> jobs.Report:
         """Call this while the scratch files are still there, since they may fill the disk."""
         if is_out_of_space(error):
-            error = DiskFull(f"there is no room for scratch files ({error})")
+            log.error("no room for scratch files", worker=self._name, reason=str(error))
+            return jobs.Postponed(job.lease, DiskFull.code, "no room for scratch files", str(error))
         if isinstance(error, MissingResource):
             log.error("job postponed", worker=self._name, code=error.code, reason=str(error))
-            return jobs.Postponed(job.lease, error.code, str(error))
+            return jobs.Postponed(job.lease, error.code, str(error), error.detail)
         if isinstance(error, InputError):
-            return jobs.Failed(job.lease, error.code, error.cause)
+            return jobs.Failed(job.lease, error.code, error.cause, error.detail)
         log.exception("job failed", worker=self._name)
         return jobs.Errored(job.lease, f"{type(error).__name__}: {error}")
 

@@ -100,6 +100,11 @@ CATALOGUE: dict[str, dict[str, Wording]] = {
     },
     "export": {
         **dict.fromkeys(("worker_lost", "station_error"), _NOT_THE_SAMPLES_FAULT),
+        "unfinished_file": Wording(
+            "A file from the inbox is empty, cut short or damaged.",
+            "Check that the instrument saves its files completely, and export it again.",
+            "a later file has been measured",
+        ),
         ANY_CODE: Wording(
             "A file from the inbox could not be measured.",
             "Fix the cause, and export the measurement again.",

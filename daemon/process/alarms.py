@@ -17,6 +17,7 @@ from surfgrade.daemon.process.clock import Clock
 from surfgrade.protocols.events import Alarm
 
 _FIGURES = re.compile(r"\d+")  # a reason in which only these change is not logged again
+_LONGEST_TEXT = 2000  # every heartbeat carries it
 log = structlog.get_logger()
 
 
@@ -67,10 +68,10 @@ class Alarms:
         An error from a library or from the system belongs in `detail`.
         """
         wording = wording_for(source, code)
-        sentences = [wording.problem, _sentence(cause)]
+        sentences = [wording.problem, _sentence(cause[:_LONGEST_TEXT])]
         if sample:
             sentences.append(f"This concerns sample {sample.sample_id}.")
-        problem = _printable(" ".join(filter(None, sentences)))
+        problem = printable(" ".join(filter(None, sentences)))
         advice = wording.advice.format(line=line)
         if isinstance(detail, BaseException):
             detail = f"{type(detail).__name__}: {detail}"
@@ -85,7 +86,7 @@ class Alarms:
                 problem=problem,
                 advice=advice,
                 clears=f"The alarm clears when {wording.clears_when}.",
-                detail=_printable(detail) if detail else None,
+                detail=printable(detail[:_LONGEST_TEXT]) if detail else None,
                 sample_id=sample.sample_id if sample else None,
                 acquisition=sample.acquisition if sample else None,
                 whole_station=line is None,
@@ -119,5 +120,6 @@ def _sentence(text: str) -> str:
     return text if text[0].isupper() else f"Cause: {text}"
 
 
-def _printable(text: str) -> str:
-    return text.encode(errors="replace").decode()  # it may quote an undecodable path
+def printable(text: str) -> str:
+    """Make a message safe to store and send. It may quote a path that is not valid UTF-8."""
+    return text.encode(errors="replace").decode()

@@ -60,7 +60,8 @@ class ModelFile:
         if version != self._version or isinstance(self.content, Absent):
             self._version = version
             self.content = self._read()
-        self._seen_files.add(self.path)
+        if isinstance(self.content, Loaded):
+            self._seen_files.add(self.path)
         return self.content
 
     def _read(self) -> Loaded | Absent:

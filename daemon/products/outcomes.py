@@ -1,6 +1,6 @@
 """The alarms that come from how samples end: one that failed, and a run without verdicts."""
 
-from surfgrade.analysis.errors import UnknownFormat
+from surfgrade.analysis.errors import UnfinishedFile, UnknownFormat
 from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.process.alarms import Alarms
 from surfgrade.daemon.store.database import Database
@@ -9,6 +9,7 @@ from surfgrade.daemon.store.samples import Sample
 from surfgrade.protocols.events import Event, FailedEvent
 
 RUN_WITHOUT_VERDICT = 3
+_TECHNICAL_REASONS = (UnfinishedFile.code, "worker_lost")  # these quote a parser or a crash
 _EXPLAINED_BY = ("no_model", "drift")  # alarms that already say why there are no verdicts
 
 
@@ -31,17 +32,28 @@ class OutcomeAlarms:
             if event.recipe:  # or else it is a regrade that could not measure
                 self._note_success(sample, event)
             return
-        has_data = sample.source.sha256 is not None or not sample.is_triggered
+        # A capture that broke off has the alarm of its device.
+        has_data = sample.source.sha256 if sample.is_photos else sample.source.name
         is_stray_document = not sample.is_triggered and event.code == UnknownFormat.code
         source = _source_of(sample)
         if has_data and not is_stray_document and self._is_latest(sample.line, source, event):
-            self._alarms.activate(source, event.code, event.reason, line=sample.line, sample=event)
+            self._raise_for(sample, event)
 
     def poll(self) -> None:
         """Count the runs of the lines on which a sample has ended since the last call."""
         for line in list(self._changed):
             self._changed.discard(line)
             self._count_run(line)
+
+    def _raise_for(self, sample: Sample, event: FailedEvent) -> None:
+        cause = event.reason
+        detail = event.detail
+        if event.code in _TECHNICAL_REASONS:
+            cause = "" if sample.is_photos else f"The file is {sample.source.name}."
+            detail = event.reason
+        self._alarms.activate(
+            _source_of(sample), event.code, cause, line=sample.line, sample=event, detail=detail
+        )
 
     def _note_success(self, sample: Sample, event: Event) -> None:
         source = _source_of(sample)

@@ -11,6 +11,7 @@ import structlog
 
 from surfgrade.analysis.sample_input import PhotoSet, SampleInput, StitchFields
 from surfgrade.daemon.config.station import Config
+from surfgrade.daemon.process.alarms import printable
 from surfgrade.daemon.process.clock import Clock
 from surfgrade.daemon.store.archive import Deposit
 from surfgrade.daemon.store.database import Database
@@ -139,7 +140,7 @@ class Samples:
         clock: Clock | None = None,
         on_ending: OnEnding = lambda sample, event: None,
     ) -> None:
-        """`on_ending` is told of each event once it is committed, with the sample before it."""
+        """`on_ending` is told of each event and its sample, once they are committed."""
         self._database = database
         self._events = events
         self._config = config
@@ -281,16 +282,24 @@ class Samples:
         """Drop the result that was kept, and queue the sample."""
         self._change(sample, Move.MEASURE_AGAIN, result=None)
 
-    def fail(self, sample: Sample, code: str, reason: str) -> None:
+    def fail(self, sample: Sample, code: str, reason: str, *, detail: str | None = None) -> None:
         """End the sample without a measurement. Its earlier result, if any, remains valid."""
-        reason = reason.encode(errors="replace").decode()  # it may quote an undecodable path
+        reason = printable(reason)
         if sample.regrading:
             self._fail_again(sample, reason)
             return
         line = sample.line if sample.is_triggered else None
-        details = {"line": line, "taken_on": sample.line, "code": code, "reason": reason}
+        details = {
+            "line": line,
+            "taken_on": sample.line,
+            "code": code,
+            "reason": reason,
+            "detail": detail and printable(detail),
+        }
         if self._end(sample, Move.FAIL, FailedEvent, details):
-            log.warning("failed", sample_id=sample.sample_id, code=code, reason=reason)
+            log.warning(
+                "failed", sample_id=sample.sample_id, code=code, reason=reason, detail=detail
+            )
 
     def grade(self, sample: Sample, grading: Grading) -> None:
         """End the sample with its measurement, and with its verdict or the reason for none."""
@@ -407,7 +416,7 @@ class Samples:
                 **details,
             )
             self._events.append(event)
-            self._database.after_commit(lambda: self._on_ending(sample, event))
+            self._database.after_commit(lambda: self._on_ending(ended, event))
         return True
 
     def _change(

@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
 
 from surfgrade.analysis.errors import InputError
-from surfgrade.analysis.grading.model import load_model
 from surfgrade.analysis.recipes import load_recipe
 from surfgrade.daemon.client.client import Client
 from surfgrade.daemon.config.lines import LineConfig
@@ -21,14 +21,22 @@ from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.jobs.realitycapture import program
 from surfgrade.daemon.lines.instrument.config import InstrumentConfig
 from surfgrade.daemon.lines.rig.config import RigConfig
-from surfgrade.daemon.lines.rig.devices import open_camera, open_turntable
 from surfgrade.daemon.process.link import Link, NoAnswer, StationError
 from surfgrade.daemon.services import services
 from surfgrade.drivers.devices import DeviceError, keep_waiting
 from surfgrade.drivers.export_folder import ExportFolder
+from surfgrade.lazy import lazy_module
 from surfgrade.protocols import commands, jobs
 from surfgrade.protocols.endpoints import HOST
 from surfgrade.station import simulated_rig
+
+# `check --worker` needs neither of these, and also runs on Windows, where the second cannot load.
+if TYPE_CHECKING:
+    from surfgrade.analysis.grading import model as models
+    from surfgrade.daemon.lines.rig import devices
+else:
+    models = lazy_module("surfgrade.analysis.grading.model")
+    devices = lazy_module("surfgrade.daemon.lines.rig.devices")
 
 _START_S = 120.0
 
@@ -160,10 +168,10 @@ def _model(line: LineConfig) -> str:
     products = []
     for product, file in line.models.items():
         if Path(file).exists():
-            load_model(Path(file))
+            models.load_model(Path(file))
             products.append(product)
     if Path(line.model).exists():
-        model = load_model(Path(line.model))
+        model = models.load_model(Path(line.model))
         origin = ", from simulated data" if model.simulated else ""
         return f"grades {', '.join(model.grades)}{origin}"
     if products:
@@ -210,7 +218,7 @@ def _rig_devices(line: RigConfig, turn: bool) -> Iterator[Finding]:
 
 def _turntable(line: RigConfig, turn: bool) -> str:
     input_levels: list[bool] = []
-    with open_turntable(line, keep_waiting, input_levels.append) as table:
+    with devices.open_turntable(line, keep_waiting, input_levels.append) as table:
         table.watch()
         detail = table.describe()
         if turn:
@@ -226,7 +234,7 @@ def _turntable(line: RigConfig, turn: bool) -> str:
 def _camera(line: RigConfig) -> str:
     with (
         tempfile.TemporaryDirectory(prefix="surfgrade-") as scratch,
-        open_camera(line, keep_waiting, flush=False) as camera,
+        devices.open_camera(line, keep_waiting, flush=False) as camera,
     ):
         camera.expose(Path(scratch, "test"))
         sizes = (

@@ -114,3 +114,13 @@ def test_the_alarm_follows_the_latest_sample_whichever_ends_last(
     station.work()
     station.finish(slow)
     assert list(station.alarms()) == alarms
+
+
+def test_a_late_export_of_a_check_is_still_no_product(inprocess_station):
+    station = inprocess_station(coating={"reference": REFERENCE, "timeout_s": 5})
+    station.trigger(reference=True)
+    station.run(7)
+    station.drop("surfgrade-000001-00ff.dat")
+    station.run(4)
+    station.work()
+    assert [event.reference for event in station.events()] == ["tile 05"] * 2

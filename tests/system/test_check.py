@@ -44,7 +44,7 @@ def test_one_run_names_every_fault_and_its_remedy(new_station, simulated_reality
     remedies = {
         "ports": "change port",
         "inbox": "mount the share",
-        "csi": "check coating.command",
+        "csi": "check lines.coating.command",
         "powder model": "not valid JSON",
         "mat": "none.json",
         "turntable": "check the cable and turntable.port",
@@ -52,7 +52,8 @@ def test_one_run_names_every_fault_and_its_remedy(new_station, simulated_reality
         "realitycapture": "start it once by hand",
     }
     assert {part for part, each in found.items() if not each["ok"]} == remedies.keys()
-    assert all(remedy in found[part]["detail"] for part, remedy in remedies.items())
+    for part, remedy in remedies.items():
+        assert remedy in found[part]["detail"]
 
 
 def test_a_rig_that_is_simulated_alone_serves_a_station_and_shows_its_fault(new_station, tmp_path):

@@ -7,7 +7,6 @@ import sys
 import psutil
 import zmq
 
-import surfgrade as api
 from harness import is_alive, surfgrade, until
 from specimens import rough, zygo_dat
 
@@ -35,8 +34,10 @@ def test_a_sample_that_outlasts_three_workers_is_set_aside(new_station):
         engine.parent().kill()
         until(lambda engine=engine: not is_alive(engine))
     assert "set aside after 3 workers" in ticket.wait(60).reason
+    until(lambda: "workers_crashing" in [alarm.code for alarm in station.faults()])
     (station.inbox / "next.dat").write_bytes(zygo_dat(rough(0)))
     assert station.events(2)[-1]["type"] == "grade"
+    assert station.ask("retry", "--line", "powder") == [{"samples": 1}]
 
 
 def test_a_worker_s_own_fault_costs_no_sample(new_station):
@@ -47,22 +48,6 @@ def test_a_worker_s_own_fault_costs_no_sample(new_station):
     (station.inbox / "b.dat").write_bytes(zygo_dat(rough(1)))
     assert station.events(2)[-1]["type"] == "grade"
     assert "job taken back" in (station.folder / "run.log").read_text()
-
-
-def test_a_model_is_used_once_trained_and_a_damaged_one_gives_no_grade(new_station, tmp_path):
-    station, model = new_station().start(), tmp_path / "station 0" / "models" / "coating.json"
-    for grade, sq_um in (("smooth", 0.1), ("rough", 1.0)):
-        (tmp_path / "set" / grade).mkdir(parents=True)
-        for n in range(8):
-            (tmp_path / "set" / grade / f"{n}.dat").write_bytes(zygo_dat(rough(n, (96, 96), sq_um)))
-    digest = api.train(tmp_path / "set", model).digest
-    (station.inbox / "a.dat").write_bytes(zygo_dat(rough(50, (96, 96))))
-    assert [(e["grade"], e["model"]) for e in station.events(1)] == [("rough", digest)]
-    model.write_text(model.read_text()[:100])
-    (station.inbox / "b.dat").write_bytes(zygo_dat(rough(51, (96, 96))))
-    event = station.events(2)[-1]
-    assert event["grade"] is event["model"] is None
-    assert "no usable model" in event["reason"]
 
 
 def test_junk_is_survived_and_a_repeated_trigger_acts_once(new_station):

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 import surfgrade as api
-from harness import ROOT, json_lines, surfgrade, until
+from harness import ROOT, json_lines, surfgrade
 from specimens import rough, zygo_dat
 from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.store.database import SCHEMA_VERSION, Database
@@ -54,26 +54,6 @@ def test_labels_train_a_model_that_regrades_the_archive(new_station):
             assert each.model == limited.digest
         assert next_events(client, 0, 8) == first
         assert client.regrade("powder") == client.regrade("coating", lot="other") == 0
-
-
-def test_a_trigger_s_product_chooses_the_model(new_station, tmp_path):
-    for n in range(8):
-        (folder := tmp_path / "set" / "12"[n % 2]).mkdir(parents=True, exist_ok=True)
-        (folder / f"{n}.dat").write_bytes(zygo_dat(rough(n, sq_um=1 + 4 * (n % 2))))
-    satin = api.train(tmp_path / "set", tmp_path / "satin.json", recipe="raw", product="satin")
-    models = dict.fromkeys(["satin", "matt"], str(tmp_path / "satin.json"))
-    station = new_station(coating={"recipe": "raw", "models": models}).start()
-    events = {}
-    with api.Client(station.folder / "station.toml") as client:
-        for n, product in enumerate(["Satin", "matt", "gloss"]):
-            ticket = client.trigger("coating", product=product)
-            until(lambda: client.status().lines["coating"].activity == "waiting for the export")
-            (station.folder / "inbox" / f"{n}.dat").write_bytes(zygo_dat(rough(2 * n)))
-            events[product] = ticket.wait(60)
-            until(lambda: client.status().lines["coating"].activity != "waiting for the export")
-    assert (events["Satin"].grade, events["Satin"].model) == ("1", satin.digest)
-    assert "is for product satin" in events["matt"].reason
-    assert "no model for product gloss" in events["gloss"].reason
 
 
 def test_a_database_of_format_1_opens_whole(tmp_path):

@@ -16,6 +16,7 @@ from harness import COMMAND, ROOT, until
 from photography import photograph
 from specimens import rough
 from surfgrade.cli import app
+from surfgrade.daemon.config.lines import LINE_KINDS, config_class
 from surfgrade.daemon.config.station import Config, load_config
 from surfgrade.demo import free_ports
 from surfgrade.simulators.stitches import SimulatedStitch
@@ -98,10 +99,11 @@ def test_every_setting_is_in_the_manual():
     def keys(shape):
         for member in getattr(shape, "types", [shape]):
             for field in getattr(member, "fields", ()):
-                if field.name not in ("remote", "format_version"):
+                if field.name not in ("remote", "format_version", "lines", "moved_tables"):
                     yield from list(keys(field.type)) or [field.name]
 
-    assert [key for key in keys(msgspec.inspect.type_info(Config)) if f"{key}`" not in text] == []
+    shapes = map(msgspec.inspect.type_info, [Config, *map(config_class, LINE_KINDS)])
+    assert [key for shape in shapes for key in keys(shape) if f"{key}`" not in text] == []
 
 
 def test_commissioning_then_operations_then_keys(tmp_path, request):

@@ -13,12 +13,8 @@ from surfgrade.simulators.heaps import PITCH_MM
 from surfgrade.simulators.photos import scene_of
 
 FAULTS = {
-    "crash": (
-        "device_error",
-        "exit code 3: -calculateHighModel failed: access violation; it crash",
-    ),
+    "crash": ("device_error", "RealityCapture crashed"),
     "hang": ("device_timeout", "hung for 6 s at 41% of meshing"),
-    "licence": ("device_error", "renew its licence"),
     "split_alignment": ("reconstruction_failed", "no one component holds 12 of the 13"),
 }
 
@@ -57,24 +53,38 @@ def test_a_fault_fails_its_sample_with_the_cause_and_an_alarm(site, fault):
     event, (code, cause) = ticket.wait(120), FAULTS[fault]
     assert cause in event.reason
     assert event.code == code
-    (alarm,) = station.client.status().alarms
-    assert (alarm.source, alarm.reason) == ("reconstruction", event.reason)
+    (alarm,) = station.faults()
+    assert (alarm.source, alarm.sample_id) == ("reconstruction", event.sample_id)
+    assert event.reason in alarm.problem
+    if fault == "crash":
+        assert "access violation" in alarm.detail
 
 
-def test_after_them_the_same_worker_delivers_a_mesh_and_the_alarm_clears(site):
+def test_after_them_a_retry_delivers_a_mesh_and_the_alarm_clears(site):
     station, program, config = site
-    if not station.client.status().alarms:  # when this test runs alone
+    if not station.faults():  # when this test runs alone
         program.inject("crash")
         assert station.client.trigger("powder").wait(120).code
-    (event,) = station.ask("trigger", "--line", "powder", "--wait")
+    failed = station.events(station.client.status().last_seq)[-1]
+    assert station.ask("retry", "--sample-id", failed["sample_id"]) == [{"samples": 1}]
+    event = station.events(failed["seq"] + 1)[-1]
     heap = scene_of((station.archived(event) / "000.jpg").read_bytes()).heap
     true_ml = heap.heights_mm().sum() * PITCH_MM**2 / 1e3
     assert event["features"]["heap.volume_ml"] == pytest.approx(true_ml, rel=0.01)
     assert (station.archived(event) / "mesh" / "mesh.ply").stat().st_size > 4 << 20  # two chunks
-    assert station.client.status().alarms == []
+    assert station.faults() == []
     assert [each["ok"] for each in json_lines("check", "--worker", "--config", config)] == [
         True
     ] * 2
+
+
+def test_without_a_licence_the_sample_waits(site):
+    station, program, _ = site
+    program.inject("licence")
+    ticket = station.client.trigger("powder")
+    (alarm,) = until(lambda: station.faults("powder"))
+    assert (alarm.code, alarm.sample_id) == ("no_licence", ticket.sample_id)
+    assert station.client.status().pending == 1
 
 
 def test_a_worker_needs_no_module_that_windows_lacks():

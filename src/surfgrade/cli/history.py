@@ -1,13 +1,22 @@
-"""The commands on samples that a station has graded."""
+"""The commands on samples that a station has finished."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from surfgrade import api
 from surfgrade.cli.options import Scheduler
 from surfgrade.cli.output import Json, emit, say
 from surfgrade.cli.station import DEFAULT_CONFIG, ConfigFile, user_name
+from surfgrade.lazy import lazy_module
 from surfgrade.protocols.events import Line
+
+if TYPE_CHECKING:
+    from surfgrade.daemon.client import client as clients
+    from surfgrade.daemon.process import logs
+else:
+    clients = lazy_module("surfgrade.daemon.client.client")
+    logs = lazy_module("surfgrade.daemon.process.logs")
 
 
 def label(
@@ -19,9 +28,7 @@ def label(
     as_json: Json = False,
 ) -> None:
     """Enter the panel's grade for a sample, for `train station.toml`."""
-    from surfgrade.daemon.client.client import Client
-
-    with Client(config, by=user_name()) as client:
+    with clients.Client(config, by=user_name()) as client:
         client.label(sample_id, grade.strip() or None, specimen, acquisition)
     if as_json:
         emit({"sample_id": sample_id, "grade": grade.strip() or None})
@@ -30,7 +37,7 @@ def label(
 
 
 def regrade(
-    line: Annotated[Line, typer.Option(help="Whose samples.")],
+    line: Annotated[Line, typer.Option(help="The name of the line.")],
     sample_id: Annotated[str | None, typer.Option(help="Only this sample.")] = None,
     lot: Annotated[str | None, typer.Option(help="Only this lot.")] = None,
     product: Annotated[str | None, typer.Option(help="Only this product.")] = None,
@@ -39,10 +46,7 @@ def regrade(
     as_json: Json = False,
 ) -> None:
     """Grade archived samples by today's models. Their earlier grades stay in the log."""
-    from surfgrade import api
-    from surfgrade.daemon.process.logs import start_logging
-
-    start_logging(as_json)
+    logs.start_logging(as_json)
     which = {"sample_id": sample_id, "lot": lot, "product": product}
     count = api.regrade(config, line, **which, by=user_name(), scheduler=scheduler, progress=True)
     if as_json:
@@ -61,9 +65,7 @@ def retry(
     as_json: Json = False,
 ) -> None:
     """Measure the samples that failed through no fault of their own, such as a crashed worker."""
-    from surfgrade.daemon.client.client import Client
-
-    with Client(config, timeout_s=60, by=user_name()) as client:
+    with clients.Client(config, timeout_s=60, by=user_name()) as client:
         count = client.retry(line, sample_id, lot)
     if as_json:
         emit({"samples": count})

@@ -12,9 +12,19 @@ import typer
 
 from surfgrade.analysis.errors import InputError
 from surfgrade.cli.output import Json, aligned, complain, emit, say
+from surfgrade.lazy import lazy_module
 
 if TYPE_CHECKING:
+    from surfgrade import station
+    from surfgrade.simulators import csi as csi_simulator
+    from surfgrade.simulators import realitycapture as realitycapture_simulator
+    from surfgrade.simulators import rig as rig_simulator
     from surfgrade.simulators.faults import Faults
+else:
+    station = lazy_module("surfgrade.station")
+    csi_simulator = lazy_module("surfgrade.simulators.csi")
+    realitycapture_simulator = lazy_module("surfgrade.simulators.realitycapture")
+    rig_simulator = lazy_module("surfgrade.simulators.rig")
 
 simulate = typer.Typer(no_args_is_help=True, help="Run one simulated device.")
 _PASS_ON = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}
@@ -25,7 +35,7 @@ Fault = Annotated[
     list[str] | None,
     typer.Option(
         metavar="NAME[@N]",
-        help="Strike on every move or frame, or only on the Nth. `list` shows the names.",
+        help="Cause this fault on every move or frame, or only on the Nth. `list` shows the names.",
     ),
 ]
 _LINK = Path("simulated-turntable")
@@ -36,9 +46,7 @@ def turntable(
     protocol: Dialect = "grbl", link: Link = _LINK, fault: Fault = None, as_json: Json = False
 ) -> None:
     """A turntable's controller on a pseudo-terminal."""
-    from surfgrade.simulators.rig import CONTROLLERS
-
-    with _starting(), CONTROLLERS[protocol](link) as table:
+    with _starting(), rig_simulator.CONTROLLERS[protocol](link) as table:
         _serve(
             {"turntable": {"port": str(link.absolute()), "protocol": protocol}},
             [table.faults],
@@ -50,9 +58,7 @@ def turntable(
 @simulate.command()
 def camera(port: Port = 0, fault: Fault = None, as_json: Json = False) -> None:
     """A Nikon D810 for libgphoto2, looking at a heap that stands still."""
-    from surfgrade.simulators.rig import lone_camera
-
-    with _starting(), lone_camera(port) as body:
+    with _starting(), rig_simulator.lone_camera(port) as body:
         _serve({"camera": {"port": body.port}}, [body.faults], fault, as_json)
 
 
@@ -65,9 +71,7 @@ def rig(
     as_json: Json = False,
 ) -> None:
     """Turntable and camera together: the photos follow the table."""
-    from surfgrade.simulators.rig import PowderRig
-
-    with _starting(), PowderRig(link, port, protocol=protocol) as both:
+    with _starting(), rig_simulator.PowderRig(link, port, protocol=protocol) as both:
         tables = {
             "turntable": {"port": str(link.absolute()), "protocol": protocol},
             "camera": {"port": both.camera.port},
@@ -78,18 +82,14 @@ def rig(
 @simulate.command(context_settings=_PASS_ON)
 def csi(context: typer.Context) -> None:
     """One run of an Mx script, which exports a field or a stitch."""
-    from surfgrade.simulators.csi import main
-
     with _starting():
-        raise typer.Exit(main(context.args))
+        raise typer.Exit(csi_simulator.main(context.args))
 
 
 @simulate.command(context_settings=_PASS_ON)
 def realitycapture(context: typer.Context) -> None:
     """One run of RealityCapture, with its own command line."""
-    from surfgrade.simulators.realitycapture import main
-
-    raise typer.Exit(main(context.args))
+    raise typer.Exit(realitycapture_simulator.main(context.args))
 
 
 @contextmanager
@@ -107,24 +107,34 @@ def _serve(
     as_json: bool,
 ) -> None:
     """Print what station.toml needs, and wait for Ctrl-C or SIGTERM."""
-    from surfgrade.station import stop_signal
-
     owners = {name: faults for faults in devices for name in faults.known}
     if wanted == ["list"]:
         say(aligned([(name, faults.known[name]) for name, faults in owners.items()]))
         return
     for text in wanted or ():
-        if not (found := re.fullmatch(r"(\w+)(?:@([1-9]\d*))?", text)) or found[1] not in owners:
-            raise InputError(
-                f"--fault {text}: give NAME or NAME@N, with one of {', '.join(owners)}"
-            )
-        owners[found[1]].inject(found[1], int(found[2] or 1) - 1, 1 if found[2] else math.inf)
-    with stop_signal() as stop:
+        _inject(text, owners)
+    with station.stop_signal() as stop:
         if as_json:
             emit(tables)
         else:
+            say(
+                "# For the line called powder. For another, write [lines.NAME.turntable] and so on."
+            )
             for name, keys in tables.items():
-                say("\n".join([f"[{name}]", *(f"{k} = {json.dumps(v)}" for k, v in keys.items())]))
+                say(f"[{name}]")
+                for key, value in keys.items():
+                    say(f"{key} = {json.dumps(value)}")
         complain("simulating, until Ctrl-C")
         while not stop.wait(0.2):
             pass
+
+
+def _inject(text: str, owners: dict[str, "Faults"]) -> None:
+    found = re.fullmatch(r"(\w+)(?:@([1-9]\d*))?", text)
+    if not found or found[1] not in owners:
+        raise InputError(f"--fault {text}: give NAME or NAME@N, with one of {', '.join(owners)}")
+    name, only_on = found.groups()
+    if only_on:
+        owners[name].inject(name, int(only_on) - 1, 1)
+    else:
+        owners[name].inject(name, 0, math.inf)

@@ -11,14 +11,32 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from surfgrade.analysis.documents import load_json, save_json
 from surfgrade.cli.output import Json, aligned, complain, emit, say, show_event
+from surfgrade.daemon.process.link import NoAnswer
+from surfgrade.lazy import lazy_module
 from surfgrade.protocols.commands import Status
 from surfgrade.protocols.endpoints import DEFAULT_PORT
 from surfgrade.protocols.events import Event, FailedEvent, Line, distinct_alarms
 
 if TYPE_CHECKING:
-    from surfgrade.daemon.client.client import Cursor
-    from surfgrade.daemon.config.station import Config
+    from surfgrade import check as checks
+    from surfgrade import demo as demonstration
+    from surfgrade import station
+    from surfgrade.daemon.client import client as clients
+    from surfgrade.daemon.client import following
+    from surfgrade.daemon.config import station as configs
+    from surfgrade.daemon.jobs import worker as workers
+    from surfgrade.daemon.process import logs
+else:
+    checks = lazy_module("surfgrade.check")
+    demonstration = lazy_module("surfgrade.demo")
+    station = lazy_module("surfgrade.station")
+    clients = lazy_module("surfgrade.daemon.client.client")
+    following = lazy_module("surfgrade.daemon.client.following")
+    configs = lazy_module("surfgrade.daemon.config.station")
+    workers = lazy_module("surfgrade.daemon.jobs.worker")
+    logs = lazy_module("surfgrade.daemon.process.logs")
 
 ConfigFile = Annotated[Path, typer.Option(help="The station's config file.")]
 DEFAULT_CONFIG = Path("station.toml")
@@ -29,10 +47,8 @@ def demo(
     as_json: Json = False,
 ) -> None:
     """Train and run a whole simulated station, and print its grades."""
-    from surfgrade.demo import run_demo
-
     _end_on_sigterm()
-    run_demo(serve, as_json)
+    demonstration.run_demo(serve, as_json)
 
 
 def init(
@@ -44,9 +60,7 @@ def init(
     as_json: Json = False,
 ) -> None:
     """Write a commented station.toml, with an inbox beside it."""
-    from surfgrade.station import init_station
-
-    path = init_station(folder, simulated, port)
+    path = station.init_station(folder, simulated, port)
     if as_json:
         emit({"config": str(path), "inbox": str(folder / "inbox"), "port": port})
     else:
@@ -55,22 +69,15 @@ def init(
 
 def run(config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False) -> None:
     """Run the station and its workers, until Ctrl-C or SIGTERM."""
-    from surfgrade.daemon.process.logs import start_logging
-    from surfgrade.station import run_station
-
-    start_logging(as_json)
-    run_station(own_config(config), as_json)
+    logs.start_logging(as_json)
+    station.run_station(own_config(config), as_json)
 
 
 def worker(config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False) -> None:
     """Run a further worker for the station."""
-    from surfgrade.daemon.config.station import load_config
-    from surfgrade.daemon.jobs.worker import Worker
-    from surfgrade.daemon.process.logs import start_logging
-
-    start_logging(as_json)
+    logs.start_logging(as_json)
     _end_on_sigterm()
-    Worker(load_config(config)).run()
+    workers.Worker(configs.load_config(config)).run()
 
 
 def check(
@@ -82,24 +89,23 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Try each configured device, and say how to fix what fails."""
-    from surfgrade.check import check_station, check_worker
-    from surfgrade.daemon.config.station import load_config
-
-    loaded, failures = load_config(config), 0
-    for finding in (
-        check_worker(loaded) if as_worker or loaded.remote else check_station(loaded, turn)
-    ):
-        failures += not finding.ok
+    loaded = configs.load_config(config)
+    is_worker = as_worker or loaded.remote is not None
+    findings = checks.check_worker(loaded) if is_worker else checks.check_station(loaded, turn)
+    status = 0
+    for finding in findings:
+        if not finding.ok:
+            status = 1
         if as_json:
             emit(finding)
         else:
             outcome = "ok" if finding.ok else "FAILED"
             say(f"{outcome:<7} {finding.line or 'station':<10} {finding.part:<15} {finding.detail}")
-    raise typer.Exit(bool(failures))
+    raise typer.Exit(status)
 
 
 def trigger(
-    line: Annotated[Line, typer.Option(help="Which line takes the sample.")],
+    line: Annotated[Line, typer.Option(help="The name of the line that takes the sample.")],
     sample_id: Annotated[str | None, typer.Option(help="Your name for the sample.")] = None,
     lot: Annotated[str | None, typer.Option(help="The lot that it belongs to.")] = None,
     product: Annotated[str | None, typer.Option(help="Chooses the model.")] = None,
@@ -113,14 +119,12 @@ def trigger(
     as_json: Json = False,
 ) -> None:
     """Start one acquisition."""
-    from surfgrade.daemon.client.client import Client
-
-    with Client(config, by=user_name()) as client:
+    with clients.Client(config, by=user_name()) as client:
         ticket = client.trigger(line, sample_id, lot, product, reference, dose_g=dose_g)
         if wait:
             event = ticket.wait(timeout_s)
             show_event(event, as_json)
-            raise typer.Exit(isinstance(event, FailedEvent))
+            raise typer.Exit(1 if isinstance(event, FailedEvent) else 0)
     if as_json:
         emit({"sample_id": ticket.sample_id, "acquisition": ticket.acquisition})
     else:
@@ -135,9 +139,7 @@ def status(
     as_json: Json = False,
 ) -> None:
     """Show the station's health. Exits with 0 if it answers, and with 1 if it does not."""
-    from surfgrade.daemon.client.client import Client
-
-    with Client(config, timeout_s=3) as client:
+    with clients.Client(config, timeout_s=3) as client:
         health = client.status()
     if as_json:
         emit(health)
@@ -182,34 +184,30 @@ def watch(
     as_json: Json = False,
 ) -> None:
     """Print the events of one station or several, each once and in order."""
-    from surfgrade.analysis.documents import load_json, save_json
-    from surfgrade.daemon.client.client import Cursor
-
     stations = {str(path.resolve()): path for path in config or [DEFAULT_CONFIG]}
-    places: dict[str, Cursor] = {}
-    is_one, first = len(stations) == 1, next(iter(stations))
+    places: dict[str, clients.Cursor] = {}
+    is_one = len(stations) == 1
+    first = next(iter(stations))
     if cursor and cursor.exists():
         places = (
-            {first: load_json(cursor, Cursor)} if is_one else load_json(cursor, dict[str, Cursor])
+            {first: load_json(cursor, clients.Cursor)}
+            if is_one
+            else load_json(cursor, dict[str, clients.Cursor])
         )
     _end_on_sigterm()
     for name, event in _events(stations, dict.fromkeys(stations, since) | places, follow):
         with _undisturbed() if cursor else nullcontext():
             show_event(event, as_json, with_station=not is_one)
             if cursor:
-                places[name] = Cursor(event.log_id, event.seq)
+                places[name] = clients.Cursor(event.log_id, event.seq)
                 save_json(cursor, places[first] if is_one else places)
 
 
 def _events(
-    stations: dict[str, Path], since: "dict[str, int | Cursor]", is_following: bool
+    stations: dict[str, Path], since: "dict[str, int | clients.Cursor]", is_following: bool
 ) -> Iterator[tuple[str, Event]]:
-    from surfgrade.daemon.client.client import Client
-    from surfgrade.daemon.client.following import follow
-    from surfgrade.daemon.process.link import NoAnswer
-
     for name, path in stations.items():
-        with Client(path, timeout_s=2 if is_following else 5) as client:
+        with clients.Client(path, timeout_s=2 if is_following else 5) as client:
             if not is_following:
                 yield from ((name, event) for event in client.events(since[name], follow=False))
                 continue
@@ -218,28 +216,25 @@ def _events(
             except NoAnswer as error:
                 complain(f"{error} Waiting for it.")
     if is_following:
-        yield from follow(stations, since)
+        yield from following.follow(stations, since)
 
 
 @contextmanager
 def _undisturbed() -> Iterator[None]:
     """Put off Ctrl-C and SIGTERM, so that an event is never printed without being noted."""
-    from surfgrade.station import stop_signal
-
-    with stop_signal() as stop:
+    with station.stop_signal() as stop:
         yield
     if stop.is_set():
         raise typer.Exit
 
 
-def own_config(path: Path) -> "Config":
-    from surfgrade.daemon.config.station import load_own_config
-
-    return load_own_config(path)
+def own_config(path: Path) -> "configs.Config":
+    """Load the config of a station on this machine. A key file is refused."""
+    return configs.load_own_config(path)
 
 
 def user_name() -> str:
-    """For the station's record of commands."""
+    """The name of whoever runs the command, for the station's record of commands."""
     with suppress(KeyError, OSError):  # a user id without a name, as in a container
         return os.environ.get("SUDO_USER") or getpass.getuser()
     return "command line"
