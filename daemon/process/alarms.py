@@ -104,13 +104,6 @@ class Alarms:
             if alarm:
                 log.info("alarm cleared", line=line, source=source, since=alarm.since)
 
-    def set_for_station(self, source: str, code: str, cause: str | None) -> None:
-        """Raise an alarm about the whole station, or clear it if there is no cause."""
-        if cause:
-            self.activate(source, code, cause)
-        else:
-            self.clear(source)
-
 
 def _sentence(text: str) -> str:
     """Error messages start in lower case, often with a file's name, which must not be changed."""

@@ -1,6 +1,5 @@
 """The station's SQLite file: one owner, a schema version, and commits that survive a power cut."""
 
-import fcntl
 import os
 import sqlite3
 import threading
@@ -8,10 +7,16 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from surfgrade.daemon.process.link import StationError
 from surfgrade.daemon.store.faults import storage_fault_code
+from surfgrade.lazy import lazy_module
+
+if TYPE_CHECKING:
+    import fcntl
+else:
+    fcntl = lazy_module("fcntl")  # a worker imports this module too, and may run on Windows
 
 SCHEMA_VERSION = 4
 FILE_NAME = "station.sqlite"
