@@ -1,7 +1,7 @@
 """A site's Mx script: run it, and it exports a field or a stitch of a synthetic tile as .datx.
 
 It writes where SURFGRADE_EXPORT says, in place and in pieces, as a copy to a share does, and
-leaves the litter that Windows leaves.
+leaves a Thumbs.db as Windows does.
 """
 
 import argparse
@@ -11,14 +11,21 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
+from surfgrade.lazy import lazy_module
 from surfgrade.simulators.faults import add_fault_options, fault_of_this_run
 
 if TYPE_CHECKING:
+    from surfgrade.analysis.formats import zygo_datx
     from surfgrade.analysis.surfaces import HeightMap
+    from surfgrade.simulators import stitches, tiles
+else:
+    zygo_datx = lazy_module("surfgrade.analysis.formats.zygo_datx")
+    stitches = lazy_module("surfgrade.simulators.stitches")
+    tiles = lazy_module("surfgrade.simulators.tiles")
 
 FAULTS = {
     "script_error": "the script ends with an error",
@@ -37,8 +44,10 @@ _PIECE_BYTES = 1 << 21
 
 
 def main(arguments: Sequence[str]) -> int:
+    """Run the script once, and return its exit status."""
     options = _options(arguments)
-    fault, stem = fault_of_this_run(options), Path(options.export)
+    fault = fault_of_this_run(options)
+    stem = Path(options.export)
     if fault == "script_error":
         print("Traceback (most recent call last):\nZygoError: the stage is not homed")
         return 1
@@ -46,14 +55,16 @@ def main(arguments: Sequence[str]) -> int:
         threading.Event().wait()
     if fault == "no_export":
         return 0
-    stem = stem.with_name("Data") if fault == "reused_name" else stem
-    maps = list(_measured(options, stem))
+    if fault == "reused_name":
+        stem = stem.with_name("Data")
+    maps = _measured(options, stem)
+    paths = list(maps)
     if options.grid and fault == "missing_field":
-        del maps[1]
+        del paths[1]
     if options.grid and fault == "repeated_field":
-        maps[1] = (maps[1][0], maps[0][1])
-    for path, surface in maps:
-        _export(path, surface, fault if path == maps[-1][0] else None, options.pause_s)
+        maps[paths[1]] = maps[paths[0]]
+    for path in paths:
+        _export(path, maps[path], fault if path == paths[-1] else None, options.pause_s)
     if fault == "share_drops":
         away = stem.parent.rename(stem.parent.with_name(f".{stem.parent.name}-away"))
         _go_on_after_the_script(options.pause_s)
@@ -81,44 +92,56 @@ def _options(arguments: Sequence[str]) -> argparse.Namespace:
     return options
 
 
-def _measured(options: argparse.Namespace, stem: Path) -> Iterator[tuple[Path, "HeightMap"]]:
-    grade, seed = options.grade, secrets.randbits(63)
-    if options.rack:
-        with options.rack.open("ab") as rack:
-            grade = _GRADES[rack.tell() % len(_GRADES)]
-            rack.write(b".")
+def _measured(options: argparse.Namespace, stem: Path) -> dict[Path, "HeightMap"]:
+    """The maps of one new specimen, each under the name of its file."""
+    grade = _next_grade(options.rack) if options.rack else options.grade
+    seed = secrets.randbits(63)
     if not options.grid:
-        from surfgrade.simulators.tiles import tile_field
-
-        yield stem.with_name(f"{stem.name}.datx"), tile_field(grade, seed, options.pixels)
-        return
-    from surfgrade.simulators.stitches import SimulatedStitch
-
-    stitch = SimulatedStitch(grade, seed, tuple(options.grid), options.pixels, options.pixels / 340)
+        return {stem.with_name(f"{stem.name}.datx"): tiles.tile_field(grade, seed, options.pixels)}
+    stitch = stitches.SimulatedStitch(
+        grade,
+        seed,
+        grid=tuple(options.grid),
+        side_px=options.pixels,
+        stage_error_px=options.pixels / 340,
+    )
     stem.mkdir(exist_ok=True)
     (stem / "Thumbs.db").write_bytes(b"\xd0\xcf\x11\xe0")
-    for name, field in stitch.fields.items():
-        yield stem / f"{name}.datx", field
+    maps = {stem / f"{name}.datx": field for name, field in stitch.fields.items()}
     if not options.loose:
-        yield stem / "stitch.datx", stitch.stitched()
+        maps[stem / "stitch.datx"] = stitch.stitched()
+    return maps
+
+
+def _next_grade(rack: Path) -> int:
+    """The length of this file counts the runs."""
+    with rack.open("ab") as file:
+        runs = file.tell()
+        file.write(b".")
+    return _GRADES[runs % len(_GRADES)]
 
 
 def _export(path: Path, surface: "HeightMap", fault: str | None, pause_s: float) -> None:
-    from surfgrade.analysis.formats import zygo_datx
-
     with tempfile.TemporaryDirectory() as folder:
-        zygo_datx.write(local := Path(folder, "local.datx"), surface)
+        local = Path(folder, "local.datx")
+        zygo_datx.write(local, surface)
         data = local.read_bytes()
+    middle = len(data) // 2
     with path.open("wb", buffering=0) as target:
-        target.truncate(len(data) * (fault == "preallocated"))
-        for number, half in enumerate((data[: len(data) // 2], data[len(data) // 2 :])):
-            if number and fault == "half_written":
-                return
-            if number and fault in ("slow_writer", "preallocated"):
-                _go_on_after_the_script(pause_s)
-            for start in range(0, len(half), _PIECE_BYTES):
-                target.write(half[start : start + _PIECE_BYTES])
-                time.sleep(0.02)
+        if fault == "preallocated":
+            target.truncate(len(data))
+        _write_in_pieces(target, data[:middle])
+        if fault == "half_written":
+            return
+        if fault in ("slow_writer", "preallocated"):
+            _go_on_after_the_script(pause_s)
+        _write_in_pieces(target, data[middle:])
+
+
+def _write_in_pieces(target: BinaryIO, data: bytes) -> None:
+    for start in range(0, len(data), _PIECE_BYTES):
+        target.write(data[start : start + _PIECE_BYTES])
+        time.sleep(0.02)
 
 
 def _go_on_after_the_script(pause_s: float) -> None:

@@ -3,14 +3,20 @@
 They show that the chain works, and say nothing of its accuracy on real powder.
 """
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
 from surfgrade.analysis.surfaces import Floats, Mesh, grid_triangles
+from surfgrade.lazy import lazy_module
 from surfgrade.simulators.noise import Field, random_field, ring_density
+
+if TYPE_CHECKING:
+    from scipy import interpolate
+else:
+    interpolate = lazy_module("scipy.interpolate")
 
 Product = Literal["trim", "whole"]
 CLASS_LEVELS = {"0": (0.0, 1.0), "1": (4.0, 7.0), "2": (9.0, 11.0), "3": (13.0, 14.0)}
@@ -19,10 +25,20 @@ HALF_WIDTH_MM = 66.0
 PITCH_MM = 0.3
 AXIS_MM = np.arange(-HALF_WIDTH_MM, HALF_WIDTH_MM, PITCH_MM, dtype=np.float32)
 
-_RELIEF_PITCH_MM, _RELIEF_POINTS = 0.15, 900
+_RELIEF_PITCH_MM = 0.15
+_RELIEF_POINTS = 900
+
+# Each part of a heap has its own stream of random numbers, so that none depends on another.
+_REPOSE_STREAM = 0
+_POWDER_STREAM = 1
+_SCANNER_STREAM = 2
+_LUMP_STREAM = 3
+_SPECK_STREAM = 4
 
 
 class Heap(Struct, frozen=True, omit_defaults=True):
+    """The description of one heap. Equal descriptions give the same surface."""
+
     clumpiness: float  # 0 to 14
     seed: int
     product: Product = "trim"
@@ -32,44 +48,42 @@ class Heap(Struct, frozen=True, omit_defaults=True):
 
     @classmethod
     def of_class(cls, name: str, seed: int, product: Product = "trim") -> "Heap":
-        return cls(float(np.random.default_rng(seed).uniform(*CLASS_LEVELS[name])), seed, product)
+        """A heap with a random clumpiness from one of the `CLASS_LEVELS`."""
+        clumpiness = float(np.random.default_rng(seed).uniform(*CLASS_LEVELS[name]))
+        return cls(clumpiness, seed, product)
 
     @property
     def reflectance(self) -> tuple[float, float, float]:
-        """Linear red, green and blue."""
+        """The powder's colour, as linear red, green and blue."""
         return (0.84, 0.81, 0.68) if self.product == "trim" else (0.84, 0.78, 0.56)
 
     @property
     def repose_deg(self) -> float:
-        """Of the cone beneath the lumps."""
-        return 38 + 0.4 * self._cohesion + self._random(0).normal(0, 0.7)
+        """The slope of the cone beneath the lumps."""
+        return 38 + 0.4 * self._cohesion + self._random(_REPOSE_STREAM).normal(0, 0.7)
 
     def lumps_mm(self) -> NDArray[np.float64]:
-        """x, y and radius of each ball. They are sunk to a fifth of a radius below their centre."""
-        rng = self._random(3)
+        """x, y and radius of each lump: a ball, centred a fifth of its radius below the surface."""
+        rng = self._random(_LUMP_STREAM)
         count = rng.poisson((5 + 40 * self._cohesion) * (self.volume_ml / 160) ** (2 / 3))
         radii = np.minimum(rng.lognormal(np.log(0.8 + 0.06 * self._cohesion), 0.35, count), 5)
         return np.column_stack([self._scattered(rng, count), radii])
 
     def specks_mm(self) -> NDArray[np.float64]:
-        """x, y and radius."""
-        rng = self._random(4)
-        return np.column_stack(
-            [self._scattered(rng, self.specks), rng.uniform(0.2, 0.4, self.specks)]
-        )
+        """x, y and radius of each scorched speck."""
+        rng = self._random(_SPECK_STREAM)
+        places = self._scattered(rng, self.specks)
+        radii = rng.uniform(0.2, 0.4, self.specks)
+        return np.column_stack([places, radii])
 
     def heights_mm(self, y_mm: Floats = AXIS_MM, x_mm: Floats = AXIS_MM) -> Field:
-        """[y, x] on rising axes. It is one surface, however finely it is sampled."""
-        from scipy.interpolate import RectBivariateSpline
-
+        """The heights [y, x] on rising axes. It is one surface, however finely it is sampled."""
         axis = (np.arange(_RELIEF_POINTS) - _RELIEF_POINTS / 2) * _RELIEF_PITCH_MM
-        powder = RectBivariateSpline(axis, axis, self._powder_mm(axis))
+        powder = interpolate.RectBivariateSpline(axis, axis, self._powder_mm(axis))
         heights = np.maximum(powder(y_mm, x_mm), 0)
         for x, y, radius in self.lumps_mm():
-            rows, columns = (
-                slice(*np.searchsorted(along, [at - radius, at + radius]))
-                for along, at in ((y_mm, y), (x_mm, x))
-            )
+            rows = slice(*np.searchsorted(y_mm, [y - radius, y + radius]))
+            columns = slice(*np.searchsorted(x_mm, [x - radius, x + radius]))
             within = radius**2 - (y_mm[rows, None] - y) ** 2 - (x_mm[columns] - x) ** 2
             ball = powder.ev(y, x) + np.sqrt(np.maximum(within, 0)) - 0.2 * radius
             np.maximum(heights[rows, columns], ball, out=heights[rows, columns], where=within > 0)
@@ -79,9 +93,10 @@ class Heap(Struct, frozen=True, omit_defaults=True):
         """The mesh that a good scanner gives, in mm, with its noise."""
         axis = np.arange(-HALF_WIDTH_MM, HALF_WIDTH_MM, pitch_mm)
         heights = self.heights_mm(axis, axis)
-        heights += self._random(2).normal(0, 0.005, heights.shape)
+        heights += self._random(_SCANNER_STREAM).normal(0, 0.005, heights.shape)
         vertices = np.stack([*np.meshgrid(axis, axis), heights], axis=-1, dtype=np.float64)
-        return Mesh(vertices.reshape(-1, 3), grid_triangles(*heights.shape), 1.0, simulated=True)
+        triangles = grid_triangles(*heights.shape)
+        return Mesh(vertices.reshape(-1, 3), triangles, unit_mm=1.0, simulated=True)
 
     @property
     def _cohesion(self) -> float:
@@ -90,31 +105,35 @@ class Heap(Struct, frozen=True, omit_defaults=True):
 
     @property
     def _radius_mm(self) -> float:
-        return float(
-            (3e3 * self.volume_ml / np.pi / np.tan(np.radians(self.repose_deg))) ** (1 / 3)
-        )
+        slope = np.tan(np.radians(self.repose_deg))
+        return float((3e3 * self.volume_ml / np.pi / slope) ** (1 / 3))
 
     def _powder_mm(self, axis: Floats) -> Floats:
-        rng, level = self._random(1), self._cohesion
-        y, x = axis[:, None] - rng.normal(0, 1), axis - rng.normal(0, 1)
-        out_mm = np.sqrt(x**2 + y**2 + 9)
-        cone = np.tan(np.radians(self.repose_deg)) * (self._radius_mm - out_mm)
+        """A rough cone without lumps, a little off centre. Beyond its foot it is negative."""
+        rng = self._random(_POWDER_STREAM)
+        level = self._cohesion
+        y = axis[:, None] - rng.normal(0, 1)
+        x = axis - rng.normal(0, 1)
+        distance_mm = np.sqrt(x**2 + y**2 + 9)  # the 9 mm² round the tip
+        cone = np.tan(np.radians(self.repose_deg)) * (self._radius_mm - distance_mm)
         if self.slide_deg is not None:
-            aside = np.angle((x + 1j * y) * np.exp(-1j * np.radians(self.slide_deg)))
-            wave = np.sin(2 * np.pi * np.minimum(out_mm / self._radius_mm, 1))
-            cone -= wave * np.exp(-((aside / 0.4) ** 4))
+            from_slide = np.angle((x + 1j * y) * np.exp(-1j * np.radians(self.slide_deg)))
+            wave = np.sin(2 * np.pi * np.minimum(distance_mm / self._radius_mm, 1))
+            cone -= wave * np.exp(-((from_slide / 0.4) ** 4))
 
         def grain(fy: Field, fx: Field) -> Field:
             frequency = np.hypot(fy, fx)
             fine = ring_density(frequency, 1.5, 0.012 + 0.003 * level)
-            return np.asarray(np.sqrt(fine + ring_density(frequency, 8, 0.08 + 0.02 * level)))
+            coarse = ring_density(frequency, 8, 0.08 + 0.02 * level)
+            return np.asarray(np.sqrt(fine + coarse))
 
         return np.asarray(cone + random_field(rng, cone.shape, _RELIEF_PITCH_MM, grain))
 
     def _scattered(self, rng: np.random.Generator, count: int) -> NDArray[np.float64]:
+        """Places that are spread evenly over the cone, as rows of x and y."""
         angle = rng.uniform(0, 2 * np.pi, count)
-        out_mm = (self._radius_mm - 3) * np.sqrt(rng.uniform(size=count))
-        return np.column_stack([out_mm * np.cos(angle), out_mm * np.sin(angle)])
+        distance_mm = (self._radius_mm - 3) * np.sqrt(rng.uniform(size=count))
+        return np.column_stack([distance_mm * np.cos(angle), distance_mm * np.sin(angle)])
 
     def _random(self, stream: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, stream])

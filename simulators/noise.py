@@ -1,11 +1,20 @@
 """Random surfaces with a chosen spectrum."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+from surfgrade.lazy import lazy_module
+
+if TYPE_CHECKING:
+    from scipy import fft
+else:
+    fft = lazy_module("scipy.fft")
+
 Field = NDArray[np.float32]
+"""Values on a grid, in single precision."""
 
 
 def random_field(
@@ -15,8 +24,6 @@ def random_field(
     amplitude: Callable[[Field, Field], Field],
 ) -> Field:
     """Gaussian heights whose power spectral density is amplitude(fy, fx)²; f in cycles per unit."""
-    from scipy import fft
-
     fy = fft.fftfreq(shape[0], pitch).astype(np.float32)[:, None]
     fx = fft.rfftfreq(shape[1], pitch).astype(np.float32)
     white = fft.rfft2(rng.standard_normal(shape, np.float32))

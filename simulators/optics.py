@@ -1,20 +1,35 @@
 """The paper's camera: a D810 with a 60 mm lens, 31 cm from the axis and 28 cm above the table."""
 
 from functools import cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from surfgrade.lazy import lazy_module
 from surfgrade.simulators.noise import Field
 
-SENSOR_MM, ENGRAVED_FOCAL_MM = 35.9, 60
-EYE_MM, AIM_MM = np.array([310.0, 0, 280]), np.array([6.0, 2, 8])
+if TYPE_CHECKING:
+    import cv2
+
+    from surfgrade.simulators import rays
+else:
+    cv2 = lazy_module("cv2")
+    rays = lazy_module("surfgrade.simulators.rays")
+
+SENSOR_MM = 35.9
+ENGRAVED_FOCAL_MM = 60
+EYE_MM = np.array([310.0, 0, 280])  # where the camera stands
+AIM_MM = np.array([6.0, 2, 8])  # the point in the middle of its picture
+_GREEN_WAVELENGTH_MM = 550e-6
 _FULL_WELL = 20_000  # electrons, in a pixel of a photo 3690 wide
 _BLUR_STEPS = 6
 
 
 class Optics(Struct, frozen=True, omit_defaults=True):
+    """The camera's lens and sensor, and the flaws that they give a picture."""
+
     width_px: int = 900  # 3690 is a D810 at half size, 9 MP
     focal_mm: float = 66.0  # focused this close, a lens is longer than its engraving says
     f_number: float = 16.0
@@ -26,21 +41,21 @@ class Optics(Struct, frozen=True, omit_defaults=True):
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The rows and columns of a picture."""
         return round(self.width_px * 2464 / 3690), self.width_px
 
     @property
     def lens(self) -> NDArray[np.float64]:
+        """The camera matrix, in pixels and in OpenCV's convention."""
         focal_px = self.focal_mm / SENSOR_MM * self.width_px
         x, y = (np.array(self.shape[::-1]) - 1) / 2 + np.multiply(self.off_centre, self.width_px)
         return np.array([[focal_px, 0, x], [0, focal_px, y], [0, 0, 1]])
 
     def defocused(self, layers: Field, depth_mm: Field) -> Field:
-        """Each point is spread over its circle of confusion, and by diffraction."""
-        import cv2
-
+        """Blur the layers of a picture by defocus, diffraction and shake."""
         aperture_px = self.lens[0, 0] * ENGRAVED_FOCAL_MM / self.f_number
         circle_px = np.abs(1 / depth_mm - 1 / self.focus_mm) * np.float32(aperture_px)
-        airy_px = 0.42 * 550e-6 * self.f_number / SENSOR_MM * self.width_px
+        airy_px = 0.42 * _GREEN_WAVELENGTH_MM * self.f_number / SENSOR_MM * self.width_px
         step_px = float(circle_px.max()) / (_BLUR_STEPS - 1)
         # The depth is blurred too, since a point spreads over its neighbours.
         steps = cv2.GaussianBlur(circle_px / step_px, (0, 0), max(1, step_px / 2))
@@ -55,16 +70,14 @@ class Optics(Struct, frozen=True, omit_defaults=True):
         return result
 
     def recorded(self, radiance: Field, rng: np.random.Generator) -> NDArray[np.uint8]:
-        """One channel, with shot and read noise, in sRGB."""
-        from surfgrade.simulators.rays import expose
-
+        """One colour channel as the sensor records it, with shot and read noise, in sRGB."""
         well = _FULL_WELL * max(1.0, 3690 / self.width_px) ** 2
         noise = rng.standard_normal(radiance.shape, np.float32)
-        return expose(radiance, noise, float(self.exposure), well, _srgb())
+        return rays.expose(radiance, noise, float(self.exposure), well, _srgb())
 
 
 def camera_axes() -> NDArray[np.float64]:
-    """Right, down and forward, as rows."""
+    """The camera's directions right, down and forward, as rows."""
     forward = (AIM_MM - EYE_MM) / np.linalg.norm(AIM_MM - EYE_MM)
     right = np.cross(forward, [0.01, 0.01, 1])  # no tripod is quite level
     right /= np.linalg.norm(right)
@@ -72,19 +85,23 @@ def camera_axes() -> NDArray[np.float64]:
 
 
 def rays_of(optics: Optics) -> Field:
-    """[row, column, xy] at unit depth."""
-    (focal, _, x), (_, _, y), _ = optics.lens.astype(np.float32)
-    across, down = (np.arange(n, dtype=np.float32) for n in optics.shape[::-1])
-    seen = np.stack(np.meshgrid((across - x) / focal, (down - y) / focal), axis=-1)
+    """The direction in which each pixel looks, as [row, column, xy] at unit depth."""
+    lens = optics.lens.astype(np.float32)
+    focal_px = lens[0, 0]
+    rows, columns = optics.shape
+    across = (np.arange(columns, dtype=np.float32) - lens[0, 2]) / focal_px
+    down = (np.arange(rows, dtype=np.float32) - lens[1, 2]) / focal_px
+    seen = np.stack(np.meshgrid(across, down), axis=-1)
     squared = seen[..., 0] ** 2 + seen[..., 1] ** 2
     factor = np.ones_like(squared)
-    for _ in range(6):
+    for _ in range(6):  # undo the distortion by iteration
         factor = 1 / (1 + optics.barrel * squared * factor**2)
     return np.asarray(seen * factor[..., None])
 
 
 @cache
 def _srgb() -> NDArray[np.uint8]:
+    """The sRGB code of each of 2¹⁶ linear levels."""
     linear = np.linspace(0, 1, 65536)
     coded = np.where(linear < 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
     return np.asarray(np.rint(255 * coded), np.uint8)

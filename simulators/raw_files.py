@@ -10,84 +10,137 @@ from collections.abc import Sequence
 
 import numpy as np
 from PIL import ExifTags, Image
+from PIL.ExifTags import Base as Tag
 
 from surfgrade.analysis.surfaces import SIMULATED_MARK
 
 _WHITE = 2**14 - 1
 _XYZ_TO_SRGB = (3.2406, -1.5372, -0.4986, -0.9689, 1.8758, 0.0415, 0.0557, -0.2040, 1.0570)
-_KINDS = {"B": 1, "s": 2, "H": 3, "I": 4, "ratio": 5, "signed ratio": 10}
-_HEAD_BYTES = 2048
+_THUMBNAIL_SIZE = (160, 120)
+_TIFF_TYPES = {"B": 1, "s": 2, "H": 3, "I": 4, "ratio": 5, "signed ratio": 10}
+_RGB = 2  # photometric interpretations
+_COLOUR_FILTER_ARRAY = 32803
+_CFA_PATTERN = 33422  # the tag of TIFF/EP, which is not Exif's tag of that name
+_LENS_TAGS = {Tag.FNumber: "ratio", Tag.FocalLength: "ratio", Tag.FocalLengthIn35mmFilm: "H"}
+
+# Where the four directories and the pictures start in the file.
+_MAIN_AT = 8
+_PREVIEW_AT = 800
+_MOSAIC_AT = 1000
+_LENS_AT = 1600
+_THUMBNAIL_AT = 2048
+
 Tags = dict[int, tuple[str, Sequence[float] | bytes]]
+"""A TIFF directory: the type and the values of each tag."""
 
 
 def raw_from(jpeg: bytes) -> bytes:
+    """A raw file of the same picture and lens data, with the JPEG as its preview."""
     picture = Image.open(io.BytesIO(jpeg))
-    exif, rgb = picture.getexif().get_ifd(ExifTags.IFD.Exif), picture.convert("RGB")
-    thumbnail = rgb.resize((160, 120)).tobytes()
-    blocks = [thumbnail, jpeg + b"\0" * (len(jpeg) % 2), _mosaic(np.asarray(rgb))]
-    starts = np.cumsum([_HEAD_BYTES, *map(len, blocks)]).tolist()
-
-    def image(number: int, size: tuple[int, int], bits: list[int], photometric: int) -> Tags:
-        shorts = {258: bits, 259: [1], 262: [photometric], 277: [len(bits)]}
-        longs = {254: len(bits) > 1, 256: size[0], 257: size[1], 278: size[1]}
-        longs |= {273: starts[number], 279: len(blocks[number])}
-        return {t: ("H", v) for t, v in shorts.items()} | {t: ("I", [v]) for t, v in longs.items()}
-
+    exif = picture.getexif().get_ifd(ExifTags.IFD.Exif)
     lens: Tags = {
-        tag: (kind, [float(exif[tag])])
-        for tag, kind in {33437: "ratio", 37386: "ratio", 41989: "H"}.items()
-        if tag in exif
+        tag: (kind, [float(exif[tag])]) for tag, kind in _LENS_TAGS.items() if tag in exif
     }
-    places = {"main": 8, "preview": 800, "mosaic": 1000, "lens": 1600}
-    directories: dict[str, Tags] = {
-        "main": image(0, (160, 120), [8, 8, 8], 2)
-        | {
-            271: ("s", b"surfgrade\0"),
-            272: ("s", b"simulated D810\0"),
-            305: ("s", f"{SIMULATED_MARK}\0".encode()),
-            330: ("I", [places["preview"], places["mosaic"]]),
-            50706: ("B", [1, 4, 0, 0]),  # DNG version
-            50721: ("signed ratio", _XYZ_TO_SRGB),
-            50728: ("ratio", [1, 1, 1]),  # white as shot
-            50778: ("H", [21]),  # daylight
-            **({34665: ("I", [places["lens"]])} if lens else {}),
-        },
-        "preview": {
-            254: ("I", [1]),
-            259: ("H", [6]),
-            513: ("I", [starts[1]]),
-            514: ("I", [len(jpeg)]),
-        },
-        "mosaic": image(2, rgb.size, [16], 32803)
-        | {33421: ("H", [2, 2]), 33422: ("B", [0, 1, 1, 2]), 50717: ("I", [_WHITE])},
-        "lens": lens,
+    rgb = picture.convert("RGB")
+    thumbnail = rgb.resize(_THUMBNAIL_SIZE).tobytes()
+    preview = _padded(jpeg)
+    mosaic = _mosaic(np.asarray(rgb))
+    preview_start = _THUMBNAIL_AT + len(thumbnail)
+    mosaic_start = preview_start + len(preview)
+    directories = {
+        _MAIN_AT: _main_tags(has_lens=bool(lens)) | _strip_tags(_THUMBNAIL_AT, thumbnail),
+        _PREVIEW_AT: _preview_tags(preview_start, jpeg),
+        _MOSAIC_AT: _mosaic_tags(rgb.size) | _strip_tags(mosaic_start, mosaic),
+        _LENS_AT: lens,
     }
-    head = b"II*\0\x08\0\0\0"
-    for name, place in places.items():
-        head = head.ljust(place, b"\0") + _directory(directories[name], place)
-    return b"".join([head.ljust(_HEAD_BYTES, b"\0"), *blocks])
+    head = b"II*\0" + struct.pack("<I", _MAIN_AT)
+    for place, tags in directories.items():
+        head = head.ljust(place, b"\0") + _packed_directory(tags, place)
+    return b"".join([head.ljust(_THUMBNAIL_AT, b"\0"), thumbnail, preview, mosaic])
+
+
+def _main_tags(has_lens: bool) -> Tags:
+    tags = _image_tags(_THUMBNAIL_SIZE, bits=[8, 8, 8], photometric=_RGB) | {
+        Tag.NewSubfileType: ("I", [1]),  # a reduced picture
+        Tag.Make: ("s", b"surfgrade\0"),
+        Tag.Model: ("s", b"simulated D810\0"),
+        Tag.Software: ("s", f"{SIMULATED_MARK}\0".encode()),
+        Tag.SubIFDs: ("I", [_PREVIEW_AT, _MOSAIC_AT]),
+        Tag.DNGVersion: ("B", [1, 4, 0, 0]),
+        Tag.ColorMatrix1: ("signed ratio", _XYZ_TO_SRGB),
+        Tag.AsShotNeutral: ("ratio", [1, 1, 1]),
+        Tag.CalibrationIlluminant1: ("H", [21]),  # daylight
+    }
+    if has_lens:
+        tags[Tag.ExifOffset] = ("I", [_LENS_AT])
+    return tags
+
+
+def _preview_tags(start: int, jpeg: bytes) -> Tags:
+    return {
+        Tag.NewSubfileType: ("I", [1]),  # a reduced picture
+        Tag.Compression: ("H", [6]),  # JPEG
+        Tag.JpegIFOffset: ("I", [start]),
+        Tag.JpegIFByteCount: ("I", [len(jpeg)]),
+    }
+
+
+def _mosaic_tags(size: tuple[int, int]) -> Tags:
+    return _image_tags(size, bits=[16], photometric=_COLOUR_FILTER_ARRAY) | {
+        Tag.NewSubfileType: ("I", [0]),  # the full picture
+        Tag.CFARepeatPatternDim: ("H", [2, 2]),
+        _CFA_PATTERN: ("B", [0, 1, 1, 2]),
+        Tag.WhiteLevel: ("I", [_WHITE]),
+    }
+
+
+def _image_tags(size: tuple[int, int], bits: list[int], photometric: int) -> Tags:
+    width, height = size
+    return {
+        Tag.ImageWidth: ("I", [width]),
+        Tag.ImageLength: ("I", [height]),
+        Tag.RowsPerStrip: ("I", [height]),
+        Tag.BitsPerSample: ("H", bits),
+        Tag.SamplesPerPixel: ("H", [len(bits)]),
+        Tag.Compression: ("H", [1]),  # none
+        Tag.PhotometricInterpretation: ("H", [photometric]),
+    }
+
+
+def _strip_tags(start: int, pixels: bytes) -> Tags:
+    return {Tag.StripOffsets: ("I", [start]), Tag.StripByteCounts: ("I", [len(pixels)])}
 
 
 def _mosaic(rgb: np.ndarray) -> bytes:
     """Linear light, behind red, green, green and blue filters."""
     level = np.arange(256) / 255
     linear = np.where(level < 0.04045, level / 12.92, ((level + 0.055) / 1.055) ** 2.4)
-    seen = rgb[..., 1].copy()
-    seen[::2, ::2], seen[1::2, 1::2] = rgb[::2, ::2, 0], rgb[1::2, 1::2, 2]
-    return bytes(np.round(linear * _WHITE).astype("<u2")[seen].tobytes())
+    filtered = rgb[..., 1].copy()
+    filtered[::2, ::2] = rgb[::2, ::2, 0]
+    filtered[1::2, 1::2] = rgb[1::2, 1::2, 2]
+    return bytes(np.round(linear * _WHITE).astype("<u2")[filtered].tobytes())
 
 
-def _directory(tags: Tags, place: int) -> bytes:
-    table, values = struct.pack("<H", len(tags)), b""
+def _packed_directory(tags: Tags, place: int) -> bytes:
+    """The entries, and after them the values that are too long for an entry."""
+    entries = struct.pack("<H", len(tags))
+    long_values = b""
+    long_values_at = place + 2 + 12 * len(tags) + 4
     for tag, (kind, numbers) in sorted(tags.items()):
         if kind.endswith("ratio"):
             data = b"".join(struct.pack("<ii", round(n * 10_000), 10_000) for n in numbers)
         else:
             data = struct.pack(f"<{len(numbers)}{kind.replace('s', 'B')}", *map(int, numbers))
-        table += struct.pack("<HHI", tag, _KINDS[kind], len(numbers))
+        entries += struct.pack("<HHI", tag, _TIFF_TYPES[kind], len(numbers))
         if len(data) <= 4:
-            table += data.ljust(4, b"\0")
+            entries += data.ljust(4, b"\0")
         else:
-            table += struct.pack("<I", place + 6 + 12 * len(tags) + len(values))
-            values += data + b"\0" * (len(data) % 2)
-    return table + bytes(4) + values
+            entries += struct.pack("<I", long_values_at + len(long_values))
+            long_values += _padded(data)
+    no_next_directory = bytes(4)
+    return entries + no_next_directory + long_values
+
+
+def _padded(data: bytes) -> bytes:
+    """In a TIFF, everything starts at an even offset."""
+    return data + b"\0" * (len(data) % 2)

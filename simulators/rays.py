@@ -30,9 +30,17 @@ class Stage(NamedTuple):
 
 
 class Lighting(NamedTuple):
-    lamps: Field
-    lit: Field
+    """The light on the table."""
+
+    lamps: Field  # [lamp, xyz]: its direction times its strength
+    lit: Field  # [lamp, y, x]: the share of each lamp that reaches a place; last, the ambient light
     on_flat: Field  # all the light that the mat gets, which faces the same way everywhere
+
+    @classmethod
+    def of(cls, lamps: Field, lit: Field) -> "Lighting":
+        """The lighting by these lamps, with their sum on the flat mat worked out once."""
+        weights = np.append(lamps[:, 2], 1).astype(np.float32)
+        return cls(lamps, lit, np.einsum("k,kyx->yx", weights, lit))
 
 
 @inlined
@@ -44,8 +52,11 @@ def _cell(side: int, half_mm: float, place_mm: float) -> tuple[np.uint32, float]
 
 @inlined
 def sample(field: Field, half_mm: float, x: float, y: float) -> float:
-    (i, v), (j, u) = _cell(len(field), half_mm, y), _cell(len(field), half_mm, x)
-    above, right = np.uint32(i + 1), np.uint32(j + 1)
+    """The value of a map at a place in mm, by bilinear interpolation."""
+    i, v = _cell(len(field), half_mm, y)
+    j, u = _cell(len(field), half_mm, x)
+    above = np.uint32(i + 1)
+    right = np.uint32(j + 1)
     near = field[i, j] + u * (field[i, right] - field[i, j])
     far = field[above, j] + u * (field[above, right] - field[above, j])
     return float(near + v * (far - near))
@@ -53,26 +64,35 @@ def sample(field: Field, half_mm: float, x: float, y: float) -> float:
 
 @kernel
 def horizons(heights: Field, half_mm: float, slopes: Field) -> None:
-    """[direction, y, x]: the tangent of the skyline's elevation, with directions from +x to +y."""
-    side, pitch = len(heights), 2 * half_mm / (len(heights) - 1)
+    """Fill `slopes` [direction, y, x] with the horizon's slope. Directions turn from +x to +y."""
+    side = len(heights)
+    pitch = 2 * half_mm / (len(heights) - 1)
     for direction in range(len(slopes)):
-        angle, reach = 2 * math.pi * direction / len(slopes), 1.5
+        angle = 2 * math.pi * direction / len(slopes)
+        reach = 1.5
         while reach * pitch < half_mm:
-            di, dj = round(reach * math.sin(angle)), round(reach * math.cos(angle))
+            di = round(reach * math.sin(angle))
+            dj = round(reach * math.cos(angle))
             per_mm = np.float32(1 / (pitch * math.hypot(di, dj)))
-            first, last = max(0, -dj), min(side, side - dj)
+            first = max(0, -dj)
+            last = min(side, side - dj)
             for i in range(max(0, -di), min(side, side - di)):
-                here, there = heights[i, first:last], heights[i + di, first + dj : last + dj]
-                skyline = slopes[direction, i, first:last]
-                for j in range(len(skyline)):
-                    skyline[j] = max(skyline[j], (there[j] - here[j]) * per_mm)
+                here = heights[i, first:last]
+                there = heights[i + di, first + dj : last + dj]
+                horizon = slopes[direction, i, first:last]
+                for j in range(len(horizon)):
+                    horizon[j] = max(horizon[j], (there[j] - here[j]) * per_mm)
             reach *= 1.3
 
 
 @inlined
 def _grain(block: Field, x: float, y: float, z: float) -> float:
-    i, j, k = math.floor(x), math.floor(y), math.floor(z)
-    total, wrap = 0.0, GRAIN_SIDE - 1
+    """The value of the periodic block at a place in cells, by trilinear interpolation."""
+    i = math.floor(x)
+    j = math.floor(y)
+    k = math.floor(z)
+    total = 0.0
+    wrap = GRAIN_SIDE - 1
     for a in range(2):
         for b in range(2):
             weight = (x - i if a else 1 - x + i) * (y - j if b else 1 - y + j)
@@ -82,85 +102,96 @@ def _grain(block: Field, x: float, y: float, z: float) -> float:
     return total
 
 
-def cast(
-    stage: Stage, eye: Floats, axes: Floats, rays: Field, lamps: Field, lit: Field, out: Field
-) -> None:
-    """Fills `out` [3, row, column] with brightness, its share from powder, and depth.
-
-    `rays` are x/z and y/z along the camera's `axes`. `lamps` are directions times strengths.
-    `lit` [lamp, y, x] is the share of each lamp that reaches a place, and last, the ambient light.
-    """
-    on_flat = np.einsum("k,kyx->yx", np.append(lamps[:, 2], 1).astype(np.float32), lit)
-    _cast(stage, eye, axes, rays, Lighting(lamps, lit, on_flat), out)
-
-
 @kernel
-def _cast(
+def cast(
     stage: Stage, eye: Floats, axes: Floats, rays: Field, lighting: Lighting, out: Field
 ) -> None:
+    """Fill `out` [3, row, column] with brightness, the part of it from powder, and depth.
+
+    `rays` are x/z and y/z along the `axes` of the camera, which stands at `eye`.
+    """
     rows, columns = rays.shape[:2]
-    along, span = np.empty((3, columns)), np.empty((2, columns))
+    directions = np.empty((3, columns))
+    span = np.empty((2, columns))
     top = stage.ceilings[0].max()
     # Each step runs along a whole row, so that the processor has many rays under way at once.
     for row in range(rows - 1, -1, -1):
         for k in range(3):
             for column in range(columns):
-                a, b = rays[row, column, 0], rays[row, column, 1]
-                along[k, column] = a * axes[0, k] + b * axes[1, k] + axes[2, k]
-        _march(stage, top, eye, along, out[2], row, span)
-        on_powder = _close_in(stage.heights, stage.half_mm, eye, along, span)
-        _shade(stage, eye, along, span[1], on_powder, lighting, out[0, row])
+                a = rays[row, column, 0]
+                b = rays[row, column, 1]
+                directions[k, column] = a * axes[0, k] + b * axes[1, k] + axes[2, k]
+        _march(stage, top, eye, directions, out[2], row, span)
+        on_powder = _bisect(stage.heights, stage.half_mm, eye, directions, span)
+        _shade(stage, eye, directions, span[1], on_powder, lighting, out[0, row])
         for column in range(columns):
-            out[1, row, column] = out[0, row, column] * on_powder[column]
+            out[1, row, column] = out[0, row, column] if on_powder[column] else 0
             out[2, row, column] = span[1, column]
 
 
 @kernel
 def _march(
-    stage: Stage, top: float, eye: Floats, along: Floats, depths: Field, row: int, span: Floats
+    stage: Stage, top: float, eye: Floats, directions: Floats, depths: Field, row: int, span: Floats
 ) -> None:
-    """Fills `span` with the depths between which each ray of a row meets the surface."""
-    heights, half = stage.heights, stage.half_mm
-    wide, narrow = stage.ceilings[0], stage.ceilings[1]
-    pitch, last = 2 * half / (len(heights) - 1), len(wide) - 1.0
-    coarse, (rows, columns) = last / (2 * half), depths.shape
+    """Fill `span` with the depths between which each ray of a row meets the surface."""
+    heights = stage.heights
+    half_mm = stage.half_mm
+    wide_ceiling = stage.ceilings[0]
+    narrow_ceiling = stage.ceilings[1]
+    pitch = 2 * half_mm / (len(heights) - 1)
+    last = len(wide_ceiling) - 1.0
+    ceiling_cells_per_mm = last / (2 * half_mm)
+    rows, columns = depths.shape
     for column in range(columns):
-        dx, dy, dz = along[0, column], along[1, column], along[2, column]
-        per_mm, per_z = 1 / math.sqrt(dx * dx + dy * dy), 1 / dz
-        floor, t = -eye[2] * per_z, (top - eye[2]) * per_z
+        dx = directions[0, column]
+        dy = directions[1, column]
+        dz = directions[2, column]
+        per_mm = 1 / math.sqrt(dx * dx + dy * dy)
+        per_z = 1 / dz
+        mat_depth = -eye[2] * per_z
+        depth = (top - eye[2]) * per_z
         if row < rows - 1 and 0 < column < columns - 1:
             # Nothing overhangs, so no ray ends nearer than those just below it.
             below = min(depths[row + 1, column - 1], depths[row + 1, column + 1])
-            t = max(t, min(below, depths[row + 1, column]) - 2 * pitch)
-        before = t - 2 * pitch
-        while t < floor:
-            x, y, z = eye[0] + t * dx, eye[1] + t * dy, eye[2] + t * dz
-            i = np.uint32(min(max((y + half) * coarse + 0.5, 0.0), last))
-            j = np.uint32(min(max((x + half) * coarse + 0.5, 0.0), last))
-            step = min(CLEARANCES_MM[0] * per_mm, (wide[i, j] - z) * per_z)
-            step = max(step, min(CLEARANCES_MM[1] * per_mm, (narrow[i, j] - z) * per_z))
+            depth = max(depth, min(below, depths[row + 1, column]) - 2 * pitch)
+        before = depth - 2 * pitch
+        while depth < mat_depth:
+            x = eye[0] + depth * dx
+            y = eye[1] + depth * dy
+            z = eye[2] + depth * dz
+            i = np.uint32(min(max((y + half_mm) * ceiling_cells_per_mm + 0.5, 0.0), last))
+            j = np.uint32(min(max((x + half_mm) * ceiling_cells_per_mm + 0.5, 0.0), last))
+            step = min(CLEARANCES_MM[0] * per_mm, (wide_ceiling[i, j] - z) * per_z)
+            step = max(step, min(CLEARANCES_MM[1] * per_mm, (narrow_ceiling[i, j] - z) * per_z))
             if step >= pitch * per_mm:
-                before, t = t, t + step
-            elif z > sample(heights, half, x, y):
-                before, t = t, t + pitch * per_mm
+                before = depth
+                depth = depth + step
+            elif z > sample(heights, half_mm, x, y):
+                before = depth
+                depth = depth + pitch * per_mm
             else:
                 break
-        span[0, column], span[1, column] = before, min(t, floor)
+        span[0, column] = before
+        span[1, column] = min(depth, mat_depth)
 
 
 @kernel
-def _close_in(heights: Field, half: float, eye: Floats, along: Floats, span: Floats) -> Mask:
-    """Halves the spans of the rays that end on powder, five times, and returns which they are."""
+def _bisect(heights: Field, half_mm: float, eye: Floats, directions: Floats, span: Floats) -> Mask:
+    """Halve the spans of the rays that end on powder five times, and return which they are."""
     on_powder = np.empty(span.shape[1], np.bool_)
     for ray in range(len(on_powder)):
-        x, y = eye[0] + span[1, ray] * along[0, ray], eye[1] + span[1, ray] * along[1, ray]
-        on_powder[ray] = sample(heights, half, x, y) > 0
+        x = eye[0] + span[1, ray] * directions[0, ray]
+        y = eye[1] + span[1, ray] * directions[1, ray]
+        on_powder[ray] = sample(heights, half_mm, x, y) > 0
     for _ in range(5):
         for ray in range(len(on_powder)):
             if on_powder[ray]:
-                t = (span[0, ray] + span[1, ray]) / 2
-                x, y = eye[0] + t * along[0, ray], eye[1] + t * along[1, ray]
-                span[np.uint8(eye[2] + t * along[2, ray] <= sample(heights, half, x, y)), ray] = t
+                depth = (span[0, ray] + span[1, ray]) / 2
+                x = eye[0] + depth * directions[0, ray]
+                y = eye[1] + depth * directions[1, ray]
+                is_below = eye[2] + depth * directions[2, ray] <= sample(heights, half_mm, x, y)
+                end = np.uint8(is_below)  # the far end moves if so, and else the near one
+                span[end, ray] = depth
     return on_powder
 
 
@@ -168,32 +199,52 @@ def _close_in(heights: Field, half: float, eye: Floats, along: Floats, span: Flo
 def _shade(
     stage: Stage,
     eye: Floats,
-    along: Floats,
+    directions: Floats,
     depths: Floats,
     on_powder: Mask,
     lighting: Lighting,
     brightness: Field,
 ) -> None:
-    heights, half, sheet_half = stage.heights, stage.half_mm, stage.sheet_half_mm
-    grain, stains, sheet = stage.grain, stage.stains, stage.sheet
+    """Fill `brightness` with the light that comes back along each ray of a row."""
+    heights = stage.heights
+    half_mm = stage.half_mm
+    sheet_half_mm = stage.sheet_half_mm
+    grain = stage.grain
+    stains = stage.stains
+    sheet = stage.sheet
     lamps, lit, on_flat = lighting
-    reach, fine = half / (len(heights) - 1), 1 / stage.grain_mm
+    reach = half_mm / (len(heights) - 1)
+    cells_per_mm = 1 / stage.grain_mm
     for ray in range(len(depths)):
-        t = depths[ray]
-        x, y, z = eye[0] + t * along[0, ray], eye[1] + t * along[1, ray], eye[2] + t * along[2, ray]
+        depth = depths[ray]
+        x = eye[0] + depth * directions[0, ray]
+        y = eye[1] + depth * directions[1, ray]
+        z = eye[2] + depth * directions[2, ray]
         if not on_powder[ray]:
-            brightness[ray] = sample(sheet, sheet_half, x, y) * sample(on_flat, sheet_half, x, y)
+            brightness[ray] = sample(sheet, sheet_half_mm, x, y) * sample(
+                on_flat, sheet_half_mm, x, y
+            )
             continue
-        nx = sample(heights, half, x - reach, y) - sample(heights, half, x + reach, y)
-        ny = sample(heights, half, x, y - reach) - sample(heights, half, x, y + reach)
-        shrink = 1 / math.sqrt(nx * nx + ny * ny + 4 * reach * reach)
-        nx, ny, nz = nx * shrink, ny * shrink, 2 * reach * shrink
+        nx = sample(heights, half_mm, x - reach, y) - sample(heights, half_mm, x + reach, y)
+        ny = sample(heights, half_mm, x, y - reach) - sample(heights, half_mm, x, y + reach)
+        per_length = 1 / math.sqrt(nx * nx + ny * ny + 4 * reach * reach)
+        nx = nx * per_length
+        ny = ny * per_length
+        nz = 2 * reach * per_length
         # Two scales, turned against each other, so that the pattern never repeats.
-        mottle = 0.9 * _grain(grain, x * fine, y * fine, z * fine) + 0.44 * _grain(
-            grain, (x + y) * fine * 0.21, (y - x) * fine * 0.21, z * fine * 0.29
+        small = _grain(grain, x * cells_per_mm, y * cells_per_mm, z * cells_per_mm)
+        large = _grain(
+            grain,
+            (x + y) * cells_per_mm * 0.21,
+            (y - x) * cells_per_mm * 0.21,
+            z * cells_per_mm * 0.29,
         )
-        (i, v), (j, u) = _cell(len(on_flat), sheet_half, y), _cell(len(on_flat), sheet_half, x)
-        above, right, light = np.uint32(i + 1), np.uint32(j + 1), 0.0
+        mottle = 0.9 * small + 0.44 * large
+        i, v = _cell(len(on_flat), sheet_half_mm, y)
+        j, u = _cell(len(on_flat), sheet_half_mm, x)
+        above = np.uint32(i + 1)
+        right = np.uint32(j + 1)
+        light = 0.0
         for k in range(len(lit)):
             near = lit[k, i, j] + u * (lit[k, i, right] - lit[k, i, j])
             far = lit[k, above, j] + u * (lit[k, above, right] - lit[k, above, j])
@@ -201,14 +252,17 @@ def _shade(
             if k < len(lamps):
                 facing = max(nx * lamps[k, 0] + ny * lamps[k, 1] + nz * lamps[k, 2], 0.0)
             light += facing * (near + v * (far - near))
-        brightness[ray] = light * (1 + stage.contrast * mottle) * sample(stains, half, x, y)
+        brightness[ray] = light * (1 + stage.contrast * mottle) * sample(stains, half_mm, x, y)
 
 
 @kernel
 def expose(radiance: Field, noise: Field, gain: float, well: float, codes: Codes) -> Codes:
-    """With shot and read noise for a well of that many electrons, through a table of 2¹⁶ codes."""
-    steps, picture = np.empty(radiance.shape[1], np.uint16), np.empty(radiance.shape, np.uint8)
-    scale, shot, read = np.float32(gain), np.float32(1 / well), np.float32(25 / well**2)
+    """Add the noise of pixels that hold `well` electrons, and look up each level in `codes`."""
+    steps = np.empty(radiance.shape[1], np.uint16)
+    picture = np.empty(radiance.shape, np.uint8)
+    scale = np.float32(gain)
+    shot = np.float32(1 / well)
+    read = np.float32(25 / well**2)
     for row in range(len(picture)):
         for column in range(len(steps)):
             signal = radiance[row, column] * scale

@@ -13,7 +13,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 from xml.etree import ElementTree
 
 from surfgrade.analysis.surfaces import SIMULATED_MARK
@@ -32,8 +32,10 @@ FAULTS = {
     "no_mesh": "it reports success, and writes no mesh",
     "cut_mesh": "it reports success, and writes half a mesh",
 }
-_UNKNOWN_COMMAND, _DISK_FULL, _CRASH = 0x82000060, 0x80070070, 3
-_KEYS = {"appQuitOnError", "appAutoSaveMode", "appIncSubdirs", "suppressErrors"}
+_UNKNOWN_COMMAND = 0x82000060  # result codes
+_DISK_FULL = 0x80070070
+_CRASH = 3
+_SETTINGS = {"appQuitOnError", "appAutoSaveMode", "appIncSubdirs", "suppressErrors"}
 _PROGRESS_IDS = {
     "detectMarkers": 30,
     "align": 65537,
@@ -45,46 +47,57 @@ _PROGRESS_IDS = {
 }
 
 
+class _Command(NamedTuple):
+    """What a command does, and how many arguments it takes."""
+
+    action: Callable[..., object]
+    least: int = 0
+    most: int = 0
+
+
 class _Application:
+    """One run of the program."""
+
     def __init__(self, fault: str | None, wine_drive: str | None) -> None:
-        self._fault, self._project = fault, Project(fault, wine_drive)
+        project = Project(fault, wine_drive)
+        self._project = project
+        self._fault = fault
         self._settings: dict[str, str] = {}
-        self._crashes: Path | None = None
-        self._progress: Path | None = None
-        project, inert = self._project, ("headless", "stdConsole", "setConstantCalibrationGroups")
-        # What each does, and the least and most arguments that it takes.
-        self._commands: dict[str, tuple[Callable[..., object], int, int]] = {
-            **{name: (lambda: None, 0, 0) for name in (*inert, "quit")},
-            "silent": (self._silence, 1, 1),
-            "writeProgress": (self._write_progress, 1, 2),
-            "set": (self._set, 1, 1),
-            "newScene": (project.new_scene, 0, 0),
-            "addFolder": (project.add_folder, 1, 1),
-            "selectAllImages": (lambda: project.select_images(True), 0, 0),
-            "deselectAllImages": (lambda: project.select_images(False), 0, 0),
-            "editInputSelection": (project.edit_selection, 1, 1),
-            "importGroundControlPoints": (project.import_points, 1, 2),
-            "detectMarkers": (project.detect_markers, 0, 1),
-            "align": (project.align, 0, 1),
-            "selectMaximalComponent": (project.select_largest, 0, 0),
-            "setMinComponentSize": (project.set_least_component, 1, 1),
-            "exportXMP": (project.export_xmp, 0, 0),
-            "exportControlPointsMeasurements": (project.export_measurements, 1, 2),
-            "setReconstructionRegion": (project.set_region, 1, 1),
-            "setReconstructionRegionAuto": (project.set_region, 0, 0),
-            "calculateHighModel": (project.calculate_model, 0, 0),
-            "calculateNormalModel": (project.calculate_model, 0, 0),
-            "simplify": (project.simplify, 1, 1),
-            "exportSelectedModel": (project.export_model, 1, 2),
+        self._crash_folder: Path | None = None  # -silent sets it, and turns off dialogs
+        self._progress_file: Path | None = None
+        without_effect = ("headless", "stdConsole", "setConstantCalibrationGroups", "quit")
+        self._commands = {
+            **dict.fromkeys(without_effect, _Command(lambda: None)),
+            "silent": _Command(self._silence, least=1, most=1),
+            "writeProgress": _Command(self._write_progress, least=1, most=2),
+            "set": _Command(self._set, least=1, most=1),
+            "newScene": _Command(project.new_scene),
+            "addFolder": _Command(project.add_folder, least=1, most=1),
+            "selectAllImages": _Command(lambda: project.select_images(True)),
+            "deselectAllImages": _Command(lambda: project.select_images(False)),
+            "editInputSelection": _Command(project.edit_selection, least=1, most=1),
+            "importGroundControlPoints": _Command(project.import_points, least=1, most=2),
+            "detectMarkers": _Command(project.detect_markers, most=1),
+            "align": _Command(project.align, most=1),
+            "selectMaximalComponent": _Command(project.select_largest),
+            "setMinComponentSize": _Command(project.set_least_component, least=1, most=1),
+            "exportXMP": _Command(project.export_xmp),
+            "exportControlPointsMeasurements": _Command(
+                project.export_measurements, least=1, most=2
+            ),
+            "setReconstructionRegion": _Command(project.set_region, least=1, most=1),
+            "setReconstructionRegionAuto": _Command(project.set_region),
+            "calculateHighModel": _Command(project.calculate_model),
+            "calculateNormalModel": _Command(project.calculate_model),
+            "simplify": _Command(project.simplify, least=1, most=1),
+            "exportSelectedModel": _Command(project.export_model, least=1, most=2),
         }
 
     def run(self, steps: list[list[str]]) -> int:
-        for name, *values in steps:
-            known = self._commands.get(name[1:]) if name.startswith("-") else None
-            if not known or not known[1] <= len(values) <= known[2]:
-                print(
-                    f"unknown command or wrong number of arguments: {shlex.join([name, *values])}"
-                )
+        """Each step is a command and its arguments. Returns the result code, unless it hangs."""
+        for step in steps:
+            if not self._is_valid(step):
+                print(f"unknown command or wrong number of arguments: {shlex.join(step)}")
                 return _UNKNOWN_COMMAND
         if self._fault == "sign_in":
             _stay_open()
@@ -92,31 +105,37 @@ class _Application:
             try:
                 self._do(name[1:], values)
             except (Failure, ElementTree.ParseError, LookupError, OSError, ValueError) as error:
-                code, text = error.args if isinstance(error, Failure) else (UNEXPECTED, error)
-                print(f"{name} failed: {text}", flush=True)
+                print(f"{name} failed: {error}", flush=True)
+                code = error.code if isinstance(error, Failure) else UNEXPECTED
                 if code == _CRASH or self._settings.get("appQuitOnError") == "true":
-                    return int(code)
-                if not self._crashes:
+                    return code
+                if not self._crash_folder:
                     _stay_open()  # an error dialog
             if name == "-quit":
                 return 0
         return _stay_open()
 
+    def _is_valid(self, step: list[str]) -> bool:
+        name, *values = step
+        command = self._commands.get(name.removeprefix("-"))
+        return command is not None and command.least <= len(values) <= command.most
+
     def _do(self, name: str, values: list[str]) -> None:
         self._report(name, 0, "started")
         try:
             if name.startswith("calculate"):
-                self._mishap_while_meshing(name)
+                self._fault_while_meshing(name)
             if name == "exportSelectedModel" and self._fault == "licence":
                 raise Failure(UNEXPECTED, "the inputs are not licensed")
-            self._commands[name][0](*values)
+            self._commands[name].action(*values)
         finally:
             self._report(name, 1, "completed")  # also after a failure
 
-    def _mishap_while_meshing(self, name: str) -> None:
+    def _fault_while_meshing(self, name: str) -> None:
         if self._fault == "crash":
-            if self._crashes:
-                (self._crashes / time.strftime("RealityScanCrash-%Y%m%d-%H%M%S.dmp")).touch()
+            if self._crash_folder:
+                dump = time.strftime("RealityScanCrash-%Y%m%d-%H%M%S.dmp")
+                (self._crash_folder / dump).touch()
             raise Failure(_CRASH, "access violation")
         if self._fault == "cache_full":
             raise Failure(_DISK_FULL, "there is not enough space on the disk")
@@ -125,22 +144,20 @@ class _Application:
             time.sleep(0.2)
 
     def _report(self, name: str, fraction: float, event: str) -> None:
-        if self._progress and name in _PROGRESS_IDS:
-            with self._progress.open("a", newline="\r\n") as file:
-                elapsed_s = time.process_time()
-                print(
-                    f"{_PROGRESS_IDS[name]} {fraction:.2f} {elapsed_s:.2f} 0.00 #{event}", file=file
-                )
+        if self._progress_file and name in _PROGRESS_IDS:
+            line = f"{_PROGRESS_IDS[name]} {fraction:.2f} {time.process_time():.2f} 0.00 #{event}"
+            with self._progress_file.open("a", newline="\r\n") as file:
+                print(line, file=file)
 
     def _silence(self, folder: str) -> None:
-        self._crashes = self._project.existing(folder)
+        self._crash_folder = self._project.existing(folder)
 
     def _write_progress(self, file: str, seconds: str = "1") -> None:
-        self._progress = self._project.path(file) if float(seconds) > 0 else None
+        self._progress_file = self._project.path(file) if float(seconds) > 0 else None
 
     def _set(self, assignment: str) -> None:
         key, _, value = assignment.partition("=")
-        if key not in _KEYS or value not in ("true", "false"):
+        if key not in _SETTINGS or value not in ("true", "false"):
             raise Failure(UNEXPECTED, f"[err:7155] bad setting {assignment}")
         self._settings[key] = value
 
@@ -151,17 +168,24 @@ def _stay_open() -> NoReturn:
 
 
 def main(arguments: Sequence[str]) -> int:
+    """Run the program once, and return its exit status."""
     parser = argparse.ArgumentParser("surfgrade simulate realitycapture", description=__doc__)
     parser.add_argument("--wine-drive", metavar="LETTER", help="demand paths as under Wine")
     add_fault_options(parser, FAULTS)
-    ours = list(itertools.takewhile(lambda w: w[:1] != "-" or w[:2] == "--", arguments))
-    options, steps = parser.parse_args(ours), list[list[str]]()
+    ours = list(itertools.takewhile(lambda word: not _is_command(word), arguments))
+    options = parser.parse_args(ours)
+    steps: list[list[str]] = []
     for word in arguments[len(ours) :]:
         if word.startswith("-"):
             steps.append([])
         steps[-1].append(word)
     print(f"RealityCapture ({SIMULATED_MARK})", flush=True)
-    return _Application(fault_of_this_run(options), options.wine_drive).run(steps) & 0xFF
+    application = _Application(fault_of_this_run(options), options.wine_drive)
+    return application.run(steps) & 0xFF  # Unix keeps only the lowest byte
+
+
+def _is_command(word: str) -> bool:
+    return word.startswith("-") and not word.startswith("--")
 
 
 if __name__ == "__main__":

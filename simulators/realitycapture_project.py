@@ -9,6 +9,7 @@ import io
 import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 from xml.etree import ElementTree
 
 import numpy as np
@@ -16,21 +17,30 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from surfgrade.analysis.surfaces import Mesh, grid_triangles
+from surfgrade.lazy import lazy_module
 from surfgrade.protocols.photo_files import jpeg_in
 from surfgrade.simulators.heaps import AXIS_MM
 from surfgrade.simulators.optics import Optics
 from surfgrade.simulators.photos import Scene, projection, scene_of
 
-UNEXPECTED, _NO_SUCH = 0x8000FFFF, 0x80070057
+if TYPE_CHECKING:
+    from surfgrade.analysis.formats import ply
+else:
+    ply = lazy_module("surfgrade.analysis.formats.ply")
+
+UNEXPECTED = 0x8000FFFF  # result codes
+_NO_SUCH = 0x80070057
+_LEAST_VIEWS = 3  # of a component
+_LEAST_CONTROL_POINTS = 3
 _WIDEST_GAP_DEG = 30
 _ARBITRARY_SCALE = 0.0371
 _XMP = """\
 <x:xmpmeta xmlns:x="adobe:ns:meta/">
  <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
   <rdf:Description xmlns:xcr="http://www.capturingreality.com/ns/xcr/1.1#" xcr:Version="3"
-    xcr:FocalLength35mm="{0}" xcr:PrincipalPointU="{1}" xcr:PrincipalPointV="{2}">
-   <xcr:Rotation>{3}</xcr:Rotation>
-   <xcr:Position>{4}</xcr:Position>
+    xcr:FocalLength35mm="{focal_mm}" xcr:PrincipalPointU="{u}" xcr:PrincipalPointV="{v}">
+   <xcr:Rotation>{rotation}</xcr:Rotation>
+   <xcr:Position>{position}</xcr:Position>
   </rdf:Description>
  </rdf:RDF>
 </x:xmpmeta>
@@ -38,11 +48,17 @@ _XMP = """\
 
 
 class Failure(Exception):
-    """Its arguments are a result code and a text."""
+    """A command has failed, with the result code that RealityCapture would give."""
+
+    def __init__(self, code: int, text: str) -> None:
+        super().__init__(text)
+        self.code = code
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class _Image:
+    """A photo in the project."""
+
     path: Path
     scene: Scene
     size_px: tuple[int, int]
@@ -50,25 +66,33 @@ class _Image:
 
     @property
     def camera(self) -> NDArray[np.float64]:
+        """The true projection from the mat's frame to pixels."""
         return projection(self.scene.angle_deg, Optics(self.size_px[0]))
 
 
 class Project:
+    """The state of one run, with a method for each command. Errors are raised as Failure."""
+
     def __init__(self, fault: str | None, wine_drive: str | None) -> None:
-        self._fault, self._wine_drive = fault, wine_drive
+        self._fault = fault
+        self._wine_drive = wine_drive
         self.new_scene()
 
     def new_scene(self) -> None:
+        """Forget all images and results."""
         self._images: list[_Image] = []
         self._components: list[list[_Image]] = []
         self._selected: list[_Image] = []
         self._points: dict[str, list[float]] = {}
         self._markers: dict[str, tuple[float, float]] = {}
-        self._images_selected = self._has_region = self._uses_masks = False
+        self._images_selected = False
+        self._has_region = False
+        self._uses_masks = False
         self._least_component = 5
         self._model: Mesh | None = None
 
     def path(self, name: str) -> Path:
+        """The file that an argument names. It must be absolute, and under Wine a Windows path."""
         if self._wine_drive:
             is_windows = name.startswith(f"{self._wine_drive}:\\") and "/" not in name
             name = name[2:].replace("\\", "/") if is_windows else f"wine:{name}"
@@ -77,29 +101,35 @@ class Project:
         return Path(name)
 
     def existing(self, name: str) -> Path:
-        if not (path := self.path(name)).exists():
+        """As `path`, for a file that must exist."""
+        path = self.path(name)
+        if not path.exists():
             raise Failure(_NO_SUCH, f"path not found: {name}")
         return path
 
     def add_folder(self, folder: str) -> None:
+        """Add the simulated photos in a folder, with their masks."""
         for path in sorted(self.existing(folder).iterdir()):
-            jpeg = path.suffix.lower() in (".jpg", ".nef") and jpeg_in(path.read_bytes())
-            if jpeg and (scene := scene_of(jpeg)):
-                size, layer = Image.open(io.BytesIO(jpeg)).size, Path(f"{path}.mask.png")
-                mask = np.asarray(Image.open(layer)) if layer.exists() else None
-                if mask is not None and mask.shape != size[::-1]:
-                    raise Failure(UNEXPECTED, f"{layer.name} is not the size of its image")
-                self._images.append(_Image(path, scene, size, mask))
+            if path.suffix.lower() not in (".jpg", ".nef"):
+                continue
+            jpeg = jpeg_in(path.read_bytes())
+            scene = scene_of(jpeg) if jpeg else None
+            if jpeg and scene:
+                size_px = Image.open(io.BytesIO(jpeg)).size
+                self._images.append(_Image(path, scene, size_px, _mask_of(path, size_px)))
 
     def select_images(self, selected: bool) -> None:
+        """Select all images, or none."""
         self._images_selected = selected
 
     def edit_selection(self, assignment: str) -> None:
+        """Set how the images' masks are used. Options 1 and 3 use them in the alignment."""
         if not self._images_selected or assignment not in (f"inpMaskOpts={n}" for n in range(4)):
             raise Failure(UNEXPECTED, f"cannot apply {assignment}")
         self._uses_masks = assignment[-1] in "13"
 
     def import_points(self, file: str, parameters: str | None = None) -> None:
+        """Read the control points: a name, x, y and z on each line."""
         self._entries(parameters)
         for name, *place in map(shlex.split, self.existing(file).read_text().splitlines()):
             if len(place) != 3:
@@ -107,76 +137,81 @@ class Project:
             self._points[name] = [float(number) for number in place]
 
     def detect_markers(self, parameters: str | None = None) -> None:
+        """Find all of the mat's markers, if the right kind is asked for."""
         if self._entries(parameters).get("markerType") == "AprilTag36h11":
-            seen = (marker for image in self._images[:1] for marker in image.scene.mat.markers)
+            seen = self._images[0].scene.mat.markers if self._images else ()
             self._markers = {f"36h11:{marker.id:03x}": marker.centre_mm for marker in seen}
 
     def align(self, *_: str) -> None:
-        """Runs of overlapping views of one heap. A repeated view has no baseline."""
-        views = {(i.scene.heap.seed, round(i.scene.angle_deg % 360, 1)): i for i in self._images}
+        """Make a component of each run of overlapping views of one heap.
+
+        A repeated view has no baseline, so it counts once.
+        """
+        views = {}
+        for image in self._images:
+            views[image.scene.heap.seed, round(image.scene.angle_deg % 360, 1)] = image
+        split_at = 2 * len(views) // 3 if self._fault == "split_alignment" else None
         runs: list[list[_Image]] = []
-        last = None
+        last_seed = None
+        last_angle_deg = 0.0
         for number, (seed, angle_deg) in enumerate(sorted(views)):
-            is_apart = last is None or seed != last[0] or angle_deg - last[1] > _WIDEST_GAP_DEG
-            if is_apart or (self._fault == "split_alignment" and number == 2 * len(views) // 3):
+            is_apart = seed != last_seed or angle_deg - last_angle_deg > _WIDEST_GAP_DEG
+            if is_apart or number == split_at:
                 runs.append([])
-            runs[-1].append(views[last := (seed, angle_deg)])
-        self._components = [run for run in runs if len(run) >= 3]
+            runs[-1].append(views[seed, angle_deg])
+            last_seed = seed
+            last_angle_deg = angle_deg
+        self._components = [run for run in runs if len(run) >= _LEAST_VIEWS]
 
     def select_largest(self) -> None:
+        """Select the component with the most images."""
         self._selected = max(self._components, key=len, default=[])
 
     def set_least_component(self, cameras: str) -> None:
+        """Set how many images a component needs to be exported."""
         self._least_component = int(cameras)
 
     def export_xmp(self) -> None:
-        large = (run for run in self._components if len(run) >= self._least_component)
-        for image in (image for run in large for image in run if not self._images_selected):
-            lens, side_px = Optics(image.size_px[0]).lens, max(image.size_px)
-            pose = np.linalg.solve(lens, image.camera)
-            position = -pose[:, :3].T @ pose[:, 3] * self._scale()
-            numbers = (
-                " ".join(map(str, each.ravel().tolist())) for each in (pose[:, :3], position)
-            )
-            offset = (lens[:2, 2] - np.divide(image.size_px, 2)) / side_px
-            text = _XMP.format(36 * lens[0, 0] / side_px, *offset, *numbers)
-            image.path.with_suffix(".xmp").write_text(text)
+        """Write each camera's pose beside its photo. While images are selected, none is written."""
+        if self._images_selected:
+            return
+        for component in self._components:
+            if len(component) >= self._least_component:
+                for image in component:
+                    image.path.with_suffix(".xmp").write_text(_xmp_of(image, self._scale()))
 
     def export_measurements(self, file: str, parameters: str | None = None) -> None:
+        """Write where each marker is seen in each image of the selected component."""
         self._entries(parameters)
         with self.path(file).open("w", newline="\r\n") as table:
             for image in self._selected:
                 for name, (x, y) in self._markers.items():
-                    u, v, w = image.camera @ [x, y, 0, 1]
-                    u, v, (width, height) = u / w, v / w, image.size_px
-                    mask = image.mask if self._uses_masks else None
-                    if (
-                        0 <= u < width
-                        and 0 <= v < height
-                        and (mask is None or mask[int(v), int(u)])
-                    ):
+                    projected = image.camera @ [x, y, 0, 1]
+                    u, v = projected[:2] / projected[2]
+                    if self._is_visible(image, u, v):
                         table.write(f"{image.path}, {name}, {u:.2f}, {v:.2f}\n")
 
     def set_region(self, file: str | None = None) -> None:
+        """Set the reconstruction region, from a file or automatically. It needs a component."""
         if file:
             region = ElementTree.parse(self.existing(file)).getroot()
             sides = [float(side) for side in region.attrib["widthHeightDepth"].split()]
-            if (
-                region.find("Header[@magic='5395016']") is None
-                or len(sides) != 3
-                or min(sides) <= 0
-            ):
+            has_header = region.find("Header[@magic='5395016']") is not None
+            if not has_header or len(sides) != 3 or min(sides) <= 0:
                 raise Failure(UNEXPECTED, f"{file} is no reconstruction region")
         self._has_region = bool(self._selected)
 
     def calculate_model(self) -> None:
+        """Take the true mesh of the heap in the selected component."""
         if not self._has_region:
             raise Failure(_NO_SUCH, "[err:5605] no component with a reconstruction region")
         mesh = self._selected[0].scene.heap.scanned()
         self._model = replace(mesh, vertices=mesh.vertices * self._scale(), unit_mm=None)
 
     def simplify(self, triangles: str) -> None:
-        model, side = self._selected_model(), len(AXIS_MM)
+        """Thin out the mesh's grid, until it has about this many triangles or fewer."""
+        model = self._selected_model()
+        side = len(AXIS_MM)
         if not triangles.isdecimal() or not int(triangles):
             raise Failure(UNEXPECTED, f"bad triangle count {triangles}")
         stride = int(np.ceil(np.sqrt(len(model.triangles) / int(triangles))))
@@ -186,9 +221,9 @@ class Project:
         )
 
     def export_model(self, file: str, parameters: str | None = None) -> None:
-        from surfgrade.analysis.formats import ply
-
-        model, path = self._selected_model(), self.path(file)
+        """Write the mesh as PLY."""
+        model = self._selected_model()
+        path = self.path(file)
         if " " in path.name or not path.name.isascii() or path.suffix != ".ply":
             raise Failure(UNEXPECTED, f"cannot export a model as {path.name}")
         # The last-used preset, here one that scales by 100, fills in what the file leaves out.
@@ -199,11 +234,21 @@ class Project:
         if self._fault == "cut_mesh":
             path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
 
+    def _is_visible(self, image: _Image, u: float, v: float) -> bool:
+        width, height = image.size_px
+        if not (0 <= u < width and 0 <= v < height):
+            return False
+        if self._uses_masks and image.mask is not None:
+            return bool(image.mask[int(v), int(u)])
+        return True
+
     def _scale(self) -> float:
+        """The scale that the control points give to the scene."""
         names = sorted(self._points.keys() & self._markers.keys())
-        if len(names) < 3 or self._fault == "lost_scale":
+        if len(names) < _LEAST_CONTROL_POINTS or self._fault == "lost_scale":
             return _ARBITRARY_SCALE
-        given, true = ([places[name] for name in names] for places in (self._points, self._markers))
+        given = [self._points[name] for name in names]
+        true = [self._markers[name] for name in names]
         return float(np.sqrt(np.var(given, axis=0).sum() / np.var(true, axis=0).sum()))
 
     def _selected_model(self) -> Mesh:
@@ -212,9 +257,36 @@ class Project:
         return self._model
 
     def _entries(self, file: str | None) -> dict[str, str]:
+        """The keys and values in a parameter file."""
         if file is None:
             return {}
         root = ElementTree.parse(self.existing(file)).getroot()
         if root.tag != "Configuration":
             raise Failure(UNEXPECTED, f"{file} is not a parameter file")
         return {entry.attrib["key"]: entry.attrib["value"] for entry in root}
+
+
+def _mask_of(photo: Path, size_px: tuple[int, int]) -> NDArray[np.uint8] | None:
+    file = Path(f"{photo}.mask.png")
+    if not file.exists():
+        return None
+    mask = np.asarray(Image.open(file))
+    if mask.shape != size_px[::-1]:
+        raise Failure(UNEXPECTED, f"{file.name} is not the size of its image")
+    return mask
+
+
+def _xmp_of(image: _Image, scale: float) -> str:
+    lens = Optics(image.size_px[0]).lens
+    side_px = max(image.size_px)
+    pose = np.linalg.solve(lens, image.camera)
+    rotation = pose[:, :3]
+    position = -rotation.T @ pose[:, 3] * scale
+    u, v = (lens[:2, 2] - np.divide(image.size_px, 2)) / side_px
+    return _XMP.format(
+        focal_mm=36 * lens[0, 0] / side_px,
+        u=u,
+        v=v,
+        rotation=" ".join(map(str, rotation.ravel().tolist())),
+        position=" ".join(map(str, position.tolist())),
+    )

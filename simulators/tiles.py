@@ -16,15 +16,18 @@ GRADES = range(1, 11)
 PITCH_UM = 5.91
 NOISE_UM = 0.002
 
-_PEEL = (1, 0.56, 0.4, 0.31, 0.255, 0.21, 0.175, 0.145, 0.12, 0.1)  # of each grade, against grade 1
+_PEEL = (1, 0.56, 0.4, 0.31, 0.255, 0.21, 0.175, 0.145, 0.12, 0.1)
+"""The height of each grade's orange peel, as a share of grade 1's."""
 
 
 class _Wave(NamedTuple):
+    """One band of wavelengths in a tile's surface."""
+
     length_um: float
     rms_um: float  # on grade 1
     peel_power: float  # how closely it follows the peel
     specimen_scatter: float  # of its logarithm
-    field_scatter: float
+    field_scatter: float  # of its logarithm
 
 
 _WAVES = (
@@ -44,13 +47,12 @@ def tile_surface(
     place: np.random.Generator | None = None,
 ) -> Field:
     """The true heights in µm. `rng` chooses the specimen, and `place` one of its fields."""
-    waves = {
-        wave.length_um: wave.rms_um
-        * _PEEL[grade - 1] ** wave.peel_power
-        * float(rng.lognormal(0, wave.specimen_scatter))
-        * float((place or rng).lognormal(0, wave.field_scatter))
-        for wave in _WAVES
-    }
+    place = place or rng
+    waves = {}
+    for wave in _WAVES:
+        of_grade_um = wave.rms_um * _PEEL[grade - 1] ** wave.peel_power
+        of_specimen_um = of_grade_um * float(rng.lognormal(0, wave.specimen_scatter))
+        waves[wave.length_um] = of_specimen_um * float(place.lognormal(0, wave.field_scatter))
     lay = float(rng.uniform(0, np.pi))
 
     def amplitude(fy: Field, fx: Field) -> Field:
@@ -61,23 +63,28 @@ def tile_surface(
         striations = ring_density(frequency, 150, 0.012) * np.exp(-np.minimum(200 * along**2, 50))
         return np.asarray(np.sqrt(density + striations), np.float32)
 
-    return random_field(place or rng, shape, PITCH_UM, amplitude)
+    return random_field(place, shape, PITCH_UM, amplitude)
 
 
 def as_measured(true_um: Field, rng: np.random.Generator, spiky: bool = True) -> HeightMap:
     """Add what an instrument adds: piston, tilt, noise, a few spikes and dropouts."""
-    y, x = (np.arange(side) * PITCH_UM * rng.normal(0, 1e-3) for side in true_um.shape)
+    rows, columns = true_um.shape
+    tilt_y_um = np.arange(rows) * PITCH_UM * rng.normal(0, 1e-3)
+    tilt_x_um = np.arange(columns) * PITCH_UM * rng.normal(0, 1e-3)
     heights = true_um + NOISE_UM * rng.standard_normal(true_um.shape, np.float32)
-    heights = heights + y[:, None] + x + rng.normal(0, 10)
-    spikes = rng.integers(heights.size, size=heights.size // 50_000 * spiky)
+    heights = heights + tilt_y_um[:, None] + tilt_x_um + rng.normal(0, 10)
+    spike_count = heights.size // 50_000 if spiky else 0
+    spikes = rng.integers(heights.size, size=spike_count)
     heights.flat[spikes] += rng.choice([-1, 1], len(spikes)) * rng.uniform(30, 60, len(spikes))
-    heights.flat[rng.integers(heights.size, size=heights.size // 1000)] = np.nan
+    dropouts = rng.integers(heights.size, size=heights.size // 1000)
+    heights.flat[dropouts] = np.nan
     return HeightMap(heights, (PITCH_UM, PITCH_UM), simulated=True)
 
 
 def tile_field(grade: int, seed: int, side_px: int = 1024, field: int = 0) -> HeightMap:
-    """Each `seed` is another specimen. Its fields do not overlap."""
-    specimen, place = (np.random.default_rng([grade, seed, n]) for n in (0, 1 + field))
+    """A measured field. Each `seed` is another specimen, and its fields do not overlap."""
+    specimen = np.random.default_rng([grade, seed, 0])
+    place = np.random.default_rng([grade, seed, 1 + field])
     return as_measured(tile_surface(grade, specimen, (side_px, side_px), place), place)
 
 
@@ -88,16 +95,16 @@ def with_gaps(
     in_holes: bool,
     radii_px: tuple[int, int] = (2, 20),
 ) -> Floats:
-    """That share of the points lost: one by one, or in round holes with radii in that range."""
+    """A copy with a share of the points missing: singly, or in round holes of these radii."""
     if not in_holes:
         return np.where(rng.random(heights.shape) < share, np.nan, heights)
-    heights, lost = heights.copy(), 0
+    heights = heights.copy()
+    lost = 0
     while lost < share * heights.size:
-        radius, (row, column) = (
-            int(rng.integers(*radii_px, endpoint=True)),
-            rng.integers(heights.shape),
-        )
+        radius = int(rng.integers(*radii_px, endpoint=True))
+        row, column = rng.integers(heights.shape)
         patch = heights[row : row + 2 * radius + 1, column : column + 2 * radius + 1]
         hole = (np.hypot(*(np.indices(patch.shape) - radius)) <= radius) & ~np.isnan(patch)
-        patch[hole], lost = np.nan, lost + int(hole.sum())
+        patch[hole] = np.nan
+        lost += int(hole.sum())
     return heights

@@ -16,7 +16,7 @@ from inline import surfgrade as run
 from photography import ANGLES, HEAP, OPTICS, errors_mm, photograph
 from surfgrade.analysis.documents import save_json
 from surfgrade.analysis.photos.mat import Marker, Mat, MatScale, standard_mat
-from surfgrade.simulators.photos import PAPER
+from surfgrade.simulators.scenery import PAPER
 
 
 @pytest.fixture(scope="module")
