@@ -20,6 +20,7 @@ class Measurement(Struct, frozen=True, kw_only=True):
     sampling_um: tuple[float, float] | None = None  # (dy, dx) at which the features were taken
     side_mm: float | None = None  # of a square with a height map's area
     field: Field | None = None  # if it is one field of a larger map
+    channel: str | None = None  # the file's name for the heights that were measured
     simulated: bool = False
     reason: str | None = None  # why these features must not be graded
     dose_g: float | None = None  # the stated mass of a heap

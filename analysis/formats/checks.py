@@ -7,6 +7,7 @@ from surfgrade.analysis.surfaces import HeightMap
 
 _MAX_SIDE_UM = 6e6
 _MAX_HEIGHT_RANGE_IN_SIDES = 10
+_MIN_POINTS_TO_JUDGE_RANGE = 100  # the standards' own examples are a few arbitrary numbers
 _ADVICE = "Its units may be stored or read wrongly: export it again in another format"
 
 
@@ -30,6 +31,8 @@ def with_plausible_scale(surface: HeightMap) -> HeightMap:
             f"a pitch of {pitch_um:.6g} µm, for a field {side_um / 1e3:.4g} mm wide, "
             f"is not plausible. {_ADVICE}"
         )
+    if surface.heights_um.size < _MIN_POINTS_TO_JUDGE_RANGE:
+        return surface
     highest = np.fmax.reduce(surface.heights_um, axis=None)
     lowest = np.fmin.reduce(surface.heights_um, axis=None)
     if highest - lowest > _MAX_HEIGHT_RANGE_IN_SIDES * side_um:

@@ -39,7 +39,9 @@ def _answer(parent: Parent, request: Request) -> None:
         parent.send(msgspec.json.encode(refusal))
     else:
         rows, columns = found.heights_um.shape
-        heights = Heights((rows, columns), found.pitch_um, found.simulated, found.stage_um)
+        heights = Heights(
+            (rows, columns), found.pitch_um, found.simulated, found.stage_um, found.nominal_scale
+        )
         parent.send(msgspec.json.encode(heights))
         parent.send(found.heights_um.data)
     faulthandler.cancel_dump_traceback_later()

@@ -43,6 +43,7 @@ class Heights(Struct, tag=True):
     pitch_um: tuple[float, float] | None
     simulated: bool
     stage_um: tuple[float, float] | None
+    nominal_scale: bool
 
 
 class Refusal(Struct, tag=True):
@@ -75,7 +76,13 @@ def read(path: Path) -> HeightMap:
             _idle.append(child)
         raise UnfinishedFile(answer.cause) if answer.is_unfinished else InputError(answer.cause)
     _idle.append(child)
-    return HeightMap(heights_um, answer.pitch_um, answer.simulated, answer.stage_um)
+    return HeightMap(
+        heights_um,
+        answer.pitch_um,
+        simulated=answer.simulated,
+        stage_um=answer.stage_um,
+        nominal_scale=answer.nominal_scale,
+    )
 
 
 def start_early() -> None:

@@ -44,6 +44,7 @@ def measure_surface(
         measured = measure_mesh(surface, recipe, recipe.normals, threads)
     else:
         measured = measure_heap_map(surface, recipe, recipe.normals, threads)
+        measured = structs.replace(measured, channel=surface.channel)
     return with_amount(measured, recipe, dose_g=dose_g, mat_scale=mat_scale)
 
 
@@ -59,6 +60,7 @@ def measure_bands(
         valid_fraction=surface.valid_fraction,
         sampling_um=surface.pitch_um,
         side_mm=math.sqrt(area_um2) / 1e3,
+        channel=surface.channel,
         simulated=surface.simulated,
     )
 
@@ -87,6 +89,7 @@ def measure_fields(
                 features=dict.fromkeys(names),
                 valid_fraction=part.valid_fraction,
                 field=field,
+                channel=surface.channel,
                 simulated=surface.simulated,
                 reason=error.cause,
             )

@@ -8,17 +8,27 @@ from surfgrade.analysis.tables.reading import read_table
 
 
 def read_positions(path: Path) -> dict[str, tuple[float, float]]:
-    """(y, x) in µm, by file name without its folder and in lower case."""
+    """Return (y, x) in µm for each file, by its name in lower case and without its folder."""
     with blaming(path):
         table = read_table(path)
-        file, y, x = (table.find(name) for name in ("file", "y_mm", "x_mm"))
-        if file is None or y is None or x is None:
+        file_column = table.find("file")
+        y_column = table.find("y_mm")
+        x_column = table.find("x_mm")
+        if file_column is None or y_column is None or x_column is None:
             raise InputError("needs the columns file, x_mm and y_mm")
+        rows = zip(
+            table.line_numbers,
+            table.texts(file_column),
+            table.numbers(y_column),
+            table.numbers(x_column),
+            strict=True,
+        )
         positions: dict[str, tuple[float, float]] = {}
-        columns = table.line_numbers, table.texts(file), table.numbers(y), table.numbers(x)
-        for line, text, y_mm, x_mm in zip(*columns, strict=True):
-            name = re.split(r"[/\\]", text)[-1].casefold()
-            if y_mm is None or x_mm is None or name in positions:
-                raise InputError(f"line {line} lacks a position, or repeats a file's name")
+        for line, file, y_mm, x_mm in rows:
+            name = re.split(r"[/\\]", file)[-1].casefold()
+            if y_mm is None or x_mm is None:
+                raise InputError(f"line {line} lacks a position")
+            if name in positions:
+                raise InputError(f"line {line} repeats a file's name, {name}")
             positions[name] = (y_mm * 1e3, x_mm * 1e3)
         return positions

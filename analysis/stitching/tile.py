@@ -1,4 +1,4 @@
-"""One field, prepared for stitching and moved by a fraction of a pixel."""
+"""One field, prepared for stitching."""
 
 from dataclasses import dataclass
 
@@ -7,88 +7,93 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surfgrade.analysis.errors import InputError
+from surfgrade.analysis.stitching.windows import shifted
 from surfgrade.analysis.surfaces import Floats, HeightMap, Mask
 from surfgrade.analysis.texture.form import level
 from surfgrade.analysis.texture.gaps import bridge
 
-_TAPS = np.arange(-3, 5)
-_SPIKE_SIGMAS = 15
-Window = tuple[slice, slice]
+_MIN_SIDE_PX = 32
+_SPIKE_IN_MEAN_DEVIATIONS = 15
 
 
 @dataclass(slots=True, eq=False)
 class Patch:
-    """A field on the stitch's own grid."""
+    """A field that has been moved onto the grid of the stitch."""
 
     name: str
-    corner: NDArray[np.intp]
+    corner: NDArray[np.intp]  # (row, column) of its first point in the stitch
     heights: Floats
-    sound: Mask  # measured, and no spike
+    usable: Mask  # measured, and not a spike
     spikes: Mask
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Tile:
+    """A levelled field whose gaps and spikes are filled in, so that it can be interpolated.
+
+    Interpolation would spread a spike into rings, so the spikes are kept apart and put back later.
+    """
+
     name: str
-    heights: Floats  # levelled, with gaps and spikes bridged
-    sound: Mask
+    heights: Floats
+    usable: Mask  # measured, and not a spike
     spike_places: NDArray[np.intp]
     spike_heights: Floats
     pitch_um: tuple[float, float]
-    stage_px: Floats
+    stage_px: Floats  # (y, x) of the stage, in pixels
     simulated: bool
 
     @classmethod
     def of(cls, name: str, field: HeightMap) -> "Tile":
+        """Prepare a field. It must have a pitch and a stage position."""
         pitch_um = field.known_pitch_um()
         if field.stage_um is None:
             raise InputError("stores no stage position: list the positions with --positions")
-        if min(field.heights_um.shape) < 32:
-            raise InputError("is too small to stitch: a field needs 32 points a side")
+        if min(field.heights_um.shape) < _MIN_SIDE_PX:
+            raise InputError(f"is too small to stitch: a field needs {_MIN_SIDE_PX} points a side")
         heights = level(field.heights_um, 1, None, np.float32)
         missing = np.isnan(heights)
-        # Interpolation would make a spike ring, so spikes are lifted off and put back afterwards.
-        filled = np.where(missing, cv2.medianBlur(np.nan_to_num(heights), 3), heights)
-        median = cv2.medianBlur(filled, 3)
-        excess = np.abs(heights - median)
-        spikes = excess > _SPIKE_SIGMAS * np.nanmean(np.minimum(excess, np.nanstd(heights)))
-        # The median's local range is large on a step's edge, which is no spike.
-        spikes &= excess > 3 * cv2.morphologyEx(median, cv2.MORPH_GRADIENT, np.ones((3, 3), "u1"))
-        places, values = np.argwhere(spikes), heights[spikes]
+        spikes = _find_spikes(heights, missing)
+        spike_heights = heights[spikes]
         heights[spikes] = np.nan
         bridge(heights)
-        stage_px = np.divide(field.stage_um, pitch_um)
-        sound = ~(missing | spikes)
-        return cls(name, heights, sound, places, values, pitch_um, stage_px, field.simulated)
+        return cls(
+            name=name,
+            heights=heights,
+            usable=~(missing | spikes),
+            spike_places=np.argwhere(spikes),
+            spike_heights=spike_heights,
+            pitch_um=pitch_um,
+            stage_px=np.divide(field.stage_um, pitch_um),
+            simulated=field.simulated,
+        )
 
     def on_grid(self, position: Floats) -> Patch:
+        """Interpolate the field onto whole pixels, given the position of its first point."""
         corner = np.ceil(position).astype(np.intp)
         fraction = corner - position
-        rows, columns = np.subtract(self.heights.shape, fraction > 0)
-        y, x = np.round(fraction).astype(int)
+        # After a shift, the last row or column would lie outside the field.
+        rows, columns = np.where(
+            fraction > 0, np.subtract(self.heights.shape, 1), self.heights.shape
+        )
         heights = shifted(self.heights, fraction)[:rows, :columns]
-        spikes = np.zeros(heights.shape, bool)
+        # The masks and the spikes move to the nearest pixel.
+        y, x = np.round(fraction).astype(int)
         places = self.spike_places - (y, x)
-        inside = ((places >= 0) & (places < heights.shape)).all(axis=1)
-        spikes[*places[inside].T], heights[*places[inside].T] = True, self.spike_heights[inside]
-        return Patch(self.name, corner, heights, self.sound[y : y + rows, x : x + columns], spikes)
+        is_inside = ((places >= 0) & (places < heights.shape)).all(axis=1)
+        spikes = np.zeros(heights.shape, bool)
+        spikes[*places[is_inside].T] = True
+        heights[*places[is_inside].T] = self.spike_heights[is_inside]
+        return Patch(self.name, corner, heights, self.usable[y : y + rows, x : x + columns], spikes)
 
 
-def shifted(values: Floats, fraction: Floats) -> Floats:
-    """The values at each point plus (y, x), both from 0 to 1, by 8-point Lagrange interpolation."""
-    y, x = (
-        np.array([np.prod([(f - k) / (tap - k) for k in _TAPS if k != tap]) for tap in _TAPS])
-        for f in fraction
-    )
-    padded = np.pad(values, (3, 4), mode="reflect", reflect_type="odd")
-    return np.asarray(cv2.sepFilter2D(padded, -1, x, y, anchor=(3, 3))[3:-4, 3:-4])
-
-
-def shared(
-    shape: tuple[int, ...], other_shape: tuple[int, ...], offset: NDArray[np.intp]
-) -> tuple[Window, Window]:
-    """Where two arrays overlap, in each one's own indices, if the other starts at `offset`."""
-    low = np.maximum(offset, 0)
-    high = np.maximum(low, np.minimum(shape, offset + other_shape))
-    (top, left), (bottom, right), (y, x) = low, high, offset
-    return np.s_[top:bottom, left:right], np.s_[top - y : bottom - y, left - x : right - x]
+def _find_spikes(heights: Floats, missing: Mask) -> Mask:
+    """Return the points that lie far from the median of their 3 × 3 neighbourhood."""
+    filled = np.where(missing, cv2.medianBlur(np.nan_to_num(heights), 3), heights)
+    median = cv2.medianBlur(filled, 3)
+    deviation = np.abs(heights - median)
+    mean_deviation = np.nanmean(np.minimum(deviation, np.nanstd(heights)))
+    # The median's local range is large on the edge of a step, which is not a spike.
+    local_range = cv2.morphologyEx(median, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    is_far = deviation > _SPIKE_IN_MEAN_DEVIATIONS * mean_deviation
+    return np.asarray(is_far & (deviation > 3 * local_range))

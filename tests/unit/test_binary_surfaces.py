@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import surfgrade
+from inline import json_lines
 from specimens import CUBE_VERTICES, WAVE_SQ_UM, WAVE_UM, zygo_asc
 from surfgrade.analysis.errors import UnfinishedFile
 from surfgrade.analysis.formats import format_of
@@ -126,6 +127,13 @@ def test_damage_ends_in_a_surface_or_a_refusal(tmp_path, name, share, noise):
         assert surface.heights_um.ndim == 2
 
 
+@pytest.mark.parametrize(("name", "channel"), [("channels.gwy", "Höhe"), ("confocal.nms", None)])
+def test_info_and_measure_name_the_channel(tmp_path, name, channel):
+    path = saved(tmp_path, name, FILES[name])
+    assert json_lines("info", path)[0]["channel"] == channel
+    assert json_lines("measure", "--recipe", "raw", path)[0]["channel"] == channel
+
+
 @pytest.mark.parametrize("name", ["a.csv", "a.obj"])
 def test_text_and_obj_do_not_state_their_length(tmp_path, name):
     assert not format_of(saved(tmp_path, name, b"1,2,3\n4,5,6\n")).states_length
@@ -159,7 +167,7 @@ def test_an_x3p_with_a_signalling_nan_and_latin_1_text_is_read_without_a_warning
     assert surfgrade.read(tmp_path / "b.x3p").valid_fraction == pytest.approx(1 - 1 / WAVE_UM.size)
 
 
-@pytest.mark.parametrize("ending", ["x3p", "sdf", "ply"])
+@pytest.mark.parametrize("ending", ["x3p", "sdf", "datx", "ply"])
 @pytest.mark.parametrize("simulated", [False, True])
 def test_a_nominal_scale_is_written_and_read_back(tmp_path, ending, simulated):
     marks = {"simulated": simulated, "nominal_scale": True}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from surfgrade.analysis.errors import InputError
-from surfgrade.analysis.formats.channels import Channel, choose_height_channel
+from surfgrade.analysis.formats.channels import Channel, choose_height_channel, is_channel_name
 from surfgrade.analysis.formats.text.blocks import Line
 from surfgrade.analysis.formats.text.cells import split_cells
 from surfgrade.analysis.formats.text.statements import split_unit, uncommented
@@ -98,7 +98,11 @@ def _heading(columns: list[Column], lines: list[Line]) -> Heading:
     if not others:
         raise InputError(f"line {lines[0].number} names x and y, but no column of heights")
     channels = [Channel(each.name, None if each.unit_um else each.unit) for each in others]
-    return Heading(lateral["x"], lateral["y"], others[choose_height_channel(channels)], lines)
+    z = others[choose_height_channel(channels)]
+    is_named = _axis_of(z.name) == "z" or is_channel_name(z.name)
+    if lateral["x"].unit_um and not z.unit_um and not is_named:
+        raise InputError(f"its column {z.name!r} has no unit, and is not named z or height")
+    return Heading(lateral["x"], lateral["y"], z, lines)
 
 
 def _column(index: int, label: str) -> Column:
@@ -117,6 +121,8 @@ def _axis_of(name: str) -> str | None:
 def _units_row(line: Line, separator: str | None, width: int) -> list[str | None] | None:
     """Return the cells of a line that holds a unit for each column, or None for another line."""
     cells = [cell.strip("()[] ") for cell in _labels(line, separator, width) or ()]
+    if re.search(r"[\d:=]", "".join(cells)):
+        return None
     if sum(bool(unit_length_um(cell)) or cell.casefold() in _INDEX_UNITS for cell in cells) < 2:
         return None
     return [None if cell in _NO_UNIT else cell for cell in cells]

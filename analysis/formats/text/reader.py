@@ -1,5 +1,6 @@
 """Reads a text file: chooses the section that holds the heights, and reads it as list or grid."""
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -24,6 +25,7 @@ from surfgrade.analysis.surfaces import HeightMap
 from surfgrade.analysis.surfaces.height_map import PROFILE_CAUSE
 
 _MAX_SECTIONS = 1000
+_DIGIT = re.compile(r"\d")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -125,7 +127,11 @@ def _from_named_columns(table: _Table, heading: Heading, defaults: Defaults) -> 
     header = table.header
     columns = {"x": heading.x, "y": heading.y, "z": heading.z}
     header.units_um |= {axis: each.unit_um for axis, each in columns.items() if each.unit_um}
-    block = replace(table.block, lines=[row for row in table.block.lines if not is_blank_row(row)])
+    block = replace(
+        table.block, lines=[row for row in table.block.lines if _DIGIT.search(row.text)]
+    )
+    if not block.lines:
+        raise InputError("names its columns, but holds no points")
     indices = [column.index for column in columns.values()]
     grid = on_grid(block.numbers(columns=indices, missing_words=header.missing_words))
     counts_pixels = heading.x.counts_pixels and heading.y.counts_pixels

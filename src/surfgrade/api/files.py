@@ -54,6 +54,7 @@ def info(
             "shape": list(surface.heights_um.shape),
             "pitch_um": surface.pitch_um and list(surface.pitch_um),
             "valid_fraction": surface.valid_fraction,
+            "channel": surface.channel,
         }
     return {"file": shown(file), **facts, "simulated": surface.simulated}
 

@@ -59,6 +59,8 @@ def _describe_file(same_file: list[dict[str, Any]]) -> None:
             "pitch {:.6g} × {:.6g} µm".format(*pitch_um) if pitch_um else "no pitch",
             f"{facts['valid_fraction']:.1%} measured",
         ]
+        if facts["channel"]:
+            parts.append(f"channel {facts['channel']!r}")
     if facts["simulated"]:
         parts.append("simulated")
     say(f"{facts['file']}: {', '.join(parts)}")
@@ -117,6 +119,8 @@ def _describe_measurements(same_file: "list[Measurement]") -> None:
         say(field_map([(each.field, each.features.get(name)) for each in same_file]))
         return
     notes = [f"recipe {first.recipe}", f"{first.valid_fraction:.1%} measured"]
+    if first.channel:
+        notes.append(f"channel {first.channel!r}")
     if first.simulated:
         notes.append("simulated")
     say(f"{first.file} ({', '.join(notes)})")
