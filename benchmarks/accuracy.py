@@ -9,8 +9,8 @@ import surfgrade
 from surfgrade.analysis.recipes import load_recipe
 from surfgrade.analysis.stitching import stitch_tiles
 from surfgrade.analysis.stitching.tile import Tile
+from surfgrade.analysis.surfaces.form import level
 from surfgrade.analysis.texture.bands import Bands
-from surfgrade.analysis.texture.form import level
 from surfgrade.analysis.texture.slopes import hybrid_parameters
 from surfgrade.simulators.stitches import SimulatedStitch
 from surfgrade.simulators.tiles import GRADES, NOISE_UM, PITCH_UM, tile_surface, with_gaps

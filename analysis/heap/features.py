@@ -18,9 +18,9 @@ from surfgrade.analysis.heap.outline import above_mat, outline
 from surfgrade.analysis.parameter_names import APPEARANCE, UNITS, Features
 from surfgrade.analysis.recipes import Heap, Texture
 from surfgrade.analysis.surfaces import Floats, HeightMap, Mask
+from surfgrade.analysis.surfaces.gaps import bridge
 from surfgrade.analysis.surfaces.resampling import interpolated, meshed
 from surfgrade.analysis.texture.bands import Bands
-from surfgrade.analysis.texture.gaps import bridge
 
 _MARGIN_MM = 8.0  # around the outline; the toe lies within it
 _WIDEST_BRIDGED_GAP_MM = 3.0  # in the toe

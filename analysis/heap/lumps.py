@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 
 from surfgrade.analysis.parameter_names import Features
 from surfgrade.analysis.surfaces import Floats, Mask
-from surfgrade.analysis.texture.gaps import bridge
+from surfgrade.analysis.surfaces.gaps import bridge
 
 _SMALLEST_DIAMETER_MM = 0.7
 _SCALES_PER_OCTAVE = 3

@@ -11,9 +11,9 @@ from surfgrade.analysis.report.colours import COLOURS
 from surfgrade.analysis.report.defect_picture import defect_picture
 from surfgrade.analysis.report.picture import Picture, jpeg_url
 from surfgrade.analysis.surfaces import Floats, HeightMap
+from surfgrade.analysis.surfaces.form import remove_form
 from surfgrade.analysis.texture.bands import Bands
 from surfgrade.analysis.texture.defects import find_defects
-from surfgrade.analysis.texture.form import remove_form
 from surfgrade.analysis.texture.heights import height_at, mean_of, sorted_heights
 
 _PICTURE_PX = 512

@@ -8,8 +8,8 @@ from PIL import Image, ImageDraw, ImageFont
 from surfgrade.analysis.report.colours import COLOURS
 from surfgrade.analysis.report.picture import Picture, jpeg_url
 from surfgrade.analysis.surfaces import HeightMap
+from surfgrade.analysis.surfaces.form import level
 from surfgrade.analysis.texture.defects import Defects
-from surfgrade.analysis.texture.form import level
 
 NUMBERED_DEFECTS = 20
 _SIDE_PX = 640

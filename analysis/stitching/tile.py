@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.stitching.windows import shifted
 from surfgrade.analysis.surfaces import Floats, HeightMap, Mask
-from surfgrade.analysis.texture.form import level
-from surfgrade.analysis.texture.gaps import bridge
+from surfgrade.analysis.surfaces.form import level
+from surfgrade.analysis.surfaces.gaps import bridge
 
 _MIN_SIDE_PX = 32
 _SPIKE_IN_MEAN_DEVIATIONS = 15

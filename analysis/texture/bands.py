@@ -8,9 +8,9 @@ import numpy as np
 from surfgrade.analysis.parameter_names import UNITS
 from surfgrade.analysis.recipes import Band, Texture
 from surfgrade.analysis.surfaces import Floats, HeightMap
+from surfgrade.analysis.surfaces.form import remove_form, remove_spikes
+from surfgrade.analysis.surfaces.gaps import bridge
 from surfgrade.analysis.texture.defects import Defects, find_defects
-from surfgrade.analysis.texture.form import remove_form, remove_spikes
-from surfgrade.analysis.texture.gaps import bridge
 from surfgrade.analysis.texture.gaussian import GaussianBank, Passband
 from surfgrade.analysis.texture.parameters import areal_parameters
 from surfgrade.lazy import lazy_module

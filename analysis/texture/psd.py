@@ -8,9 +8,9 @@ from scipy import fft
 
 from surfgrade.analysis.recipes import Texture
 from surfgrade.analysis.surfaces import HeightMap, Mask
+from surfgrade.analysis.surfaces.form import level
+from surfgrade.analysis.surfaces.gaps import bridge
 from surfgrade.analysis.texture.direction import hann
-from surfgrade.analysis.texture.form import level
-from surfgrade.analysis.texture.gaps import bridge
 
 _RINGS_PER_DECADE = 24
 _ROWS_AT_ONCE = 256

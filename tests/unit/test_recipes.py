@@ -7,8 +7,8 @@ from scipy import fft
 import surfgrade
 from specimens import rough
 from surfgrade.analysis.recipes import Band, Texture, load_recipe
+from surfgrade.analysis.surfaces.form import level
 from surfgrade.analysis.texture.bands import Bands
-from surfgrade.analysis.texture.form import level
 from surfgrade.simulators.tiles import tile_surface
 
 PITCH = (5.91, 5.91)
