@@ -30,13 +30,17 @@ def grade(
     pitch_um: float | None = None,
     unit: str | None = None,
     mat: Name | None = None,
+    bars_mm: tuple[float, float] | None = None,
+    dose_g: float | None = None,
 ) -> Verdict:
     """Measure one surface by the model's own recipe, and judge it.
 
     For a table, for fields or for gloss readings, use `grade_all`.
     """
     model = _loaded(model)
-    measurement = measure(source, model.recipe, pitch_um=pitch_um, unit=unit, mat=mat)
+    measurement = measure(
+        source, model.recipe, pitch_um=pitch_um, unit=unit, mat=mat, bars_mm=bars_mm, dose_g=dose_g
+    )
     return model.judge(measurement, product)
 
 
@@ -50,6 +54,8 @@ def grade_all(
     pitch_um: float | None = None,
     unit: str | None = None,
     mat: Name | None = None,
+    bars_mm: tuple[float, float] | None = None,
+    dose_g: float | None = None,
     scheduler: str | None = None,
     figures: Figures | None = None,
     progress: bool = False,
@@ -58,7 +64,7 @@ def grade_all(
     grader = _loaded(model)
     paths = files_to_measure(inputs, scheduler)
     readings = GlossReadings(Path(gloss)) if gloss else None
-    given = Given(pitch_um=pitch_um, unit=unit, mat=mat)
+    given = Given(pitch_um=pitch_um, unit=unit, mat=mat, bars_mm=bars_mm, dose_g=dose_g)
     measurer = Measurer(grader.recipe, field_mm, given, executor_at(scheduler), figures)
     from_gloss = readings.features if readings else []
     needed = [name for name in grader.classifier.features if name not in from_gloss]

@@ -10,9 +10,10 @@ from msgspec import structs
 from surfgrade.analysis.batch import LOCAL, Executor
 from surfgrade.analysis.errors import blaming
 from surfgrade.analysis.formats import format_of
+from surfgrade.analysis.heap.amount import check_dose
 from surfgrade.analysis.measurement import Measurement
-from surfgrade.analysis.photos.mat import load_mat, standard_mat
-from surfgrade.analysis.photos.photo_sets import holds_photos, mat_file_in, photos_in
+from surfgrade.analysis.photos.mat import check_bars
+from surfgrade.analysis.photos.photo_sets import holds_photos, mat_for, photos_in
 from surfgrade.analysis.pipeline import Options, Recipes
 from surfgrade.analysis.recipes import Recipe
 from surfgrade.analysis.report.surface_pictures import Pictures, draw_surface
@@ -31,6 +32,8 @@ class Given(NamedTuple):
     pitch_um: float | None = None
     unit: str | None = None
     mat: Name | None = None
+    bars_mm: tuple[float, float] | None = None  # measured on the printed mat
+    dose_g: float | None = None  # the mass of each heap
 
 
 @dataclass(slots=True)
@@ -59,6 +62,11 @@ class Measurer:
     executor: Executor = LOCAL
     figures: Figures | None = None
 
+    def __post_init__(self) -> None:
+        check_dose(self.given.dose_g)
+        if self.given.bars_mm is not None:
+            check_bars(self.given.bars_mm)
+
     def measure(self, path: Path, threads: int) -> list[Measurement]:
         """Measure a surface file or a folder of photos, whole or in fields."""
         with blaming(path):
@@ -86,9 +94,11 @@ class Measurer:
         return [structs.replace(each, file=file) for each in result.measurements]
 
     def _sample_at(self, path: Path) -> tuple[SampleInput, list[Path]]:
+        given = self.given
         if not holds_photos(path):
             format_of(path)  # refuses what is not a surface, before it is sent to a cluster
-            return SurfaceFile(pitch_um=self.given.pitch_um, unit=self.given.unit), [path]
-        mat_file = self.given.mat or mat_file_in(path)
-        mat = load_mat(Path(mat_file)) if mat_file else standard_mat()
-        return PhotoSet(mat=mat), photos_in(path)
+            return SurfaceFile(pitch_um=given.pitch_um, unit=given.unit, dose_g=given.dose_g), [
+                path
+            ]
+        mat = mat_for(path, given.mat, given.bars_mm)
+        return PhotoSet(mat=mat, dose_g=given.dose_g), photos_in(path)

@@ -11,6 +11,7 @@ from surfgrade.analysis.batch import flattened, for_each
 from surfgrade.analysis.cores import cores
 from surfgrade.analysis.errors import InputError, blaming
 from surfgrade.analysis.formats import completed, hdf5_process
+from surfgrade.analysis.heap.amount import check_dose
 from surfgrade.analysis.measurement import Measurement
 from surfgrade.analysis.photos.reconstruction import Reconstruction
 from surfgrade.analysis.pipeline import Recipes
@@ -51,21 +52,29 @@ def measure(
     pitch_um: float | None = None,
     unit: str | None = None,
     mat: Name | None = None,
+    bars_mm: tuple[float, float] | None = None,
+    dose_g: float | None = None,
     threads: int | None = None,
 ) -> Measurement:
     """Compute the features of one file, folder of photos, surface or reconstruction.
 
-    The default recipe is `coating` for a height map, and `powder` for a mesh or photos.
+    The default recipe is `coating` for a height map, and `powder` for a mesh or photos. `bars_mm`
+    are the measured lengths of the x and y bars on the printed mat. `dose_g` is a heap's mass.
     """
+    check_dose(dose_g)
     chosen = loaded(recipe)
     recipes = Recipes.only(chosen)
     threads = threads or cores()
     if isinstance(source, Reconstruction):
-        return measure_reconstruction(source, recipes.for_heap(), threads)
+        return measure_reconstruction(source, recipes.for_heap(), threads, dose_g=dose_g)
     if isinstance(source, HeightMap | Mesh):
         surface = completed(source, pitch_um, unit)
-        return measure_surface(surface, recipes.for_surface(surface), threads)
-    measurer = Measurer(recipe=chosen, field_mm=None, given=Given(pitch_um, unit, mat))
+        return measure_surface(surface, recipes.for_surface(surface), threads, dose_g=dose_g)
+    measurer = Measurer(
+        recipe=chosen,
+        field_mm=None,
+        given=Given(pitch_um=pitch_um, unit=unit, mat=mat, bars_mm=bars_mm, dose_g=dose_g),
+    )
     return measurer.measure(Path(source), threads)[0]
 
 
@@ -77,6 +86,8 @@ def measure_all(
     pitch_um: float | None = None,
     unit: str | None = None,
     mat: Name | None = None,
+    bars_mm: tuple[float, float] | None = None,
+    dose_g: float | None = None,
     scheduler: str | None = None,
     figures: Figures | None = None,
     progress: bool = False,
@@ -90,7 +101,7 @@ def measure_all(
     measurer = Measurer(
         recipe=loaded(recipe),
         field_mm=field_mm,
-        given=Given(pitch_um, unit, mat),
+        given=Given(pitch_um=pitch_um, unit=unit, mat=mat, bars_mm=bars_mm, dose_g=dose_g),
         executor=executor_at(scheduler),
         figures=figures,
     )

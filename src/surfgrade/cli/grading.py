@@ -9,6 +9,8 @@ import typer
 from surfgrade.analysis import outputs
 from surfgrade.cli.history import label, regrade, retry
 from surfgrade.cli.options import (
+    Bars,
+    Dose,
     FieldSide,
     Inputs,
     MatFile,
@@ -46,6 +48,8 @@ def grade(
     pitch_um: Pitch = None,
     unit: Unit = None,
     mat: MatFile = None,
+    bars_mm: Bars = None,
+    dose_g: Dose = None,
     scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
@@ -63,6 +67,8 @@ def grade(
         pitch_um=pitch_um,
         unit=unit,
         mat=mat,
+        bars_mm=bars_mm,
+        dose_g=dose_g,
         scheduler=scheduler,
         figures=figures,
         progress=True,

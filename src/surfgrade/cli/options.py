@@ -29,6 +29,11 @@ MatFile = Annotated[
         help="The mat's layout. [default: mat.json among the photos, or the standard mat]"
     ),
 ]
+Bars = Annotated[
+    tuple[float, float] | None,
+    typer.Option(metavar="X Y", help="The measured lengths of the two bars on the printed mat."),
+]
+Dose = Annotated[float | None, typer.Option(help="The mass of each heap, for its density.")]
 FieldSide = Annotated[float | None, typer.Option(help="Cut each map into fields of this side.")]
 Scheduler = Annotated[
     str | None,

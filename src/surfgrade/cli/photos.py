@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from surfgrade.cli.options import MatFile, check_outputs
+from surfgrade.cli.options import Bars, MatFile, check_outputs
 from surfgrade.cli.output import Json, emit, say
 from surfgrade.lazy import lazy_module
 
@@ -24,10 +24,6 @@ UNMEASURED_NOTE = (
     "Measure its two bars, and give their lengths with --bars-mm X Y."
 )
 
-Bars = Annotated[
-    tuple[float, float] | None,
-    typer.Option(metavar="X Y", help="The measured lengths of the two bars on the printed mat."),
-]
 _Pdf = Annotated[Path, typer.Option(help="The PDF. mat.json is put beside it.")]
 _Config = Annotated[Path, typer.Option(help="For RealityCapture: the file with its table.")]
 
