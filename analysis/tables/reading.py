@@ -1,8 +1,7 @@
 """A table with named columns, read from a text file or a workbook as people save them."""
 
-import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -145,42 +144,3 @@ def _as_wide_as(names: Sequence[str], row: Row) -> Row:
             f"line {row.line} has {len(row.cells)} cells, and the header {last_named + 1}"
         )
     return Row(row.line, [row.cell(column) for column in range(len(names))])
-
-
-# For the readers of surfaces saved as text.
-UNDEFINED = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none", "bad", "***"}
-
-
-def read_lines(path: Path) -> list[str]:
-    try:
-        return path.read_text(encoding="utf-8-sig").split("\n")
-    except UnicodeDecodeError as error:
-        raise InputError("not UTF-8 text: save it as UTF-8 (in Excel, CSV UTF-8)") from error
-
-
-def find_separator(lines: Sequence[str]) -> str | None:
-    """The first of tab, semicolon, bar and comma that most lines hold outside quotes."""
-    bare = [re.sub(r'"[^"]*"', "", line) for line in lines[-200:] if line.strip()]
-    return next((mark for mark in "\t;|," if 2 * sum(mark in s for s in bare) > len(bare)), None)
-
-
-def find_decimal_mark(cells: Iterable[str]) -> str:
-    """1,234 could be either, so the mark is taken from numbers that leave no doubt."""
-    doubtful = None
-    for cell in cells:
-        if found := re.fullmatch(r"[-+−]?\d*([.,])\d+([eE][-+]?\d+)?", cell):
-            if not re.fullmatch(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}", cell):
-                return found[1]
-            doubtful = cell if found[1] == "," else doubtful
-    if doubtful:
-        raise InputError(f"{doubtful} could be a decimal or thousands: save with decimal points")
-    return "."
-
-
-def parse_number(cell: str, decimal_mark: str) -> float | None:
-    if cell.casefold() in UNDEFINED:
-        return None
-    if "_" in cell or {",": ".", ".": ","}[decimal_mark] in cell:
-        raise ValueError(cell)
-    value = float(cell.replace(",", ".").replace("−", "-"))
-    return value if math.isfinite(value) else None

@@ -132,6 +132,9 @@ def test_a_workbook_keeps_text_as_text(tmp_path):
 @pytest.mark.parametrize(
     "arguments",
     [
+        "measure absent.dat --csv out.ods",
+        "measure absent.dat --psd out.png",
+        "measure absent.dat --report out.pdf",
         "train absent.csv --out out.pkl",
         "train absent.csv --out model.json --report out.pdf",
         "adjust absent.json --out out.toml",
