@@ -21,7 +21,7 @@ import structlog
 
 from surfgrade.daemon.config.station import Config, config_from
 from surfgrade.daemon.process.logs import start_logging
-from surfgrade.drivers.processes import end, python_module, when_parent_ends
+from surfgrade.processes import Child, ChildOptions, DeadlinePassed, python_module, when_parent_ends
 
 _NICENESS = 5
 log = structlog.get_logger()
@@ -29,6 +29,8 @@ log = structlog.get_logger()
 
 @dataclass(frozen=True, slots=True)
 class Kind:
+    """A kind of child process, and how many of it the station keeps."""
+
     name: str
     module: str  # which calls `as_child`
     count: int
@@ -37,28 +39,33 @@ class Kind:
 
 
 class Children:
+    """Keeps the processes of one kind running. For the station's main thread."""
+
     def __init__(self, kind: Kind, config: Config, json_logs: bool) -> None:
-        self.kind, self._config, self._log_style = kind, config, "json" if json_logs else "auto"
+        self.kind = kind
+        self._config = config
+        self._log_style = "json" if json_logs else "auto"
         self._scratch = Path(config.data, "scratch", kind.name)
-        self._processes: dict[str, subprocess.Popen[bytes]] = {}
+        self._processes: dict[str, Child] = {}
         self._next_start = 0.0
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for name, process in list(self._processes.items()):
+        for name, child in list(self._processes.items()):
             if self.kind.grace_s:
-                process.terminate()
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    process.wait(self.kind.grace_s)
+                child.process.terminate()
+                with contextlib.suppress(DeadlinePassed):
+                    child.wait(self.kind.grace_s)
             self.dismiss(name)
 
     def tend(self) -> dict[str, str]:
         """Start what is missing. Returns those that have ended, and how."""
         ended = {}
-        for name, process in list(self._processes.items()):
-            if (code := process.poll()) is not None:
+        for name, child in list(self._processes.items()):
+            code = child.exit_code
+            if code is not None:
                 how = signal.strsignal(-code) if code < 0 else f"exit code {code}"
                 log.error("child ended", child=name, how=how)
                 ended[name] = f"crashed or ran out of memory ({how})"
@@ -73,26 +80,28 @@ class Children:
         return ended
 
     def dismiss(self, name: str) -> None:
-        if process := self._processes.pop(name, None):
+        """End a child and all that it started, and delete its scratch files."""
+        child = self._processes.pop(name, None)
+        if child:
             with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)  # also what a crashed one left running
-            end(process)
+                os.killpg(child.process.pid, signal.SIGKILL)  # the whole group in one stroke
+            child.end()
             shutil.rmtree(self._scratch / name, ignore_errors=True)
 
     def _start(self) -> None:
         name = f"{self.kind.name}-{secrets.token_hex(4)}"
         (self._scratch / name).mkdir(parents=True)
-        self._processes[name] = process = subprocess.Popen(
-            [*python_module(self.kind.module), name, self._log_style],
-            env={**os.environ, "TMPDIR": str(self._scratch / name)},
+        options = ChildOptions(
+            variables={"TMPDIR": str(self._scratch / name)},
             stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            start_new_session=True,
+            stderr=None,  # its log goes where ours does
+            own_session=True,
         )
-        assert process.stdin
+        child = Child([*python_module(self.kind.module), name, self._log_style], options)
+        self._processes[name] = child
+        assert child.process.stdin
         with contextlib.suppress(BrokenPipeError):
-            process.stdin.write(msgspec.json.encode(self._config) + b"\n")
-            process.stdin.flush()
+            child.process.stdin.write(msgspec.json.encode(self._config) + b"\n")
 
 
 def as_child() -> tuple[Config, str]:

@@ -2,7 +2,6 @@
 
 import random
 import re
-import signal
 import socket
 import subprocess
 import sys
@@ -19,7 +18,7 @@ from surfgrade.analysis.formats import zygo_datx
 from surfgrade.analysis.measurement import cores
 from surfgrade.daemon.client.client import Client
 from surfgrade.daemon.process.link import NoAnswer, StationError
-from surfgrade.drivers.processes import end, python_module
+from surfgrade.processes import Child, ChildOptions, python_module
 from surfgrade.progress import tracked
 from surfgrade.protocols.endpoints import HOST
 from surfgrade.protocols.events import FailedEvent, GradeEvent, Line
@@ -41,8 +40,7 @@ def run_demo(serve: bool, as_json: bool) -> None:
         _take_small_photos(config)
         _tell("Everything here is simulated: samples, turntable, camera and CSI.")
         # After a new install, this compiles the heap's kernels while the tiles are measured.
-        warm_up = subprocess.Popen(python_module("surfgrade.analysis.heap.warm_up"))
-        stack.callback(end, warm_up)
+        stack.enter_context(Child(python_module("surfgrade.analysis.heap.warm_up")))
         _train(folder)
         log = stack.enter_context((folder / "station.log").open("wb"))
         station = stack.enter_context(_started("run", "--config", str(config), log=log))
@@ -133,15 +131,13 @@ def _grade_new_samples(client: Client) -> str:
 
 @contextmanager
 def _started(*arguments: str, log: IO[bytes] | None = None) -> Iterator[subprocess.Popen[bytes]]:
-    process = subprocess.Popen([*python_module("surfgrade"), *arguments], stderr=log)
-    try:
-        yield process
-    finally:
-        process.send_signal(signal.SIGTERM)
+    options = ChildOptions(stdout=None, stderr=log)
+    with Child([*python_module("surfgrade"), *arguments], options) as child:
         try:
-            process.wait(15)
+            yield child.process
         finally:
-            end(process)
+            child.process.terminate()
+            child.wait(15)
 
 
 def _tell(text: str) -> None:

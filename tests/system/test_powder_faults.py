@@ -54,7 +54,7 @@ TABLE_FAULTS = {
 CAMERA_FAULTS = {
     **dict.fromkeys(["busy", "asleep", "out_of_focus", "card_full", "hang"], HARMLESS),
     **dict.fromkeys(["lost_frame", "late_file", "short_download", "cable_pulled"], HARMLESS),
-    "stray_photo": "",  # which check meets it first is a matter of timing
+    "stray_photo": "the camera",  # which of its checks meets it first is a matter of timing
     "dial_turned": "shutterspeed2 changed",
 }
 
@@ -67,9 +67,8 @@ def photo():
 class Plant:
     def __init__(self, stack, folder, protocol, photo, model=None, **tables):
         self.table = stack.enter_context(CONTROLLERS[protocol](folder / "tty", **model or {}))
-        self.body = stack.enter_context(
-            nikon.NikonSimulator(photo, lambda: round(self.table.true_angle_deg, 1))
-        )
+        self.body = stack.enter_context(nikon.NikonSimulator(photo, self.angle_in_photo_deg))
+        self.stale_frames = []  # for each of the next frames: whether it repeats the one before
         self.body.late_s = self.body.sleep_s = self.body.busy_s = 0.7
         photo(0.0)  # the first takes long, which must not count against the camera's deadline
         (folder / "mat.json").write_bytes(msgspec.json.encode(standard_mat()))
@@ -88,6 +87,11 @@ class Plant:
         )
         self.station.configure(**tables)
         self.client = self.station.start().client
+
+    def angle_in_photo_deg(self):
+        if not (self.stale_frames and self.stale_frames.pop(0)):
+            self.last_angle_deg = round(self.table.true_angle_deg, 1)
+        return self.last_angle_deg
 
     def rows(self, sql, *values):
         with closing(sqlite3.connect(self.station.folder / "data" / "station.sqlite")) as database:
@@ -175,6 +179,15 @@ def test_a_camera_fault_that_passes(plants, fault):
     plant = plants["zaber"]
     plant.body.free_bytes = 1 << 34
     strike(plant, plant.body, "camera", fault, CAMERA_FAULTS[fault], after=1)
+
+
+def test_a_stale_frame_is_blamed_on_the_camera_and_not_on_the_belt(plants):
+    plant = plants["zaber"]
+    plant.stale_frames = [False, False, True]
+    assert "the camera delivered a photo that was taken at another moment" in plant.capture().reason
+    assert plant.alarm_log()[-1][1] == "camera"
+    assert "turntable" not in plant.alarms()
+    assert plant.capture() is None
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """The settings of a line that photographs heaps on a turntable."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -13,6 +13,8 @@ from surfgrade.analysis.sample_input import BUILT_IN_ENGINE, PhotoSet
 from surfgrade.daemon.config.lines import LineConfig
 from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.config.values import Anchor, Seconds, SettingError, Table, Text, Timeout
+from surfgrade.drivers.devices import CameraSettings, Output, Pacing, TurntableSettings
+from surfgrade.drivers.registry import CAMERAS, TURNTABLES
 from surfgrade.lazy import lazy_module
 
 if TYPE_CHECKING:
@@ -24,13 +26,14 @@ else:
     rig_line = lazy_module("surfgrade.daemon.lines.rig.line")
 
 Channel = Annotated[int, Meta(ge=1, le=99)]
+_DEFAULT_RAMP_S = 0.25  # from rest to full speed
 
 
 class TurntableConfig(Table):
     """The turntable's controller, with its inputs and outputs."""
 
     port: Text
-    protocol: Literal["grbl", "zaber"] = "grbl"
+    protocol: Text = "grbl"
     baud: Annotated[int, Meta(ge=300, le=4_000_000)] = 115200
     speed_deg_s: Annotated[float, Meta(ge=0.1, le=1000)] = 15.0
     acceleration_deg_s2: Annotated[float, Meta(ge=0.1, le=100_000)] | None = None
@@ -41,26 +44,48 @@ class TurntableConfig(Table):
     clear_output: Channel = 2
 
     def __post_init__(self) -> None:
-        if self.protocol == "grbl":
-            if self.start_input not in (None, "P", "X", "Y", "Z"):
-                raise ValueError('start_input: for GRBL it is the pin "P", "X", "Y" or "Z"')
-            if (self.device, self.axis, self.dose_output, self.clear_output) != (1, 1, 1, 2):
-                raise ValueError('device, axis and the outputs are only for protocol = "zaber"')
-        elif isinstance(self.start_input, str):
-            raise ValueError("start_input: for Zaber it is a channel's number")
+        if self.protocol not in TURNTABLES:
+            raise ValueError(f"protocol: use {' or '.join(TURNTABLES)}, not {self.protocol!r}")
+        TURNTABLES[self.protocol].check(self.driver_settings())
         if self.dose_output == self.clear_output:
             raise ValueError("dose_output and clear_output must differ")
+
+    def driver_settings(self, outputs_in_use: Iterable[Output] = ()) -> TurntableSettings:
+        """Return what the table's driver is told."""
+        acceleration_deg_s2 = self.acceleration_deg_s2 or self.speed_deg_s / _DEFAULT_RAMP_S
+        return TurntableSettings(
+            port=self.port,
+            pacing=Pacing(self.speed_deg_s, acceleration_deg_s2),
+            baud=self.baud,
+            start_input=self.start_input,
+            device=self.device,
+            axis=self.axis,
+            dose_output=self.dose_output,
+            clear_output=self.clear_output,
+            outputs_in_use=frozenset(outputs_in_use),
+        )
 
 
 class CameraConfig(Table):
     """The camera, by gphoto2's names. Without a port it is the only one on USB."""
 
+    driver: Text = "gphoto2"
     model: Text = "Nikon DSC D810"
     port: Text | None = None
     timeout_s: Timeout = 30.0
     settings: dict[str, str | int] = field(default_factory=dict)
     retakes: Annotated[int, Meta(ge=0, le=100)] = 2
     move_while_downloading: bool = True
+
+    def __post_init__(self) -> None:
+        if self.driver not in CAMERAS:
+            raise ValueError(f"driver: use {' or '.join(CAMERAS)}, not {self.driver!r}")
+
+    def driver_settings(self) -> CameraSettings:
+        """Return what the camera's driver is told."""
+        return CameraSettings(
+            model=self.model, port=self.port, settings=self.settings, timeout_s=self.timeout_s
+        )
 
 
 class SimulatorsConfig(Table):

@@ -1,58 +1,47 @@
 """A rig's two devices. The table stays connected, and the camera is opened for each set.
 
-Whatever fails is closed and opened anew, which needs no restart. A device that is out of order is
+Whatever fails is closed and opened again, which needs no restart. A device that is out of order is
 tried again between samples, ever more rarely, and its alarm clears when it works. Only a sample can
 show that a table turns again, so the alarm about a stall stays until then.
 """
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 import structlog
 
 from surfgrade.daemon.lines.line import LineContext
 from surfgrade.daemon.lines.rig.config import RigConfig
-from surfgrade.drivers.camera import GphotoCamera
 from surfgrade.drivers.devices import (
+    Camera,
     DeviceError,
     Disconnected,
+    OnInput,
     Output,
-    Pacing,
     Tick,
     Turntable,
     blaming_device,
 )
-from surfgrade.drivers.grbl import GrblTurntable
-from surfgrade.drivers.zaber import ZaberTurntable
+from surfgrade.drivers.registry import CAMERAS, TURNTABLES
 
-_RAMP_S = 0.25
 _FIRST_RETRY_S = 3.0
 _LAST_RETRY_S = {"turntable": 15.0, "camera": 120.0}  # a try may cost the shutter a cycle
 log = structlog.get_logger()
 
 
-def open_turntable(
-    config: RigConfig, tick: Tick, on_input: Callable[[bool], None]
-) -> GrblTurntable | ZaberTurntable:
+def open_turntable(config: RigConfig, tick: Tick, on_input: OnInput) -> Turntable:
+    """Connect to the rig's turntable with the driver that its configuration names."""
     table = config.turntable
     assert table
-    pacing = Pacing(table.speed_deg_s, table.acceleration_deg_s2 or table.speed_deg_s / _RAMP_S)
-    start_input = (str(table.start_input), on_input) if table.start_input else None
-    if table.protocol == "grbl":
-        return GrblTurntable(table.port, pacing, table.baud, tick, start_input)
-    outputs: dict[Output, int] = {}  # a channel that is not in use may be someone else's
-    if config.dose_s:
-        outputs["dose"] = table.dose_output
-    if config.clear_s:
-        outputs["clear"] = table.clear_output
-    address = (table.device, table.axis)
-    return ZaberTurntable(table.port, pacing, table.baud, tick, start_input, address, outputs)
+    pulses_s: dict[Output, float] = {"dose": config.dose_s, "clear": config.clear_s}
+    in_use = [output for output, duration_s in pulses_s.items() if duration_s]
+    return TURNTABLES[table.protocol].open(table.driver_settings(in_use), tick, on_input)
 
 
-def open_camera(config: RigConfig, tick: Tick, flush: bool) -> GphotoCamera:
-    lens = config.camera
-    return GphotoCamera(lens.model, lens.port, lens.settings, lens.timeout_s, tick, flush)
+def open_camera(config: RigConfig, tick: Tick, flush: bool) -> Camera:
+    """Connect to the rig's camera with the driver that its configuration names."""
+    return CAMERAS[config.camera.driver].open(config.camera.driver_settings(), tick, flush=flush)
 
 
 class RigDevices:
@@ -67,9 +56,9 @@ class RigDevices:
         self._table: Turntable | None = None
         self._stack = ExitStack()
         self._input_was_on = True  # an input that is on at our start has not just been pressed
-        self._camera_may_owe = False
+        self._frame_may_be_pending = False
         # Devices that are not known to work: when to try each, and the pause if that fails.
-        self._in_doubt = dict.fromkeys(_LAST_RETRY_S, (0.0, _FIRST_RETRY_S))
+        self._to_retry = dict.fromkeys(_LAST_RETRY_S, (0.0, _FIRST_RETRY_S))
 
     def close(self) -> None:
         self._table = None
@@ -78,18 +67,19 @@ class RigDevices:
     def poll(self) -> None:
         """Between samples: read the input, notice what has gone, and look for what is missing."""
         try:
-            with self._guarding():
+            with self._closing_table_on_error():
                 self.watch()
         except DeviceError as error:
             log.warning("turntable is opened anew", reason=str(error))
-            self._in_doubt.pop("turntable", None)
-        if self._table is None and "turntable" not in self._in_doubt:
+            self._to_retry.pop("turntable", None)
+        if self._table is None and "turntable" not in self._to_retry:
             self._try("turntable")
-        for source, (due, _) in list(self._in_doubt.items()):
+        for source, (due, _) in list(self._to_retry.items()):
             if time.monotonic() >= due and self._try(source):
                 self._alarms.clear(source, line=self._line)
 
     def watch(self) -> None:
+        """The `Tick` for other waits: it keeps reading the start input."""
         self._tick()
         if self._table:
             with blaming_device("turntable"):
@@ -97,35 +87,36 @@ class RigDevices:
 
     @contextmanager
     def table(self) -> Iterator[Turntable]:
-        """Use the camera within this block."""
-        with self._guarding(), blaming_device("turntable"):
+        """Provide the table for one sample. Open the camera within this block."""
+        with self._closing_table_on_error(), blaming_device("turntable"):
             yield self._connected_table()
 
     @contextmanager
-    def camera(self) -> Iterator[GphotoCamera]:
+    def camera(self) -> Iterator[Camera]:
+        """Open the camera for one set of photos."""
         with blaming_device("camera"):
-            camera = open_camera(self._config, self.watch, flush=self._camera_may_owe)
-        self._in_doubt.pop("camera", None)
-        self._camera_may_owe = True
+            camera = open_camera(self._config, self.watch, flush=self._frame_may_be_pending)
+        self._to_retry.pop("camera", None)
+        self._frame_may_be_pending = True
         with camera:
             yield camera
-        self._camera_may_owe = False
+        self._frame_may_be_pending = False
 
     def _connected_table(self) -> Turntable:
         if self._table is None:
-            self._doubt("turntable")
+            self._retry_soon("turntable")
             with blaming_device("turntable"):
-                opened = open_turntable(self._config, self._tick, self._hear)
+                opened = open_turntable(self._config, self._tick, self._on_start_input)
                 self._stack.push(opened.__exit__)
                 self._table = opened
                 opened.watch()
-            del self._in_doubt["turntable"]
+            del self._to_retry["turntable"]
         return self._table
 
     def _try(self, source: str) -> bool:
-        _, pause_s = self._in_doubt.get(source, (0.0, _FIRST_RETRY_S))
+        _, pause_s = self._to_retry.get(source, (0.0, _FIRST_RETRY_S))
         try:
-            with self._guarding():
+            with self._closing_table_on_error():
                 if source == "turntable":
                     self._connected_table()
                 else:
@@ -137,15 +128,15 @@ class RigDevices:
                     source, error.code, str(error), line=self._line, detail=error.detail
                 )
             following_s = min(2 * pause_s, _LAST_RETRY_S[source])
-            self._in_doubt[source] = (time.monotonic() + pause_s, following_s)
+            self._to_retry[source] = (time.monotonic() + pause_s, following_s)
             return False
         return True
 
-    def _doubt(self, source: str) -> None:
-        self._in_doubt[source] = (time.monotonic() + _FIRST_RETRY_S, _FIRST_RETRY_S)
+    def _retry_soon(self, source: str) -> None:
+        self._to_retry[source] = (time.monotonic() + _FIRST_RETRY_S, _FIRST_RETRY_S)
 
     @contextmanager
-    def _guarding(self) -> Iterator[None]:
+    def _closing_table_on_error(self) -> Iterator[None]:
         """An error while the table is in use stops it, turns its outputs off and closes it."""
         try:
             yield
@@ -155,10 +146,11 @@ class RigDevices:
                 self._table = None
                 self._stack.__exit__(type(error), error, error.__traceback__)
             if source and (source == "camera" or isinstance(error, Disconnected)):
-                self._doubt(source)
+                self._retry_soon(source)
             raise
 
-    def _hear(self, is_on: bool) -> None:
-        was_on, self._input_was_on = self._input_was_on, is_on
+    def _on_start_input(self, is_on: bool) -> None:
+        was_on = self._input_was_on
+        self._input_was_on = is_on
         if is_on and not was_on:
             self._trigger("the start input")

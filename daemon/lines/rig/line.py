@@ -1,6 +1,6 @@
 """The rig line: dose a heap, photograph it all around, and file each photo under its angle."""
 
-from collections.abc import Iterable
+import tempfile
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,12 +12,16 @@ from surfgrade.daemon.lines.rig.devices import RigDevices
 from surfgrade.daemon.lines.rig.photo_set import PhotoSet, View
 from surfgrade.daemon.store.archive import LISTING, Deposit, described, sha256_of
 from surfgrade.daemon.store.samples import Sample
+from surfgrade.drivers.devices import Camera, Spoiled
+from surfgrade.lazy import lazy_module
 from surfgrade.protocols.commands import Trigger
 from surfgrade.protocols.events import Source
 from surfgrade.protocols.jobs import StoredFile
 
 if TYPE_CHECKING:
-    from surfgrade.daemon.lines.rig.rotation_check import Witness
+    from surfgrade.daemon.lines.rig import rotation_check
+else:
+    rotation_check = lazy_module("surfgrade.daemon.lines.rig.rotation_check")
 
 
 class RigLine:
@@ -61,7 +65,7 @@ class RigLine:
                     self._control.report("dosing")
                     photo_set.dose()
                 place = self._archive.root / folder
-                known = self._file_all(sample, photo_set.views(camera, place))
+                known = self._photograph(sample, photo_set, camera, place)
                 self._archive.seal(folder, known.values())
                 source = Source("photos", sha256_of(place / LISTING))
                 photos = self._samples.get(sample.acquisition).files
@@ -75,40 +79,68 @@ class RigLine:
         self._samples.take(sample, "photos", folder=folder, sample_input=self._settings)
         return folder
 
-    def _file_all(self, sample: Sample, views: Iterable[View]) -> dict[Path, StoredFile]:
-        """Each on a second thread, while the next is taken. Returns their files' checksums."""
+    def _photograph(
+        self, sample: Sample, photo_set: PhotoSet, camera: Camera, folder: Path
+    ) -> dict[Path, StoredFile]:
+        """Take the photos, and return their files' checksums.
+
+        Each is checked and recorded on a second thread, while the next is taken.
+        """
         known: dict[Path, StoredFile] = {}
         photos: list[StoredFile] = []
 
         def file(view: View) -> None:
-            if witness := coming_witness.result():
-                witness.check(view.photo, view.angle_deg)
+            if check := loading_check.result():
+                check.check(view.photo, view.angle_deg)
             known.update({path: described(path) for path in view.files})
             with view.photo.with_name("angles.csv").open("a") as angles:
                 angles.writelines(f"{path.name},{view.angle_deg:.3f}\n" for path in view.files)
             photos.append(known[view.photo])
             self._samples.note_photos(sample, photos)
 
-        with ThreadPoolExecutor(1) as clerk:
-            coming_witness = clerk.submit(self._witness)
+        with ThreadPoolExecutor(1) as thread:
+            loading_check = thread.submit(self._new_rotation_check)
             filing: Future[None] | None = None
             self._report_photo(1)
-            for number, view in enumerate(views, 2):
-                if filing:
-                    filing.result()
-                filing = clerk.submit(file, view)
-                self._report_photo(min(number, self._config.photos))
-            assert filing
-            filing.result()
+            try:
+                for number, view in enumerate(photo_set.views(camera, folder), 2):
+                    if filing:
+                        filing.result()
+                    filing = thread.submit(file, view)
+                    self._report_photo(min(number, self._config.photos))
+                assert filing
+                filing.result()
+            except rotation_check.UnexpectedAngle:
+                if check := loading_check.result():
+                    _raise_if_camera_at_fault(photo_set, check)
+                raise
         return known
 
     def _report_photo(self, number: int) -> None:
         count = self._config.photos
         self._control.report(f"photo {number} of {count}", number / count)
 
-    def _witness(self) -> "Witness | None":
-        from surfgrade.daemon.lines.rig.rotation_check import (
-            Witness,  # slow to load, and only this line needs it
-        )
+    def _new_rotation_check(self) -> "rotation_check.RotationCheck | None":
+        if self._mat is None:
+            return None
+        return rotation_check.RotationCheck(self._mat, self._config.angle_tolerance_deg)
 
-        return Witness(self._mat, self._config.angle_tolerance_deg) if self._mat else None
+
+def _raise_if_camera_at_fault(photo_set: PhotoSet, check: "rotation_check.RotationCheck") -> None:
+    """After a photo at a wrong angle, take a test photo to learn which device was at fault.
+
+    A table that has slipped or stalled is still at the wrong angle. If it is at the right one, the
+    camera delivered a stray or late frame.
+    """
+    with tempfile.TemporaryDirectory(prefix="surfgrade-") as scratch:
+        view = photo_set.test_view(Path(scratch))
+        try:
+            is_table_right = check.check(view.photo, view.angle_deg)
+        except rotation_check.UnexpectedAngle:
+            is_table_right = False
+    if is_table_right:
+        raise Spoiled(
+            "the camera delivered a photo that was taken at another moment than the one asked for: "
+            "keep hands and remote releases away from its shutter, and take the sample again",
+            source="camera",
+        )

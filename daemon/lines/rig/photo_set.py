@@ -25,6 +25,8 @@ log = structlog.get_logger()
 
 @dataclass(frozen=True, slots=True)
 class View:
+    """The files of one frame."""
+
     angle_deg: float  # as the controller reported it
     files: list[Path]
 
@@ -35,20 +37,28 @@ class View:
 
 
 class PhotoSet:
+    """Takes the photos of one heap, and takes a photo again if the camera fails."""
+
     def __init__(self, config: RigConfig, table: Turntable, tick: Tick) -> None:
         """Brings the table to the nearer end of its turn, before there is a heap to disturb.
 
         So sets run to and fro: no time goes on turning back, and no count grows for ever.
         """
-        self._config, self._table, self._tick = config, table, tick
-        self._overlaps, self._retakes = config.camera.move_while_downloading, config.camera.retakes
-        self._step, self._angle_deg, self._settled = -1, 0.0, 0.0
+        self._config = config
+        self._table = table
+        self._tick = tick
+        self._overlaps = config.camera.move_while_downloading
+        self._retakes = config.camera.retakes
+        self._step = -1
+        self._angle_deg = 0.0
+        self._settled = 0.0
         self._steps = range(config.photos)
         if table.make_ready() > self._steps[-1] * config.step_deg / 2:
             self._steps = self._steps[::-1]
         self._go_to(self._steps[0])
 
     def dose(self) -> None:
+        """Clear the last heap away and pour a new one, if the rig has those outputs."""
         pulses: dict[Output, float] = {"clear": self._config.clear_s, "dose": self._config.dose_s}
         for output, duration_s in pulses.items():
             if duration_s:
@@ -57,9 +67,14 @@ class PhotoSet:
 
     def views(self, camera: Camera, folder: Path) -> Iterator[View]:
         """Files are named by their step, so 000 is at 0° whichever way the table runs."""
-        self._camera, steps = camera, self._steps
+        self._camera = camera
+        steps = self._steps
         for step, following in zip(steps, [*steps[1:], steps[-1]], strict=True):
             yield self._view(step, following, folder / f"{step:03d}")
+
+    def test_view(self, folder: Path) -> View:
+        """Take a photo where the table stands, after the camera has dropped any earlier frame."""
+        return self._attempt(self._step, self._step, folder / "test", must_restart=True)
 
     def _view(self, step: int, following: int, stem: Path) -> View:
         must_restart = False
@@ -70,7 +85,8 @@ class PhotoSet:
                 if error.source != "camera" or isinstance(error, Spoiled) or not self._retakes:
                     raise
                 log.warning("photo is taken again", photo=stem.name, reason=str(error))
-                self._retakes, must_restart = self._retakes - 1, True
+                self._retakes -= 1
+                must_restart = True
             self._wait_until(time.monotonic() + _BEFORE_RETAKE_S)
 
     def _attempt(self, step: int, following: int, stem: Path, must_restart: bool) -> View:
@@ -91,7 +107,8 @@ class PhotoSet:
     def _go_to(self, step: int) -> float:
         if step != self._step:
             self._angle_deg = self._table.rotate_to(step * self._config.step_deg)
-            self._step, self._settled = step, time.monotonic() + self._config.settle_s
+            self._step = step
+            self._settled = time.monotonic() + self._config.settle_s
         return self._angle_deg
 
     def _wait_until(self, moment: float) -> None:

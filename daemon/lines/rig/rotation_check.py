@@ -6,6 +6,7 @@ A controller without an encoder reports arrival whatever its motor did.
 import io
 import struct
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -21,37 +22,70 @@ from surfgrade.protocols.photo_files import jpeg_in
 _ENOUGH_PX = (1200, 800)
 
 
-class Witness:
-    def __init__(self, mat: Mat, tolerance_deg: float) -> None:
-        self._finder, self._corners_mm = MarkerFinder(mat), mat.corners_mm
-        self._tolerance_deg = tolerance_deg
-        self._last: tuple[float, Floats] | None = None  # angle, and the map from pixels to the mat
+class UnexpectedAngle(DeviceError):
+    """A photo shows the mat at another angle than the controller reported.
 
-    def check(self, photo: Path, angle_deg: float) -> None:
-        """A photo with too few markers is let through: the reconstruction will judge it."""
-        seen = (preview := _preview(photo)) and self._finder.find(preview)
+    Either the table did not turn as it was told, or the camera delivered the wrong frame.
+    """
+
+
+class _View(NamedTuple):
+    """One photo in which the mat was found."""
+
+    angle_deg: float  # as the controller reported it
+    corners_px: Floats
+    corners_mm: Floats  # the same corners, on the mat
+
+
+class RotationCheck:
+    """Compares each photo with the last one that was right. For one thread at a time."""
+
+    def __init__(self, mat: Mat, tolerance_deg: float) -> None:
+        self._finder = MarkerFinder(mat)
+        self._corners_mm = mat.corners_mm
+        self._tolerance_deg = tolerance_deg
+        self._last: _View | None = None
+
+    def check(self, photo: Path, angle_deg: float) -> bool:
+        """Raise `UnexpectedAngle` for a wrong photo, and return whether it could be judged.
+
+        A photo with too few markers is let through, for the reconstruction to judge.
+        """
+        view = self._view(photo, angle_deg)
+        if view is None:
+            return False
+        if self._last:
+            turned_deg = _turned_deg(self._last, view)
+            counted_deg = abs((angle_deg - self._last.angle_deg + 180) % 360 - 180)
+            if abs(turned_deg - counted_deg) > self._tolerance_deg:
+                raise UnexpectedAngle(
+                    f"the table turned {turned_deg:.1f}° before {photo.name}, where its controller "
+                    f"counted {counted_deg:.1f}°: check the motor's supply, the belt, the steps "
+                    "per degree, and that the mat is fixed to the table"
+                )
+        self._last = view
+        return True
+
+    def _view(self, photo: Path, angle_deg: float) -> _View | None:
+        preview = _preview(photo)
+        seen = self._finder.find(preview) if preview else None
         if not seen or seen.found.sum() < LEAST_MARKERS:
-            return
-        pixels, on_mat = (
-            c[seen.found].reshape(-1, 1, 2) for c in (seen.corners_px, self._corners_mm)
+            return None
+        return _View(
+            angle_deg,
+            corners_px=seen.corners_px[seen.found].reshape(-1, 1, 2),
+            corners_mm=self._corners_mm[seen.found].reshape(-1, 1, 2),
         )
-        last, self._last = self._last, (angle_deg, cv2.findHomography(pixels, on_mat)[0])
-        if last is None:
-            return
-        # Where these corners are now, in the frame that the mat had in the last photo.
-        now, before = (
-            points.reshape(-1, 2) @ [1, 1j]
-            for points in (cv2.perspectiveTransform(pixels, last[1]), on_mat)
-        )
-        turn = np.vdot(before - before.mean(), now - now.mean())
-        turned_deg = abs(np.angle(turn, deg=True))  # which way is up to the motor's wiring
-        asked_deg = abs((angle_deg - last[0] + 180) % 360 - 180)
-        if abs(turned_deg - asked_deg) > self._tolerance_deg:
-            raise DeviceError(
-                f"the table turned {turned_deg:.1f}° before {photo.name}, where its controller "
-                f"counted {asked_deg:.1f}°: check the motor's supply, the belt, the steps per "
-                "degree, and that the mat is fixed to the table"
-            )
+
+
+def _turned_deg(earlier: _View, later: _View) -> float:
+    """The angle has no sign, since the motor's wiring decides which way the table turns."""
+    to_earlier_mat = cv2.findHomography(earlier.corners_px, earlier.corners_mm)[0]
+    # As complex numbers: where the corners are now, and where they were in the earlier photo.
+    now = cv2.perspectiveTransform(later.corners_px, to_earlier_mat).reshape(-1, 2) @ [1, 1j]
+    before = later.corners_mm.reshape(-1, 2) @ [1, 1j]
+    turn = np.vdot(before - before.mean(), now - now.mean())
+    return float(abs(np.angle(turn, deg=True)))
 
 
 def _preview(photo: Path) -> Photo | None:

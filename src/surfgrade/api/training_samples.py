@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import structs
 
-from surfgrade.analysis.batch import all_or_error, for_each
+from surfgrade.analysis.batch import Executor, all_or_error, for_each
 from surfgrade.analysis.errors import InputError, blaming
 from surfgrade.analysis.grading import cache
 from surfgrade.analysis.grading.examples import Example, examples_in_folder
@@ -67,7 +67,8 @@ class _StoredSample(NamedTuple):
 def folder_examples(folder: Path, options: MeasuringOptions) -> list[Example]:
     """Measure a folder that has a subfolder for each grade."""
     given = options.given
-    measurer = Measurer(options.recipe, options.field_mm, given, executor_at(options.scheduler))
+    executor = executor_at(options.scheduler)
+    measurer = Measurer(options.recipe, options.field_mm, given, executor)
 
     def measure_one(path: Path, threads: int) -> list[Measurement]:
         if not options.cache:
@@ -81,7 +82,9 @@ def folder_examples(folder: Path, options: MeasuringOptions) -> list[Example]:
         return [structs.replace(each, file=shown(path)) for each in measurements]
 
     def measure_all(paths: list[Path]) -> list[list[Measurement]]:
-        return _measure_each(measure_one, files_to_measure(paths, options.scheduler), options)
+        return _measure_each(
+            measure_one, files_to_measure(paths, options.scheduler), executor, options
+        )
 
     return _without_stitched_maps(examples_in_folder(folder, measure_all))
 
@@ -101,6 +104,7 @@ def station_examples(
             raise InputError(f"{problem}; give --recipe")
     recipe = options.recipe or load_recipe(config.lines[labelled[0].line].recipe)
     options = replace(options, recipe=recipe)
+    executor = executor_at(options.scheduler)
 
     folders = [Path(config.data, "archive", each.sample.folder or "") for each in labelled]
     stored = {
@@ -110,7 +114,7 @@ def station_examples(
 
     def measure_one(folder: Path, threads: int) -> list[Measurement]:
         sample = stored[folder]
-        measure = partial(_measure_stored, sample, options, threads)
+        measure = partial(_measure_stored, sample, executor, options, threads)
         if options.cache:
             settings = [recipe, options.field_mm, sample.input]
             cache_folder = Path(config.data, cache.FOLDER)
@@ -119,7 +123,7 @@ def station_examples(
 
     first_spelling = {each.grade.casefold(): each.grade for each in reversed(labelled)}
     examples = []
-    measured = _measure_each(measure_one, folders, options)
+    measured = _measure_each(measure_one, folders, executor, options)
     for each, measurements in zip(labelled, measured, strict=True):
         for measurement in measurements:
             example = Example(
@@ -173,10 +177,10 @@ def _stored_sample(labelled: "history.Labelled", folder: Path, given: Given) -> 
 
 
 def _measure_stored(
-    sample: _StoredSample, options: MeasuringOptions, threads: int
+    sample: _StoredSample, executor: Executor, options: MeasuringOptions, threads: int
 ) -> list[Measurement]:
     """Each measurement is named by its file within the sample's folder, if it has one."""
-    result = executor_at(options.scheduler).measure_sample(
+    result = executor.measure_sample(
         sample.input,
         sample.files,
         Recipes.only(options.recipe),
@@ -192,9 +196,12 @@ def _is_mostly_missing(field: Measurement) -> bool:
 
 
 def _measure_each(
-    measure: Callable[[Path, int], list[Measurement]], paths: list[Path], options: MeasuringOptions
+    measure: Callable[[Path, int], list[Measurement]],
+    paths: list[Path],
+    executor: Executor,
+    options: MeasuringOptions,
 ) -> list[list[Measurement]]:
-    results = for_each(measure, paths, executor_at(options.scheduler))
+    results = for_each(measure, paths, executor)
     return all_or_error(tracked(results, len(paths), "Measuring", options.progress))
 
 
