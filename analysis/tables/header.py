@@ -37,6 +37,7 @@ def find_header(rows: Sequence[Row]) -> Header:
     candidates = _above_the_data(rows, wide, numeric)
     start = max(candidates, key=lambda index: _likeness_to_header(rows, index, numeric))
     names = list(rows[start].cells)
+    names[0] = names[0].removeprefix("# ")  # NumPy writes its header as a comment
     units = [""] * len(names)
     end = start + 1
     if end < len(rows) and _holds_units(rows[end], numeric):

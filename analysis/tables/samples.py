@@ -19,6 +19,7 @@ _SAMPLE_COLUMNS = (
     *("specimen", "specimen id", "specimen name", "sample", "sample id", "sample name"),
     *("specimen no", "specimen number", "sample no", "sample number"),
 )
+_DITTO = ('"', "''", "〃", "”", "„", "ditto")
 _TOTAL = re.compile(r"(?i)\W*((grand |sub)?totals?|sum|summe)\W*")
 _STATISTIC = re.compile(
     r"(?i)\W*(average|avg|mean|median|minimum|maximum|range|count|mittelwert"
@@ -88,7 +89,7 @@ def _filled_down(table: Table, specimen: int, of_specimen: Sequence[int | None])
     rows = table.rows[:1]
     for row in table.rows[1:]:
         above = rows[-1].cells
-        cells = list(row.cells)
+        cells = [up if cell in _DITTO else cell for cell, up in zip(row.cells, above, strict=True)]
         cells[specimen] = cells[specimen] or above[specimen]
         if cells[specimen] and cells[specimen] == above[specimen]:
             for place in of_specimen:

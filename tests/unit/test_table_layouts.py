@@ -179,3 +179,12 @@ def test_three_header_rows_as_mountainsmap_writes_them(tmp_path, label):
     sq, sal, vmp = VALUES[0]
     assert features(path) == pytest.approx({"Sq": sq / 1000, "Sal": sal, "Vmp": vmp})
     assert [row[1] for row in found(path)] == [row[1] for row in ROWS]
+
+
+def test_ditto_marks_repeat_the_cell_above(tmp_path):
+    rows = [['"', '"', *row[2:]] if n % 3 else row for n, row in enumerate(ROWS)]
+    assert found(saved(tmp_path / "a.csv", [HEADER, *rows])) == ROWS
+
+
+def test_a_header_may_be_written_as_a_comment(tmp_path):
+    assert found(saved(tmp_path / "a.csv", [["# specimen", *HEADER[1:]], *ROWS])) == ROWS
