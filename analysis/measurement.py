@@ -25,6 +25,7 @@ class Measurement(Struct, frozen=True, kw_only=True):
     reason: str | None = None  # why these features must not be graded
     dose_g: float | None = None  # the stated mass of a heap
     mat_scale: MatScale | None = None  # of a heap that was photographed on a mat
+    dropped_photos: dict[str, str] = {}  # the pictures that were left out, each with why
     nominal: Features = {}  # volume and density as release 0.2.0 gave them, only for its models
 
     def __post_init__(self) -> None:

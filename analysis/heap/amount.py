@@ -35,7 +35,7 @@ def amount_of(
     check_dose(dose_g)
     dose_g = dose_g or recipe.stated_dose_g
     features: Features = {VOLUME: None, DENSITY: None}
-    if mat_scale is None or mat_scale.source != "unmeasured":
+    if mat_scale is None or not mat_scale.is_nominal:
         features[VOLUME] = volume_ml
         features[DENSITY] = _density(dose_g, volume_ml)
 

@@ -50,6 +50,11 @@ class MatScale(Struct, frozen=True):
     x: float = 1.0
     y: float = 1.0
 
+    @property
+    def is_nominal(self) -> bool:
+        """Whether lengths may be wrong by as much as a printer can shrink a page."""
+        return self.source == "unmeasured"
+
 
 class Marker(Struct, frozen=True):
     """One square marker, as it is drawn."""

@@ -31,11 +31,13 @@ def measure_photos(
     engine = _engine_for(sample, options)
     made = engine.reconstruct(photos, sample.mat, options.threads)
     surface = made if isinstance(made, Mesh) else made.surface
+    mat_scale = sample.mat.scale(simulated=surface.simulated) if sample.mat else None
+    if mat_scale and mat_scale.is_nominal:
+        surface = replace(surface, nominal_scale=True)
     file = None
     if options.keep_surface:
         file, surface = _through_a_file(surface, engine.surface_name)
     if isinstance(made, Mesh):
-        mat_scale = sample.mat.scale(simulated=made.simulated) if sample.mat else None
         measurement = measure_surface(
             surface, recipe, options.threads, dose_g=sample.dose_g, mat_scale=mat_scale
         )

@@ -45,6 +45,8 @@ def measure_surface(
     else:
         measured = measure_heap_map(surface, recipe, recipe.normals, threads)
         measured = structs.replace(measured, channel=surface.channel)
+    if mat_scale is None and surface.nominal_scale:
+        mat_scale = MatScale("unmeasured")
     return with_amount(measured, recipe, dose_g=dose_g, mat_scale=mat_scale)
 
 

@@ -94,6 +94,7 @@ def mesh_of(surface: HeightMap) -> Mesh:
         triangles=new_indices[mesh.triangles],
         unit_mm=1.0,
         simulated=surface.simulated,
+        nominal_scale=surface.nominal_scale,
     )
 
 
@@ -108,6 +109,7 @@ def height_map_of(mesh: Mesh) -> HeightMap:
         heights_um=heights_mm * 1e3,
         pitch_um=(pitch_mm * 1e3, pitch_mm * 1e3),
         simulated=mesh.simulated,
+        nominal_scale=mesh.nominal_scale,
         stage_um=(y * 1e3, x * 1e3),
     )
 

@@ -98,10 +98,10 @@ def test_masks_and_a_zoomed_photo_are_named_and_the_rest_is_used(photos):
     masks = [name for angle in ANGLES for name in (f"{angle}_mask.png", f"m{angle}.png")]
     for name in masks:
         cv2.imwrite(photos / name, mask)
-    made = surfgrade.reconstruct(photos)
-    faults = {name: reason.partition(":")[0] for name, reason in made.dropped.items()}
+    (result,) = json_lines("measure", photos)
+    faults = {name: reason.partition(":")[0] for name, reason in result["dropped_photos"].items()}
     assert faults == dict.fromkeys(masks, "not a photo") | {"36.jpg": "zoom changed"}
-    assert np.nanmedian(errors_mm(made.surface, HEAP)) < 0.08
+    assert result["features"]["heap.volume_ml"] == pytest.approx(true_volume_ml(), rel=0.01)
 
 
 def as_from_a_camera(photos):
@@ -148,6 +148,7 @@ def test_an_unmeasured_print_gives_no_volume(photos):
     assert measured.features["heap.volume_ml"] is None
     assert measured.features["heap.density_g_ml"] is None
     assert measured.reason is None
+    assert surfgrade.reconstruct(photos).mesh.nominal_scale
     volume_ml = true_volume_ml()
     assert measured.nominal == pytest.approx(
         {"heap.volume_ml": volume_ml, "heap.density_g_ml": 80 / volume_ml}, rel=0.01

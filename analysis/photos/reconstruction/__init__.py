@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -44,8 +44,9 @@ class Reconstruction:
     mat_scale: MatScale | None = None
 
     @classmethod
-    def of_mesh(cls, mesh: Mesh, views: list[str], mat_scale: MatScale | None = None) -> Self:
+    def of_mesh(cls, mesh: Mesh, views: list[str], mat_scale: MatScale) -> Self:
         """From the mesh that another engine made."""
+        mesh = replace(mesh, nominal_scale=mat_scale.is_nominal)
         return cls(resampling.height_map_of(mesh), views, outside_mesh=mesh, mat_scale=mat_scale)
 
     @property

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -46,14 +47,15 @@ def reconstruct_prepared(
     drawing = pool.submit(_height_map, grid, is_reliable, simulated)
     colour = appearance.colour(views, grid, is_heap)
     specks = appearance.specks(views, grid, is_heap)
+    mat_scale = mat.scale(simulated=simulated)
     return Reconstruction(
-        surface=drawing.result(),
+        surface=replace(drawing.result(), nominal_scale=mat_scale.is_nominal),
         appearance=colour | specks,
         views=[prepared.name for prepared in views.photos],
         dropped=rejections.reasons,
         cameras=views.cameras,
         marker_miss_px=oriented.marker_error_px,
-        mat_scale=mat.scale(simulated=simulated),
+        mat_scale=mat_scale,
     )
 
 

@@ -13,7 +13,7 @@ from surfgrade.analysis.formats import format_of
 from surfgrade.analysis.heap.amount import check_dose
 from surfgrade.analysis.measurement import Measurement
 from surfgrade.analysis.photos.mat import check_bars
-from surfgrade.analysis.photos.photo_sets import holds_photos, mat_for, photos_in
+from surfgrade.analysis.photos.photo_sets import holds_photos, mat_for, other_pictures_in, photos_in
 from surfgrade.analysis.pipeline import Options, Recipes
 from surfgrade.analysis.recipes import Recipe
 from surfgrade.analysis.report.surface_pictures import Pictures, draw_surface
@@ -71,7 +71,11 @@ class Measurer:
         """Measure a surface file or a folder of photos, whole or in fields."""
         with blaming(path):
             sample, files = self._sample_at(path)
-        return self.measure_input(sample, files, path, threads)
+            others = other_pictures_in(path) if isinstance(sample, PhotoSet) else {}
+        return [
+            structs.replace(each, dropped_photos=others | each.dropped_photos)
+            for each in self.measure_input(sample, files, path, threads)
+        ]
 
     def measure_input(
         self, sample: SampleInput, files: Sequence[Path], name: Name, threads: int
@@ -91,7 +95,10 @@ class Measurer:
             figures.pictures[file] = result.pictures
         if result.spectrum:
             figures.spectra[file] = result.spectrum
-        return [structs.replace(each, file=file) for each in result.measurements]
+        return [
+            structs.replace(each, file=file, dropped_photos=result.dropped_photos)
+            for each in result.measurements
+        ]
 
     def _sample_at(self, path: Path) -> tuple[SampleInput, list[Path]]:
         given = self.given

@@ -4,10 +4,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
+from msgspec import structs
 
 from surfgrade import api
 from surfgrade.analysis import outputs
 from surfgrade.cli.options import (
+    Bars,
+    Dose,
     FieldSide,
     Inputs,
     MatFile,
@@ -20,7 +23,7 @@ from surfgrade.cli.options import (
     input_files,
 )
 from surfgrade.cli.output import Json, emit, exit_status, feature_table, field_map, say, show_each
-from surfgrade.cli.photos import mat, reconstruct
+from surfgrade.cli.photos import UNMEASURED_NOTE, mat, reconstruct
 from surfgrade.lazy import lazy_module
 
 if TYPE_CHECKING:
@@ -76,6 +79,8 @@ def measure(
     pitch_um: Pitch = None,
     unit: Unit = None,
     mat: MatFile = None,
+    bars_mm: Bars = None,
+    dose_g: Dose = None,
     scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
@@ -93,12 +98,14 @@ def measure(
         pitch_um=pitch_um,
         unit=unit,
         mat=mat,
+        bars_mm=bars_mm,
+        dose_g=dose_g,
         scheduler=scheduler,
         figures=figures,
         progress=True,
     )
-    describe = _describe_nothing if any(files) else _describe_measurements
-    results = show_each(found, None if as_json else describe)
+    describe = _describe_omissions if any(files) else _describe_measurements
+    results = show_each(found, _emit_measurements if as_json else describe)
     count = measuring.write_results(results, files, recipe, figures)
     if any(files) and count and not as_json:
         written = ", ".join(str(file) for file in files if file)
@@ -106,8 +113,19 @@ def measure(
     raise typer.Exit(exit_status(results))
 
 
-def _describe_nothing(same_file: "list[Measurement]") -> None:
-    pass
+def _emit_measurements(same_file: "list[Measurement]") -> None:
+    for measurement in same_file:
+        fields = structs.asdict(measurement)
+        del fields["nominal"]  # These values may be wrong, and are only for older models.
+        emit(fields)
+
+
+def _describe_omissions(same_file: "list[Measurement]") -> None:
+    first = same_file[0]
+    for name, reason in first.dropped_photos.items():
+        say(f"{first.file}: left out {name}: {reason}")
+    if first.mat_scale and first.mat_scale.is_nominal:
+        say(f"{first.file}: {UNMEASURED_NOTE}")
 
 
 def _describe_measurements(same_file: "list[Measurement]") -> None:
@@ -127,6 +145,7 @@ def _describe_measurements(same_file: "list[Measurement]") -> None:
     say(feature_table(first.features))
     if first.reason:
         say(f"note: {first.reason}")
+    _describe_omissions(same_file)
     say("")
 
 
