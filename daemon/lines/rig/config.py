@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from msgspec import Meta, field
 
 from surfgrade.analysis.errors import InputError, blaming
-from surfgrade.analysis.photos.mat import Mat, load_mat, standard_mat
+from surfgrade.analysis.photos.mat import Mat, check_bars, load_mat, standard_mat
 from surfgrade.analysis.photos.photo_sets import LEAST_VIEWS, MOST_VIEWS
 from surfgrade.analysis.sample_input import BUILT_IN_ENGINE, PhotoSet
 from surfgrade.daemon.config.lines import LineConfig
@@ -103,6 +103,8 @@ class RigConfig(LineConfig, kw_only=True, tag="rig"):
     recipe: Text = "powder"
     engine: Text = ""  # by default RealityCapture if the station has it, and else the built-in one
     mat: Text | None = None
+    mat_bars_mm: tuple[float, float] | None = None  # the x and y bars, as measured on the print
+    dose_g: Annotated[float, Meta(gt=0, le=1e6)] | None = None  # the mass of every heap
     photos: Annotated[int, Meta(ge=3, le=720)] = 33
     step_deg: Annotated[float, Meta(gt=0, le=120)] = 11.0
     settle_s: Seconds = 0.5
@@ -118,6 +120,11 @@ class RigConfig(LineConfig, kw_only=True, tag="rig"):
             raise ValueError('reference.command is only for a line of kind = "instrument"')
         if self.every_min and not self.turntable:
             raise ValueError("every_min needs a turntable")
+        if self.mat_bars_mm:
+            try:
+                check_bars(self.mat_bars_mm)
+            except InputError as error:
+                raise ValueError(f"mat_bars_mm: {error.cause}") from error
         turn_deg = self.photos * self.step_deg
         if not 300 <= turn_deg < 360 + self.step_deg:
             raise ValueError(f"photos × step_deg is {turn_deg:g}°, and must make one turn")
@@ -139,14 +146,15 @@ class RigConfig(LineConfig, kw_only=True, tag="rig"):
     def load_mat(self) -> Mat | None:
         """The mat on the table. An outside engine can do without one, and then gives no scale."""
         if not self.mat:
-            return standard_mat() if self.engine == BUILT_IN_ENGINE else None
+            is_standard = self.engine == BUILT_IN_ENGINE or self.mat_bars_mm is not None
+            return standard_mat().with_bars(self.mat_bars_mm) if is_standard else None
         mat = load_mat(Path(self.mat))
         with blaming(self.mat):
             engines.engine_kind(self.engine).check_mat(mat)
-        return mat
+            return mat.with_bars(self.mat_bars_mm)
 
     def sample_input(self, *, file_count: int = 1) -> PhotoSet:
-        return PhotoSet(mat=self.load_mat(), engine=self.engine)
+        return PhotoSet(mat=self.load_mat(), engine=self.engine, dose_g=self.dose_g)
 
     def complete(self, name: str, station: Config, anchor: Anchor) -> None:
         super().complete(name, station, anchor)
