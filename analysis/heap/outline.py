@@ -58,7 +58,7 @@ def mat_plane(heights_mm: Floats, pitch_mm: float, foot_mm: float) -> Floats | N
     is_plate = _raised_plate(above_plane(sparse_mm, plane), is_flat, foot_mm)
     if is_plate is not None:
         plane = fit_plane(sparse_mm, is_plate)
-    return plane / np.array([1, step, step])
+    return np.asarray(plane / np.array([1, step, step]))
 
 
 def fit_plane(heights_mm: Floats, chosen: Mask) -> Floats:

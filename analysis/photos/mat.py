@@ -114,7 +114,7 @@ class Mat(Struct, frozen=True, omit_defaults=True):
         """[marker, corner, xy] on the print."""
         scale = self.scale()
         drawn_mm = np.array([marker.corners_mm for marker in self.markers], np.float64)
-        return drawn_mm * np.array([scale.x, scale.y])
+        return np.asarray(drawn_mm * np.array([scale.x, scale.y]))
 
     @property
     def centres_mm(self) -> dict[int, tuple[float, float]]:

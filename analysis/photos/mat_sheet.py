@@ -39,7 +39,7 @@ def write_sheet(path: Path, paper: str) -> None:
     figure.savefig(drawing, format="pdf", metadata={"Title": _TITLE, "CreationDate": None})
     document = PdfWriter(clone_from=drawing)
     document.pdf_header = "%PDF-1.6"  # the first version that has PrintScaling
-    document.create_viewer_preferences().print_scaling = NameObject("/None")
+    document.create_viewer_preferences()[NameObject("/PrintScaling")] = NameObject("/None")
     with replacing(path) as draft:
         document.write(draft)
 

@@ -25,7 +25,16 @@ def test_a_powder_sample_is_33_photos_11_degrees_apart_and_their_heap(new_statio
     station = new_station(simulated=True).start()
     hostile = "../$(reboot) 'é'"
     (event,) = station.ask(
-        "trigger", "--line", "powder", "--sample-id", hostile, "--lot", "7", "--wait"
+        "trigger",
+        "--line",
+        "powder",
+        "--sample-id",
+        hostile,
+        "--lot",
+        "7",
+        "--dose-g",
+        "80",
+        "--wait",
     )
     assert (event["type"], event["sample_id"], event["lot"]) == ("grade", hostile, "7")
     assert event["simulated"]
@@ -37,7 +46,9 @@ def test_a_powder_sample_is_33_photos_11_degrees_apart_and_their_heap(new_statio
     for place in (folder, folder / "mesh"):
         subprocess.run(["sha256sum", "--check", "--quiet", "SHA256SUMS"], cwd=place, check=True)
     again = json_lines("measure", folder / "mesh" / "heap.x3p", "--recipe", "powder")[0]["features"]
-    assert again == event["features"] | dict.fromkeys(APPEARANCE)
+    assert again == event["features"] | dict.fromkeys([*APPEARANCE, "heap.density_g_ml"])
+    assert (event["dose_g"], event["mat_scale"]["source"]) == (80, "simulated")
+    assert event["features"]["heap.density_g_ml"] == pytest.approx(80 / 160, rel=0.02)
     assert event["features"]["heap.volume_ml"] == pytest.approx(160, rel=0.02)
 
 

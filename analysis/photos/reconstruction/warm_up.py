@@ -17,7 +17,7 @@ PITCH_MM = 0.25
 
 def tiny_heap_mm() -> Singles:
     """[row, column, xyz] of a rippled cone, 12 mm high."""
-    y, x = np.mgrid[-16:16:PITCH_MM, -16:16:PITCH_MM].astype(np.float32)  # type: ignore[misc]
+    y, x = np.mgrid[-16:16:PITCH_MM, -16:16:PITCH_MM].astype(np.float32)
     z = np.maximum(12 - np.hypot(x, y), 0) + np.sin(3 * x) / 10
     return np.stack([x, y, z], axis=-1)
 
