@@ -41,7 +41,7 @@ _HEADER_FIELDS = {  # name: (type, offset)
     "comment_bytes": ("<u2", 334),
     "private_bytes": ("<u2", 336),
 }
-_HEADER = np.dtype(_HEADER_FIELDS)  # type: ignore[arg-type]
+_HEADER = np.dtype(_HEADER_FIELDS)  # type: ignore[call-overload]
 _PROFILE_KINDS = (1, 4, 7)  # one profile, a series of them, and one with layers
 _SERIES_OF_SURFACES = 5
 _MIRRORED_AXIS = {1: (), 2: (1,), 3: (0,)}  # by the code of inversion; each also negates z

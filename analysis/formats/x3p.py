@@ -68,7 +68,7 @@ def read(path: Path, defaults: Defaults) -> HeightMap:
     heights_um = file.layers[0].z * 1e6
     offset_um = file.placement.offset[1::-1] * 1e6  # (y, x) of the first point
     centre_y, centre_x = offset_um + steps_um * np.subtract(heights_um.shape, 1) / 2
-    falling_axes = tuple(np.flatnonzero(steps_um < 0))
+    falling_axes = tuple(axis for axis in (0, 1) if steps_um[axis] < 0)
     comment = str(file.metadata.comment) if file.metadata else ""
     surface = HeightMap(
         np.flip(heights_um, falling_axes),

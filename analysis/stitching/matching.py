@@ -117,7 +117,7 @@ def _refine(first: Tile, second: Tile, offset: np.ndarray, blur_px: float) -> _F
     plane_basis = np.linalg.qr(np.column_stack([np.ones(len(rows)), rows, columns]))[0]
 
     def without_plane(values: Floats) -> Floats:
-        return values - plane_basis @ (plane_basis.T @ values)
+        return np.asarray(values - plane_basis @ (plane_basis.T @ values))
 
     y_rise = fixed[rows + 1, columns] - fixed[rows - 1, columns]
     x_rise = fixed[rows, columns + 1] - fixed[rows, columns - 1]

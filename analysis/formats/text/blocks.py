@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from surfgrade.analysis.errors import InputError, UnfinishedFile, UnknownFormat
 from surfgrade.analysis.formats.text.cells import (
@@ -24,13 +24,14 @@ from surfgrade.analysis.text import decode_text
 _CELLS_AT_ONCE = 1 << 14
 _SAMPLE_LINES = 200
 _SEPARATORS_AND_PADDING = PADDING + ";,|"
+_UNQUOTED_FILLER = _SEPARATORS_AND_PADDING.replace('"', "")
 _STARTS_WITH_NUMBER = re.compile(r'[\s",;|]*[-+−]?[.,]?\d')
 _HOLDS_TWO_NUMBERS = re.compile(r'(?:^|[\s",;|])[-+−]?\d[\d.eE+-]*[\s",;|]+[-+−]?\d')
 _COMMENT = re.compile(r'[\s"]*(#(?!N/A|NV|[A-Z/0]+[!?])|%|//)')  # but not a spreadsheet's #DIV/0!
 
 
-class Line(NamedTuple):
-    """A line of the file, and its number from 1."""
+class Line(Struct, frozen=True, gc=False):
+    """A line of the file, and its number from 1. A file can have millions of them."""
 
     number: int
     text: str
@@ -111,7 +112,7 @@ class Block:
 
     def _parse_quickly(self, lines: list[Line], width: int, decimal_commas: bool) -> Floats:
         """Parse lines of nothing but numbers at NumPy's speed, or raise ValueError."""
-        texts = [line.text.rstrip(_SEPARATORS_AND_PADDING.replace('"', "")) for line in lines]
+        texts = [line.text.rstrip(_UNQUOTED_FILLER) for line in lines]
         if not all(texts) or (decimal_commas and self.separator == ","):
             raise ValueError("these lines must be parsed cell by cell")
         if decimal_commas:  # a point must then fail, since it could divide thousands
@@ -154,10 +155,10 @@ def find_sections(lines: list[Line]) -> list[Section]:
     sample = _sample_of_numbers(lines)
     separator = find_separator(sample)
     width = len(split_cells(sample[len(sample) // 2], separator))
-    sections = [Section(Block([], separator))]
+    rows: list[Line] = []
+    sections = [Section(Block(rows, separator))]
     for line in lines:
-        rows = sections[-1].block.lines
-        if rows and _STARTS_WITH_NUMBER.match(line.text):
+        if rows and (line.text[0].isdigit() or _STARTS_WITH_NUMBER.match(line.text)):
             rows.append(line)
         elif not line.text.strip(_SEPARATORS_AND_PADDING):
             if rows and separator and line.text.count(separator) >= max(1, width - 2):
@@ -165,7 +166,8 @@ def find_sections(lines: list[Line]) -> list[Section]:
         elif _is_data(line.text, separator, width):
             rows.append(line)
         elif rows:
-            sections.append(Section(Block([], separator), header=[line]))
+            rows = []
+            sections.append(Section(Block(rows, separator), header=[line]))
         else:
             sections[-1].header.append(line)
     if not sections[-1].block.lines:

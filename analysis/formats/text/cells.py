@@ -13,6 +13,7 @@ MISSING_WORDS = frozenset(
     | {"nodata", "no data", "invalid", "missing", "void"}
 )
 PADDING = ' \t"\xa0'
+_SAMPLE_CHARACTERS = 500
 _NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)([eEdD][-+−]?\d+)?")
 _WITH_DECIMAL_MARK = re.compile(r"[-+−]?\d*([.,])\d+([eE][-+]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
@@ -20,7 +21,7 @@ _MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 
 def find_separator(lines: Sequence[str]) -> str | None:
     """Return what divides the numbers in these lines. None stands for any white space."""
-    unquoted = [re.sub(r'"[^"]*"', "0", line) for line in lines]
+    unquoted = [re.sub(r'"[^"]*"', "0", line[:_SAMPLE_CHARACTERS]) for line in lines]
     for separator in "\t;|,":
         if 2 * sum(separator in line for line in unquoted) > len(lines):
             break

@@ -123,7 +123,9 @@ def _units_row(line: Line, separator: str | None, width: int) -> list[str | None
     cells = [cell.strip("()[] ") for cell in _labels(line, separator, width) or ()]
     if re.search(r"[\d:=]", "".join(cells)):
         return None
-    if sum(bool(unit_length_um(cell)) or cell.casefold() in _INDEX_UNITS for cell in cells) < 2:
+    filled = [cell for cell in cells if cell not in _NO_UNIT]
+    units = [cell for cell in filled if unit_length_um(cell) or cell.casefold() in _INDEX_UNITS]
+    if len(units) < 2 and not (units and units == filled and not cells[0]):
         return None
     return [None if cell in _NO_UNIT else cell for cell in cells]
 

@@ -60,8 +60,8 @@ def without_labels(numbers: Floats) -> LabelledGrid:
 
 def in_stated_shape(values: Floats, header: Header) -> Floats:
     """Refuse a grid that contradicts its header. One value to a line is folded into rows."""
-    rows = header.counts.get("y", values.shape[0])
-    columns = header.counts.get("x", values.shape[1])
+    rows = header.counts.get("y", int(values.shape[0]))
+    columns = header.counts.get("x", int(values.shape[1]))
     if values.shape == (rows, columns):
         return values
     is_one_column = values.shape[1] == 1 and len(header.counts) == 2

@@ -88,7 +88,7 @@ def _add(header: Header, statement: Statement) -> None:
     meaning = meaning_of(statement.key)
     if meaning and _add_known(header, statement, meaning.topic, meaning.axes):
         return
-    if is_about_something_else(statement.key):
+    if is_about_something_else(statement.key) and not _SCALE_WORDS.search(statement.key):
         return
     header.unknown.append(statement)
     is_about_scale = meaning is not None and meaning.topic in (Topic.PITCH, Topic.UNIT)
@@ -212,7 +212,8 @@ def _add_missing_marker(header: Header, statement: Statement) -> bool:
 
 def _apply_spip_rules(header: Header, statements: list[Statement]) -> None:
     """In SPIP's ASCII format, x and y are in nm, and "Bit2nm" is the unit of the heights in nm."""
-    header.units_um = {"x": 1e-3, "y": 1e-3} | header.units_um
+    if not header.units_um.keys() & {"x", "y"}:
+        header.units_um |= {"x": 1e-3, "y": 1e-3}
     for statement in statements:
         quantities = statement.quantities()
         if plain_key(statement.key) == "bitnm" and quantities:

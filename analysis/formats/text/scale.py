@@ -4,7 +4,8 @@ from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.formats.defaults import Defaults
 from surfgrade.analysis.formats.numbers import heights_um_from, is_outlier
 from surfgrade.analysis.formats.text.header import Header, not_understood
-from surfgrade.analysis.formats.text.statements import Quantity
+from surfgrade.analysis.formats.text.statements import Quantity, Statement
+from surfgrade.analysis.formats.text.vocabulary import mentions_missing_points
 from surfgrade.analysis.surfaces import Floats, HeightMap, check_shape
 
 
@@ -84,9 +85,17 @@ def _refuse_unclear_values(values: Floats, header: Header) -> None:
     for statement in header.bare_numbers:
         if not set(statement.numbers()) <= counts:
             raise not_understood(statement)
-    # A line in any language that names an outlying value is likely to call it a missing point.
-    heights = heights_um_from(values, 1, header.missing_numbers) if header.unknown else values
     for statement in header.unknown:
-        numbers = statement.numbers()
-        if len(numbers) == 1 and numbers[0] < 0 and is_outlier(numbers[0], heights):
+        if _may_name_marker(statement, values, header):
             raise not_understood(statement)
+
+
+def _may_name_marker(statement: Statement, values: Floats, header: Header) -> bool:
+    """A line in any language that names an outlying value is likely to call it a missing point."""
+    numbers = statement.numbers()
+    if len(numbers) != 1 or not (values == numbers[0]).any():
+        return False
+    unmarked = heights_um_from(values, 1, header.missing_numbers)
+    if mentions_missing_points(statement.line.text):
+        return bool((unmarked == numbers[0]).any())
+    return is_outlier(numbers[0], unmarked)

@@ -86,10 +86,14 @@ _AXES = {
     **dict.fromkeys(("zaxis", "z", "height", "values", "value", "data", "axial"), "z"),
 }
 _ABOUT_SOMETHING_ELSE = re.compile(
-    r"wavelength|objective|lens|stylus|radius|aperture|offset|origin|corner|cent(er|re)|start"
+    r"wavelength|objective|lens|stylus|radius|aperture|offset|origin(?!al)|corner|cent(er|re)|start"
     r"|position|stage|^min|^max|^[xyz](min|max)|mean|average|thickness|cutoff|filter|speed|working"
-    r"|sample(id|name)?$|specimen|^part|title|name$|comment|note|remark|description|file|date|time"
+    r"|sample(id|name)?$|specimen|^part|title|name$|^file|date|time"
     r"|operator|^[srwp][aqzpvt]$|^rms|^pv$"
+)
+_ABOUT_MISSING_POINTS = re.compile(
+    r"missing|invalid|nodata|no[nt]measured|unmeasured|undefined|void|badp|dropout"
+    r"|fehlend|ungultig|nichtgemessen|manquant|nonmesure|faltante|mancant"
 )
 
 
@@ -123,6 +127,11 @@ def meaning_of(key: str) -> Meaning | None:
                 return Meaning(topic, "z")
             return Meaning(topic, axes)
     return None
+
+
+def mentions_missing_points(text: str) -> bool:
+    """Say whether a text has a word for missing points, in any sentence."""
+    return bool(_ABOUT_MISSING_POINTS.search(plain_key(text)))
 
 
 def is_about_something_else(key: str) -> bool:
