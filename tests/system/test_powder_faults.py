@@ -28,6 +28,7 @@ from surfgrade.simulators.rig import CONTROLLERS
 
 PHOTOS, STEP_DEG = 4, 77
 HARMLESS = None
+EXPECTED_ALARMS = ("workers", "verdicts")  # these stations have no worker, on purpose
 NOISE = dict.fromkeys(["garbled_reply", "garbled_command", "lost_reply", "late_reply"], HARMLESS)
 TABLE_FAULTS = {
     "grbl": {
@@ -98,11 +99,13 @@ class Plant:
             return database.execute(sql, values).fetchall()
 
     def alarms(self):
-        return [alarm.source for alarm in self.client.status().alarms]
+        sources = [alarm.source for alarm in self.client.status().alarms]
+        return [source for source in sources if source not in EXPECTED_ALARMS]
 
     def alarm_log(self):
         entries = map(json.loads, (self.station.folder / "run.log").read_text().splitlines())
-        return [(e["event"], e["source"]) for e in entries if e["event"].startswith("alarm")]
+        alarms = [(e["event"], e["source"]) for e in entries if e["event"].startswith("alarm")]
+        return [(event, source) for event, source in alarms if source not in EXPECTED_ALARMS]
 
     def capture(self):
         """The `failed` event, or None. Either way, each photo on file is at its stated angle."""
