@@ -15,9 +15,6 @@ Socket = zmq.Socket[bytes]
 T = TypeVar("T")
 
 DECODE_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
-KEEPALIVE_IDLE_S = 30
-KEEPALIVE_INTERVAL_S = 10
-KEEPALIVE_PROBES = 3
 _FIRST_PAUSE_S = 1.0
 
 
@@ -33,15 +30,21 @@ class NoAnswer(StationError):
     code = "no_answer"
 
 
-def connect(kind: int, address: Address) -> Socket:
-    """Open a ZeroMQ socket to one of the station's ports, with the address's keys if it has any."""
-    socket: Socket = zmq.Context.instance().socket(kind)
+def open_socket(context: zmq.Context[Socket], kind: int) -> Socket:
+    """Make a socket with the options that both ends of a connection use."""
+    socket = context.socket(kind)
     socket.linger = 0
     # ZeroMQ's own heartbeats can abort the process, so TCP is left to notice a dead peer.
     socket.tcp_keepalive = 1
-    socket.tcp_keepalive_idle = KEEPALIVE_IDLE_S
-    socket.tcp_keepalive_intvl = KEEPALIVE_INTERVAL_S
-    socket.tcp_keepalive_cnt = KEEPALIVE_PROBES
+    socket.tcp_keepalive_idle = 30
+    socket.tcp_keepalive_intvl = 10
+    socket.tcp_keepalive_cnt = 3
+    return socket
+
+
+def connect(kind: int, address: Address) -> Socket:
+    """Open a socket to one of the station's ports, with the address's keys if it has any."""
+    socket = open_socket(zmq.Context.instance(), kind)
     if address.keys:
         secret = address.keys.secret.encode()
         socket.curve_serverkey = address.keys.station.encode()

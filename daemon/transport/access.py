@@ -51,7 +51,7 @@ class AccessControl:
         self._own_key = public_key(self.ring.own.secret) if self.ring else None
         self._holders: dict[str, Holder] = {}  # by public key
         self._file_version: tuple[int, int] | None = None
-        self._has_changed = False
+        self._has_lost_subscriber = False
         self._reported: set[tuple[str, str]] = set()
         self._reported_since = time.monotonic()
 
@@ -67,12 +67,12 @@ class AccessControl:
             return Caller(None, address, frozenset())
         return Caller(holder.name, address, frozenset() if holder.revoked else _RIGHTS[holder.role])
 
-    def have_keys_changed(self) -> bool:
-        """Whether the list of keys has changed since this was last asked."""
+    def has_lost_a_subscriber_key(self) -> bool:
+        """Whether a key has lost the right to events since this was last asked."""
         self._reload()
-        has_changed = self._has_changed
-        self._has_changed = False
-        return has_changed
+        has_lost = self._has_lost_subscriber
+        self._has_lost_subscriber = False
+        return has_lost
 
     def should_report(self, caller: Caller, kind: str) -> bool:
         """Allow one report a minute for each peer and kind, so that no peer can fill the disk."""
@@ -104,5 +104,14 @@ class AccessControl:
         except (OSError, InputError) as error:
             self._file_version = None
             self._alarms.activate("keys", "station_error", detail=error)
-        self._has_changed |= holders != self._holders
+        if _may_subscribe(self._holders) - _may_subscribe(holders):
+            self._has_lost_subscriber = True
         self._holders = holders
+
+
+def _may_subscribe(holders: dict[str, Holder]) -> set[str]:
+    return {
+        public
+        for public, holder in holders.items()
+        if not holder.revoked and "events" in _RIGHTS[holder.role]
+    }

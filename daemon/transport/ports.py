@@ -1,82 +1,92 @@
-"""The station's three ports: commands, events and jobs. They belong to its main loop.
+"""The station's three ZeroMQ sockets: commands, events and jobs. They belong to its main loop.
 
-To its peers the station is a ZeroMQ ROUTER or PUB socket. It reads the wire protocol itself
-(protocols/zmtp.py), so that it can limit what each peer makes it keep in memory.
+With keys, each socket has a ZAP domain, enforces it, and is answered from the allow-list here. With
+any of the three missing, libzmq lets in whoever knows the station's public key.
 """
 
+import contextlib
 import os
-import selectors
-import socket
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import ExitStack
-from errno import EADDRINUSE
-from functools import partial
+from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import Self
 
 import msgspec
 import structlog
+import zmq
 from zmq.utils import z85
 
 from surfgrade.daemon.config.station import Config
-from surfgrade.daemon.process import link
-from surfgrade.daemon.transport.access import AccessControl, Caller
-from surfgrade.daemon.transport.connections import Connection, Connections, Limits, Port
-from surfgrade.protocols import commands, jobs, zmtp
+from surfgrade.daemon.process.alarms import Alarms
+from surfgrade.daemon.process.link import DECODE_ERRORS, Socket, StationError, open_socket
+from surfgrade.daemon.transport.access import AccessControl, Caller, Right
+from surfgrade.daemon.transport.limits import Limiter, Limits
+from surfgrade.protocols import commands, jobs
 from surfgrade.protocols.endpoints import HOST, Address, Endpoints
 
-# Takes a request id and a request. Returns the answer, or a Future of it. A connection that waits
-# for a Future is not read meanwhile, so it has at most one.
+# Takes a request id and a request. Returns the answer, or a Future of it.
 Answerer = Callable[[Caller, bytes, bytes], object]
 
-_SMALL = commands.MAX_REQUEST_BYTES
-_COMMANDS = Port(name="commands", socket_type=b"ROUTER", right="status", most_frame_bytes=_SMALL)
-_EVENTS = Port(name="events", socket_type=b"PUB", right="events", most_frame_bytes=_SMALL)
-_JOBS = Port(
-    name="jobs", socket_type=b"ROUTER", right="jobs", most_frame_bytes=jobs.MAX_MESSAGE_BYTES
-)
-_ACCEPTS_PER_TURN = 32
-_FRAMES_PER_TURN = 32
-_TURN_S = 0.005  # after which the main loop goes on, even if more requests wait
+_RIGHT_TO_CONNECT: dict[bytes, Right] = {
+    b"commands": "status",
+    b"events": "events",
+    b"jobs": "jobs",
+}
+_REQUEST_FRAMES = 3  # the peer's identity, the request id and the request
+_FRAMES_PER_TURN = 1000  # of what is dropped, so that the main loop goes on meanwhile
+_MOST_SUBSCRIBER_FRAME_BYTES = 4096  # enough for a handshake
 log = structlog.get_logger()
 
 
-class CannotListen(link.StationError):
+class CannotListen(StationError):
     """A port is taken, or the address is not this machine's."""
 
     code = "cannot_listen"
 
 
-class Ports:
-    """Accepts peers, answers their requests and publishes to them. Only `wake` is thread-safe."""
+@dataclass(frozen=True, slots=True)
+class _Request:
+    socket: Socket
+    peer: bytes
+    request_id: bytes
 
-    def __init__(self, config: Config, access: AccessControl, limits: Limits | None = None) -> None:
+
+class Ports:
+    """Admits peers, answers their requests and publishes to them. Only `wake` is thread-safe."""
+
+    def __init__(
+        self, config: Config, access: AccessControl, alarms: Alarms, limits: Limits | None = None
+    ) -> None:
         self._access = access
-        self._limits = limits or Limits()
-        self._secret_key = z85.decode(access.ring.station_secret) if access.ring else None
-        self._with_input: dict[Connection, None] = {}  # in the order in which they get a turn
-        self._prepared: SimpleQueue[tuple[Connection, bytes, Future[object]]] = SimpleQueue()
+        self._own = Endpoints(config.port, config.network.listen if config.network else HOST)
+        self._dropping: set[Socket] = set()  # those in the middle of a message of too many frames
+        self._awaited: set[_Request] = set()
+        self._prepared: SimpleQueue[tuple[_Request, Future[object]]] = SimpleQueue()
+        self._is_publishing = True
         self._is_open = True
-        self._next_handshake_check = 0.0
-        self._has_new_subscription = False
-        own = Endpoints(config.port, config.network.listen if config.network else HOST)
-        with ExitStack() as stack:
-            self._selector = stack.enter_context(selectors.DefaultSelector())
-            self._connections = Connections(self._selector, self._limits, self._report_closing)
-            stack.callback(self._connections.close_all)
-            for address, port in (
-                (own.commands, _COMMANDS),
-                (own.events, _EVENTS),
-                (own.jobs, _JOBS),
-            ):
-                listener = stack.enter_context(_listen(address))
-                self._selector.register(listener, selectors.EVENT_READ, (listener, port))
+        with contextlib.ExitStack() as self._stack:
+            self._context = self._stack.enter_context(zmq.Context())
+            self._zap = self._stack.enter_context(open_socket(self._context, zmq.REP))
+            self._zap.bind("inproc://zeromq.zap.01")
+            self._open_sockets()
+            sockets = {
+                self._own.commands: self._clients,
+                self._own.events: self._publisher,
+                self._own.jobs: self._workers,
+            }
+            by_port = {address.port: socket for address, socket in sockets.items()}
+            self._limiter = self._stack.enter_context(Limiter(by_port, limits or Limits(), alarms))
+            for address, socket in sockets.items():
+                _bind(socket, address)
             self._wake_up = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
-            stack.callback(os.close, self._wake_up)
-            self._selector.register(self._wake_up, selectors.EVENT_READ)
-            self._stack = stack.pop_all()
+            self._stack.callback(os.close, self._wake_up)
+            self._poller = zmq.Poller()
+            for source in (self._zap, self._wake_up, *sockets.values()):
+                self._poller.register(source, zmq.POLLIN)
+            stack = self._stack.pop_all()
+        self._stack = stack
 
     def __enter__(self) -> Self:
         return self
@@ -91,210 +101,144 @@ class Ports:
             os.eventfd_write(self._wake_up, 1)
 
     def serve(self, timeout_ms: int, to_client: Answerer, to_worker: Answerer) -> bool:
-        """Wait for requests, and answer some. Returns whether anyone has subscribed."""
-        ready = self._selector.select(0 if self._with_input else timeout_ms / 1000)
-        self._close_revoked_subscribers()
-        for key, _ in ready:
-            if isinstance(key.data, Connection):
-                self._transfer(key.data)
-            elif key.data:
-                self._accept(*key.data)
-            else:
-                os.eventfd_read(self._wake_up)
+        """Wait for requests, and answer one of each kind. Returns whether anyone has subscribed."""
+        ready = dict(self._poller.poll(timeout_ms))
+        if not ready.keys() & {self._clients, self._workers, self._publisher}:
+            self._limiter.drained_at = time.monotonic()
+        self._drop_revoked_subscribers()
+        if self._wake_up in ready:
+            os.eventfd_read(self._wake_up)
+        if self._zap in ready:
+            self._zap.send_multipart(self._admission(self._zap.recv_multipart()))
+        if self._clients in ready:
+            self._answer(self._clients, to_client)
+        if self._workers in ready:
+            self._answer(self._workers, to_worker)
         self._send_prepared_answers()
-        self._has_new_subscription = False
-        turn_ends_at = time.monotonic() + _TURN_S
-        for connection in list(self._with_input):
-            del self._with_input[connection]
-            self._take_turn(connection, to_worker if connection.port is _JOBS else to_client)
-            if time.monotonic() > turn_ends_at:
-                break
-        self._close_slow_handshakes()
-        return self._has_new_subscription
+        return self._publisher in ready and self._read_subscriptions()
 
     def publish(self, topic: str, body: bytes) -> None:
         """Send a message to each subscriber of its topic, except those that are far behind."""
-        name = topic.encode()
-        for connection in self._connections:
-            if not connection.prefixes or connection.has_ended:
-                continue
-            has_room = len(connection.unsent) < self._limits.subscriber_bytes
-            if has_room and name.startswith(tuple(connection.prefixes)):
-                connection.send(connection.session.encode(name, body))
-                if connection.unsent or connection.has_ended:
-                    self._connections.update(connection)
+        self._publisher.send_multipart([topic.encode(), body])
 
-    def _accept(self, listener: socket.socket, port: Port) -> None:
-        for _ in range(_ACCEPTS_PER_TURN):
-            try:
-                accepted, (address, _) = listener.accept()
-            except OSError:  # nobody else waits, or the peer has gone already
-                return
-            accepted.setblocking(False)
-            session = zmtp.Session(port.socket_type, port.most_frame_bytes, self._secret_key)
-            connection = Connection(accepted, address, port, session)
-            self._connections.add(connection)
-            connection.send(session.greeting())
-            self._connections.update(connection)
+    def _open_sockets(self) -> None:
+        """A high-water mark counts messages for each peer. Those of workers are megabytes long."""
+        self._clients = self._open(zmq.ROUTER, b"commands", commands.MAX_REQUEST_BYTES)
+        self._clients.rcvhwm = 100
+        self._workers = self._open(zmq.ROUTER, b"jobs", jobs.MAX_MESSAGE_BYTES)
+        self._workers.rcvhwm = 8
+        self._workers.sndhwm = 8
+        self._publisher = self._open(zmq.XPUB, b"events", _MOST_SUBSCRIBER_FRAME_BYTES)
+        self._publisher.xpub_verbose = 1
+        self._publisher.linger = 200
 
-    def _transfer(self, connection: Connection) -> None:
-        """Write to a connection or read from it, but read only once its input is used up."""
-        if connection.has_ended:
-            return
-        if connection.unsent:
-            connection.flush()
-        elif connection not in self._with_input:
-            connection.read()
-        self._connections.update(connection)
-        if not connection.has_ended:
-            self._with_input[connection] = None
+    def _open(self, kind: int, domain: bytes, most_frame_bytes: int) -> Socket:
+        socket = self._stack.enter_context(open_socket(self._context, kind))
+        socket.maxmsgsize = most_frame_bytes
+        socket.backlog = 1024
+        if self._access.ring:
+            socket.curve_server = 1
+            socket.curve_secretkey = self._access.ring.station_secret.encode()
+            socket.zap_domain = domain
+            socket.setsockopt(zmq.ZAP_ENFORCE_DOMAIN, 1)
+        return socket
 
-    def _take_turn(self, connection: Connection, answer: Answerer) -> None:
-        """Act on a connection's input as far as one request. What is left waits for a new turn."""
-        may_have_more = True
-        try:
+    def _admission(self, request: list[bytes]) -> list[bytes]:
+        """ZAP, RFC 27. The user id that we give comes back with each of that peer's messages."""
+        version, number, domain, address, _, _, key = request
+        public = z85.encode(key)
+        caller = self._access.caller(public.decode(), address.decode())
+        if not caller.refusal(_RIGHT_TO_CONNECT[domain]):
+            return [version, number, b"200", b"OK", public, b""]
+        if self._access.should_report(caller, domain.decode()):
+            log.warning("key refused", key=caller.key, address=caller.address, at=domain.decode())
+        return [version, number, b"400", b"refused", b"", b""]
+
+    def _drop_revoked_subscribers(self) -> None:
+        """ZeroMQ cannot drop one subscriber by its key. So all are dropped, and the rest return."""
+        if self._access.has_lost_a_subscriber_key() and self._is_publishing:
+            self._publisher.unbind(str(self._own.events))
+            self._is_publishing = False
+        if not self._is_publishing:
+            with contextlib.suppress(zmq.ZMQError):  # the old listener takes a moment to close
+                self._publisher.bind(str(self._own.events))
+                self._is_publishing = True
+
+    def _read_subscriptions(self) -> bool:
+        has_joined = False
+        with contextlib.suppress(zmq.Again):
             for _ in range(_FRAMES_PER_TURN):
-                if not connection.takes_requests:
-                    break
-                match connection.session.next_event():
-                    case zmtp.Progress.NEED_DATA:
-                        may_have_more = False
-                        break
-                    case zmtp.Message(frames):
-                        self._answer(connection, frames, answer)
-                        may_have_more = connection.session.held_bytes > 0
-                        break
-                    case zmtp.Reply(data):
-                        connection.send(data)
-                    case zmtp.Identified(public_key):
-                        self._admit(connection, public_key)
-                    case zmtp.Subscription() as subscription:
-                        self._subscribe(connection, subscription)
-        except zmtp.PeerError as error:
-            self._connections.close(connection, str(error))
-        self._connections.update(connection)
-        if may_have_more and connection.takes_requests:
-            self._with_input[connection] = None
+                if self._publisher.recv(zmq.NOBLOCK).startswith(b"\1"):
+                    has_joined = True
+        return has_joined
 
-    def _admit(self, connection: Connection, public_key: bytes | None) -> None:
-        if public_key:
-            connection.public_key = z85.encode(public_key).decode()
-        caller = self._caller(connection)
-        if caller.refusal(connection.port.right):
-            if self._access.should_report(caller, connection.port.name):
-                log.warning(
-                    "key refused", key=caller.key, address=caller.address, at=connection.port.name
-                )
-            connection.send(connection.session.refuse())
-            self._connections.close(connection)
-            return
-        connection.owner = connection.public_key or connection.address
-        connection.send(connection.session.admit())
-
-    def _subscribe(self, connection: Connection, subscription: zmtp.Subscription) -> None:
-        if not subscription.is_wanted:
-            connection.prefixes.discard(subscription.prefix)
-            return
-        if len(subscription.prefix) > self._limits.prefix_bytes:
-            raise zmtp.PeerError(f"a subscription is over {self._limits.prefix_bytes} bytes long")
-        connection.prefixes.add(subscription.prefix)
-        if len(connection.prefixes) > self._limits.subscriptions:
-            raise zmtp.PeerError(f"it has more than {self._limits.subscriptions} subscriptions")
-        self._has_new_subscription = True
-
-    def _answer(self, connection: Connection, frames: list[bytes], answer: Answerer) -> None:
+    def _answer(self, socket: Socket, answer: Answerer) -> None:
         """No message, however malformed, and no failure to act on it may end the station."""
-        caller = self._caller(connection)
-        if len(frames) != 2:
-            if self._access.should_report(caller, "frames"):
-                log.warning("message ignored", reason=f"it has {len(frames)} frames, not 2")
+        if socket in self._dropping:
+            self._drop_frames(socket)
             return
-        request_id, request = frames
+        frames = [socket.recv(copy=False)]
+        while frames[-1].more and len(frames) < _REQUEST_FRAMES:
+            frames.append(socket.recv(copy=False))
+        public = str(frames[-1].get("User-Id")) if self._access.ring else ""
+        caller = self._access.caller(public, str(frames[-1].get("Peer-Address")))
+        if frames[-1].more:
+            self._dropping.add(socket)
+        if frames[-1].more or len(frames) < _REQUEST_FRAMES:
+            if self._access.should_report(caller, "frames"):
+                reason = "it does not have two frames"
+                log.warning("message ignored", address=caller.address, reason=reason)
+            return
+        peer, request_id, body = (frame.bytes for frame in frames)
+        request = _Request(socket, peer, request_id)
+        if request in self._awaited:  # the peer has repeated it
+            return
         try:
-            reply = answer(caller, request_id, request)
+            reply = answer(caller, request_id, body)
         except Exception as error:
             reply = _refusal_for(error)
         if isinstance(reply, Future):
-            connection.awaits_answer = True
-            reply.add_done_callback(partial(self._hand_over, connection, request_id))
+            self._awaited.add(request)
+            reply.add_done_callback(lambda future: self._hand_over(request, future))
         else:
-            _send_reply(connection, request_id, reply)
+            self._send(request, reply)
 
-    def _hand_over(self, connection: Connection, request_id: bytes, reply: Future[object]) -> None:
+    def _drop_frames(self, socket: Socket) -> None:
+        for _ in range(_FRAMES_PER_TURN):
+            if not socket.recv(copy=False).more:
+                self._dropping.remove(socket)
+                return
+
+    def _hand_over(self, request: _Request, reply: Future[object]) -> None:
         """Called on the thread that has prepared the answer."""
-        self._prepared.put((connection, request_id, reply))
+        self._prepared.put((request, reply))
         self.wake()
 
     def _send_prepared_answers(self) -> None:
         while not self._prepared.empty():
-            connection, request_id, future = self._prepared.get()
+            request, future = self._prepared.get()
+            self._awaited.remove(request)
             try:
                 reply = future.result()
             except Exception as error:
                 reply = _refusal_for(error)
-            if not connection.has_ended:
-                connection.awaits_answer = False
-                _send_reply(connection, request_id, reply)
-                self._connections.update(connection)
-                self._with_input[connection] = None
+            self._send(request, reply)
 
-    def _close_revoked_subscribers(self) -> None:
-        """Requests are checked one by one, but a subscriber makes none."""
-        if not self._access.have_keys_changed():
-            return
-        for connection in self._connections:
-            is_subscriber = connection.port is _EVENTS and connection.owner
-            if is_subscriber and self._caller(connection).refusal("events"):
-                self._connections.close(connection, "its key is no longer valid")
-
-    def _close_slow_handshakes(self) -> None:
-        now = time.monotonic()
-        if now < self._next_handshake_check:
-            return
-        self._next_handshake_check = now + self._limits.handshake_s / 10
-        for connection in self._connections:
-            if connection.owner is None and now - connection.opened_at > self._limits.handshake_s:
-                self._connections.close(connection, "its handshake took too long")
-
-    def _caller(self, connection: Connection) -> Caller:
-        return self._access.caller(connection.public_key, connection.address)
-
-    def _report_closing(self, connection: Connection, reason: str) -> None:
-        caller = self._caller(connection)
-        if self._access.should_report(caller, f"closed at {connection.port.name}"):
-            log.warning(
-                "connection closed",
-                key=caller.key,
-                address=caller.address,
-                at=connection.port.name,
-                reason=reason,
-            )
+    def _send(self, request: _Request, reply: object) -> None:
+        encode = msgspec.msgpack.encode if request.socket is self._workers else msgspec.json.encode
+        request.socket.send_multipart([request.peer, request.request_id, encode(reply)])
 
 
-def _send_reply(connection: Connection, request_id: bytes, reply: object) -> None:
-    encode = msgspec.msgpack.encode if connection.port is _JOBS else msgspec.json.encode
-    connection.send(connection.session.encode(request_id, encode(reply)))
+def _bind(socket: Socket, address: Address) -> None:
+    try:
+        socket.bind(str(address))
+    except zmq.ZMQError as error:
+        setting = "port" if error.errno == zmq.EADDRINUSE else "network.listen"
+        raise CannotListen(f"cannot listen on {address} ({error}): change {setting}") from error
 
 
 def _refusal_for(error: Exception) -> commands.Refused:
-    if isinstance(error, link.DECODE_ERRORS):
+    if isinstance(error, DECODE_ERRORS):
         return commands.Refused(f"malformed request: {error}")
     log.error("request failed", exc_info=error)
     return commands.Refused(f"the station could not do it: {error}")
-
-
-def _listen(address: Address) -> socket.socket:
-    """Open a listening socket. The connections that it accepts inherit its options."""
-    try:
-        listener = socket.create_server((address.host, address.port), backlog=1024)
-    except OSError as error:
-        setting = "port" if error.errno == EADDRINUSE else "network.listen"
-        cause = os.strerror(error.errno or 0)
-        raise CannotListen(f"cannot listen on {address} ({cause}): change {setting}") from error
-    listener.setblocking(False)
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, link.KEEPALIVE_IDLE_S)
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, link.KEEPALIVE_INTERVAL_S)
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPCNT, link.KEEPALIVE_PROBES)
-    return listener

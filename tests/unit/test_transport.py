@@ -1,74 +1,69 @@
-"""The station's ports on loopback, against libzmq and against bytes written from RFC 23 and 26."""
+"""The limits on peers, on ports of the test's own on loopback, which the test turns by hand."""
 
-import operator
 import socket
-import tracemalloc
+import time
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 
+import numpy as np
 import pytest
 import zmq
-from hypothesis import given
-from hypothesis import strategies as st
-from zmq.utils import z85
 
-from surfgrade.daemon.config.keys import KeyRing
 from surfgrade.daemon.config.station import Config, NetworkConfig
 from surfgrade.daemon.process.alarms import Alarms
 from surfgrade.daemon.process.link import connect
 from surfgrade.daemon.transport.access import AccessControl
-from surfgrade.daemon.transport.connections import Limits
+from surfgrade.daemon.transport.heap import Heap
+from surfgrade.daemon.transport.limits import Limits
 from surfgrade.daemon.transport.ports import Ports
 from surfgrade.demo import free_ports
-from surfgrade.protocols import zmtp
-from surfgrade.protocols.endpoints import Address
 
+MB = 1 << 20
+BUDGET = 32 * MB
+# From RFC 23. A peer of plain bytes keeps nothing in this process's heap, as libzmq would.
 GREETING = (b"\xff" + bytes(8) + b"\x7f\x03\x00NULL").ljust(64, b"\0")
 DEALER = GREETING + b"\x04\x1c\x05READY\x0bSocket-Type\0\0\0\x06DEALER"
 SUB = GREETING + b"\x04\x19\x05READY\x0bSocket-Type\0\0\0\x03SUB"
-MB = 1 << 20
+
+
+def frame(body, more=False):
+    return bytes([3 if more else 2]) + len(body).to_bytes(8) + body
 
 
 class Server:
-    """Ports that the test turns by hand. A request is the length of the answer that it gets."""
+    """A request to it is the length of the answer that it gives."""
 
     def __init__(self, stack, folder, keyed, limits):
         network = NetworkConfig("127.0.0.1") if keyed else None
-        self.config = Config(port=free_ports(), data=str(folder), network=network)
-        self.endpoints = self.config.endpoints
+        config = Config(port=free_ports(), data=str(folder), network=network)
+        self.endpoints = config.endpoints
         self.stack = stack
-        self.ports = stack.enter_context(
-            Ports(self.config, AccessControl(self.config, Alarms()), limits)
-        )
-        self.answered = 0
+        self.alarms = Alarms()
+        access = AccessControl(config, self.alarms)
+        self.ports = stack.enter_context(Ports(config, access, self.alarms, limits))
 
     def answer(self, caller, request_id, request):
-        self.answered += 1
         return "x" * int(request)
 
-    def turn(self, timeout_ms=0):
-        return self.ports.serve(timeout_ms, self.answer, self.answer)
+    def turn(self):
+        return self.ports.serve(1, self.answer, self.answer)
 
     def until(self, condition):
-        for _ in range(20_000):
-            self.turn(1)
-            if condition():
-                return
-        pytest.fail("the condition never held")
+        deadline = time.monotonic() + 30
+        while not condition():
+            assert time.monotonic() < deadline, "the condition never held"
+            self.turn()
 
     def peer(self, kind, address):
         return self.stack.enter_context(connect(kind, address))
 
-    def subscriber(self, prefix=b""):
-        peer = self.peer(zmq.SUB, self.endpoints.events)
-        peer.subscribe(prefix)
-        assert any(self.turn(1) for _ in range(20_000))
-        return peer
-
-    def plain(self, address, data):
-        peer = self.stack.enter_context(socket.create_connection((address.host, address.port)))
-        peer.sendall(data)
-        peer.setblocking(False)
+    def plain(self, address, handshake=b""):
+        peer = self.stack.enter_context(socket.create_connection((address.host, address.port), 60))
+        peer.sendall(handshake)
+        heard = b""
+        while handshake and b"READY" not in heard:
+            assert (more := peer.recv(100))
+            heard += more
         return peer
 
     def receive(self, peer):
@@ -76,244 +71,144 @@ class Server:
         return peer.recv_multipart()
 
     def still_answers(self):
+        """It repeats its request, as a client does."""
         peer = self.peer(zmq.DEALER, self.endpoints.commands)
-        peer.send_multipart([b"id", b"2"])
-        return self.receive(peer) == [b"id", b'"xx"']
+        self.until(lambda: peer.send_multipart([b"id", b"2"]) or peer.poll(5))
+        return peer.recv_multipart() == [b"id", b'"xx"']
 
-    def until_dropped(self, peer, action):
-        with peer.get_monitor_socket(zmq.EVENT_DISCONNECTED) as monitor:
-            action()
-            self.until(lambda: monitor.poll(0))
-            peer.disable_monitor()
-        peer.close()
+    def alarm_codes(self):
+        return [alarm.code for alarm in self.alarms.active()]
 
 
 @pytest.fixture
 def new_server(tmp_path):
     with ExitStack() as stack:
-        yield lambda keyed=False, **limits: Server(stack, tmp_path, keyed, Limits(**limits))
 
+        def make(keyed=False, **limits):
+            return Server(stack, tmp_path, keyed, Limits(**{"memory_bytes": BUDGET} | limits))
 
-@pytest.fixture(params=[False, True], ids=["plain", "keyed"])
-def server(request, new_server):
-    return new_server(request.param)
-
-
-@contextmanager
-def memory_stays_below(most_bytes):
-    tracemalloc.start()
-    try:
-        yield
-        assert tracemalloc.get_traced_memory()[1] < most_bytes
-    finally:
-        tracemalloc.stop()
+        yield make
 
 
 def has_ended(peer):
-    try:
-        while peer.recv(MB):
-            pass
-    except BlockingIOError:
-        return False
-    except ConnectionResetError:
-        pass
+    peer.setblocking(False)
+    with suppress(ConnectionResetError):
+        try:
+            while peer.recv(MB):
+                pass
+        except BlockingIOError:
+            return False
     return True
 
 
-def test_requests_sent_at_once_are_all_answered_in_order_whatever_their_size(server):
-    peer = server.peer(zmq.DEALER, server.endpoints.commands)
-    sizes = [0, 220, 221, 253, 254, 5 * MB, 1, 5 * MB, 2]
-    for size in sizes:
-        peer.send_multipart([b"%d" % size, b"%300d" % size])
-    for size in sizes:
-        assert server.receive(peer) == [b"%d" % size, b'"%s"' % (b"x" * size)]
-
-
-def test_subscribers_get_their_topics_and_zeromq_s_own_heartbeats_are_answered(server):
-    grades = server.subscriber(b"gr")
-    for topic in ("failed", "grade"):
-        server.ports.publish(topic, b"{}")
-    assert server.receive(grades) == [b"grade", b"{}"]
-    grades.unsubscribe(b"gr")
-    grades.subscribe(b"fa")
-    assert any(server.turn(1) for _ in range(20_000))
-    for topic in ("grade", "failed"):
-        server.ports.publish(topic, b"{}")
-    assert server.receive(grades) == [b"failed", b"{}"]
-
-    pinging = server.plain(server.endpoints.events, SUB + b"\x04\x09\x04PING\0\0ab")
-    heard = bytearray()
-
-    def is_answered():
-        with suppress(BlockingIOError):
-            heard.extend(pinging.recv(999))
-        return heard.endswith(b"\x04\x07\x04PONGab")
-
-    server.until(lambda: has_ended(pinging) if server.endpoints.keys else is_answered())
-
-
-@pytest.mark.parametrize("port", ["commands", "jobs"])
-@pytest.mark.parametrize("frames", [[b"x" * 60_000] * 400, [b""] * 10_000], ids=["large", "empty"])
-def test_a_message_of_many_frames_ends_only_its_connection(server, port, frames):
-    peer = server.peer(zmq.DEALER, getattr(server.endpoints, port))
-    with memory_stays_below(4 * MB):
-        server.until_dropped(peer, lambda: peer.send_multipart(frames))
-    assert server.still_answers()
+def ends_while_sending(peer, blocks):
+    try:
+        for block in blocks:
+            peer.sendall(block)
+    except (BrokenPipeError, ConnectionResetError):
+        return True
+    return False
 
 
 @pytest.mark.parametrize(
-    "messages",
-    [[[b"\1%d" % number] for number in range(100)], [[b"\1" * 300]], [[b"x" * 1000] * 100]],
-    ids=["many subscriptions", "a long one", "many frames"],
+    ("port", "handshake", "block"),
+    [
+        ("commands", DEALER, frame(bytes(60_000), more=True) * 16),
+        ("commands", DEALER, b"\x01\x00" * 50_000),
+        ("jobs", DEALER, frame(bytes(MB), more=True)),
+        ("events", SUB, frame(bytes(1000), more=True) * 1000),
+    ],
+    ids=["large frames", "empty frames", "a worker", "a subscriber"],
 )
-def test_a_subscriber_that_passes_a_limit_loses_only_its_connection(server, messages):
-    other = server.subscriber()
-    peer = server.peer(zmq.XSUB, server.endpoints.events)
-    server.until_dropped(peer, lambda: [peer.send_multipart(frames) for frames in messages])
-    server.ports.publish("grade", b"{}")
-    assert server.receive(other) == [b"grade", b"{}"]
-
-
-def test_answers_that_nobody_reads_do_not_pile_up(new_server):
+def test_an_endless_message_is_cut_off_even_while_the_main_loop_is_busy(
+    new_server, port, handshake, block
+):
     server = new_server()
-    server.plain(server.endpoints.commands, DEALER + b"\x01\x01a\x00\x071000000" * 500)
-    with memory_stays_below(8 * MB):
-        for _ in range(600):
-            server.turn()
-    assert 0 < server.answered < 50  # as many as the kernel's buffers hold
+    before = Heap().small_block_bytes()
+    peer = server.plain(getattr(server.endpoints, port), handshake)
+    assert ends_while_sending(peer, [block] * 1000)
+    server.until(lambda: server.alarm_codes() == ["too_much_data"])
+    server.until(lambda: Heap().small_block_bytes() - before < BUDGET / 2)
+    assert "127.0.0.1" in server.alarms.active()[0].reason
     assert server.still_answers()
-
-
-def test_a_stalled_subscriber_costs_little_memory_and_delays_nobody(new_server):
-    server = new_server()
-    server.plain(server.endpoints.events, SUB + b"\x00\x01\x01")
-    assert any(server.turn(1) for _ in range(20_000))
-    reading = server.subscriber()
-    with memory_stays_below(4 * MB):
-        for number in range(200):
-            server.ports.publish("grade", b"%200000d" % number)
-            assert int(server.receive(reading)[1]) == number
 
 
 def test_unfinished_messages_on_many_connections_share_one_budget(new_server):
-    server = new_server(total_bytes=MB)
-    unfinished = DEALER + b"\x02" + (8 * MB).to_bytes(8) + bytes(60_000)
-    with memory_stays_below(3 * MB):
-        for _ in range(100):
-            server.plain(server.endpoints.jobs, unfinished)
-            for _ in range(4):
-                server.turn()
+    server = new_server()
+    before = Heap().small_block_bytes()
+    unfinished = frame(bytes(2 * MB), more=True)
+    for peer in [server.plain(server.endpoints.jobs, DEALER) for _ in range(40)]:
+        ends_while_sending(peer, [unfinished])
+    server.until(lambda: server.alarm_codes() == ["too_much_data"])
+    server.until(lambda: Heap().small_block_bytes() - before < BUDGET + MB)
     assert server.still_answers()
 
 
-def test_a_key_with_too_many_connections_loses_its_own_and_no_other_s(new_server, tmp_path):
-    server = new_server(keyed=True, connections=8)
-    quiet = server.subscriber()
-    with KeyRing(tmp_path).issuing("leaky", "watch") as keys:
-        address = Address("127.0.0.1", server.config.port, keys)
-    strangers = [server.plain(address, b"") for _ in range(20)]
-    server.until(lambda: sum(map(has_ended, strangers)) == 13)
-    for _ in range(12):
-        peer = server.peer(zmq.DEALER, address)
-        peer.send_multipart([b"id", b"0"])
-        server.receive(peer)
-    server.ports.publish("grade", b"{}")
-    assert server.receive(quiet) == [b"grade", b"{}"]
+def test_subscriptions_count_towards_the_budget(new_server):
+    server = new_server(memory_bytes=8 * MB)
+    peer = server.plain(server.endpoints.events, SUB)
+    for number in range(500):
+        ends_while_sending(peer, [frame(b"\1" + (b"%d" % number).ljust(1000))])
+        server.turn()
+    server.until(lambda: has_ended(peer) and server.alarm_codes() == ["too_much_data"])
 
 
-def test_an_answer_from_another_thread_holds_up_only_its_own_connection(new_server):
+def test_answers_that_nobody_reads_count_towards_the_budget(new_server):
+    server = new_server()
+    before = Heap().small_block_bytes()
+    peer = server.plain(server.endpoints.commands, DEALER)
+    peer.sendall((frame(b"id", more=True) + frame(b"1000000")) * 100)
+    server.until(lambda: server.alarm_codes() == ["too_much_data"])
+    assert server.still_answers()
+    server.until(lambda: Heap().small_block_bytes() - before < BUDGET)
+
+
+def test_idle_connections_beyond_the_limit_make_way(new_server):
+    server = new_server(connections=10)
+    peers = [server.plain(server.endpoints.commands) for _ in range(40)]
+    server.until(lambda: sum(map(has_ended, peers)) >= 30)
+    assert server.alarm_codes() == ["too_many_connections"]
+    assert server.still_answers()
+
+
+def test_decoded_photos_are_not_taken_for_what_peers_hold():
+    """Together these are several times the budget: 36 megapixels, in three forms."""
+    heap = Heap()
+    before = heap.small_block_bytes()
+    photos = [np.empty((4912, 7360, 3), kind) for kind in (np.uint16, np.float32, np.float64)]
+    assert heap.small_block_bytes() - before < Limits().memory_bytes < sum(p.nbytes for p in photos)
+
+
+def test_the_station_s_own_growth_raises_no_alarm_and_locks_nobody_out(new_server):
+    server = new_server(memory_bytes=8 * MB)
+    peer = server.plain(server.endpoints.commands, DEALER)
+    own = [bytearray(MB) for _ in range(16)]
+    server.until(lambda: has_ended(peer))
+    server.until(lambda: server.ports._limiter._exceeded_at is None)
+    assert server.still_answers()
+    assert not server.alarm_codes()
+    del own
+
+
+@pytest.mark.parametrize("keyed", [False, True])
+def test_a_whole_message_of_many_frames_is_dropped_and_the_next_is_answered(new_server, keyed):
+    server = new_server(keyed)
+    peer = server.peer(zmq.DEALER, server.endpoints.commands)
+    for frames in ([b"one"], [b"id", b"1", b"1"], [b"1"] * 5000, [b"id", b"3"]):
+        peer.send_multipart(frames)
+    assert server.receive(peer) == [b"id", b'"xxx"']
+
+
+def test_an_answer_from_another_thread_holds_up_nothing_and_is_prepared_once(new_server):
     server = new_server()
     futures = [Future(), Future()]
-    replies = iter([futures[0], "xx", futures[1]])
+    replies = iter([*futures, "at once"])
     server.answer = lambda *_: next(replies)
     peer = server.peer(zmq.DEALER, server.endpoints.commands)
-    for request_id in (b"first", b"second"):
+    for request_id in (b"first", b"first", b"second", b"third"):
         peer.send_multipart([request_id, b""])
-    server.until(lambda: operator.length_hint(replies) == 2)
-    assert server.still_answers()
+    assert server.receive(peer) == [b"third", b'"at once"']
     futures[0].set_result("late")
     futures[1].set_exception(OSError("no share"))
     assert server.receive(peer) == [b"first", b'"late"']
     assert b"could not do it: no share" in server.receive(peer)[1]
-
-
-def test_a_peer_that_never_finishes_its_handshake_is_dropped(new_server):
-    server = new_server(handshake_s=0.01)
-    silent = server.plain(server.endpoints.commands, GREETING[:9])
-    server.until(lambda: has_ended(silent))
-
-
-def events_in(pieces, socket_type=b"ROUTER", secret_key=None):
-    session = zmtp.Session(socket_type, 1000, secret_key)
-    events = []
-    for piece in pieces:
-        session.receive(piece)
-        while (event := session.next_event()) is not zmtp.Progress.NEED_DATA:
-            if isinstance(event, zmtp.Identified):
-                session.admit()
-            if event is not zmtp.Progress.GO_ON:
-                events.append(event)
-        assert session.held_bytes < 2100
-    return events
-
-
-def test_bytes_mean_the_same_however_they_are_split():
-    data = DEALER + b"\x01\x02id" + b"\x02\0\0\0\0\0\0\x01\x2c" + bytes(300)
-    expected = [zmtp.Identified(None), zmtp.Message([b"id", bytes(300)])]
-    assert events_in([data]) == events_in(bytes([byte]) for byte in data) == expected
-
-
-@given(st.sampled_from([b"", GREETING, DEALER, SUB]), st.lists(st.binary(max_size=40)))
-def test_any_bytes_give_events_or_a_peer_error(start, pieces):
-    for socket_type in (b"ROUTER", b"PUB"):
-        with suppress(zmtp.PeerError):
-            events_in([start, *pieces], socket_type)
-
-
-@contextmanager
-def curve_session(client_public=None):
-    """Yield a session that libzmq has joined, and the encrypted frame that libzmq then sent."""
-    server_public, server_secret = zmq.curve_keypair()
-    public, secret = zmq.curve_keypair()
-    session = zmtp.Session(b"ROUTER", 1000, z85.decode(server_secret))
-    with (
-        socket.create_server(("127.0.0.1", 0)) as listener,
-        zmq.Context.instance().socket(zmq.DEALER) as client,
-    ):
-        client.linger = 0
-        client.curve_serverkey = server_public
-        client.curve_publickey = client_public or public
-        client.curve_secretkey = secret
-        client.connect(f"tcp://127.0.0.1:{listener.getsockname()[1]}")
-        with listener.accept()[0] as link:
-            link.sendall(session.greeting())
-            while not isinstance(event := session.next_event(), zmtp.Identified):
-                if event is zmtp.Progress.NEED_DATA:
-                    session.receive(link.recv(999))
-                elif isinstance(event, zmtp.Reply):
-                    link.sendall(event.data)
-            assert event.public_key == z85.decode(public)
-            link.sendall(session.admit())
-            client.send(b"order")
-            yield session, link.recv(40, socket.MSG_WAITALL)
-
-
-def test_a_public_key_without_its_secret_proves_nothing():
-    with pytest.raises(zmtp.PeerError, match="another key"), curve_session(zmq.curve_keypair()[0]):
-        pass
-
-
-@pytest.mark.parametrize(
-    ("change", "cause"),
-    [
-        (lambda frame: frame, "sent again"),
-        (lambda frame: frame[:17] + b"\x09" + frame[18:], "was changed"),
-        (lambda frame: b"\x00\x05order", "not encrypted"),
-    ],
-)
-def test_an_encrypted_frame_cannot_be_repeated_changed_or_replaced(change, cause):
-    with curve_session() as (session, frame):
-        session.receive(frame + change(frame))
-        assert session.next_event() == zmtp.Message([b"order"])
-        with pytest.raises(zmtp.PeerError, match=cause):
-            session.next_event()
