@@ -54,7 +54,7 @@ class Station:
         with ExitStack() as stack:
             database = stack.enter_context(Database(Path(config.data)))
             access = AccessControl(config, self._alarms)
-            self._ports = stack.enter_context(Ports(config, access))
+            self._ports = stack.enter_context(Ports(config, access, self._alarms))
             threads = Threads(
                 grading=stack.enter_context(TaskThread("grading", self._clock)),
                 moved_files=stack.enter_context(TaskThread("moved files", self._clock)),

@@ -245,10 +245,9 @@ CATALOGUE: dict[str, dict[str, Wording]] = {
     },
     "connections": {
         ANY_CODE: Wording(
-            "A program has sent the station more than it can hold, so the station has closed "
-            "its connections. Clients and workers connect again, and miss nothing.",
-            "Find that program and stop it, or revoke its key. The station's log names the "
-            "addresses that were connected.",
+            "A program has sent too much data or opened too many connections, so the station "
+            "has closed connections. Clients and workers connect again, and miss nothing.",
+            "Find that program and stop it, or revoke its key.",
             "this has not happened for five minutes",
         )
     },

@@ -36,6 +36,7 @@ _RIGHT_TO_CONNECT: dict[bytes, Right] = {
 }
 _REQUEST_FRAMES = 3  # the peer's identity, the request id and the request
 _FRAMES_PER_TURN = 1000  # of what is dropped, so that the main loop goes on meanwhile
+_MOST_AWAITED = 10_000  # requests whose answers other threads are preparing
 _MOST_SUBSCRIBER_FRAME_BYTES = 4096  # enough for a handshake
 log = structlog.get_logger()
 
@@ -192,6 +193,9 @@ class Ports:
         peer, request_id, body = (frame.bytes for frame in frames)
         request = _Request(socket, peer, request_id)
         if request in self._awaited:  # the peer has repeated it
+            return
+        if len(self._awaited) >= _MOST_AWAITED:
+            self._send(request, commands.Refused("too many requests are waiting: try again later"))
             return
         try:
             reply = answer(caller, request_id, body)
