@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
+from datetime import datetime
 from itertools import starmap
 from pathlib import Path
 
@@ -23,7 +24,12 @@ _OF_THE_RESULT = (
     *("time", "line", "product", "grade", "confidence", "score", "passed", "code", "reason"),
     *("simulated", "valid_fraction", "recipe", "model", "archive"),
 )
-_COLUMNS = (*_OF_THE_SAMPLE, "accepted", "panel_grade", "type", *_OF_THE_RESULT, "source", "sha256")
+_COLUMNS = (
+    *_OF_THE_SAMPLE,
+    *("accepted", "panel_grade", "type"),
+    *_OF_THE_RESULT,
+    *("source", "sha256", "sampled", "sampled_local"),
+)
 
 
 class _Named(msgspec.Struct):
@@ -79,16 +85,17 @@ def _rows(
     named = msgspec.json.Decoder(_Named)
     with reading(data) as database:
         names: dict[str, object] = {}
-        for _, body, _ in latest_results(database, selection):
+        for _, _, body, _ in latest_results(database, selection):
             names.update(named.decode(body).features)
         yield [*_COLUMNS, *names], []
-        for accepted, body, label in latest_results(database, selection):
+        for accepted, sampled, body, label in latest_results(database, selection):
             event = decode_event(body)
             features = {} if isinstance(event, FailedEvent) else event.features
             cells = [getattr(event, name) for name in _OF_THE_SAMPLE]
             cells += [accepted, label, event.__struct_config__.tag]
             cells += [getattr(event, name, None) for name in _OF_THE_RESULT]
             cells += [event.source.name, event.source.sha256]
+            cells += [sampled, f"{datetime.fromisoformat(sampled).astimezone():%Y-%m-%d %H:%M:%S}"]
             yield cells, list(map(features.get, names))
 
 

@@ -10,8 +10,9 @@ import msgspec
 from surfgrade.daemon.process.clock import timestamp
 from surfgrade.daemon.store.queries import LAST_LABEL, LAST_REGRADE, where
 
+_SAMPLED = "coalesce(sampled, accepted)"
 _QUERY = f"""
-SELECT accepted, coalesce({LAST_REGRADE}, ending.body), {LAST_LABEL}
+SELECT accepted, {_SAMPLED}, coalesce({LAST_REGRADE}, ending.body), {LAST_LABEL}
 FROM samples CROSS JOIN events AS ending USING (acquisition)
 """
 
@@ -23,22 +24,22 @@ class Selection:
     line: str | None = None
     lot: str | None = None
     product: str | None = None
-    since: datetime | None = None  # of when the sample was accepted; local time if it has no zone
+    since: datetime | None = None  # of when the sample was taken; local time if it has no zone
     until: datetime | None = None  # exclusive
     acquisitions: Sequence[int] | None = None
 
 
 def latest_results(
     database: sqlite3.Connection, only: Selection
-) -> Iterator[tuple[str, str, str | None]]:
-    """Return each sample's time of acceptance, latest event and label, in the order of sampling."""
+) -> Iterator[tuple[str, str, str, str | None]]:
+    """Return when each sample was accepted and taken, its latest event and its label, in order."""
     numbers = None if only.acquisitions is None else msgspec.json.encode(only.acquisitions).decode()
     conditions: dict[str, object] = {
         "coalesce(measured_on, line) = ?": only.line,
-        "lot = ?": only.lot,
-        "product = ? COLLATE NOCASE": only.product,
-        "accepted >= ?": only.since and timestamp(only.since),
-        "accepted < ?": only.until and timestamp(only.until),
+        "reference IS NULL AND trim(lot) = trim(?)": only.lot,
+        "reference IS NULL AND product = ? COLLATE NOCASE": only.product,
+        f"{_SAMPLED} >= ?": only.since and timestamp(only.since),
+        f"{_SAMPLED} < ?": only.until and timestamp(only.until),
         "acquisition IN (SELECT value FROM json_each(?))": numbers,
     }
     sql, values = where(conditions, "ending.type IN ('grade', 'failed')")

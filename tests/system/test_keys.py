@@ -12,7 +12,8 @@ import zmq
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from harness import RunningStation, surfgrade, until
+from harness import RunningStation, until
+from inline import json_lines, surfgrade
 from specimens import rough, zygo_dat
 from surfgrade import Client, StationError
 from surfgrade.daemon.config.station import load_config
@@ -37,9 +38,19 @@ def station(tmp_path_factory):
         yield running
 
 
+def ask(station, command, *words):
+    return json_lines(*command.split(), *words, "--config", station.config)
+
+
 def issue(station, name, role):
-    station.ask(
-        "keys issue", name, "--role", role, "--out", path := station.folder / f"{name}.toml"
+    ask(
+        station,
+        "keys issue",
+        name,
+        "--role",
+        role,
+        "--out",
+        path := station.folder / f"{name}.toml",
     )
     return path
 
@@ -111,9 +122,8 @@ def test_a_watcher_reads_and_does_nothing_else(station):
         assert peer.events.recv_multipart()[0] == b"heartbeat"
         assert [peer.ask(HEALTH), peer.ask(REPLAY)] == ["status", "events"]
         assert {peer.ask(request) for request in [*ORDERS, CONCERN]} == {"refused"}
-    status = station.client.status()
-    assert (status.pending, status.alarms) == (0, [])
-    (refused,) = [each for each in station.ask("audit") if each["key"] == "screen"]
+    assert (station.client.status().pending, station.faults()) == (0, [])
+    (refused,) = [each for each in ask(station, "audit") if each["key"] == "screen"]
     assert "role operate" in refused["answer"]["reason"]
 
 
@@ -139,7 +149,7 @@ def test_an_operator_s_commands_are_recorded_with_the_key_and_done_once(station)
             assert json.loads(peer.commands.recv_multipart()[1])["samples"] == 1
             until(lambda: not station.client.status().pending)
     assert station.client.status().last_seq == before + 1
-    label, regrade = (each for each in station.ask("audit") if each["key"] == "control-room")
+    label, regrade = (each for each in ask(station, "audit") if each["key"] == "control-room")
     assert (label["address"], label["command"]["by"]) == ("127.0.0.1", "night shift")
     assert regrade["answer"] == {"type": "noted", "samples": 1}
 
@@ -152,7 +162,7 @@ def test_a_revoked_key_loses_its_open_connections_and_others_miss_nothing(statio
     with Peer.holding(station, key) as peer, Peer.holding(station, worker_key) as worker:
         assert (peer.admitted(), worker.claim()) == ([True, True, False], "ok")
         assert peer.events.recv_multipart()[0] == b"heartbeat"
-        station.ask("keys revoke", "stolen"), station.ask("keys revoke", "sold")
+        ask(station, "keys revoke", "stolen"), ask(station, "keys revoke", "sold")
         assert {peer.ask(request) for request in [*ORDERS, REPLAY, HEALTH]} == {"refused"}
         assert worker.claim() == "refused"
         until_event(peer.sockets[3], [zmq.EVENT_DISCONNECTED])
@@ -165,7 +175,7 @@ def test_a_revoked_key_loses_its_open_connections_and_others_miss_nothing(statio
         assert peer.admitted() == [False] * 3
     with Client(key, timeout_s=1.5) as client, pytest.raises(StationError, match="key still valid"):
         client.status()
-    assert [each["name"] for each in station.ask("keys list") if each["revoked"]] == [
+    assert [each["name"] for each in ask(station, "keys list") if each["revoked"]] == [
         "stolen",
         "sold",
     ]
@@ -186,7 +196,7 @@ def test_a_key_that_others_can_read_is_not_used(station):
         assert peer.ask(HEALTH) == "status"
         ring.chmod(0o666)
         assert peer.ask(HEALTH) == "refused"
-        assert {alarm.source for alarm in station.client.status().alarms} == {"keys"}
+        assert {alarm.source for alarm in station.faults()} == {"keys"}
         ring.chmod(0o600)
         assert peer.ask(HEALTH) == "status"
     key.chmod(0o644)
@@ -194,9 +204,10 @@ def test_a_key_that_others_can_read_is_not_used(station):
 
 
 @pytest.mark.parametrize("name", ["../x", "station", "ANALYST"])
-def test_a_name_that_is_taken_or_is_a_path_is_refused(station, name, tmp_path):
+def test_a_name_that_is_taken_or_is_a_path_is_refused(station, name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     words = "keys", "issue", name, "--role", "watch", "--config", station.config
-    assert name in surfgrade(*words, status=1, cwd=tmp_path).stderr
+    assert name in surfgrade(*words, status=1).stderr
     assert not list(tmp_path.iterdir())
 
 

@@ -62,7 +62,8 @@ class Server:
         peer.sendall(handshake)
         heard = b""
         while handshake and b"READY" not in heard:
-            assert (more := peer.recv(100))
+            more = peer.recv(100)
+            assert more
             heard += more
         return peer
 
