@@ -18,6 +18,7 @@ from surfgrade.analysis.grading.confidence import leads_of
 from surfgrade.analysis.grading.extrapolation import score_beyond_ends
 from surfgrade.analysis.grading.methods import Classifier, evidence_for
 from surfgrade.analysis.grading.verdict import ReasonCode, Verdict
+from surfgrade.analysis.heap.amount import VOLUME, amount_of
 from surfgrade.analysis.measurement import Measurement
 from surfgrade.analysis.parameter_names import Features
 
@@ -43,10 +44,18 @@ def judge(model: "Model", sample: Measurement, product: str | None) -> Verdict:
         return Verdict.on(sample, reason=reason)
     features = sample.features
     if model.format_version <= _LAST_FORMAT_WITH_NOMINAL_AMOUNTS:
-        features = features | sample.nominal
+        features = features | _nominal_amounts(model, sample)
     verdict = _judge_texture(model, sample, features)
     verdict = _check_failing_ends(model, sample, features, verdict)
     return _check_defects(model, sample, verdict)
+
+
+def _nominal_amounts(model: "Model", sample: Measurement) -> Features:
+    """A row of a table has no nominal values, but its volume gives the density that 0.2.0 gave."""
+    volume_ml = sample.features.get(VOLUME)
+    if sample.nominal or not volume_ml or not model.recipe:
+        return sample.nominal
+    return amount_of(volume_ml, model.recipe, dose_g=None, mat_scale=None).nominal
 
 
 def classify(model: "Model", classifier: Classifier, values: Matrix) -> Classification:

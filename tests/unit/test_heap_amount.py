@@ -68,3 +68,21 @@ def test_a_saved_surface_from_an_unmeasured_mat_gives_no_volume(tmp_path, ending
     measured = surfgrade.measure(path, "powder", dose_g=80)
     assert (measured.features[VOLUME], measured.features[DENSITY]) == (None, None)
     assert measured.mat_scale.source == "unmeasured"
+
+
+def test_an_old_model_that_uses_the_density_goes_on_grading(tmp_path):
+    (tmp_path / "old.csv").write_text(
+        f"file,recipe,recipe_digest,grade,{VOLUME},{DENSITY}\n"
+        + "".join(
+            f"{grade}{n},powder,{OLD_DIGEST},{grade},{ml + n / 5},{80 / (ml + n / 5)}\n"
+            for grade, ml in (("small", 5.8), ("large", 12))
+            for n in range(6)
+        )
+    )
+    model = msgspec.structs.replace(surfgrade.train(tmp_path / "old.csv"), format_version=2)
+    assert DENSITY in model.classifier.features
+    unmeasured = surfgrade.measure(cone(nominal_scale=True), "powder")
+    as_a_row = msgspec.structs.replace(surfgrade.measure(cone(), "powder"), nominal={})
+    for measured in (unmeasured, as_a_row):
+        verdict = model.judge(msgspec.structs.replace(measured, sampling_um=None))
+        assert (verdict.grade, verdict.features[DENSITY]) == ("small", None)
