@@ -90,7 +90,7 @@ class GrblTurntable:
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         """After an error, brake and then reset. The reset drops all moves and ends any pulse."""
         self._start_input = None  # its listener could raise, and cut the braking short
-        safety_steps = [
+        safety_steps: list[Callable[[], object]] = [
             partial(self._link.write, grbl.FEED_HOLD),
             self._wait_for_braking,
             partial(self._link.write, grbl.SOFT_RESET),

@@ -53,7 +53,7 @@ class RealityCaptureEngine:
             for number, photo in enumerate(photos):
                 shutil.copyfile(photo, copies / f"{number:03d}{photo.suffix.lower()}")
             try:
-                return bridged(self.config, copies, mat, self.tick, self.on_progress)
+                return reconstruct_mesh(self.config, copies, mat, self.tick, self.on_progress)
             except DeviceError as error:
                 raise _as_pipeline_error(error) from error
 
@@ -90,7 +90,7 @@ def program(
     return RealityCapture(**msgspec.structs.asdict(config), tick=tick, on_progress=on_progress)
 
 
-def bridged(
+def reconstruct_mesh(
     config: RealityCaptureConfig,
     photos: Path,
     mat: Mat | None,

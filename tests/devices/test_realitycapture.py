@@ -1,4 +1,4 @@
-"""The bridge to RealityCapture, against its simulated command line."""
+"""The RealityCapture engine, against its simulated command line."""
 
 import io
 import subprocess
@@ -10,7 +10,7 @@ from PIL import Image
 
 from surfgrade.analysis.photos.mat import Mat, standard_mat
 from surfgrade.daemon.config.station import RealityCaptureConfig
-from surfgrade.daemon.jobs.realitycapture import bridged
+from surfgrade.daemon.jobs.realitycapture import reconstruct_mesh
 from surfgrade.drivers.devices import DeviceError, DeviceTimeout, keep_waiting
 from surfgrade.drivers.realitycapture import ReconstructionError
 from surfgrade.drivers.realitycapture.alignment import Pose
@@ -49,7 +49,7 @@ def test_the_mesh_comes_to_scale_within_the_triangle_count_and_with_progress(pho
     command = [*SIMULATOR, *["--wine-drive", "Z"] * bool(drive)]
     config, told = RealityCaptureConfig(command, 100_000, wine_drive=drive), []
     photos = photograph(raw=bool(drive))
-    mesh = bridged(config, photos, MAT, on_progress=told.append)
+    mesh = reconstruct_mesh(config, photos, MAT, on_progress=told.append)
     assert 50_000 < len(mesh.triangles) <= 100_000
     height_mm = np.ptp(mesh.vertices[:, 2]) * mesh.unit_mm
     assert height_mm == pytest.approx(HEAP.heights_mm().max(), rel=0.01)
@@ -59,7 +59,7 @@ def test_the_mesh_comes_to_scale_within_the_triangle_count_and_with_progress(pho
 
 def test_markers_on_one_side_of_the_heap_give_scale_but_no_region(photograph):
     photos = photograph()
-    mesh = bridged(RealityCaptureConfig(SIMULATOR), photos, Mat("", MAT.markers[:4]))
+    mesh = reconstruct_mesh(RealityCaptureConfig(SIMULATOR), photos, Mat("", MAT.markers[:4]))
     assert np.ptp(mesh.vertices[:, 0]) * mesh.unit_mm == pytest.approx(132, abs=1)
     assert not list(photos.parent.glob("*/region.rcbox"))
 
@@ -81,7 +81,7 @@ def resized(factor):
 )
 def test_a_stalled_table_or_another_mat_gives_no_mesh(photograph, angles_deg, mat, message):
     with pytest.raises(DeviceError, match=message):
-        bridged(RealityCaptureConfig(SIMULATOR), photograph(angles_deg), mat)
+        reconstruct_mesh(RealityCaptureConfig(SIMULATOR), photograph(angles_deg), mat)
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,7 @@ def test_a_fault_gives_its_cause_and_no_mesh(photograph, simulated_realitycaptur
     simulated_realitycapture.inject(fault)
     stall_s = 0.5 if fault == "sign_in" else 60
     with pytest.raises(DeviceError, match=message):
-        bridged(
+        reconstruct_mesh(
             RealityCaptureConfig(simulated_realitycapture.command, stall_s=stall_s),
             photograph(),
             MAT,
@@ -110,13 +110,13 @@ def test_a_fault_gives_its_cause_and_no_mesh(photograph, simulated_realitycaptur
 def test_a_bad_alignment_is_refused_without_waiting_for_the_mesh(photograph):
     config = RealityCaptureConfig([*SIMULATOR, "--fault", "hang"])
     with pytest.raises(ReconstructionError, match="split or lost the alignment"):
-        bridged(config, photograph([*ANGLES_DEG[:10], *[216] * 5]), MAT)
+        reconstruct_mesh(config, photograph([*ANGLES_DEG[:10], *[216] * 5]), MAT)
 
 
 def test_a_run_ends_at_its_deadline(photograph):
     config = RealityCaptureConfig([*SIMULATOR, "--fault", "sign_in"], timeout_s=0.5)
     with pytest.raises(DeviceTimeout, match=r"within 0\.5 s"):
-        bridged(config, photograph([0]), MAT)
+        reconstruct_mesh(config, photograph([0]), MAT)
 
 
 def test_the_mask_keeps_markers_and_heap_and_drops_what_stands_still(tmp_path, jpegs):

@@ -271,7 +271,8 @@ def test_real_grbl_firmware():
             assert reached_deg == pytest.approx(start_deg + turned_deg, abs=0.2)
 
 
-def test_a_port_that_cannot_be_used_says_what_to_do(port):
+def test_a_port_that_cannot_be_used_says_what_to_do(port, monkeypatch):
+    monkeypatch.setattr("surfgrade.drivers.grbl._BOOT_S", 0.1)
     with pytest.raises(Disconnected, match=r"cannot open the turntable.*turntable\.port"):
         GrblTurntable(str(port), BRISK)
     with ZaberSimulator(port) as board:
