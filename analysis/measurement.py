@@ -2,7 +2,6 @@
 
 from msgspec import Struct, structs
 
-from surfgrade.analysis.cores import cores as cores
 from surfgrade.analysis.parameter_names import Features
 from surfgrade.analysis.photos.mat import MatScale
 from surfgrade.analysis.recipes import common_digest

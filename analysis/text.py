@@ -1,6 +1,13 @@
 """Turns the bytes of a text file into text, in the encodings that Windows and Excel save."""
 
-import chardet
+from typing import TYPE_CHECKING
+
+from surfgrade.lazy import lazy_module
+
+if TYPE_CHECKING:
+    import chardet
+else:
+    chardet = lazy_module("chardet")
 
 # With no other candidates, a lone µ or é cannot be taken for a letter of another code page.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")

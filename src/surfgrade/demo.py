@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import IO
 
 from surfgrade import api
+from surfgrade.analysis.cores import cores
 from surfgrade.analysis.formats import zygo_datx
-from surfgrade.analysis.measurement import cores
 from surfgrade.daemon.client.client import Client
 from surfgrade.daemon.process.link import NoAnswer, StationError
 from surfgrade.processes import Child, ChildOptions, python_module
