@@ -1,17 +1,28 @@
 """A station's dashboard, as a browser or a program reaches it."""
 
+import asyncio
 import base64
+import csv
+import html
 import http.client
 import json
+import re
 import socket
 import ssl
 from contextlib import closing
 from types import SimpleNamespace
+from unittest import mock
 
+import httpx
 import trustme
+from prometheus_client.parser import text_string_to_metric_families
 
 from harness import until
-from surfgrade.daemon.web.users import Users
+from surfgrade.daemon.config.users import Users
+from surfgrade.daemon.web import actions
+from surfgrade.daemon.web.app import application
+from surfgrade.daemon.web.dashboard import Dashboard
+from surfgrade.protocols import commands
 
 CHROMIUM = {"executable_path": "/usr/bin/chromium", "args": ["--disable-background-networking"]}
 
@@ -65,3 +76,69 @@ def ask(station, path, body=None, user=None, method=None, **headers):
     is_json = answer.headers["Content-Type"] == "application/json"
     content = json.loads(text) if is_json else text
     return SimpleNamespace(status=answer.status, headers=answer.headers, content=content)
+
+
+class InProcessDashboard:
+    """The dashboard of an `InProcessStation`, with no socket. It is also that station's client."""
+
+    def __init__(self, station):
+        self.station = station
+        self.dashboard = Dashboard(station.parts.config)
+        self._app = application(self.dashboard)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        pass
+
+    def close(self):
+        self.dashboard.index.close()
+
+    def status(self):
+        return self.station.status()
+
+    def trigger(self, line, **fields):
+        return self.station.trigger(line, **fields)
+
+    def label(self, *fields):
+        self.station.ask(commands.EnterLabel(*fields))
+
+    def ask(self, path, body=None, **options):
+        """Posts the body, if there is one."""
+
+        async def request():
+            transport = httpx.ASGITransport(self._app)
+            async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as link:
+                method = options.pop("method", "GET" if body is None else "POST")
+                return await link.request(method, path, json=body, **options)
+
+        self.dashboard.monitor.poll(self)
+        with mock.patch.object(actions, "Client", lambda *_, **__: self):
+            return asyncio.run(request())
+
+    def json(self, path):
+        answer = self.ask(path)
+        assert answer.status_code == 200, answer.text
+        return answer.json()
+
+    def text(self, path):
+        """The words of a page."""
+        answer = self.ask(path)
+        assert answer.status_code == 200, answer.text
+        return " ".join(html.unescape(re.sub("<[^>]*>", " ", answer.text)).split())
+
+    def csv(self, query=""):
+        lines = self.ask(f"/api/samples.csv?{query}").content.decode("utf-8-sig").splitlines()
+        return list(csv.DictReader(lines))
+
+    def metrics(self):
+        return parse_metrics(self.ask("/metrics").text)
+
+
+def parse_metrics(text):
+    return {
+        (sample.name.removeprefix("surfgrade_"), *sample.labels.values()): sample.value
+        for family in text_string_to_metric_families(text)
+        for sample in family.samples
+    }

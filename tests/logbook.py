@@ -35,17 +35,30 @@ class Logbook:
     def regrade(self, event, **fields):
         return self._append(RegradeEvent, msgspec.structs.asdict(event) | fields)
 
-    def _first(self, kind, sample_id, fields):
-        fields = {"lot": None, "archive": None, "source": Source("a.datx", None)} | fields
+    def take(self):
+        """Take a sample now. Give the number as `acquisition` when it gets its result."""
         ((acquisition,),) = self.database.run(
-            "INSERT INTO samples (accepted, after_seq, state, line, measured_on, sample_id, lot, "
-            "product) VALUES (?, 0, 'done', ?, ?, ?, ?, ?) RETURNING acquisition",
-            *(
-                timestamp(self.time),
-                fields["line"] or "coating",
-                fields["line"] if kind is GradeEvent else None,
-            ),
-            *(sample_id, fields["lot"], fields.get("product")),
+            "INSERT INTO samples (accepted, after_seq, state, line) "
+            "VALUES (?, 0, 'queued', 'coating') RETURNING acquisition",
+            timestamp(self.time),
+        )
+        return acquisition
+
+    def _first(self, kind, sample_id, fields):
+        """As release 0.2.0 stored it, unless the fields say more."""
+        fields = {"lot": None, "archive": None, "source": Source("a.datx", None)} | fields
+        acquisition = fields.get("acquisition") or self.take()
+        is_photos = fields["source"].name == "photos"
+        self.database.run(
+            "UPDATE samples SET state = 'done', line = ?, measured_on = ?, sample_id = ?, lot = ?, "
+            "product = ?, reference = ?, input = ?, sampled = accepted, sampling_order = ? "
+            "WHERE acquisition = ?",
+            fields["line"] or "coating",
+            fields["line"] if kind is GradeEvent else None,
+            *(sample_id, fields["lot"], fields.get("product"), fields.get("reference")),
+            '{"kind": "photos"}' if is_photos else '{"kind": "surface"}',
+            fields.get("sampling_order", acquisition),
+            acquisition,
         )
         return self._append(kind, fields | {"acquisition": acquisition, "sample_id": sample_id})
 

@@ -1,6 +1,7 @@
 """The [opcua] and [mqtt] tables of station.toml."""
 
-import ipaddress
+from __future__ import annotations
+
 import os
 import re
 from importlib.util import find_spec
@@ -11,18 +12,27 @@ from urllib.parse import quote
 from msgspec import Meta, field
 
 from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.daemon.config.addresses import is_ip_address, is_loopback
 from surfgrade.daemon.config.values import Anchor, Table, Text
 from surfgrade.daemon.process.link import StationError
+from surfgrade.lazy import lazy_module
 from surfgrade.protocols.commands import Label
 from surfgrade.protocols.endpoints import HOST
 
 if TYPE_CHECKING:
     import ssl
 
+    from surfgrade.daemon.config import certificates
+else:
+    ssl = lazy_module("ssl")
+    certificates = lazy_module("surfgrade.daemon.config.certificates")  # it needs the extra
+
 PASSWORD_VARIABLE = "SURFGRADE_MQTT_PASSWORD"
 
 
 class OpcuaConfig(Table):
+    """Where the OPC UA server listens, and which clients it admits."""
+
     host: Text = HOST
     port: Annotated[int, Meta(ge=1024, le=65535)] | None = None
     certificate: Text | None = None
@@ -31,32 +41,40 @@ class OpcuaConfig(Table):
     read_only: list[Text] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        if not _is_address(self.host):
+        if not is_ip_address(self.host):
             raise ValueError('host: give one of this machine\'s IP addresses, or "0.0.0.0" for all')
         parts = (self.certificate, self.private_key, self.trusted or self.read_only)
-        if not all(parts) and (any(parts) or not _is_loopback(self.host)):
+        if not all(parts) and (any(parts) or not is_loopback(self.host)):
             who = "a secure server" if any(parts) else f"a server on {self.host}"
             raise ValueError(f"{who} needs certificate, private_key and its clients in trusted")
 
     def anchor(self, anchored: Anchor) -> None:
+        """Make the table's paths absolute."""
         self.certificate = self.certificate and anchored(self.certificate)
         self.private_key = self.private_key and anchored(self.private_key)
         self.trusted = [*map(anchored, self.trusted)]
         self.read_only = [*map(anchored, self.read_only)]
 
     def check(self) -> None:
-        """Raises StationError if the service could not work."""
-        _need("asyncua", "opcua")
-        if self.certificate:
-            from surfgrade.daemon.plant.certificates import Certificates
+        """Raise StationError if the link could not work."""
+        _require_extra("asyncua", "opcua")
+        try:
+            self.load_certificates()
+        except InputError as error:
+            raise StationError(f"[opcua] {error}") from error
 
-            try:
-                Certificates(self.certificate, self.private_key or "", self.trusted, self.read_only)
-            except InputError as error:
-                raise StationError(f"[opcua] {error}") from error
+    def load_certificates(self) -> certificates.Certificates | None:
+        """The server's and the clients' certificates. None for a server without security."""
+        if not self.certificate or not self.private_key:
+            return None
+        return certificates.Certificates(
+            self.certificate, self.private_key, trusted=self.trusted, read_only=self.read_only
+        )
 
 
 class MqttConfig(Table):
+    """The MQTT broker to publish to, and how to log in to it."""
+
     host: Text
     port: Annotated[int, Meta(ge=1, le=65535)] | None = None
     topic: Label | None = None
@@ -69,7 +87,7 @@ class MqttConfig(Table):
     password_file: Text | None = None
 
     def __post_init__(self) -> None:
-        if not (_is_address(self.host) or re.fullmatch(r"(?a)([\w-]{1,63}(\.|\Z))+", self.host)):
+        if not (is_ip_address(self.host) or re.fullmatch(r"(?a)([\w-]{1,63}(\.|\Z))+", self.host)):
             raise ValueError("host: give a name or an IP address alone, and the port as `port`")
         if self.topic and not re.fullmatch(r"(?!\$)[^/+#]+(/[^/+#]+)*", self.topic):
             raise ValueError("topic: it cannot start with $, or hold +, # or an empty level")
@@ -79,37 +97,41 @@ class MqttConfig(Table):
             raise ValueError("password_file needs a username")
         if self.tls is False and (self.ca_file or self.certificate):
             raise ValueError("with tls = false, no certificate would be used")
-        if self.tls is False and self.username and not _is_loopback(self.host):
+        if self.tls is False and self.username and not is_loopback(self.host):
             raise ValueError(f"with tls = false, the login would travel to {self.host} in clear")
 
     @property
     def uses_tls(self) -> bool:
-        by_default = bool(self.ca_file or self.certificate) or not _is_loopback(self.host)
+        """By default TLS is used, except to this computer when no certificate is given."""
+        by_default = bool(self.ca_file or self.certificate) or not is_loopback(self.host)
         return by_default if self.tls is None else self.tls
 
     @property
     def address(self) -> tuple[str, int]:
+        """The broker's host and port."""
         return self.host, self.port or (8883 if self.uses_tls else 1883)
 
     def topic_for(self, station: str) -> str:
-        """Escaped, a name is one level, with no wildcard and nothing that a broker may refuse."""
+        """The start of the topics. The name is escaped, so it is one level with no wildcard."""
         return self.topic or f"surfgrade/{quote(station, safe='')}"
 
     def password(self) -> str | None:
+        """Read the password from its file, or else from the environment."""
         if not self.password_file:
             return os.environ.get(PASSWORD_VARIABLE) if self.username else None
         with blaming(self.password_file):
             try:
                 lines = Path(self.password_file).read_text(encoding="utf-8-sig").splitlines()
             except UnicodeDecodeError:
-                raise InputError("not UTF-8 text: save it as UTF-8") from None  # which quotes it
-            if len(lines := [line for line in lines if line]) != 1:
+                # The original error is dropped, because it quotes a part of the password.
+                raise InputError("not UTF-8 text: save it as UTF-8") from None
+            lines = [line for line in lines if line]
+            if len(lines) != 1:
                 raise InputError("it must hold the password alone, on one line")
         return lines[0]
 
-    def tls_context(self) -> "ssl.SSLContext | None":
-        import ssl
-
+    def tls_context(self) -> ssl.SSLContext | None:
+        """Load the certificates for the connection. None if it does not use TLS."""
         if not self.uses_tls:
             return None
         with blaming(self.ca_file or "the system's certificates"):
@@ -120,13 +142,14 @@ class MqttConfig(Table):
         return context
 
     def anchor(self, anchored: Anchor) -> None:
+        """Make the table's paths absolute."""
         for name in ("ca_file", "certificate", "private_key", "password_file"):
             if path := getattr(self, name):
                 setattr(self, name, anchored(path))
 
     def check(self) -> None:
-        """Raises StationError if the service could not work."""
-        _need("paho", "mqtt")
+        """Raise StationError if the link could not work."""
+        _require_extra("paho", "mqtt")
         try:
             self.password()
             self.tls_context()
@@ -134,18 +157,6 @@ class MqttConfig(Table):
             raise StationError(f"[mqtt] {error}") from error
 
 
-def _need(module: str, extra: str) -> None:
+def _require_extra(module: str, extra: str) -> None:
     if not find_spec(module):
         raise StationError(f"[{extra}] needs an extra: pip install 'surfgrade[{extra}]'")
-
-
-def _is_address(host: str) -> bool:
-    try:
-        ipaddress.ip_address(host)
-    except ValueError:
-        return False
-    return True
-
-
-def _is_loopback(host: str) -> bool:
-    return ipaddress.ip_address(host).is_loopback if _is_address(host) else host == "localhost"

@@ -1,1 +1,1 @@
-"""Links to plant systems: OPC UA and MQTT."""
+"""The links to plant systems: an OPC UA server and an MQTT publisher, each a child process."""

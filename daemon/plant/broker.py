@@ -17,77 +17,95 @@ from surfgrade.analysis.errors import InputError
 from surfgrade.daemon.config.plant import MqttConfig
 
 _KEEPALIVE_S = 15
-_PATIENCE_S = 30.0
+_ANSWER_S = 30.0
 _HEADER_BYTES = 10  # of a PUBLISH with QoS 1 and no properties, at most
 
 
-class BrokerAway(Exception):
-    """The connection is of no more use."""
+class ConnectionLost(Exception):
+    """The connection could not be made, or cannot be used any more."""
+
+    def __init__(self, reason: str, detail: str | None = None) -> None:
+        super().__init__(reason)
+        self.detail = detail  # the error in the words of a library or the system
 
 
-class BrokerRefuses(Exception):
-    """This message was not taken, but the connection stands."""
+class MessageRefused(Exception):
+    """The broker did not take this message. The connection is still open."""
 
 
 class Broker:
+    """A connection that is made at once. `will` is the topic and payload of its last will."""
+
     def __init__(self, config: MqttConfig, client_id: str, will: tuple[str, bytes]) -> None:
         self.name = "the MQTT broker at {}:{}".format(*config.address)
         self._answer: ReasonCode | None = None
         self._most_bytes = math.inf
-        self._client = client = Client(CallbackAPIVersion.VERSION2, client_id, protocol=MQTTv5)
-        client.on_connect, client.on_publish = self._on_connect, self._on_publish
+        client = Client(CallbackAPIVersion.VERSION2, client_id, protocol=MQTTv5)
+        self._client = client
+        client.on_connect = self._on_connect
+        client.on_publish = self._on_publish
         client.will_set(*will, qos=1, retain=True)
         try:
             client.username_pw_set(config.username, config.password())
             if context := config.tls_context():
                 client.tls_set_context(context)
             client.connect(*config.address, keepalive=_KEEPALIVE_S, clean_start=True)
-        except (InputError, OSError) as error:
-            raise BrokerAway(f"cannot connect to {self.name}: {error}") from error
-        if isinstance(connection := client.socket(), socket.socket):
+        except InputError as error:
+            raise ConnectionLost(f"cannot connect to {self.name}: {error}") from error
+        except OSError as error:
+            raise ConnectionLost(f"cannot connect to {self.name}", detail=str(error)) from error
+        connection = client.socket()
+        if isinstance(connection, socket.socket):
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._await_answer("the connection (check tls, and that it speaks MQTT 5)")
 
     def fits(self, topic: str, payload: bytes) -> bool:
+        """Whether a message is within the packet size that the broker has announced."""
         return _HEADER_BYTES + len(topic.encode()) + len(payload) <= self._most_bytes
 
-    def publish(self, what: str, topic: str, payload: bytes, retain: bool = False) -> None:
-        """Returns once the broker has taken it."""
+    def publish(self, topic: str, payload: bytes, *, name: str, retain: bool = False) -> None:
+        """Return once the broker has taken the message. `name` says what it is, for errors."""
         if not self.fits(topic, payload):
-            raise BrokerRefuses(
-                f"{self.name} takes packets of {self._most_bytes} bytes, too few for {what}"
+            raise MessageRefused(
+                f"{self.name} takes packets of {self._most_bytes} bytes, too few for {name}"
             )
         self._answer = None
         self._client.publish(topic, payload, qos=1, retain=retain)
-        if (answer := self._await_answer(f"{what} (check its size limit)")).is_failure:
-            raise BrokerRefuses(f"{self.name} refuses {what} on {topic}: {answer}")
+        answer = self._await_answer(f"{name} (check its size limit)")
+        if answer.is_failure:
+            raise MessageRefused(f"{self.name} refuses {name} on {topic}: {answer}")
 
     def keep_alive(self) -> None:
-        if not self._turn(0):
-            raise BrokerAway(f"lost the connection to {self.name}")
+        """Call this every second or so, also when there is nothing to publish."""
+        if not self._exchange(0):
+            raise ConnectionLost(f"lost the connection to {self.name}")
 
     def close(self) -> None:
-        """Without a goodbye, so that the broker publishes the will."""
+        """Close without a DISCONNECT packet, so that the broker publishes the last will."""
         if connection := self._client.socket():
             connection.close()
-        self._client.on_connect = self._client.on_publish = None  # a cycle keeps its sockets open
+        # The callbacks make a reference cycle, which would keep the client's other sockets open.
+        self._client.on_connect = None
+        self._client.on_publish = None
 
     def _await_answer(self, what: str) -> ReasonCode:
-        deadline = time.monotonic() + _PATIENCE_S
-        while self._turn(0.5) and time.monotonic() < deadline:
+        deadline = time.monotonic() + _ANSWER_S
+        while self._exchange(0.5) and time.monotonic() < deadline:
             if self._answer is not None:
                 return self._answer
         self.close()
         if self._answer is not None and self._answer.is_failure:
-            raise BrokerAway(f"{self.name} turns us away: {self._answer}")
-        raise BrokerAway(f"{self.name} did not acknowledge {what}")
+            raise ConnectionLost(f"{self.name} refuses the connection: {self._answer}")
+        raise ConnectionLost(f"{self.name} did not acknowledge {what}")
 
-    def _turn(self, timeout_s: float) -> bool:
+    def _exchange(self, timeout_s: float) -> bool:
         return self._client.loop(timeout_s) == MQTTErrorCode.MQTT_ERR_SUCCESS
 
-    def _on_connect(self, *told: Any) -> None:
-        *_, self._answer, properties = told
+    def _on_connect(self, *arguments: Any) -> None:
+        *_, answer, properties = arguments
+        self._answer = answer
         self._most_bytes = getattr(properties, "MaximumPacketSize", math.inf)
 
-    def _on_publish(self, *told: Any) -> None:
-        *_, self._answer, _ = told
+    def _on_publish(self, *arguments: Any) -> None:
+        *_, answer, _properties = arguments
+        self._answer = answer

@@ -1,4 +1,4 @@
-"""What both links do: keep a place in the station's log, follow it, and raise their own alarm."""
+"""What both links do: keep a place in the station's log, follow the log, and raise an alarm."""
 
 import contextlib
 import os
@@ -15,28 +15,30 @@ from surfgrade.analysis.errors import InputError
 from surfgrade.daemon.client.client import Client, Cursor
 from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.process.link import NoAnswer
-from surfgrade.protocols.commands import Concern, Status
+from surfgrade.protocols.commands import ServiceAlarm, Status
 from surfgrade.protocols.events import Event
 
-ANSWER_S = 3.0
+ANSWER_S = 3.0  # how long a link waits for the station
+_LONGEST_TEXT = 2000
 T = TypeVar("T")
 log = structlog.get_logger()
 
 
 class Place(Struct, frozen=True):
-    """The last event that was dealt with."""
+    """The last event that a link has dealt with."""
 
     log_id: str | None = None
     seq: int = 0
-    time: str = ""  # tells it from the event of that number in another log
+    time: str = ""  # tells it from the event with the same number in another log
 
     @classmethod
     def of(cls, event: Event) -> Self:
+        """The place just after an event."""
         return cls(event.log_id, event.seq, event.time)
 
 
-def recall(path: Path, shape: type[T]) -> T:
-    """What a link has stored, or a blank. To start again loses no event."""
+def load_state(path: Path, shape: type[T]) -> T:
+    """What a link has stored. If that is missing or damaged, the link starts from event 1."""
     try:
         return load_json(path, shape) if path.exists() else shape()
     except InputError as error:
@@ -45,21 +47,22 @@ def recall(path: Path, shape: type[T]) -> T:
 
 
 def resume(client: Client, place: Place) -> Place:
-    """The same place if this log has that event, as a restored one may; else the log's start.
+    """The same place if the log has that event, as a restored log may. Otherwise the log's start.
 
-    Once is enough: the log can be exchanged only while the station and its children are down.
+    One check at the start is enough: the log can be replaced only while the station is stopped.
     """
     status = client.status()
-    is_within = 0 < place.seq <= status.last_seq
-    if is_within and next(client.events(place.seq - 1, follow=False)).time == place.time:
-        return Place(status.log_id, place.seq, place.time)
+    if 0 < place.seq <= status.last_seq:
+        event = next(client.events(place.seq - 1, follow=False))
+        if event.time == place.time:
+            return Place(status.log_id, place.seq, place.time)
     if place.seq:
         log.warning("starting afresh", reason=f"the log no longer has our event {place.seq}")
     return Place(status.log_id)
 
 
 def follow(config: Config, place: Place, take: Callable[[Event], object]) -> None:
-    """Hand over each later event, on another thread. While `take` blocks, they wait in the log."""
+    """Call `take` with each later event, on a new thread. Events wait while it blocks."""
 
     def run() -> None:
         try:
@@ -73,24 +76,30 @@ def follow(config: Config, place: Place, take: Callable[[Event], object]) -> Non
     threading.Thread(target=run, name="events", daemon=True).start()
 
 
-class Lookout:
-    """Asks the station how it is, and tells it how the link is. For one thread at a time."""
+class StationContact:
+    """Gets the station's status, and sets the link's own alarm. For one thread at a time."""
 
     def __init__(self, client: Client, source: Literal["opcua", "mqtt"]) -> None:
-        self._client, self._source = client, source
-        self._told: Concern | None = None
+        self._client = client
+        self._source = source
+        self._reported: ServiceAlarm | None = None
 
     def status(self) -> Status | None:
+        """None if the station does not answer."""
         try:
             return self._client.status()
         except NoAnswer:
             return None
 
-    def report(self, trouble: str | None) -> None:
-        """Call it again and again: only a change is sent, or what the station did not hear."""
-        concern = Concern(self._source, trouble and trouble[:2000])
-        if concern != self._told:
-            self._told = None
+    def set_alarm(self, reason: str | None, detail: str | None = None) -> None:
+        """Raise the alarm, or clear it with None. Call this often: only a change is sent."""
+        alarm = ServiceAlarm(
+            self._source,
+            reason=reason and reason[:_LONGEST_TEXT],
+            detail=detail and detail[:_LONGEST_TEXT],
+        )
+        if alarm != self._reported:
+            self._reported = None  # if the station does not answer, it is sent again next time
             with contextlib.suppress(NoAnswer):
-                self._client.concern(concern)
-                self._told = concern
+                self._client.set_service_alarm(alarm)
+                self._reported = alarm

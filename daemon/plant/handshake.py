@@ -1,4 +1,4 @@
-"""One line's handshake with a PLC, and its last result. No I/O.
+"""One line's handshake with a PLC. This module does no input or output.
 
     Ready --Request rises--> Busy --the sample's own event--> Done or Error
       ^                                                             |
@@ -6,6 +6,8 @@
 
 Only a rise triggers, so a bit that is held or written again does nothing. A result is tied to its
 request by the station's acquisition number, never by the sample's id or by coming next.
+
+These structs are stored in data/opcua.json, so the names of their fields must not change.
 """
 
 from typing import Self
@@ -13,11 +15,11 @@ from typing import Self
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from surfgrade.protocols.events import Event, FailedEvent, GradeEvent
+from surfgrade.protocols.events import Event, FailedEvent, GradeEvent, Line
 
 
 class Names(Struct, frozen=True):
-    """What the PLC calls its sample. Empty stands for none."""
+    """What the PLC calls its sample. An empty text stands for none."""
 
     sample_id: str = ""
     lot: str = ""
@@ -25,7 +27,7 @@ class Names(Struct, frozen=True):
 
 
 class Result(Struct, frozen=True):
-    """It has a grade, or else a code and a reason."""
+    """A result as a PLC reads it. It has a grade, or else a code and a reason."""
 
     names: Names = field(default_factory=Names)
     grade: str | None = None
@@ -41,13 +43,13 @@ class Result(Struct, frozen=True):
 
     @classmethod
     def of(cls, event: GradeEvent | FailedEvent) -> Self:
-        names = Names(event.sample_id, event.lot or "")
+        """The result that an event gives."""
+        names = Names(event.sample_id, event.lot or "", event.product or "")
         result = cls(names, time=event.time, acquisition=event.acquisition, seq=event.seq)
         if isinstance(event, FailedEvent):
             return replace(result, code=event.code, reason=event.reason)
         return replace(
             result,
-            names=replace(names, product=event.product or ""),
             grade=event.grade,
             code="no_grade" if event.grade is None else "",
             reason=event.reason or "",
@@ -59,19 +61,26 @@ class Result(Struct, frozen=True):
 
 
 class Handshake(Struct, frozen=True):
+    """The state of one line's handshake. Each method returns the next state."""
+
     names: Names = field(default_factory=Names)  # as last written
     asked: Names | None = None  # as they were when Request rose; None while it is low
-    rises: int = 0
-    acquisition: int | None = None  # while its event is awaited
+    rises: int = 0  # how often Request has risen
+    acquisition: int | None = None  # of the sample whose event is awaited
     result: Result | None = None  # of the request
-    last: Result | None = None  # of the line, whoever triggered it
+    last: Result | None = None  # of the sample that the line took last, whoever triggered it
 
     @property
     def is_busy(self) -> bool:
+        """Whether there is a request that has no result yet."""
         return self.asked is not None and self.result is None
 
     def written(self, names: dict[str, str], request: bool | None) -> Self | None:
-        """None for a second sample's request, whose writer would take the first one's result."""
+        """A client has written names, or Request, or both.
+
+        Returns None for a request for another sample while the first is still held, because its
+        writer would take the first sample's result for its own.
+        """
         named = replace(self, names=replace(self.names, **names))
         if request is None:
             return named
@@ -82,40 +91,51 @@ class Handshake(Struct, frozen=True):
         return named if named.names == self.asked else None
 
     def accepted(self, acquisition: int) -> Self:
+        """The station has accepted the trigger."""
         return replace(self, acquisition=acquisition)
 
     def unconfirmed(self) -> Self:
-        """If the station's answer is still owed, none will come now.
+        """If the station has not answered the trigger yet, it will not do so any more.
 
-        The trigger is not repeated: another sample may be on the table by this time.
+        The trigger is not repeated, because another sample may be on the table by now.
         """
+        if not self.is_busy or self.acquisition is not None:
+            return self
         reason = "the station did not confirm the trigger: a sample may or may not have been taken"
-        is_owed = self.is_busy and self.acquisition is None
-        return self.ended("unconfirmed", reason) if is_owed else self
+        return self.ended("unconfirmed", reason)
 
     def answered(self, answer: Self) -> Self:
-        """`answer` is what the station made of a rise. The PLC may have moved on meanwhile."""
+        """`answer` is the state after the station's reply. The PLC may have moved on meanwhile."""
         if not self.is_busy or answer.rises != self.rises:
             return self
         return replace(self, acquisition=answer.acquisition, result=answer.result)
 
     def ended(self, code: str, reason: str) -> Self:
-        """Without an event."""
+        """The request ends in an error, without an event."""
         result = Result(self.asked or Names(), code=code, reason=reason)
         return replace(self, acquisition=None, result=result)
 
-    def after(self, event: Event) -> Self:
-        """An event of this line. A regrade is no news to a PLC, and a reference is no product."""
-        if not isinstance(event, GradeEvent | FailedEvent) or event.reference:
+    def after(self, event: Event, line: Line) -> Self:
+        """An event of any line has come. Only that of the awaited sample changes anything."""
+        if not isinstance(event, GradeEvent | FailedEvent):
             return self
-        result = Result.of(event)
         if not self.asked or event.acquisition != self.acquisition:
-            return replace(self, last=result)
-        if self.asked.sample_id not in ("", event.sample_id):
-            return replace(self.orphaned(), last=result)
-        return replace(self, acquisition=None, result=result, last=result)
+            return self
+        if event.reference or self.asked.sample_id not in ("", event.sample_id):
+            return self.log_replaced()
+        if event.line not in (None, line):
+            reason = f"the file that arrived was measured as a sample of the line {event.line}"
+            return self.ended("other_line", reason)
+        return replace(self, acquisition=None, result=Result.of(event))
 
-    def orphaned(self) -> Self:
+    def log_replaced(self) -> Self:
         """The log does not know the sample, and may give its number to another."""
-        reason = "the station's log was replaced during this request"
-        return self.ended("interrupted", reason) if self.asked else self
+        if not self.asked:
+            return self
+        return self.ended("interrupted", "the station's log was replaced during this request")
+
+    def sample_lost(self) -> Self:
+        """The station has nothing left to do, so no event will come for the awaited sample."""
+        if not self.is_busy:
+            return self
+        return self.ended("interrupted", "the station no longer has this request's sample")

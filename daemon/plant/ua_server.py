@@ -26,10 +26,11 @@ from asyncua.server.user_managers import UserManager
 from asyncua.ua.attribute_ids import AttributeIds
 from asyncua.ua.status_codes import StatusCodes
 
-from surfgrade.daemon.plant.certificates import Certificates, Peer, is_valid_now
+from surfgrade.daemon.config.certificates import Certificates, is_valid_now
 from surfgrade.daemon.plant.variables import Value, variant
 
-NAMESPACE, NAMESPACE_INDEX = "urn:surfgrade", 2
+NAMESPACE = "urn:surfgrade"
+NAMESPACE_INDEX = 2
 _POLICIES = [
     ua.SecurityPolicyType.Basic256Sha256_SignAndEncrypt,
     ua.SecurityPolicyType.Aes128Sha256RsaOaep_SignAndEncrypt,
@@ -42,7 +43,10 @@ log = structlog.get_logger()
 
 
 class UaServer:
-    """`on_write` gets one request's values and who wrote them, and gives its status code."""
+    """Serves variables, of which clients can write only the `inputs`.
+
+    `on_write` gets the values of one Write and the client's name, and returns the status code.
+    """
 
     def __init__(
         self,
@@ -51,13 +55,17 @@ class UaServer:
         inputs: Collection[str],
         on_write: OnWrite,
     ) -> None:
-        self._station, self._certificates, self._inputs = station, certificates, inputs
+        self._station = station
+        self._certificates = certificates
+        self._inputs = inputs
         self._shown: dict[str, Value] = {}
-        core = _Core(_Doorkeeper(certificates))
-        core.attribute_service = _Writes(core.aspace, inputs, self._shown, on_write)
+        core = _InternalServer(_CertificateCheck(certificates))
+        core.attribute_service = _WriteService(core.aspace, inputs, self._shown, on_write)
         core.max_connections = 100
-        self._server = server = Server(core)
-        server.application_type, server.product_uri = ua.ApplicationType.Server, NAMESPACE
+        server = Server(core)
+        self._server = server
+        server.application_type = ua.ApplicationType.Server
+        server.product_uri = NAMESPACE
         server.limits.max_message_size = _MESSAGE_BYTES
         server.set_server_name(f"surfgrade {station}")
         server.set_identity_tokens([ua.AnonymousIdentityToken])
@@ -65,12 +73,14 @@ class UaServer:
             _POLICIES if certificates else [ua.SecurityPolicyType.NoSecurity]
         )
         if certificates:
-            core.certificate, core.private_key = certificates.own, certificates.key
-        logging.getLogger("asyncua").addHandler(_OneLine(logging.ERROR))
+            core.certificate = certificates.own
+            core.private_key = certificates.key
+        logging.getLogger("asyncua").addHandler(_LogAdapter(logging.ERROR))
 
     async def build(self, values: Mapping[str, Value]) -> None:
-        """A dot in a name makes an object that holds the rest."""
-        server, own = self._server, self._certificates
+        """Create the variables with their first values. Each dot in a name starts a folder."""
+        server = self._server
+        own = self._certificates
         await server.init()
         await server.set_application_uri(own.application_uri if own else f"{NAMESPACE}:station")
         await server.set_build_info(
@@ -92,11 +102,13 @@ class UaServer:
         self._shown.update(values)
 
     async def start(self, host: str, port: int) -> None:
-        self._server.set_endpoint(f"opc.tcp://{f'[{host}]' if ':' in host else host}:{port}")
+        """Begin to accept clients."""
+        address = f"[{host}]" if ":" in host else host
+        self._server.set_endpoint(f"opc.tcp://{address}:{port}")
         await self._server.start()
 
     async def show(self, values: Mapping[str, Value]) -> None:
-        """Nothing here gives way to another task, so one Read never sees half of the change.
+        """Change variables. No other task runs meanwhile, so a Read never sees half of the change.
 
         A subscriber is told of falling bits first, and of the rest in the order given.
         """
@@ -117,11 +129,11 @@ def _codes(numbers: Iterable[int]) -> list[ua.StatusCode]:
 
 
 @dataclass
-class _Visitor(User):
+class _TrustedClient(User):
     may_trigger: bool = False
 
 
-class _Doorkeeper(UserManager):
+class _CertificateCheck(UserManager):
     def __init__(self, certificates: Certificates | None) -> None:
         self._certificates = certificates
 
@@ -134,21 +146,21 @@ class _Doorkeeper(UserManager):
     ) -> User | None:
         """The certificate is the channel's, whose key the client has just proved that it holds."""
         if not self._certificates:
-            peer = Peer("a local client", may_trigger=True)
-        elif not (given := x509_from_der(certificate)):  # type: ignore[no-untyped-call]
+            return _TrustedClient(UserRole.User, "a local client", may_trigger=True)
+        given = x509_from_der(certificate)  # type: ignore[no-untyped-call]
+        if not given:
             log.warning("OPC UA client refused", reason="it uses no security")
             return None
-        elif not (found := self._certificates.peers.get(given)) or not is_valid_now(given):
-            reason = "is not valid at this date" if found else "is not in opcua.trusted"
+        peer = self._certificates.peers.get(given)
+        if not peer or not is_valid_now(given):
+            reason = "is not valid at this date" if peer else "is not in opcua.trusted"
             subject = given.subject.rfc4514_string()
             log.warning("OPC UA client refused", reason=f"its certificate {reason}", client=subject)
             return None
-        else:
-            peer = found
-        return _Visitor(UserRole.User, peer.name, peer.may_trigger)
+        return _TrustedClient(UserRole.User, peer.name, may_trigger=peer.may_trigger)
 
 
-class _Core(InternalServer):
+class _InternalServer(InternalServer):
     def register_external_session(self, session: InternalSession) -> None:
         session.auth_token = ua.ByteStringNodeId(ua.ByteString(secrets.token_bytes(32)))
         super().register_external_session(session)
@@ -158,7 +170,7 @@ class _Core(InternalServer):
         raise ServiceError(StatusCodes.BadServiceUnsupported)
 
 
-class _Writes(AttributeService):
+class _WriteService(AttributeService):
     def __init__(
         self,
         space: AddressSpace,
@@ -167,7 +179,8 @@ class _Writes(AttributeService):
         on_write: OnWrite,
     ) -> None:
         super().__init__(space)
-        self._inputs, self._shown = {_node_id(name): name for name in inputs}, shown
+        self._inputs = {_node_id(name): name for name in inputs}
+        self._shown = shown
         self._on_write = on_write
 
     async def write(self, params: ua.WriteParameters, user: User = _NOBODY) -> list[ua.StatusCode]:
@@ -180,8 +193,10 @@ class _Writes(AttributeService):
         names = [self._inputs[item.NodeId] for item in params.NodesToWrite]
         if len(set(names)) < len(names):  # OPC UA promises no order within a Write
             return _codes([StatusCodes.BadInvalidArgument] * len(names))
-        values = (item.Value.Value.Value for item in params.NodesToWrite)
-        written = {n: "" if v is None else v for n, v in zip(names, values, strict=True)}
+        written = {}
+        for name, item in zip(names, params.NodesToWrite, strict=True):
+            value = item.Value.Value.Value
+            written[name] = "" if value is None else value  # a null String
         return _codes([await self._on_write(written, user.name or "")] * len(names))
 
     def _fault(self, item: ua.WriteValue, user: User) -> int | None:
@@ -189,18 +204,19 @@ class _Writes(AttributeService):
             return StatusCodes.BadNodeIdUnknown
         if item.NodeId not in self._inputs or item.AttributeId != AttributeIds.Value:
             return StatusCodes.BadNotWritable
-        if not (isinstance(user, _Visitor) and user.may_trigger):
+        if not (isinstance(user, _TrustedClient) and user.may_trigger):
             return StatusCodes.BadUserAccessDenied
         if item.IndexRange or not (item.Value.StatusCode or ua.StatusCode()).is_good():
             return StatusCodes.BadWriteNotSupported
-        given, wanted = item.Value.Value, variant(self._shown[self._inputs[item.NodeId]])
+        given = item.Value.Value
+        wanted = variant(self._shown[self._inputs[item.NodeId]])
         if given is None or given.is_array or given.VariantType != wanted.VariantType:
             return StatusCodes.BadTypeMismatch
         return None
 
 
-class _OneLine(logging.Handler):
-    """A port scanner makes the library print tracebacks."""
+class _LogAdapter(logging.Handler):
+    """Logs asyncua's errors in one line each. A port scanner would make it print tracebacks."""
 
     def emit(self, record: logging.LogRecord) -> None:
         cause = f": {record.exc_info[1]!r}" if record.exc_info else ""

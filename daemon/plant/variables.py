@@ -1,25 +1,25 @@
 """The OPC UA variables, by the string in their NodeIds. Plants are wired to these names.
 
-Every value is always Good: on a Bad one, many PLCs keep what they read before, which would be the
-previous sample's. So "none" is an empty string, NaN, -1 or 0.
+Every value always has the status Good. On a Bad one, many PLCs keep what they read before, which
+would be the previous sample's. So "none" is an empty string, NaN, -1 or 0.
 """
 
 import math
 import re
+from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 
 from asyncua.ua import Variant, VariantType
 
-from surfgrade.daemon.plant.handshake import Handshake, Result
+from surfgrade.daemon.plant.handshake import Handshake, Names, Result
 from surfgrade.protocols.commands import Status
-from surfgrade.protocols.events import Alarm, Line
+from surfgrade.protocols.events import Alarm, Line, distinct_alarms
 
-LINES: dict[str, Line] = {"Powder": "powder", "Coating": "coating"}
-NAMES = {"SampleId": "sample_id", "Lot": "lot", "Product": "product"}
-INPUTS = {f"{line}.{name}" for line in LINES for name in (*NAMES, "Request")}
-_NEVER = datetime(1601, 1, 1, tzinfo=UTC)  # OPC UA's null
-_SENTENCE_BYTES = 254  # a PLC's STRING holds no more
 Value = bool | int | float | str | datetime
+NAME_FIELDS = {"SampleId": "sample_id", "Lot": "lot", "Product": "product"}  # fields of `Names`
+_NEVER = datetime(1601, 1, 1, tzinfo=UTC)  # OPC UA's null
+_LONGEST_TEXT_BYTES = 254  # a PLC's STRING holds no more
+_HEARTBEAT_PERIOD = 2**15  # so that it fits a PLC's INT
 _TYPES = {
     bool: VariantType.Boolean,
     int: VariantType.Int32,
@@ -27,64 +27,93 @@ _TYPES = {
     str: VariantType.String,
     datetime: VariantType.DateTime,
 }
+_NO_ANSWER = Alarm(
+    line="",
+    source="station",
+    code="station_error",
+    reason="the station does not answer",
+    since="",
+    advice="Check that `surfgrade run` is running, and read the station's log.",
+    whole_station=True,
+)
 
 
 def variant(value: Value) -> Variant:
+    """The value with its OPC UA type."""
     return Variant(value, _TYPES[type(value)])
 
 
-def of_handshake(name: str, handshake: Handshake) -> dict[str, Value]:
-    """Each flag comes after the values that it vouches for."""
+def folder_of(line: Line) -> str:
+    """The first part of a line's NodeIds: its name with a capital first letter."""
+    return line[:1].upper() + line[1:]
+
+
+def inputs(lines: Iterable[Line]) -> set[str]:
+    """The variables that a client may write."""
+    return {f"{folder_of(line)}.{name}" for line in lines for name in (*NAME_FIELDS, "Request")}
+
+
+def of_handshake(line: Line, handshake: Handshake) -> dict[str, Value]:
+    """A line's inputs, results and flags. Each flag comes after the values that it confirms."""
     result = handshake.result
-    return {
-        **{f"{name}.{key}": getattr(handshake.names, field) for key, field in NAMES.items()},
-        **_of_result(f"{name}.Last", handshake.last or Result()),
-        **_of_result(f"{name}.Result", result or Result()),
-        f"{name}.Request": handshake.asked is not None,
-        f"{name}.Ready": handshake.asked is None,
-        f"{name}.Busy": handshake.is_busy,
-        f"{name}.Done": result is not None and result.grade is not None,
-        f"{name}.Error": result is not None and result.grade is None,
+    values = {
+        **_of_names(handshake.names),
+        **_within("Last", _of_result(handshake.last or Result())),
+        **_within("Result", _of_result(result or Result())),
+        "Request": handshake.asked is not None,
+        "Ready": handshake.asked is None,
+        "Busy": handshake.is_busy,
+        "Done": result is not None and result.grade is not None,
+        "Error": result is not None and result.grade is None,
     }
+    return _within(folder_of(line), values)
 
 
-def of_status(status: Status | None, beats: int) -> dict[str, Value]:
-    """Without a status, the station does not answer."""
-    silence = [
-        Alarm(line, "station", "station_error", "the station does not answer", "")
-        for line in LINES.values()
-    ]
-    alarms = status.alarms if status else silence
+def of_status(lines: Collection[Line], status: Status | None, beats: int) -> dict[str, Value]:
+    """The station's status and alarms. `status` is None if the station does not answer."""
+    alarms = distinct_alarms(status.alarms) if status else [_NO_ANSWER]
     values: dict[str, Value] = {
         "Station.Online": status is not None,
-        "Station.Heartbeat": beats % 2**15,  # it fits a PLC's INT
+        "Station.Heartbeat": beats % _HEARTBEAT_PERIOD,
         "Station.Pending": status.pending if status else -1,
         "Station.Workers": status.workers if status else -1,
         "Station.DiskFreeGB": round(status.disk_free_bytes / 1e9, 1) if status else math.nan,
-        **_of_alarms("Station", alarms),
+        **_within("Station.Alarm", _of_alarms(alarms)),
     }
-    for name, line in LINES.items():
-        values[f"{name}.Activity"] = status.lines[line].activity if status else ""
-        values |= _of_alarms(name, [alarm for alarm in alarms if alarm.line == line])
+    for line in lines:
+        folder = folder_of(line)
+        of_line = [alarm for alarm in alarms if alarm.whole_station or alarm.line == line]
+        values[f"{folder}.Activity"] = status.lines[line].activity if status else ""
+        values.update(_within(f"{folder}.Alarm", _of_alarms(of_line)))
     return values
 
 
-def _of_alarms(name: str, alarms: list[Alarm]) -> dict[str, Value]:
-    """The oldest is spelt out. One that stands on both lines counts once."""
+def _within(folder: str, values: dict[str, Value]) -> dict[str, Value]:
+    return {f"{folder}.{name}": value for name, value in values.items()}
+
+
+def _of_alarms(alarms: list[Alarm]) -> dict[str, Value]:
+    """How many there are, and the oldest in full."""
     oldest = min(alarms, key=lambda alarm: (alarm.since, alarm.source), default=None)
     return {
-        f"{name}.Alarm.Count": len({(alarm.source, alarm.reason) for alarm in alarms}),
-        f"{name}.Alarm.Source": oldest.source if oldest else "",
-        f"{name}.Alarm.Code": oldest.code if oldest else "",
-        f"{name}.Alarm.Reason": _shortened(oldest.reason) if oldest else "",
-        f"{name}.Alarm.Active": bool(alarms),
+        "Count": len(alarms),
+        "Source": oldest.source if oldest else "",
+        "Code": oldest.code if oldest else "",
+        "Reason": _shortened(oldest.reason) if oldest else "",
+        "Advice": _shortened(oldest.advice) if oldest else "",
+        "SampleId": _shortened(oldest.sample_id or "") if oldest else "",
+        "Active": oldest is not None,
     }
 
 
-def _of_result(name: str, result: Result) -> dict[str, Value]:
+def _of_names(names: Names) -> dict[str, Value]:
+    return {variable: getattr(names, field) for variable, field in NAME_FIELDS.items()}
+
+
+def _of_result(result: Result) -> dict[str, Value]:
     grade = result.grade or ""
-    values: dict[str, Value] = {
-        **{key: getattr(result.names, field) for key, field in NAMES.items()},
+    return {
+        **_of_names(result.names),
         "Grade": grade,
         "GradeNumber": int(grade) if re.fullmatch("[0-9]{1,9}", grade) else -1,
         "Confidence": math.nan if result.confidence is None else float(result.confidence),
@@ -98,8 +127,7 @@ def _of_result(name: str, result: Result) -> dict[str, Value]:
         "Acquisition": result.acquisition,
         "Seq": result.seq,
     }
-    return {f"{name}.{key}": value for key, value in values.items()}
 
 
-def _shortened(sentence: str) -> str:
-    return sentence.encode()[:_SENTENCE_BYTES].decode(errors="ignore")
+def _shortened(text: str) -> str:
+    return text.encode()[:_LONGEST_TEXT_BYTES].decode(errors="ignore")

@@ -1,32 +1,38 @@
-"""The dashboard's process, a child of the station."""
+"""The dashboard's process, which the station starts as a child."""
 
 import asyncio
 import contextlib
 import logging
+import os
 import socket
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from types import FrameType
 
 import structlog
 import uvicorn
+from litestar.concurrency import set_asyncio_executor
 
 from surfgrade.daemon.client.client import Client
 from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.process.children import as_child
 from surfgrade.daemon.process.link import NoAnswer
 from surfgrade.daemon.web.app import application
-from surfgrade.daemon.web.routing import Dashboard
-from surfgrade.protocols.commands import Concern
+from surfgrade.daemon.web.dashboard import Dashboard
+from surfgrade.daemon.web.tls import renewing_context
+from surfgrade.protocols.commands import ServiceAlarm
 
 _RETRY_S = 1.0
+_THREADS = 40  # many requests only wait: for a picture, the station or a password check
 log = structlog.get_logger()
 
 
 class _Server(uvicorn.Server):
     def __init__(self, dashboard: Dashboard) -> None:
-        web, self._watcher = dashboard.config.web, dashboard.watcher
+        web = dashboard.config.web
+        self._monitor = dashboard.monitor
         settings = uvicorn.Config(
             application(dashboard),
             loop="asyncio",
@@ -38,16 +44,18 @@ class _Server(uvicorn.Server):
             proxy_headers=False,
             server_header=False,
             timeout_graceful_shutdown=1,
-            ssl_context_factory=(lambda *_: web.tls()) if web.certificate else None,
+            ssl_context_factory=(lambda *_: renewing_context(web)) if web.certificate else None,
         )
         super().__init__(settings)
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        self._watcher.end()
+        self._monitor.announce_stop()
         super().handle_exit(sig, frame)
 
 
-class _IntoOurLog(logging.Handler):
+class _LogAdapter(logging.Handler):
+    """Writes the web server's errors into the station's log, one line each."""
+
     def emit(self, record: logging.LogRecord) -> None:
         cause = record.exc_info and record.exc_info[1]
         if not isinstance(cause, asyncio.CancelledError):
@@ -55,41 +63,52 @@ class _IntoOurLog(logging.Handler):
 
 
 def serve(config: Config) -> None:
-    logging.basicConfig(level=logging.ERROR, handlers=[_IntoOurLog()])
-    sys.setswitchinterval(0.001)  # or indexing would hold each step of a request up for 5 ms
-    listener, dashboard = _listen(config), Dashboard(config)
-    dashboard.watcher.start()
-    threading.Thread(target=_tell, args=(config, None), daemon=True).start()
+    """Serve the dashboard until the process is told to stop."""
+    logging.basicConfig(level=logging.ERROR, handlers=[_LogAdapter()])
+    sys.setswitchinterval(0.001)  # or indexing would delay each step of a request by 5 ms
+    set_asyncio_executor(ThreadPoolExecutor(_THREADS))
+    listener = _listen(config)
+    dashboard = Dashboard(config)
+    dashboard.monitor.start()
+    server = _Server(dashboard)
+    all_clear = ServiceAlarm("web", reason=None)
+    threading.Thread(target=_report, args=(config, all_clear), daemon=True).start()
     log.info("dashboard started", url=config.web.url(config.endpoints.web_port))
-    _Server(dashboard).run([listener])
+    server.run([listener])
 
 
 def _listen(config: Config) -> socket.socket:
-    host, port, told = config.web.host, config.web.port or config.endpoints.web_port, ""
+    """Open the port. While that fails, keep an alarm active and try again."""
+    host = config.web.host
+    port = config.web.port or config.endpoints.web_port
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    reported = None
     while True:
         try:
             listener = socket.create_server((host, port), family=family)
         except OSError as error:
-            cause = str(error.strerror).partition(" (")[0]
+            cause = os.strerror(error.errno or 0)
             reason = (
                 f"the dashboard cannot listen on port {port} of {host} ({cause}): "
-                "end the program that has it, or change web.host or web.port"
+                "end the program that uses this port, or change web.host or web.port"
             )
-            if reason != told:
-                _tell(config, told := reason)
+            if reason != reported:
+                _report(config, ServiceAlarm("web", reason))
+                reported = reason
             time.sleep(_RETRY_S)
         else:
             listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             return listener
 
 
-def _tell(config: Config, reason: str | None) -> None:
+def _report(config: Config, alarm: ServiceAlarm) -> None:
     with Client(config, by="dashboard") as client:
         while True:
             with contextlib.suppress(NoAnswer):
-                return client.concern(Concern("web", reason))
+                client.set_service_alarm(alarm)
+                return
 
 
 if __name__ == "__main__":
-    serve(as_child()[0])
+    station_config, _ = as_child()
+    serve(station_config)

@@ -1,105 +1,160 @@
-"""What the HTTP API does. Each docstring goes into the OpenAPI description."""
+"""The part of the HTTP API that changes something. Each docstring goes into its description."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated
+from typing import Annotated, Any
 
-from msgspec import Meta, Struct, structs
-from starlette.responses import Response
+from litestar import Response, delete, post
+from litestar.connection import ASGIConnection
+from litestar.handlers import BaseRouteHandler
+from litestar.params import JSONBody
+from msgspec import Meta, Struct
 
 from surfgrade.daemon.client.client import Client
+from surfgrade.daemon.config.users import LONGEST_PASSWORD
 from surfgrade.daemon.process.link import NoAnswer, StationError
-from surfgrade.daemon.web.detail import Detail, detail_of
+from surfgrade.daemon.store.records import SampleRecord, panel_grades_in_use
+from surfgrade.daemon.web.captures import Capture, Started
+from surfgrade.daemon.web.dashboard import Dashboard, DashboardRequest
+from surfgrade.daemon.web.detail import Detail, detail_of, record_of
 from surfgrade.daemon.web.guard import address_of
-from surfgrade.daemon.web.logins import Logins
+from surfgrade.daemon.web.logins import Logins, Visitor
+from surfgrade.daemon.web.panel_grades import spelled_as_known
+from surfgrade.daemon.web.parameters import LARGEST_NUMBER
 from surfgrade.daemon.web.problems import Problem
-from surfgrade.daemon.web.routing import Routes, Visit, as_json
-from surfgrade.daemon.web.search import Asked, Number
-from surfgrade.daemon.web.users import MOST_PASSWORD
 from surfgrade.protocols.commands import Label
-from surfgrade.protocols.events import Line
 
-_COOKIE_S = 400 * 86400  # the longest that browsers allow; it is we who end a session
-routes = Routes()
-
-
-class Capture(Asked, frozen=True, kw_only=True):
-    line: Line
-    sample_id: Label | None = None
-    lot: Label | None = None
-    product: Label | None = None
-    reference: Annotated[bool, Meta(description="The reference artefact is in place")] = False
+Connection = ASGIConnection[Any, Any, Any, Any]
+_COOKIE_S = 400 * 86400  # the longest that browsers allow; the dashboard ends a session itself
+_ENTRIES_SEEN = "How many `labels` the sample had when you read it. If that has changed: 409"
+_one_label_at_a_time = threading.Lock()
 
 
-class Started(Struct, frozen=True):
-    acquisition: int
-    sample_id: str
+class PanelGrade(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The panel's grade for one sample."""
 
-
-class PanelGrade(Asked, frozen=True, kw_only=True):
-    acquisition: Number
+    acquisition: Annotated[int, Meta(ge=0, le=LARGEST_NUMBER)]
     grade: Annotated[Label | None, Meta(description="null withdraws it")]
     specimen: Label | None = None
+    entries_seen: Annotated[int | None, Meta(description=_ENTRIES_SEEN)] = None
 
 
-class Credentials(Asked, frozen=True, kw_only=True):
+class Credentials(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A user's name and password."""
+
     name: Label
-    password: Annotated[str, Meta(max_length=MOST_PASSWORD)]
+    password: Annotated[str, Meta(max_length=LONGEST_PASSWORD)]
 
 
-@routes.add("POST", "/api/captures", "operate")
-def start_capture(visit: Visit, asked: Capture) -> Started:
-    """Triggers a line.
+async def _needs_operator(connection: Connection, _: BaseRouteHandler) -> None:
+    visitor = DashboardRequest(connection.scope).visitor
+    assert visitor
+    if visitor.role != "operate":
+        raise Problem(403, f"{visitor.name} may only watch")
 
-    The sample can be asked for by its `acquisition` once it has a result. A refusal is a 409.
+
+async def _needs_json(connection: Connection, _: BaseRouteHandler) -> None:
+    """An HTML form cannot send this media type. That stops other sites even in an old browser."""
+    media_type, _parameters = DashboardRequest(connection.scope).content_type
+    if media_type.lower() != "application/json":
+        raise Problem(415, "send the body as application/json")
+
+
+@post("/api/captures", guards=[_needs_operator, _needs_json], status_code=200, sync_to_thread=True)
+def start_capture(request: DashboardRequest, data: JSONBody[Capture]) -> Started:
+    """Triggers a line. It needs the role `operate`.
+
+    Once the sample has a result, ask for it by its `acquisition`. A refusal has the status 409.
     """
-    with _station(visit) as client:
-        ticket = client.trigger(**structs.asdict(asked))
-    visit.at.watcher.look_again()
-    return Started(ticket.acquisition, ticket.sample_id)
+    dashboard = request.dashboard
+    if unknown := dashboard.config.unknown_line(data.line):
+        raise Problem(400, unknown)
+
+    def trigger() -> Started:
+        with _station(request) as client:
+            ticket = client.trigger(
+                data.line,
+                sample_id=data.sample_id,
+                lot=data.lot,
+                product=data.product,
+                reference=data.reference,
+            )
+        return Started(ticket.acquisition, ticket.sample_id)
+
+    started = dashboard.captures.start_once(data, trigger)
+    dashboard.monitor.poll_soon()
+    return started
 
 
-@routes.add("POST", "/api/labels", "operate")
-def enter_label(visit: Visit, asked: PanelGrade) -> Detail:
-    """Enters the panel's grade for a sample."""
-    name = detail_of(visit.at.data, asked.acquisition).result.sample_id
-    with _station(visit) as client:
-        client.label(name, (asked.grade or "").strip() or None, asked.specimen, asked.acquisition)
-    return detail_of(visit.at.data, asked.acquisition)
+@post("/api/labels", guards=[_needs_operator, _needs_json], status_code=200, sync_to_thread=True)
+def enter_label(request: DashboardRequest, data: JSONBody[PanelGrade]) -> Detail:
+    """Enters the panel's grade for a sample. It needs the role `operate`."""
+    dashboard = request.dashboard
+    with _one_label_at_a_time:
+        record = record_of(dashboard.data, data.acquisition)
+        if data.entries_seen not in (None, len(record.labels)):
+            now = record.result.panel_grade or "withdrawn"
+            reason = f"someone has changed this grade meanwhile (now: {now}): reload the page"
+            raise Problem(409, reason)
+        grade = (data.grade or "").strip() or None
+        if grade:
+            grade = spelled_as_known(grade, _known_grades(dashboard, record))
+        with _station(request) as client:
+            client.label(record.result.sample_id, grade, data.specimen, data.acquisition)
+    return detail_of(record_of(dashboard.data, data.acquisition))
 
 
-@routes.add("POST", "/api/session", None)
-def log_in(visit: Visit, asked: Credentials) -> Response:
+@post("/api/session", guards=[_needs_json], status_code=200, security=[{}], sync_to_thread=True)
+def log_in(request: DashboardRequest, data: JSONBody[Credentials]) -> Response[Visitor]:
     """Sets a session's cookie. A program can send its password with each request instead."""
-    logins, address = _logins(visit), address_of(visit.request)
-    response = as_json(visitor := logins.by_password(asked.name, asked.password, address))
+    logins = _logins(request)
+    visitor = logins.by_password(data.name, data.password, address_of(request))
+    response = Response(visitor)
     token = logins.open(str(visitor.name))
-    response.set_cookie(visit.at.guard.cookie, token, _COOKIE_S, secure=True, httponly=True)
+    cookie_name = request.dashboard.guard.cookie_name
+    response.set_cookie(cookie_name, token, max_age=_COOKIE_S, secure=True, httponly=True)
     return response
 
 
-@routes.add("DELETE", "/api/session", None)
-def log_out(visit: Visit) -> Response:
+@delete("/api/session", status_code=200, security=[{}], sync_to_thread=True)
+def log_out(request: DashboardRequest) -> Response[dict[str, str]]:
     """Ends the session."""
-    _logins(visit).close(visit.request.cookies.get(visit.at.guard.cookie, ""))
-    (response := as_json({})).delete_cookie(visit.at.guard.cookie, secure=True, httponly=True)
+    cookie_name = request.dashboard.guard.cookie_name
+    _logins(request).close(request.cookies.get(cookie_name, ""))
+    response: Response[dict[str, str]] = Response({})
+    response.set_cookie(cookie_name, "", max_age=0, secure=True, httponly=True)
     return response
 
 
-def _logins(visit: Visit) -> Logins:
-    if not visit.at.guard.logins:
+def _known_grades(dashboard: Dashboard, record: SampleRecord) -> list[str]:
+    """The grades of the model that judged the sample, or else those that the panel has used."""
+    result = record.result
+    model = dashboard.models.load(result.model)
+    if model and model.grades:
+        return model.grades
+    return panel_grades_in_use(dashboard.data, result.line, result.product)
+
+
+def _logins(request: DashboardRequest) -> Logins:
+    logins = request.dashboard.guard.logins
+    if not logins:
         raise Problem(404, "this dashboard has no login")
-    return visit.at.guard.logins
+    return logins
 
 
 @contextmanager
-def _station(visit: Visit) -> Iterator[Client]:
-    name = visit.visitor and visit.visitor.name
+def _station(request: DashboardRequest) -> Iterator[Client]:
+    """A client that sends commands in the visitor's name, and turns refusals into Problems."""
+    name = request.visitor.name if request.visitor else None
     try:
-        with Client(visit.at.config, by=f"dashboard: {name or 'local user'}") as client:
+        with Client(request.dashboard.config, by=f"dashboard: {name or 'local user'}") as client:
             yield client
     except NoAnswer as error:
-        reason = "the station did not answer: see whether it acted, before you try again"
+        reason = "the station did not answer: check whether it has acted before you try again"
         raise Problem(503, reason) from error
     except StationError as error:
         raise Problem(409, str(error)) from error
+
+
+HANDLERS = [start_capture, enter_label, log_in, log_out]

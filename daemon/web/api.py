@@ -1,133 +1,161 @@
-"""What the HTTP API tells. Each docstring goes into the OpenAPI description."""
+"""The part of the HTTP API that only reads. Each docstring goes into the OpenAPI description."""
 
 import itertools
+import re
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Annotated
 
-from msgspec import Meta, Struct
-from starlette.responses import FileResponse, Response, StreamingResponse
+from litestar import get
+from litestar.di import NamedDependency
+from litestar.params import FromPath
+from litestar.response import File, Stream
+from msgspec import Struct
 
-from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.report.explanation import Explanation
 from surfgrade.daemon.maintenance.export import Selection, csv_lines
-from surfgrade.daemon.web import search, trends
-from surfgrade.daemon.web.commissions import commission
-from surfgrade.daemon.web.detail import Detail, detail_of, explanation_of, folder_of
-from surfgrade.daemon.web.gallery import Kind, Pictures
+from surfgrade.daemon.store import index_queries
+from surfgrade.daemon.store.index_queries import SampleFilter
+from surfgrade.daemon.web import search
+from surfgrade.daemon.web.dashboard import Dashboard, DashboardRequest
+from surfgrade.daemon.web.detail import Detail, detail_of, record_of
 from surfgrade.daemon.web.live import Live
+from surfgrade.daemon.web.parameters import (
+    Acquisition,
+    ExportQuery,
+    LiveQuery,
+    LotPageQuery,
+    SamplePageQuery,
+    TrendQuery,
+    query_of,
+)
+from surfgrade.daemon.web.pictures import Kind, Pictures
 from surfgrade.daemon.web.problems import Problem
-from surfgrade.daemon.web.routing import Routes, Visit
-from surfgrade.daemon.web.search import Asked, Number
+from surfgrade.daemon.web.sample_pictures import pictures_of
+from surfgrade.daemon.web.search import Found, Lots
+from surfgrade.daemon.web.trends import Trend, trend
 
-routes = Routes()
-
-
-class Since(Asked, frozen=True, kw_only=True):
-    after: Annotated[str | None, Meta(description="A `version`, to wait for the next")] = None
+_CSV_LINES_AT_A_TIME = 200
+_SAMPLE = "/api/samples/{acquisition:str}"  # as text, so that a bad number is a 400 and no 404
 
 
 class News(Struct, frozen=True):
+    """The live view, and a version by which to wait for its next change."""
+
     version: str
     live: Live
 
 
-class Export(search.Query, frozen=True, kw_only=True):
-    decimal_comma: Annotated[bool, Meta(description="With ; between the cells")] = False
-
-
-class OfSample(Asked, frozen=True, kw_only=True):
-    acquisition: Number
-
-
-class OfPictures(OfSample, frozen=True, kw_only=True):
-    kind: Kind
-
-
-class OfFile(OfSample, frozen=True, kw_only=True):
-    name: str
-
-
-@routes.add("GET", "/api/live")
-async def get_live(visit: Visit, asked: Since) -> News:
+@get("/api/live", dependencies=query_of(LiveQuery))
+async def get_live(request: DashboardRequest, asked: NamedDependency[LiveQuery]) -> News:
     """Each line's latest results and progress, the alarms, and the station's status.
 
     With `after`, the answer comes as soon as anything changes, or else after 2 s.
     """
-    return News(*await visit.at.watcher.after(asked.after))
+    version, live = await request.dashboard.monitor.after(asked.after)
+    return News(version, live)
 
 
-@routes.add("GET", "/api/samples")
-def search_samples(visit: Visit, asked: search.Search) -> search.Found:
-    """Samples, each with the result of its last regrade."""
-    return search.search(visit.at.index, asked)
+@get("/api/samples", dependencies=query_of(SamplePageQuery), sync_to_thread=True)
+def search_samples(request: DashboardRequest, asked: NamedDependency[SamplePageQuery]) -> Found:
+    """Samples in the order of sampling, each with the result of its last regrade."""
+    request.dashboard.check_line(asked.line)
+    return search.find_samples(request.dashboard.index, asked)
 
 
-@routes.add("GET", "/api/samples.csv", media_type="text/csv")
-def export_samples(visit: Visit, asked: Export) -> Response:
+@get(
+    "/api/samples.csv",
+    dependencies=query_of(ExportQuery),
+    media_type="text/csv",
+    sync_to_thread=True,
+)
+def export_samples(request: DashboardRequest, asked: NamedDependency[ExportQuery]) -> Stream:
     """The samples that a search finds, with all their features."""
-    chosen = None
-    if any(value is not None for value in asked.conditions().values()):
-        with visit.at.index.whole():
-            chosen = search.acquisitions(visit.at.index, asked)
-    lines = csv_lines(visit.at.data, Selection(acquisitions=chosen), asked.decimal_comma)
+    dashboard = request.dashboard
+    dashboard.check_line(asked.line)
+    lines = csv_lines(dashboard.data, _selection(dashboard, asked), asked.decimal_comma)
 
     def blocks() -> Iterator[str]:
-        while block := "".join(itertools.islice(lines, 200)):
+        while block := "".join(itertools.islice(lines, _CSV_LINES_AT_A_TIME)):
             yield block
 
-    saved = {"Content-Disposition": f'attachment; filename="samples-{datetime.now():%F-%H%M}.csv"'}
-    return StreamingResponse(blocks(), headers=saved, media_type="text/csv")
+    disposition = f'attachment; filename="{_csv_name(asked.lot)}"'
+    return Stream(blocks(), media_type="text/csv", headers={"Content-Disposition": disposition})
 
 
-@routes.add("GET", "/api/samples/{acquisition}")
-def get_sample(visit: Visit, asked: OfSample) -> Detail:
+@get(_SAMPLE, sync_to_thread=True)
+def get_sample(request: DashboardRequest, acquisition: Acquisition) -> Detail:
     """A sample's events, panel grades and raw files."""
-    return detail_of(visit.at.data, asked.acquisition)
+    return detail_of(record_of(request.dashboard.data, acquisition))
 
 
-@routes.add("GET", "/api/samples/{acquisition}/explanation")
-def explain_sample(visit: Visit, asked: OfSample) -> Explanation:
+@get(f"{_SAMPLE}/explanation", sync_to_thread=True)
+def explain_sample(request: DashboardRequest, acquisition: Acquisition) -> Explanation:
     """The rule that gave a sample its grade, and its features among the model's grades."""
-    if not (found := explanation_of(visit.at.config, get_sample(visit, asked).current)):
+    dashboard = request.dashboard
+    explanation = dashboard.models.explain(record_of(dashboard.data, acquisition).current)
+    if not explanation:
         raise Problem(404, "no model judged this sample, or that model is no longer here")
-    return found
+    return explanation
 
 
-@routes.add("GET", "/api/samples/{acquisition}/pictures/{kind}")
-def draw_sample(visit: Visit, asked: OfPictures) -> Pictures:
+@get(f"{_SAMPLE}/pictures/{{kind:str}}", sync_to_thread=True)
+def draw_sample(
+    request: DashboardRequest, acquisition: Acquisition, kind: FromPath[Kind]
+) -> Pictures:
     """A sample's photos, or its surface: a heap's relief, or a tile's bands.
 
-    The first request starts the drawing. Ask again until `is_ready`.
+    The first request starts the drawing. Ask again until `is_ready` is true.
     """
-    detail = get_sample(visit, asked)
-    try:
-        wanted = commission(visit.at.config, detail, asked.kind)
-    except InputError as error:
-        return Pictures(True, [], [error.cause])
-    if not wanted:
-        return Pictures(True, [], [detail.files_missing or f"this sample has no {asked.kind}"])
-    return visit.at.gallery.pictures(wanted)
+    return pictures_of(request.dashboard, record_of(request.dashboard.data, acquisition), kind)
 
 
-@routes.add("GET", "/api/samples/{acquisition}/files/{name:path}", media_type="*/*")
-def get_raw_file(visit: Visit, asked: OfFile) -> Response:
+@get(f"{_SAMPLE}/files/{{name:path}}", media_type="application/octet-stream", sync_to_thread=True)
+def get_raw_file(request: DashboardRequest, acquisition: Acquisition, name: FromPath[str]) -> File:
     """One of a sample's raw files, byte for byte."""
-    detail = get_sample(visit, asked)
-    folder = folder_of(visit.at.data, detail.current)
-    if not folder or asked.name not in (file.name for file in detail.files):
+    record = record_of(request.dashboard.data, acquisition)
+    detail = detail_of(record)
+    name = name.removeprefix("/")
+    if not record.folder or name not in (file.name for file in detail.files):
         raise Problem(404, detail.files_missing or "the sample has no such file")
-    path = folder / asked.name
-    return FileResponse(path, media_type="application/octet-stream", filename=path.name)
+    path = record.folder / name
+    return File(path, filename=path.name, media_type="application/octet-stream")
 
 
-@routes.add("GET", "/api/trend")
-def get_trend(visit: Visit, asked: trends.TrendQuery) -> trends.Trend:
+@get("/api/trend", dependencies=query_of(TrendQuery), sync_to_thread=True)
+def get_trend(request: DashboardRequest, asked: NamedDependency[TrendQuery]) -> Trend:
     """The score or a feature of one line and product, with the limits of an individuals chart."""
-    return trends.trend(visit.at.index, asked)
+    dashboard = request.dashboard
+    dashboard.check_line(asked.line)
+    return trend(dashboard.index, asked, same_scores=dashboard.models.have_same_scores)
 
 
-@routes.add("GET", "/api/lots")
-def search_lots(visit: Visit, asked: search.LotSearch) -> search.Lots:
+@get("/api/lots", dependencies=query_of(LotPageQuery), sync_to_thread=True)
+def search_lots(request: DashboardRequest, asked: NamedDependency[LotPageQuery]) -> Lots:
     """Lots, each with a count of its outcomes."""
-    return search.lots(visit.at.index, asked)
+    return search.find_lots(request.dashboard.index, asked)
+
+
+def _selection(dashboard: Dashboard, asked: ExportQuery) -> Selection:
+    only = search.sample_filter(dashboard.index, asked)
+    if only == SampleFilter():  # all samples, for which the index is not needed
+        return Selection()
+    with dashboard.index.complete():
+        return Selection(acquisitions=index_queries.acquisitions(dashboard.index, only))
+
+
+def _csv_name(lot: str | None) -> str:
+    subject = f"lot-{re.sub(r'[^A-Za-z0-9._-]+', '_', lot.strip())[:80]}" if lot else "samples"
+    return f"{subject}-{datetime.now():%F-%H%M}.csv"
+
+
+HANDLERS = [
+    get_live,
+    search_samples,
+    export_samples,
+    get_sample,
+    explain_sample,
+    draw_sample,
+    get_raw_file,
+    get_trend,
+    search_lots,
+]

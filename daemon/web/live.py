@@ -1,28 +1,36 @@
 """The station at this moment, as a screen shows it."""
 
-import re
-import sqlite3
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from surfgrade.daemon.config.lines import LineConfig
 from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.store.database import reading
-from surfgrade.daemon.store.queries import default_id
-from surfgrade.daemon.web.index import Index
-from surfgrade.daemon.web.results import Result
-from surfgrade.daemon.web.search import IS_PRODUCT, results
-from surfgrade.protocols.commands import Status
-from surfgrade.protocols.events import Alarm, Line
+from surfgrade.daemon.store.index import SampleIndex
+from surfgrade.daemon.store.index_queries import SampleFilter, newest_fails, newest_results
+from surfgrade.daemon.store.records import OpenSample, next_open_sample
+from surfgrade.daemon.store.results import Result
+from surfgrade.protocols.commands import LineStatus, Status
+from surfgrade.protocols.events import Alarm, Line, distinct_alarms
 
-_RECENT = 6
-_PARTS: dict[Line, dict[str, str]] = {  # by the source of their alarms
-    "powder": {"turntable": "Turntable", "camera": "Camera", "reconstruction": "Reconstruction"},
-    "coating": {"csi": "Instrument", "inbox": "Inbox", "export": "Exports"},
+PartState = Literal["ok", "alarm", "absent"]
+_RECENT_SAMPLES = 6
+_MOST_FAILS = 20
+_FAILS_WITHIN = timedelta(hours=72)  # so that those of a weekend are still shown on Monday
+_STEP_IN_STATE = {
+    "triggered": "waiting to start",
+    "queued": "waiting for a worker",
+    "held": "waiting for the rest of its file",
+    "measured": "waiting for its verdict",
 }
 
 
 class Progress(Struct, frozen=True):
+    """The sample that a line is working on."""
+
     sample_id: str
     step: str
     share: Annotated[float | None, Meta(description="Of the photos, while they are taken")]
@@ -30,78 +38,98 @@ class Progress(Struct, frozen=True):
 
 
 class Part(Struct, frozen=True):
+    """One of a line's status lights."""
+
     name: str
-    state: Literal["ok", "alarm", "absent"]
+    state: PartState
 
 
 class LineView(Struct, frozen=True):
+    """One line's card in the live view."""
+
     line: Line
     can_capture: bool
     progress: Progress | None
-    recent: Annotated[list[Result], Meta(description="The newest first, whatever its outcome")]
+    recent: Annotated[list[Result], Meta(description="The one that was taken last comes first")]
+    fails: Annotated[list[Result], Meta(description="Up to 20 of the last 72 hours, newest first")]
     parts: list[Part]
     products: list[str]
 
 
 class Live(Struct, frozen=True):
-    """Without the station, there is only `lost`: nothing in here is ever stale."""
+    """The live view. If the station does not answer, it has only `lost`, and never old results."""
 
     lost: Annotated[str | None, Meta(description="Why the station's state is not known")]
     status: Status | None = None
     lines: list[LineView] = []
     is_indexed: Annotated[bool, Meta(description="If not, `recent` may lack older samples")] = True
-    alarms: Annotated[list[Alarm], Meta(description="One about the whole station stands once")] = []
+    alarms: Annotated[list[Alarm], Meta(description="Each one once, the oldest first")] = []
 
 
-def live_view(config: Config, status: Status, index: Index) -> Live:
+def live_view(config: Config, status: Status, index: SampleIndex) -> Live:
+    """Bring the index up to date, and combine it with the station's status."""
     with reading(index.data) as database:
-        index.catch_up()  # after this reading began, so that a sample is in one or the other
-        lines = [
-            _line_view(config, status, index, database, line)
-            for line in _PARTS
-            if line in config.lines
-        ]
-    alarms = {(alarm.source, alarm.reason): alarm for alarm in reversed(status.alarms)}
-    oldest_first = sorted(alarms.values(), key=lambda alarm: alarm.since)
-    return Live(None, status, lines, index.share == 1, oldest_first)
+        open_samples = {name: next_open_sample(database, name) for name in config.lines}
+    # In this order, a sample that ends meanwhile is in both places and not in neither.
+    index.catch_up()
+    lines = [
+        _line_view(name, settings, status, index, open_samples[name])
+        for name, settings in config.lines.items()
+    ]
+    return Live(
+        lost=None,
+        status=status,
+        lines=lines,
+        is_indexed=index.share == 1,
+        alarms=distinct_alarms(status.alarms),
+    )
 
 
 def _line_view(
-    config: Config, status: Status, index: Index, database: sqlite3.Connection, line: Line
+    name: Line, settings: LineConfig, status: Status, index: SampleIndex, sample: OpenSample | None
 ) -> LineView:
-    own, table = status.lines[line], config.lines[line]
-    recent = results(index, {"line = ?": line}, _RECENT, IS_PRODUCT)
-    can_capture = own.activity != "not configured"
-    sounding = {alarm.source for alarm in status.alarms if alarm.line == line}
+    line = status.lines[name]
+    alarm_sources = {alarm.source for alarm in status.alarms if alarm.line == name}
+    products = [product for product in (settings.product, *settings.models) if product]
+    since = datetime.now(UTC) - _FAILS_WITHIN
+    fails = newest_fails(index, name, _MOST_FAILS)
+    only_products = SampleFilter(line=name, without_references=True)
+    return LineView(
+        line=name,
+        can_capture=line.can_trigger,
+        progress=_progress(sample, line, status) if sample else None,
+        recent=newest_results(index, only_products, _RECENT_SAMPLES),
+        fails=[fail for fail in fails if datetime.fromisoformat(fail.time) > since],
+        parts=_parts(settings, line, alarm_sources),
+        products=list(dict.fromkeys(products)),
+    )
+
+
+def _parts(settings: LineConfig, line: LineStatus, alarm_sources: set[str]) -> list[Part]:
+    names = settings.parts()
+    if settings.reference:
+        names = names | {"reference": "Reference"}
     parts = [
-        Part(name, "alarm" if source in sounding else "ok")
-        for source, name in _PARTS[line].items()
-        if can_capture and (source != "csi" or "csi" in table.parts() or source in sounding)
+        Part(name, "alarm" if source in alarm_sources else "ok") for source, name in names.items()
     ]
-    if table.reference:
-        parts.append(Part("Reference", "alarm" if "reference" in sounding else "ok"))
-    parts.append(Part("Model", "ok" if own.model or table.models else "absent"))
-    products = list(dict.fromkeys(filter(None, (table.product, *table.models))))
-    return LineView(line, can_capture, _progress(status, database, line), recent, parts, products)
+    return [*parts, Part("Model", _model_state(settings, line, alarm_sources))]
 
 
-def _progress(status: Status, database: sqlite3.Connection, line: Line) -> Progress | None:
-    row = database.execute(
-        "SELECT acquisition, sample_id, state, count(*) OVER () AS count FROM samples "
-        "WHERE state != 'done' AND state IN ('triggered', 'capturing', 'queued', 'held') "
-        "AND regrading = 0 AND coalesce(line, 'coating') = ? "
-        "ORDER BY state != 'capturing', acquisition LIMIT 1",
-        [line],
-    ).fetchone()
-    if not row:
-        return None
-    name, activity = row["sample_id"] or default_id(row["acquisition"]), status.lines[line].activity
-    step = {
-        "triggered": "waiting to start",
-        "capturing": "starting" if activity == "idle" else activity,
-        "queued": status.jobs.get(name, "").partition(": ")[2] or "waiting for a worker",
-        "held": "waiting for the rest of its file",
-    }[row["state"]]
-    photo = re.fullmatch(r"photo (\d+) of (\d+)", step)
-    share = int(photo[1]) / int(photo[2]) if photo else None
-    return Progress(name, step, share, row["count"] - 1)
+def _model_state(settings: LineConfig, line: LineStatus, alarm_sources: set[str]) -> PartState:
+    if "model" in alarm_sources:
+        return "alarm"
+    if not all(Path(path).is_file() for path in settings.models.values()):
+        return "absent"
+    # A line that lists products and has no default product needs no default model.
+    if line.model or (settings.models and not settings.product):
+        return "ok"
+    return "absent"
+
+
+def _progress(sample: OpenSample, line: LineStatus, status: Status) -> Progress:
+    if sample.state == "capturing":
+        return Progress(sample.sample_id, line.activity, line.progress, sample.others)
+    step = _STEP_IN_STATE.get(sample.state, "waiting")
+    if sample.state == "queued":
+        step = status.steps.get(sample.sample_id) or step
+    return Progress(sample.sample_id, step, share=None, waiting=sample.others)

@@ -1,88 +1,110 @@
-"""Prometheus metrics. What is not known is left out, and never given as zero or as it last was."""
+"""Prometheus metrics. A value that is not known is left out: it is never zero or an old value."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, get_args
 
+from litestar import MediaType, Response, get
 from prometheus_client import exposition
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
-from starlette.responses import Response
 
-from surfgrade.daemon.web.index import Index
+from surfgrade.daemon.store.index import SampleIndex
+from surfgrade.daemon.store.index_queries import first_outcome_counts
+from surfgrade.daemon.store.results import Outcome
+from surfgrade.daemon.web.dashboard import DashboardRequest
 from surfgrade.daemon.web.live import Live
-from surfgrade.daemon.web.results import Outcome
-from surfgrade.daemon.web.routing import Routes, Visit
+from surfgrade.protocols.commands import Status
 
-Values = Mapping[Any, float | None]  # by the values of the labels
-routes = Routes()
+_PASSED = {"pass": 1, "fail": 0}
 
 
-@routes.add("GET", "/metrics", media_type="text/plain")
-def get_metrics(visit: Visit) -> Response:
-    """For Prometheus."""
-    text = exposition.generate_latest(_Collector(visit.at.watcher.now(), visit.at.index))
-    return Response(text, media_type=exposition.CONTENT_TYPE_PLAIN_0_0_4)
+@get("/metrics", media_type=MediaType.TEXT, sync_to_thread=True)
+def get_metrics(request: DashboardRequest) -> Response[bytes]:
+    """The station's metrics, for Prometheus."""
+    dashboard = request.dashboard
+    text = exposition.generate_latest(_Collector(dashboard.monitor.now(), dashboard.index))
+    return Response(text, headers={"Content-Type": exposition.CONTENT_TYPE_PLAIN_0_0_4})
 
 
 @dataclass(frozen=True, slots=True)
 class _Collector:
     live: Live
-    index: Index
+    index: SampleIndex
 
     def collect(self) -> Iterator[Metric]:
         status = self.live.status
-        yield _gauge("up", "Whether the station answers", {(): bool(status)})
+        yield _gauge("up", "Whether the station answers", 1 if status else 0)
         if not status:
             return
-        days_left = status.disk_days_left
-        for name, about, value in (
-            ("uptime_seconds", "Since the station started", status.uptime_s),
-            ("workers", "Workers that are connected", status.workers),
-            ("pending_samples", "Samples that have no result yet", status.pending),
-            ("disk_free_bytes", "Where the data lies", status.disk_free_bytes),
-            ("disk_left_seconds", "Forecast until capture pauses", days_left and days_left * 86400),
-            ("alarms", "Alarms that stand", len(self.live.alarms)),
-        ):
-            yield _gauge(name, about, {(): value})
-        named = {(status.station, status.version): 1}
-        yield _gauge("station_info", "Its name and release", named, "station", "version")
-        alarms = {(a.line, a.source, a.code): 1 for a in status.alarms}
-        yield _gauge("alarm", "1 for each alarm that stands", alarms, "line", "source", "code")
-        models = {(line,): bool(its.model) for line, its in status.lines.items()}
-        yield _gauge("model_loaded", "Whether the line's own model is usable", models, "line")
-        yield from self._latest()
+        yield from self._of_station(status)
+        yield from self._of_last_samples()
         if self.index.share == 1:
-            yield self._counts()
+            yield self._sample_counts(status)
 
-    def _latest(self) -> Iterator[Metric]:
-        last = {
-            (view.line, its.product or "", str(its.simulated).lower()): its
-            for view in self.live.lines
-            for its in view.recent[:1]
-        }
-        times = {k[:1]: datetime.fromisoformat(r.time).timestamp() for k, r in last.items()}
-        yield _gauge("last_sample_timestamp_seconds", "When the last sample ended", times, "line")
-        labels = "line", "product", "simulated"
-        scores = {key: its.score for key, its in last.items()}
-        yield _gauge("last_score", "Of the last sample, if it has one", scores, *labels)
-        passes = {key: {"pass": 1, "fail": 0}.get(its.outcome) for key, its in last.items()}
-        yield _gauge("last_passed", "Of the last sample, if it was held to limits", passes, *labels)
+    def _of_station(self, status: Status) -> Iterator[Metric]:
+        days_left = status.disk_days_left
+        seconds_left = None if days_left is None else days_left * 86400
+        yield _gauge("uptime_seconds", "Since the station started", status.uptime_s)
+        yield _gauge("workers", "Workers that are connected", status.workers)
+        yield _gauge("pending_samples", "Samples that have no result yet", status.pending)
+        yield _gauge("disk_free_bytes", "On the disk that holds the data", status.disk_free_bytes)
+        yield _gauge("disk_left_seconds", "Forecast until capture pauses", seconds_left)
+        yield _gauge("alarms", "Alarms that are active", len(self.live.alarms))
+        yield _gauges(
+            "station_info",
+            "The station's name and release",
+            labels=("station", "version"),
+            values={(status.station, status.version): 1},
+        )
+        yield _gauges(
+            "alarm",
+            "1 for each alarm that is active",
+            labels=("line", "source", "code"),
+            values={(alarm.line, alarm.source, alarm.code): 1 for alarm in status.alarms},
+        )
+        yield _gauges(
+            "model_loaded",
+            "Whether the line's default model is usable",
+            labels=("line",),
+            values={(name,): 1 if line.model else 0 for name, line in status.lines.items()},
+        )
 
-    def _counts(self) -> Metric:
+    def _of_last_samples(self) -> Iterator[Metric]:
+        """Of the sample that each line took last, among those that have a result."""
+        times = {}
+        scores = {}
+        passes = {}
+        for view in self.live.lines:
+            if view.recent:
+                last = view.recent[0]
+                key = (view.line, last.product or "", str(last.simulated).lower())
+                times[view.line,] = datetime.fromisoformat(last.time).timestamp()
+                scores[key] = last.score
+                passes[key] = _PASSED.get(last.outcome)
+        labels = ("line", "product", "simulated")
+        yield _gauges("last_sample_timestamp_seconds", "When its result came", ("line",), times)
+        yield _gauges("last_score", "Of the last sample, if it has one", labels, scores)
+        yield _gauges("last_passed", "Of the last sample, if it passed or failed", labels, passes)
+
+    def _sample_counts(self, status: Status) -> Metric:
         about = "Samples in the log, by their outcome before any regrade"
         family = CounterMetricFamily("surfgrade_samples", about, labels=["line", "outcome"])
-        sql = "SELECT line, first_outcome, count(*) FROM results GROUP BY line, first_outcome"
-        counts = {
-            (line, outcome): 0 for line in ("powder", "coating") for outcome in get_args(Outcome)
-        }
-        counts |= {(line, outcome): count for line, outcome, count in self.index.ask(sql)}
+        counts = {(line, outcome): 0 for line in status.lines for outcome in get_args(Outcome)}
+        counts.update(first_outcome_counts(self.index))
         for key, count in counts.items():
             family.add_metric(key, count)
         return family
 
 
-def _gauge(name: str, about: str, values: Values, *labels: str) -> Metric:
+def _gauge(name: str, about: str, value: float | None) -> Metric:
+    return _gauges(name, about, labels=(), values={(): value})
+
+
+def _gauges(
+    name: str, about: str, labels: Sequence[str], values: Mapping[Any, float | None]
+) -> Metric:
+    """`values` has one entry for each combination of the labels' values."""
     family = GaugeMetricFamily(f"surfgrade_{name}", about, labels=labels)
     for key, value in values.items():
         if value is not None:

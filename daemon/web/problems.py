@@ -1,4 +1,4 @@
-"""How the dashboard says no."""
+"""How the dashboard refuses a request."""
 
 from collections.abc import Mapping
 
@@ -6,12 +6,16 @@ from msgspec import Struct
 
 
 class Refusal(Struct, frozen=True):
-    """The body of every error."""
+    """The body of every error response."""
 
     reason: str
 
 
 class Problem(Exception):
+    """Raise this to answer with an HTTP status and a reason for the user."""
+
     def __init__(self, status: int, reason: str, headers: Mapping[str, str] | None = None) -> None:
         super().__init__(reason)
-        self.status, self.reason, self.headers = status, reason, headers
+        self.status = status
+        self.reason = reason
+        self.headers = dict(headers or {})

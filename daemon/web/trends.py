@@ -1,41 +1,35 @@
-"""The score or one feature over the samples of one line and product."""
+"""The score or one feature over the samples of one line and product, in the order of sampling."""
 
-import math
-import struct
-from itertools import groupby
+import operator
+from collections.abc import Callable
+from dataclasses import replace
 from statistics import fmean, stdev
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
-from surfgrade.daemon.store.queries import where
-from surfgrade.daemon.web.control import Limits, Signal, limits_of, signals_of
-from surfgrade.daemon.web.index import Index
-from surfgrade.daemon.web.results import Outcome
-from surfgrade.daemon.web.search import Filter, Indexed, table
-from surfgrade.protocols.commands import Label
-from surfgrade.protocols.events import Line
+from surfgrade.analysis.grading.wording import unit_of
+from surfgrade.daemon.store import index_queries
+from surfgrade.daemon.store.index import SampleIndex, folded
+from surfgrade.daemon.store.index_queries import MeasuredSample, SampleFilter, Series
+from surfgrade.daemon.store.results import Outcome
+from surfgrade.daemon.web.control_limits import RUN, Limits, Signal, limits_of, signals_of
+from surfgrade.daemon.web.parameters import TrendQuery
+from surfgrade.daemon.web.search import Indexed, range_filter
 
-_IS_MEASURED = "outcome NOT IN ('reference', 'unmeasured')"
-_FAVOURITES = ("score", "normals.angle_p75", "WB.Sq")
-
-
-class TrendQuery(Filter, frozen=True, kw_only=True):
-    no_product: Annotated[bool, Meta(description="Only samples that name no product")] = False
-    quantity: Annotated[Label | None, Meta(description="`score`, or a feature")] = None
-    last: Annotated[int, Meta(ge=1, le=2000, description="How many samples")] = 100
-
-
-class Series(Struct, frozen=True):
-    line: Line
-    product: str | None
-    samples: int
+LATEST = RUN  # how many of the newest samples must have been judged for a process to be in control
+_PREFERRED_QUANTITIES = ("score", "normals.angle_p75", "WB.Sq")
+State = Literal["in_control", "signals", "unjudged", "no_limits"]
+SameScores = Callable[[str | None, str | None], bool]  # of two models, by their digests
 
 
 class Point(Struct):
+    """One sample in a trend."""
+
     acquisition: int
-    time: str
+    time: Annotated[str, Meta(description="Of the sample's first event")]
+    sampled: Annotated[str, Meta(description="When the sample was taken")]
     sample_id: str
     lot: str | None
     grade: str | None
@@ -45,9 +39,9 @@ class Point(Struct):
 
 
 class Stage(Struct, frozen=True):
-    """Successive samples whose values can be compared. A score belongs to its model."""
+    """Successive samples whose values can be compared, and which share control limits."""
 
-    model: str | None
+    model: Annotated[str | None, Meta(description="Of its first sample, in a trend of the score")]
     recipe: str
     simulated: bool
     limits: Limits | None
@@ -55,6 +49,8 @@ class Stage(Struct, frozen=True):
 
 
 class Spread(Struct, frozen=True):
+    """The statistics of one lot within one stage."""
+
     lot: str | None
     stage: int
     samples: int
@@ -65,101 +61,192 @@ class Spread(Struct, frozen=True):
     signals: int
 
 
-class Trend(Struct, frozen=True):
+class Trend(Struct, frozen=True, kw_only=True):
+    """All that a control chart shows."""
+
     series: Annotated[Series | None, Meta(description="By default that of the latest sample")]
     choices: list[Series]
-    quantity: str | None
-    unit: str
-    quantities: list[str]
-    stages: list[Stage]
-    lots: list[Spread]
-    without_value: Annotated[int, Meta(description="Samples among the last that have no point")]
+    quantity: str | None = None
+    unit: str = ""
+    quantities: list[str] = []
+    stages: list[Stage] = []
+    lots: list[Spread] = []
+    without_value: Annotated[int, Meta(description="Measured samples that have no point")] = 0
+    latest_unjudged: Annotated[
+        int, Meta(description=f"How many of the last {LATEST} samples have no point or no score")
+    ] = 0
+    state: Annotated[State, Meta(description="Only `in_control` means all is well")] = "no_limits"
     indexed: Indexed
 
 
-def series_of(index: Index, lot: str | None) -> list[Series]:
-    sql, values = where({"lot = ?": lot}, _IS_MEASURED)
-    sql = f"SELECT line, product, count(*) FROM results WHERE {sql} GROUP BY line, product"
-    return [Series(*row) for row in index.ask(f"{sql} ORDER BY max(seq) DESC", *values)]
+def trend(
+    index: SampleIndex,
+    asked: TrendQuery,
+    *,
+    choices: list[Series] | None = None,
+    same_scores: SameScores = operator.eq,
+) -> Trend:
+    """The trend of the first of `choices` that fits the query. By default all series are tried."""
+    share = index.share
+    choices = choices or index_queries.all_series(index, asked.lot)
+    series = next((choice for choice in choices if _fits(choice, asked)), None)
+    if not series:
+        return Trend(series=None, choices=choices, indexed=share)
 
-
-def grades_of(index: Index, lot: str, series: Series) -> dict[str, int]:
-    """How many samples have each, in the order of their scores."""
-    sql = (
-        "SELECT grade, count(*) FROM results WHERE lot = ? AND line = ? AND product IS ? "
-        "AND grade IS NOT NULL GROUP BY grade ORDER BY avg(score), grade"
+    only = replace(range_filter(asked), line=None, product=None)  # the series decides these
+    samples = index_queries.last_measured(index, only, series, asked.last)
+    quantities = _quantities(samples)
+    quantity = asked.quantity or _default_quantity(quantities)
+    with_value = [sample for sample in samples if _value(sample, quantity) is not None]
+    groups = _comparable_runs(with_value, same_scores if quantity == "score" else None)
+    stages = [_stage(group, quantity) for group in groups]
+    unjudged = _count_latest_unjudged(index, only, series, samples, quantity)
+    return Trend(
+        series=series,
+        choices=choices,
+        quantity=quantity,
+        unit="" if quantity == "score" else unit_of(quantity),
+        quantities=quantities,
+        stages=stages,
+        lots=_spreads(stages),
+        without_value=len(samples) - len(with_value),
+        latest_unjudged=unjudged,
+        state=_state(stages, unjudged),
+        indexed=share,
     )
-    return dict(index.ask(sql, lot, series.line, series.product))
 
 
-def trend(index: Index, asked: TrendQuery, choices: list[Series] | None = None) -> Trend:
-    share, choices = index.share, choices or series_of(index, asked.lot)
-    if not (series := next((each for each in choices if _is_asked(each, asked)), None)):
-        return Trend(None, choices, None, "", [], [], [], 0, share)
-    sql, values = where(asked.conditions() | {"line = ?": series.line, "product = ?": None})
-    rows = index.ask(
-        "SELECT model, recipe, simulated, layout, features, score, "
-        "acquisition, time, sample_id, lot, grade, outcome "
-        f"FROM {table(asked.conditions())} CROSS JOIN measured USING (seq) "
-        f"WHERE {sql} AND product IS ? AND {_IS_MEASURED} ORDER BY seq DESC LIMIT ?",
-        *(*values, series.product, asked.last),
-    )[::-1]
-    places = {
-        layout: {name: 4 * n for n, name in enumerate(msgspec.json.decode(names))}
-        for layout, names in index.ask("SELECT * FROM layouts")
-    }
-
-    def value(row: tuple[object, ...], name: str) -> float | None:
-        layout, features, score = row[3:6]
-        if (place := places.get(layout, {}).get(name)) is not None and isinstance(features, bytes):
-            (number,) = struct.unpack_from("f", features, place)
-            return float(f"{number:.7g}") if math.isfinite(number) else None
-        return score if name == "score" and isinstance(score, float) else None
-
-    latest = list({row[3]: row for row in rows}.values())
-    names = ["score"] * any(row[5] is not None for row in rows)
-    names += dict.fromkeys(
-        n for row in latest for n in places.get(row[3], ()) if value(row, n) is not None
-    )
-    quantity = asked.quantity or next((n for n in (*_FAVOURITES, *names) if n in names), "score")
-    valued = [(row, its) for row in rows if (its := value(row, quantity)) is not None]
-    stages = []
-    for (model, recipe, simulated), group in groupby(
-        valued, lambda pair: (pair[0][0] if quantity == "score" else None, pair[0][1], pair[0][2])
-    ):
-        points = [Point(*row[6:], value=its) for row, its in group]  # type: ignore[misc]
-        if limits := limits_of(numbers := [point.value for point in points]):
-            for point, signals in zip(points, signals_of(numbers, limits), strict=True):
-                point.signals = signals
-        stages.append(Stage(model, recipe, bool(simulated), limits, points))
-    what, lots = (quantity, _unit(quantity), names), _by_lot(stages)
-    return Trend(series, choices, *what, stages, lots, len(rows) - len(valued), share)
-
-
-def _unit(quantity: str) -> str:
-    if quantity == "score":
-        return ""
-    from surfgrade.analysis.grading.wording import unit_of  # which loads numpy
-
-    return unit_of(quantity)
-
-
-def _is_asked(series: Series, asked: TrendQuery) -> bool:
+def _fits(series: Series, asked: TrendQuery) -> bool:
     if asked.line not in (None, series.line):
         return False
     if asked.no_product or asked.product:
-        return (series.product or "").casefold() == (asked.product or "").casefold()
+        return folded(series.product) == folded(asked.product)
     return True
 
 
-def _by_lot(stages: list[Stage]) -> list[Spread]:
+def _value(sample: MeasuredSample, quantity: str) -> float | None:
+    return sample.result.score if quantity == "score" else sample.feature(quantity)
+
+
+def _quantities(samples: list[MeasuredSample]) -> list[str]:
+    """What can be charted: the score, and the features of the newest sample of each layout."""
+    names = []
+    if any(sample.result.score is not None for sample in samples):
+        names.append("score")
+    for sample in {sample.layout: sample for sample in samples}.values():
+        names += [name for name in sample.offsets if sample.feature(name) is not None]
+    return list(dict.fromkeys(names))
+
+
+def _default_quantity(quantities: list[str]) -> str:
+    preferred = [name for name in _PREFERRED_QUANTITIES if name in quantities]
+    return next(iter(preferred + quantities), "score")
+
+
+def _comparable_runs(
+    samples: list[MeasuredSample], same_scores: SameScores | None
+) -> list[list[MeasuredSample]]:
+    """Split the samples where the recipe changes. With `same_scores`, the model counts too."""
+    runs: list[list[MeasuredSample]] = []
+    for sample in samples:
+        if runs and _are_comparable(runs[-1][-1], sample, same_scores):
+            runs[-1].append(sample)
+        else:
+            runs.append([sample])
+    return runs
+
+
+def _are_comparable(a: MeasuredSample, b: MeasuredSample, same_scores: SameScores | None) -> bool:
+    if a.recipe != b.recipe or a.result.simulated != b.result.simulated:
+        return False
+    # Events of release 0.2.0 have no digest, so their recipe is known by its name alone.
+    if a.recipe_digest and b.recipe_digest and a.recipe_digest != b.recipe_digest:
+        return False
+    return same_scores is None or same_scores(a.result.model, b.result.model)
+
+
+def _stage(samples: list[MeasuredSample], quantity: str) -> Stage:
+    points = [_point(sample, quantity) for sample in samples]
+    values = [point.value for point in points]
+    limits = limits_of(values)
+    if limits:
+        for point, signals in zip(points, signals_of(values, limits), strict=True):
+            point.signals = signals
+    first = samples[0]
+    return Stage(
+        model=first.result.model if quantity == "score" else None,
+        recipe=first.recipe,
+        simulated=first.result.simulated,
+        limits=limits,
+        points=points,
+    )
+
+
+def _point(sample: MeasuredSample, quantity: str) -> Point:
+    result = sample.result
+    value = _value(sample, quantity)
+    assert value is not None
+    return Point(
+        acquisition=result.acquisition,
+        time=result.time,
+        sampled=result.sampled,
+        sample_id=result.sample_id,
+        lot=result.lot,
+        grade=result.grade,
+        outcome=result.outcome,
+        value=value,
+    )
+
+
+def _count_latest_unjudged(
+    index: SampleIndex,
+    only: SampleFilter,
+    series: Series,
+    samples: list[MeasuredSample],
+    quantity: str,
+) -> int:
+    """Count the latest samples that failed, lack the quantity, or that a model could not judge."""
+    is_judged = {}
+    for sample in samples[-LATEST:]:
+        result = sample.result
+        was_refused = result.model is not None and (
+            result.outcome == "ungraded" or (result.grade is None and result.score is None)
+        )
+        has_point = _value(sample, quantity) is not None
+        is_judged[result.sampling_order] = has_point and not was_refused
+    oldest = min(is_judged, default=0)
+    for order in index_queries.last_unmeasured(index, only, series, after=oldest, limit=LATEST):
+        is_judged[order] = False
+    return len([order for order in sorted(is_judged)[-LATEST:] if not is_judged[order]])
+
+
+def _state(stages: list[Stage], latest_unjudged: int) -> State:
+    if any(point.signals for stage in stages for point in stage.points):
+        return "signals"
+    if latest_unjudged:
+        return "unjudged"
+    if stages and stages[-1].limits:
+        return "in_control"
+    return "no_limits"
+
+
+def _spreads(stages: list[Stage]) -> list[Spread]:
     groups: dict[tuple[str | None, int], list[Point]] = {}
     for number, stage in enumerate(stages):
         for point in stage.points:
             groups.setdefault((point.lot, number), []).append(point)
     spreads = []
     for (lot, number), points in reversed(groups.items()):
-        values, signals = [p.value for p in points], sum(bool(p.signals) for p in points)
-        middle = fmean(values), stdev(values) if values[1:] else None
-        spreads.append(Spread(lot, number, len(values), *middle, min(values), max(values), signals))
+        values = [point.value for point in points]
+        spread = Spread(
+            lot=lot,
+            stage=number,
+            samples=len(values),
+            mean=fmean(values),
+            deviation=stdev(values) if len(values) > 1 else None,
+            least=min(values),
+            most=max(values),
+            signals=len([point for point in points if point.signals]),
+        )
+        spreads.append(spread)
     return spreads

@@ -16,8 +16,8 @@ from browsing import CHROMIUM, address, secure, serving
 from harness import RunningStation
 from logbook import Logbook
 from specimens import rough
+from surfgrade.daemon.config.users import Users
 from surfgrade.daemon.store.database import reading
-from surfgrade.daemon.web.users import Users
 from surfgrade.protocols.events import Source
 from surfgrade.simulators.heaps import Heap
 

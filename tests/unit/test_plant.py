@@ -12,9 +12,10 @@ from plant_peers import example, make_certificate
 from surfgrade.analysis.errors import InputError
 from surfgrade.daemon.config import plant as tables
 from surfgrade.daemon.config.station import load_config
-from surfgrade.daemon.plant.following import Place, recall, resume
+from surfgrade.daemon.plant.following import Place, load_state, resume
 from surfgrade.daemon.plant.handshake import Handshake, Result
-from surfgrade.daemon.plant.opcua import Memory
+from surfgrade.daemon.plant.latest import LatestResults
+from surfgrade.daemon.plant.opcua_state import LinkState
 from surfgrade.daemon.plant.variables import of_handshake
 from surfgrade.daemon.process.link import StationError
 from surfgrade.protocols.events import GradeEvent, RegradeEvent
@@ -24,6 +25,7 @@ GRADED = msgspec.json.decode(example("events.md", "json", '"type": "grade"'))
 
 def graded(acquisition, kind=GradeEvent, **changes):
     fields = {"acquisition": acquisition, "seq": acquisition, "grade": str(acquisition)}
+    fields |= {"sampling_order": acquisition}
     fields |= {"type": kind.__struct_config__.tag, **changes}
     return msgspec.convert(GRADED | fields, kind)
 
@@ -54,11 +56,11 @@ def test_a_result_is_that_of_the_rise_that_is_held_and_of_no_other(steps):
             now = now.answered((raised := unanswered.pop(0)).ended("refused", "no"))
             expected = "Error" if raised is ours else expected
         elif step == "finish" and measuring:
-            now = now.after(graded(number := measuring.pop()))
+            now = now.after(graded(number := measuring.pop()), "coating")
             expected = "Done" if number == ours else expected
-            assert now.last.acquisition == number
         elif step == "regrade":
-            assert now.after(graded(ours if isinstance(ours, int) else 1, RegradeEvent)) == now
+            regrade = graded(ours if isinstance(ours, int) else 1, RegradeEvent)
+            assert now.after(regrade, "coating") == now
         elif step == "other":
             measuring.append(next(numbers))
         elif step == "restart":
@@ -91,23 +93,22 @@ def station_with(events, pending=0, log_id=GRADED["log_id"]):
 )
 def test_a_waiting_request_never_gets_the_grade_of_another_log(station, code):
     waiting = Handshake().written({"sample_id": "tile-07"}, True).accepted(2)
-    memory = Memory(Place.of(graded(1)), {"coating": waiting}).caught_up(station)
-    result = memory.of("coating").result
+    memory = LinkState(Place.of(graded(1)), {"coating": waiting}).caught_up(station)
+    result = memory.lines["coating"].result
     assert (result and result.code) == code
 
 
 def test_after_a_restore_the_place_holds_but_no_result_of_the_backups_time_is_shown():
-    done = Handshake().written({}, True).accepted(1).after(graded(1))
+    done = Handshake().written({}, True).accepted(1).after(graded(1), "coating")
     restored = station_with([graded(1, log_id="new")], log_id="new")
-    memory = Memory(Place.of(graded(1)), {"coating": done}).caught_up(restored)
-    assert memory.of("coating").result.code == "interrupted"
-    assert memory.of("coating").last.grade == "1"
+    memory = LinkState(Place.of(graded(1)), {"coating": done}).caught_up(restored)
+    assert memory.lines["coating"].result.code == "interrupted"
     assert resume(restored, Place.of(graded(1))) == Place("new", 1, GRADED["time"])
 
 
 def test_a_reference_is_no_result():
     check = graded(1, grade=None, reference="master", passed=True, reason="within its limits")
-    assert Handshake().after(check).last is None
+    assert LatestResults([check]).of("coating") is None
 
 
 def test_a_sample_without_a_grade_is_an_error_whose_reason_fits_a_plc():
@@ -119,7 +120,7 @@ def test_a_sample_without_a_grade_is_an_error_whose_reason_fits_a_plc():
 
 def test_a_damaged_cursor_starts_from_the_first_event(tmp_path):
     (tmp_path / "mqtt.json").write_bytes(b"\0" * 40)
-    assert recall(tmp_path / "mqtt.json", Place).seq == 0
+    assert load_state(tmp_path / "mqtt.json", Place).seq == 0
 
 
 def loaded(folder, text):

@@ -5,7 +5,7 @@ from contextlib import closing
 from logbook import Logbook
 from surfgrade.daemon.config.format_1 import upgraded
 from surfgrade.daemon.config.station import config_from
-from surfgrade.daemon.web.index import Index
+from surfgrade.daemon.store.index import SampleIndex
 from surfgrade.daemon.web.live import Progress, live_view
 from surfgrade.protocols.commands import LineStatus, Status
 from surfgrade.protocols.events import Alarm, Source
@@ -16,7 +16,7 @@ def seen(data, activity="idle", **status):
         "powder": LineStatus(activity=activity, model=None),
         "coating": LineStatus(activity="idle", model=None),
     }
-    with closing(Index(data)) as index:
+    with closing(SampleIndex(data)) as index:
         return live_view(
             config_from(upgraded({})), Status("s", "1", "", 0, 1, 1, 0, 1, lines, **status), index
         )

@@ -13,10 +13,10 @@ from surfgrade import InputError, StationError
 from surfgrade.cli.users import users
 from surfgrade.daemon.config.private_files import save_privately
 from surfgrade.daemon.config.station import load_config
+from surfgrade.daemon.config.users import User, Users
 from surfgrade.daemon.config.web import WebConfig
 from surfgrade.daemon.web.logins import FREE_GUESSES, UNUSED_S, Logins
 from surfgrade.daemon.web.problems import Problem
-from surfgrade.daemon.web.users import User, Users
 
 
 def with_quick_users(data, *names, salt=b"salt"):
@@ -42,6 +42,7 @@ def test_the_command_keeps_salted_hashes_that_only_the_station_can_read(tmp_path
     slow = hashlib.scrypt(typed, salt=first.salt, n=32768, r=8, p=3, maxmem=1 << 26, dklen=32)
     assert first.scrypt == slow
     assert [p.stat().st_mode & 0o777 for p in (store.path, store.path.parent)] == [0o600, 0o700]
+    assert run("add", "shift-a", typed="a new password\n").output == "shift-a may operate\n"
     assert run("remove", "WALL").exit_code == 0
     assert "no user wall" in str(run("remove", "wall").exception)
     assert json.loads(run("list", "--json").output) == {"name": "shift-a", "role": "operate"}

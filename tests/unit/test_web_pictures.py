@@ -2,7 +2,6 @@
 
 import base64
 import io
-import sys
 
 import numpy as np
 import psutil
@@ -17,8 +16,8 @@ from surfgrade.analysis.report import band_pictures
 from surfgrade.analysis.report.explanation import explain
 from surfgrade.analysis.report.previews import preview
 from surfgrade.analysis.report.relief import relief
-from surfgrade.daemon.web import gallery
-from surfgrade.daemon.web.gallery import Commission, Gallery
+from surfgrade.daemon.web import pictures as picture_module
+from surfgrade.daemon.web.pictures import PictureCache, PictureRequest
 
 
 def grey(picture):
@@ -67,19 +66,22 @@ def test_a_photo_is_made_small_or_refused_by_name(tmp_path):
 
 
 @pytest.mark.parametrize("code", ["import os; os._exit(11)", "import signal; signal.pause()"])
-def test_a_reader_that_crashes_or_hangs_costs_only_its_picture(monkeypatch, code):
-    monkeypatch.setattr(gallery, "python_module", lambda _: [sys.executable, "-c", code])
-    pictures, wanted = Gallery(0.3).pictures, Commission("surface", ("a",), False, b"", None, None)
+def test_a_reader_that_crashes_or_hangs_costs_only_its_picture(tmp_path, monkeypatch, code):
+    (tmp_path / "bad_reader.py").write_text(code)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(picture_module, "DRAWING_MODULE", "bad_reader")
+    pictures = PictureCache(deadline_s=0.3).get
+    wanted = PictureRequest(kind="surface", files=("a",))
     (problem,) = until(lambda: pictures(wanted).problems)
     assert "crashed, hung" in problem
 
 
 def test_one_child_draws_sample_after_sample_then_ends_and_old_pictures_go(tmp_path, monkeypatch):
-    monkeypatch.setattr(gallery, "MOST_BYTES", 250_000)
-    pictures, before = Gallery(linger_s=1).pictures, set(psutil.Process().children())
+    monkeypatch.setattr(picture_module, "MOST_BYTES", 250_000)
+    pictures, before = PictureCache(idle_s=1).get, set(psutil.Process().children())
 
     def drawn(name):
-        wanted = Commission("photos", (str(tmp_path / name),), True, b"", None, None)
+        wanted = PictureRequest(kind="photos", files=(str(tmp_path / name),))
         until(lambda: pictures(wanted).is_ready)
         return [each.name for each in pictures(wanted).pictures]
 
@@ -100,6 +102,7 @@ def test_the_rule_shown_is_one_for_the_grade_given(method):
         why = explain(model, sample.features, grade, None)
         if method in ("squid", "ordinal"):
             assert why.rules[why.rule_met].startswith(f"grade {grade} if ")
+            assert why.rule_grade == grade
         elif method == "linear":
             assert why.working.startswith(f"grade {grade} = ")
         for placing in why.placings:

@@ -6,10 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from logbook import Logbook
+from surfgrade.daemon.store.index import SampleIndex
 from surfgrade.daemon.web.charts import Axis
-from surfgrade.daemon.web.control import Limits, limits_of, signals_of
-from surfgrade.daemon.web.index import Index
-from surfgrade.daemon.web.trends import TrendQuery, trend
+from surfgrade.daemon.web.control_limits import Limits, limits_of, signals_of
+from surfgrade.daemon.web.parameters import TrendQuery
+from surfgrade.daemon.web.trends import trend
 
 FLOW_RATES = [49.6, 47.6, 49.9, 51.3, 47.8, 51.2, 52.6, 52.4, 53.6, 52.1]  # NIST 6.3.2.2
 
@@ -60,7 +61,7 @@ def test_a_trend_keeps_products_models_and_simulated_samples_apart(tmp_path):
         book.grade("d", score=1.0, model="new", **its)
         book.grade("e", score=2.0, model="new", simulated=False, **its)
         book.grade("f", grade=None, model="new", product="trim")
-    (index := Index(tmp_path)).catch_up()
+    (index := SampleIndex(tmp_path)).catch_up()
     scores = trend(index, TrendQuery())
     features = trend(index, TrendQuery(product="TRIM", quantity="WB.Sq"))
     assert not trend(index, TrendQuery(no_product=True)).stages

@@ -8,6 +8,12 @@ let release;
 
 const pause = (ms) => new Promise((wake) => setTimeout(wake, ms));
 
+// A duration, because the browser's time zone may differ from the station's.
+function timeSince(moment) {
+  const seconds = Math.round((Date.now() - moment) / 1000);
+  return seconds < 120 ? `${seconds} s` : `${Math.round(seconds / 60)} min`;
+}
+
 function lose(why) {
   document.body.classList.add("lost");
   document.getElementById("lost-why").textContent = why;
@@ -28,6 +34,7 @@ function show(html) {
     place.replaceChildren(...part.childNodes);
   }
   document.body.classList.remove("lost", "asleep");
+  document.dispatchEvent(new Event("live-update"));
 }
 
 async function ask(version) {
@@ -39,12 +46,13 @@ async function ask(version) {
     if (response.status === 401) location.reload();
     if (!response.ok) throw new Error(response.statusText);
     heard = Date.now();
-    const its = response.headers.get("X-Release");
-    if (its && its !== (release ??= its)) location.reload(); // for its styles and scripts
+    const running = response.headers.get("X-Release");
+    release ??= running;
+    if (running && running !== release) location.reload(); // to get the new styles and scripts
     show(html);
     return response.headers.get("X-Version");
   } catch {
-    lose(`Nothing has been heard from it since ${new Date(heard).toLocaleString()}.`);
+    lose(`Nothing has been heard from it for ${timeSince(heard)}.`);
     await pause(500);
     return "";
   } finally {

@@ -8,11 +8,23 @@ import typer
 
 from surfgrade.cli.output import Json, aligned, emit, say
 from surfgrade.cli.station import DEFAULT_CONFIG, ConfigFile
+from surfgrade.lazy import lazy_module
 
 if TYPE_CHECKING:
-    from surfgrade.daemon.web.users import Users
+    from surfgrade.daemon.config import station as station_config
+    from surfgrade.daemon.config import users as user_file
+else:
+    station_config = lazy_module("surfgrade.daemon.config.station")
+    user_file = lazy_module("surfgrade.daemon.config.users")
 
-Name = Annotated[str, typer.Argument(help="Letter case does not count.")]
+Name = Annotated[str, typer.Argument(help="The user's name. Letter case does not count.")]
+Role = Annotated[
+    Literal["watch", "operate"] | None,
+    typer.Option(
+        help="With `operate`, the user may also start captures and enter panel grades. "
+        "By default a new user may only watch, and an existing user keeps their role."
+    ),
+]
 users = typer.Typer(
     help="Who may log in to the dashboard.", no_args_is_help=True, rich_markup_mode=None
 )
@@ -20,15 +32,9 @@ users = typer.Typer(
 
 @users.command()
 def add(
-    name: Name,
-    role: Annotated[
-        Literal["watch", "operate"],
-        typer.Option(help="Who operates may also start captures and enter panel grades."),
-    ] = "watch",
-    config: ConfigFile = DEFAULT_CONFIG,
-    as_json: Json = False,
+    name: Name, role: Role = None, config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False
 ) -> None:
-    """Add a user, or set a user's role and password anew.
+    """Add a user, or give a user a new password.
 
     The password is asked for, or read from standard input.
     """
@@ -37,15 +43,21 @@ def add(
         password = typer.prompt("Password", hide_input=True, confirmation_prompt=True, err=True)
     else:
         password = sys.stdin.readline().rstrip("\r\n")
-    known.add(name, role, password)
-    _tell({"name": name.casefold(), "role": role}, f"{name} may {role}", as_json)
+    role = known.add(name, role, password)
+    if as_json:
+        emit({"name": name.casefold(), "role": role})
+    else:
+        say(f"{name} may {role}")
 
 
 @users.command()
 def remove(name: Name, config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False) -> None:
     """Remove a user, who is logged out at once."""
     _users_of(config).remove(name)
-    _tell({"name": name.casefold(), "role": None}, f"{name} is removed", as_json)
+    if as_json:
+        emit({"name": name.casefold(), "role": None})
+    else:
+        say(f"{name} is removed")
 
 
 @users.command("list")
@@ -59,15 +71,5 @@ def list_users(config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False) -> No
         emit({"name": name, "role": role})
 
 
-def _users_of(config: Path) -> "Users":
-    from surfgrade.daemon.config.station import load_config
-    from surfgrade.daemon.web.users import Users
-
-    return Users(Path(load_config(config).data))
-
-
-def _tell(result: object, text: str, as_json: bool) -> None:
-    if as_json:
-        emit(result)
-    else:
-        say(text)
+def _users_of(config: Path) -> "user_file.Users":
+    return user_file.Users(Path(station_config.load_config(config).data))

@@ -12,43 +12,47 @@ from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 
 from surfgrade.analysis.errors import InputError, blaming
 
-_NOTICE = timedelta(days=30)
+_WARN_BEFORE = timedelta(days=30)
 _PEM = b"-----BEGIN"
 
 
 @dataclass(frozen=True, slots=True)
 class Peer:
-    name: str  # of its file
+    """A client that may connect."""
+
+    name: str  # of its certificate's file
     may_trigger: bool
 
 
 class Certificates:
-    """Raises InputError for a file that cannot serve."""
+    """Loads all the files at once, and raises InputError for one that cannot be used."""
 
     def __init__(
         self, certificate: str, private_key: str, trusted: Sequence[str], read_only: Sequence[str]
     ) -> None:
         self._files = {path: _certificate(path) for path in (certificate, *trusted, *read_only)}
-        self.own, self.key = self._files[certificate], _key(private_key)
+        self.own = self._files[certificate]
+        self.key = _key(private_key)
         with blaming(certificate):
             if self.own.public_key() != self.key.public_key():
                 raise InputError(f"it does not belong to {private_key}")
             self.application_uri = _application_uri(self.own)
         self.peers = {
-            self._files[path]: Peer(Path(path).name, path not in read_only)
+            self._files[path]: Peer(Path(path).name, may_trigger=path not in read_only)
             for path in (*trusted, *read_only)
         }
 
-    def notice(self, now: datetime) -> str | None:
-        """An expired certificate stops a plant's link, so this comes in good time."""
+    def expiry_warning(self, now: datetime) -> str | None:
+        """The text of an alarm, if any certificate expires within 30 days."""
         path, first = min(self._files.items(), key=lambda item: item[1].not_valid_after_utc)
-        if first.not_valid_after_utc - now > _NOTICE:
+        if first.not_valid_after_utc - now > _WARN_BEFORE:
             return None
         day = first.not_valid_after_utc.date()
         return f"the OPC UA certificate {path} is valid only until {day}: replace it, and restart"
 
 
 def is_valid_now(certificate: x509.Certificate) -> bool:
+    """Whether today is within the certificate's dates."""
     return certificate.not_valid_before_utc <= datetime.now(UTC) <= certificate.not_valid_after_utc
 
 

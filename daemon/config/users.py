@@ -1,4 +1,4 @@
-"""Who may log in to the dashboard. The file is read on every request: a change counts at once."""
+"""Who may log in to the dashboard. The file is read at each request, so changes apply at once."""
 
 import hashlib
 import hmac
@@ -18,29 +18,37 @@ from surfgrade.daemon.config.private_files import changing, check_closed, save_p
 from surfgrade.daemon.process.link import StationError
 
 Role = Literal["watch", "operate"]
-LEAST_PASSWORD, MOST_PASSWORD = 10, 200
+SHORTEST_PASSWORD = 10
+LONGEST_PASSWORD = 200
 
 
 class User(msgspec.Struct, frozen=True):
+    """A user's role and the salted hash of their password."""
+
     role: Role
     salt: bytes
     scrypt: bytes
-    cost: tuple[int, int, int] = (1 << 15, 8, 3)  # N, r and p
+    cost: tuple[int, int, int] = (1 << 15, 8, 3)  # scrypt's N, r and p
 
     def has_password(self, password: str) -> bool:
-        return hmac.compare_digest(self.hashed(password), self.scrypt)
+        """Check a password. This is slow on purpose."""
+        return hmac.compare_digest(self.hash(password), self.scrypt)
 
-    def hashed(self, password: str) -> bytes:
+    def hash(self, password: str) -> bytes:
+        """Hash a password with this user's salt."""
         typed = unicodedata.normalize("NFKC", password).encode(errors="surrogatepass")
         n, r, p = self.cost
         return hashlib.scrypt(typed, salt=self.salt, n=n, r=r, p=p, maxmem=1 << 28, dklen=32)
 
 
 class Users:
+    """The file of users in a station's data folder. Letter case does not count in a name."""
+
     def __init__(self, data: Path) -> None:
         self.path = data / "keys" / "dashboard-users.json"
 
     def all(self) -> dict[str, User]:
+        """Read all users. Raises StationError if the file is damaged or open to other users."""
         try:
             with blaming(self.path):
                 if not self.path.exists():
@@ -50,17 +58,25 @@ class Users:
         except InputError as error:
             raise StationError(str(error)) from error
 
-    def add(self, name: str, role: Role, password: str) -> None:
-        """For a name that is there, this sets its role and password, and ends its sessions."""
+    def add(self, name: str, role: Role | None, password: str) -> Role:
+        """Add a user, or set a new password, which ends the user's sessions. Returns the role.
+
+        If no role is given, an existing user keeps theirs, and a new user may only watch.
+        """
         if not re.fullmatch(r"\w[\w.@-]{0,63}", name):
             raise InputError("a user's name has up to 64 letters, digits and the signs . _ - @")
-        if not LEAST_PASSWORD <= len(password) <= MOST_PASSWORD:
-            raise InputError(f"a password has {LEAST_PASSWORD} to {MOST_PASSWORD} characters")
-        user = User(role, secrets.token_bytes(16), b"")
+        if not SHORTEST_PASSWORD <= len(password) <= LONGEST_PASSWORD:
+            raise InputError(f"a password has {SHORTEST_PASSWORD} to {LONGEST_PASSWORD} characters")
+        name = name.casefold()
         with self._changing() as users:
-            users[name.casefold()] = msgspec.structs.replace(user, scrypt=user.hashed(password))
+            if role is None:
+                role = users[name].role if name in users else "watch"
+            user = User(role, salt=secrets.token_bytes(16), scrypt=b"")
+            users[name] = msgspec.structs.replace(user, scrypt=user.hash(password))
+        return role
 
     def remove(self, name: str) -> None:
+        """Remove a user, which ends the user's sessions."""
         with self._changing() as users:
             if not users.pop(name.casefold(), None):
                 raise InputError(f"there is no user {name}: see `surfgrade users list`")
@@ -68,5 +84,6 @@ class Users:
     @contextmanager
     def _changing(self) -> Iterator[dict[str, User]]:
         with changing(self.path.parent):
-            yield (users := self.all())
+            users = self.all()
+            yield users
             save_privately(self.path, users)

@@ -1,0 +1,89 @@
+"""The child process that draws pictures. It answers each `PictureRequest` with `Pictures`."""
+
+import contextlib
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.recipes import Recipe
+from surfgrade.analysis.report.picture import Picture
+from surfgrade.daemon.web.pictures import PictureRequest, Pictures
+from surfgrade.lazy import lazy_module
+from surfgrade.processes import connect_to_parent
+
+if TYPE_CHECKING:
+    from surfgrade.analysis import formats, stitching, surfaces
+    from surfgrade.analysis.report import band_pictures, previews, relief
+    from surfgrade.analysis.stitching import tile
+else:  # a child draws only photos or only surfaces, and should start quickly
+    formats = lazy_module("surfgrade.analysis.formats")
+    stitching = lazy_module("surfgrade.analysis.stitching")
+    surfaces = lazy_module("surfgrade.analysis.surfaces")
+    band_pictures = lazy_module("surfgrade.analysis.report.band_pictures")
+    previews = lazy_module("surfgrade.analysis.report.previews")
+    relief = lazy_module("surfgrade.analysis.report.relief")
+    tile = lazy_module("surfgrade.analysis.stitching.tile")
+
+
+def draw(request: PictureRequest) -> Pictures:
+    """Draw what can be drawn, and give the reason for the rest."""
+    paths = [Path(name) for name in request.files]
+    if request.kind == "photos":
+        with ThreadPoolExecutor(2) as pool:
+            results = list(pool.map(_photo_or_problem, paths))
+        return Pictures(
+            is_ready=True,
+            pictures=[result for result in results if isinstance(result, Picture)],
+            problems=[result for result in results if isinstance(result, str)],
+        )
+    try:
+        with blaming(paths[0]):
+            return Pictures(is_ready=True, pictures=_surface_pictures(paths, request))
+    except InputError as error:
+        return Pictures(is_ready=True, problems=[_describe(error)])
+
+
+def _photo_or_problem(path: Path) -> Picture | str:
+    try:
+        return previews.preview(path)
+    except InputError as error:
+        return _describe(error)
+
+
+def _surface_pictures(paths: list[Path], request: PictureRequest) -> list[Picture]:
+    recipe = msgspec.json.decode(request.recipe, type=Recipe)
+    read = {path.name: formats.read_surface(path, request.pitch_um, request.unit) for path in paths}
+    if request.is_heap:
+        return [relief.relief(read[paths[0].name], recipe)]
+    maps = {name: found for name, found in read.items() if isinstance(found, surfaces.HeightMap)}
+    if not maps or not recipe.texture:
+        raise InputError(f"has no bands in recipe {recipe.name}")
+    if len(paths) == 1:
+        whole = maps[paths[0].name]
+    else:
+        tiles = [tile.Tile.of(name, field) for name, field in maps.items()]
+        whole = stitching.stitch_tiles(tiles).surface
+    return band_pictures.quick_band_pictures(whole, recipe.texture)
+
+
+def _describe(error: InputError) -> str:
+    """Name the file without its folder, which a visitor has no need to know."""
+    return f"{Path(error.file or '').name}: {error.cause}"
+
+
+def _give_way_to_grading() -> None:
+    os.nice(5)
+    with contextlib.suppress(OSError):  # if memory runs out, the kernel ends this process first
+        Path("/proc/self/oom_score_adj").write_text("1000")
+
+
+if __name__ == "__main__":
+    parent = connect_to_parent()
+    _give_way_to_grading()
+    for message in parent:
+        drawn = draw(msgspec.json.decode(message, type=PictureRequest))
+        parent.send(msgspec.json.encode(drawn))
