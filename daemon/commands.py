@@ -18,7 +18,7 @@ _GRADING_IS_BUSY_S = 5.0
 _RIGHTS: dict[type, Right] = {
     commands.Replay: "events",
     commands.Health: "status",
-    commands.Concern: "concerns",
+    commands.ServiceAlarm: "concerns",
 }
 log = structlog.get_logger()
 
@@ -51,18 +51,18 @@ class Commands:
                 events = self._parts.events
                 page = [msgspec.Raw(event.body) for event in events.after(command.since)]
                 return commands.Events(events.log_id, events.last_seq, page)
-            case commands.Concern():
-                self._note_concern(command)
+            case commands.ServiceAlarm():
+                self._set_service_alarm(command)
                 return commands.Noted(0)
             case commands.Health():
                 return self._parts.status()
 
-    def _note_concern(self, concern: commands.Concern) -> None:
+    def _set_service_alarm(self, alarm: commands.ServiceAlarm) -> None:
         alarms = self._parts.alarms
-        if concern.reason:
-            alarms.activate(concern.source, "station_error", concern.reason, detail=concern.detail)
+        if alarm.reason:
+            alarms.activate(alarm.source, "station_error", alarm.reason, detail=alarm.detail)
         else:
-            alarms.clear(concern.source)
+            alarms.clear(alarm.source)
 
     def _answer_change(self, request: _Request) -> Outcome | Future[Outcome]:
         caller = request.caller

@@ -67,7 +67,7 @@ class Retry(Change, frozen=True):
     lot: Label | None = None
 
 
-class Concern(Message, frozen=True, forbid_unknown_fields=True):
+class ServiceAlarm(Message, frozen=True, forbid_unknown_fields=True, tag="concern"):
     """From one of the station's own services: raises its alarm, or without a reason clears it."""
 
     source: Literal["web", "opcua", "mqtt"]
@@ -138,5 +138,5 @@ class Status(Message, frozen=True):
 
 
 AnyChange = Trigger | EnterLabel | Regrade | Retry
-Command = AnyChange | Replay | Health | Concern
+Command = AnyChange | Replay | Health | ServiceAlarm
 Answer = Accepted | Events | Status | Noted | Refused

@@ -22,6 +22,7 @@ class Working(NamedTuple):
 
     rule_met: int | None = None  # a place in its rules, if one rule alone decided
     figures: str | None = None
+    grade: str | None = None  # that this rule gives
 
 
 class StoredClassifier(Struct, frozen=True):
@@ -126,11 +127,11 @@ class DecisionTree(StoredClassifier, frozen=True, omit_defaults=True, tag="tree"
 
     def working(self, values: Matrix, grades: list[str]) -> Working:
         known = dict(zip(self.features, values[0], strict=True))
-        for place, (_, steps) in enumerate(self._leaves_by_grade()):
+        for place, (label, steps) in enumerate(self._leaves_by_grade()):
             if all((known[split.feature] > split.threshold) == above for split, above in steps):
                 names = dict.fromkeys(split.feature for split, _ in steps)
                 figures = [f"{name} = {with_unit(known[name], name)}" for name in names]
-                return Working(place, ", ".join(figures))
+                return Working(place, ", ".join(figures), grades[label])
         return Working()
 
     def check(self) -> None:
@@ -253,8 +254,9 @@ class OrderedIndex(WeightedSum, StoredClassifier, frozen=True, tag="index"):
         return lines
 
     def working(self, values: Matrix, grades: list[str]) -> Working:
-        place = self.labels.index(int(self.predict(values)[0]))
-        return Working(len(self.formula("index")) + place, f"index = {self.total(values)[0]:.5g}")
+        label = int(self.predict(values)[0])
+        place = len(self.formula("index")) + self.labels.index(label)
+        return Working(place, f"index = {self.total(values)[0]:.5g}", grades[label])
 
 
 class Discriminants(StoredClassifier, frozen=True, tag="discriminants"):

@@ -42,6 +42,7 @@ class Explanation(Struct, frozen=True):
     facts: Annotated[dict[str, str], Meta(description="Its validation and its limits")]
     rules: list[str]
     rule_met: Annotated[int | None, Meta(description="A place in `rules`, if one alone decided")]
+    rule_grade: Annotated[str | None, Meta(description="Of that rule, before a threshold moved")]
     working: Annotated[str | None, Meta(description="The rule's figures for this sample")]
     field: Annotated[str | None, Meta(description="Of a stitch: the one that stands for it")]
     placings: Annotated[list[Placing], Meta(description="Of the features that the model uses")]
@@ -51,7 +52,7 @@ def explain(
     model: "Model", features: Mapping[str, float | None], grade: str | None, field: str | None
 ) -> Explanation:
     """Explain the `grade` that the model gave to a sample, or to one `field` of a stitch."""
-    rule_met, working = model.working(features) if grade else (None, None)
+    rule_met, working, rule_grade = model.working(features) if grade else (None, None, None)
     placings = [
         Placing(name, unit_of(name), features.get(name), _ranges(model, name))
         for name in model.classifier.features
@@ -63,6 +64,7 @@ def explain(
         facts={topic.rstrip(":"): text for topic, text in summary(model) if topic in _TOPICS},
         rules=model.rules(),
         rule_met=rule_met,
+        rule_grade=rule_grade,
         working=working,
         field=field,
         placings=placings,

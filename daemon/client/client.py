@@ -163,9 +163,9 @@ class Client:
         """
         return self._ask(commands.Retry(line, sample_id, lot, by=self.by), commands.Noted).samples
 
-    def concern(self, concern: commands.Concern) -> None:
+    def set_service_alarm(self, alarm: commands.ServiceAlarm) -> None:
         """Raise or clear the alarm of one of the station's own services."""
-        self._ask(concern, commands.Noted)
+        self._ask(alarm, commands.Noted)
 
     def events(
         self,
