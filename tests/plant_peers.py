@@ -42,7 +42,9 @@ def listens(port):
 
 
 def alarm(station, source):
-    return next((a.reason for a in station.client.status().alarms if a.source == source), None)
+    """Its reason and its detail, or None."""
+    alarms = station.client.status().alarms
+    return next((f"{a.reason} {a.detail or ''}" for a in alarms if a.source == source), None)
 
 
 def add_events(station, count, time="2027-01-02T09:53:30.118Z", **changes):

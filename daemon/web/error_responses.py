@@ -12,7 +12,7 @@ from surfgrade.daemon.store.index import IndexNotReady
 from surfgrade.daemon.web.dashboard import DashboardRequest
 from surfgrade.daemon.web.guard import AnyRequest
 from surfgrade.daemon.web.problems import Problem, Refusal
-from surfgrade.daemon.web.rendering import render
+from surfgrade.daemon.web.rendering import redirect, render
 
 MOST_BODY_BYTES = 1 << 14
 _DAY = "give a day such as 2027-03-14, with a year of four digits"
@@ -31,7 +31,7 @@ def respond_to_error(plain_request: AnyRequest, error: Exception) -> Response[An
     if wants_page and problem.status == 401:
         wanted = f"{request.scope['path']}?{request.scope['query_string'].decode()}".rstrip("?")
         login = f"/login?{urlencode({'then': wanted})}"
-        return Response(b"", status_code=303, headers={"Location": login})
+        return redirect(login)
     response: Response[Any]
     if wants_page and request.visitor:
         response = render(request, "problem.html", problem=problem)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from litestar import Response, Router, get
+from litestar import MediaType, Response, Router, get
 from litestar.di import NamedDependency
 from litestar.params import FromPath
 from litestar.response import File
@@ -25,7 +25,7 @@ from surfgrade.daemon.web.parameters import (
 )
 from surfgrade.daemon.web.pictures import Kind
 from surfgrade.daemon.web.problems import Problem
-from surfgrade.daemon.web.rendering import STATIC_FILES, Page, render
+from surfgrade.daemon.web.rendering import STATIC_FILES, Page, redirect, render
 from surfgrade.daemon.web.sample_pictures import files_to_draw, is_heap, pictures_of
 from surfgrade.daemon.web.trends import Trend, trend
 from surfgrade.daemon.web.wording import capitalised, describe_limits
@@ -99,7 +99,7 @@ def picture_parts(
     """A sample's pictures, for pictures.js. The status is 202 while they are being drawn."""
     drawn = pictures_of(request.dashboard, record_of(request.dashboard.data, acquisition), kind)
     if not drawn.is_ready:
-        return Response(b"", status_code=202)
+        return Response(b"", status_code=202, media_type=MediaType.HTML)
     return render(request, "pictures.html", made=drawn, kind=kind)
 
 
@@ -137,7 +137,7 @@ def lot_report(request: DashboardRequest, asked: NamedDependency[LotQuery]) -> P
 async def login(request: DashboardRequest, asked: NamedDependency[LoginQuery]) -> Page:
     """The login form. Afterwards it leads only to one of the dashboard's own pages."""
     if not request.dashboard.guard.logins:
-        return Response(b"", status_code=303, headers={"Location": "/"})
+        return redirect("/")
     then = asked.then if _OWN_PAGE.fullmatch(asked.then) else "/"
     return render(request, "login.html", then=then)
 

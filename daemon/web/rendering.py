@@ -40,6 +40,11 @@ def render(request: DashboardRequest, template: str, **content: Any) -> Page:
     return Response(html.encode(errors="replace"), media_type=MediaType.HTML)
 
 
+def redirect(path: str) -> Page:
+    """Send the browser to another of the dashboard's pages."""
+    return Response(b"", status_code=303, headers={"Location": path}, media_type=MediaType.HTML)
+
+
 def _link(path: str, asked: object = None, **changes: object) -> str:
     """The address of a page with the parameters in `asked`. A change to None removes one."""
     given: Mapping[str, object] = msgspec.to_builtins(asked or {}) | changes

@@ -13,7 +13,7 @@ from surfgrade import Client, StationError
 from surfgrade.daemon.process.alarm_catalogue import CATALOGUE
 from surfgrade.daemon.process.alarms import Alarms
 from surfgrade.protocols import jobs
-from surfgrade.protocols.commands import Concern, Regrade
+from surfgrade.protocols.commands import Regrade, ServiceAlarm
 
 LAB = {"kind": "inbox", "inbox": {"path": "lab"}}
 
@@ -112,7 +112,7 @@ def test_a_line_that_is_stuck_in_a_call_raises_an_alarm_until_it_returns(inproce
 
 def test_an_alarm_of_the_whole_station_is_listed_for_each_line(inprocess_station):
     station = inprocess_station(lines={"lab": LAB})
-    station.ask(Concern("mqtt", "the broker does not answer", "[Errno 111]"))
+    station.ask(ServiceAlarm("mqtt", "the broker does not answer", "[Errno 111]"))
     first, second = station.status().alarms
     assert (first.line, second.line, second.whole_station) == ("coating", "lab", True)
     assert first.reason == f"{first.problem} {first.advice}"

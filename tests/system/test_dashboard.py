@@ -3,6 +3,7 @@
 import csv
 import re
 import signal
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,7 @@ from surfgrade.protocols.events import Source
 from surfgrade.simulators.heaps import Heap
 
 MARKUP = "<img src=x onerror=alert(1)>\"'&"
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=30_000)
 
 
 def tile(path, grade, seed):
@@ -163,6 +164,42 @@ def test_a_lot_is_found_exported_charted_and_printed(station, page):
     assert "Trends" not in text
 
 
+def test_a_fail_stays_in_sight_on_a_tablet_until_it_is_confirmed(new_station, page):
+    station = new_station(workers=0)
+    with Logbook(station.folder / "data", start=datetime.now(UTC), step_min=0) as book:
+        book.grade("lumpy", passed=False)
+        book.grade("fine", passed=True)
+    page.set_viewport_size({"width": 820, "height": 1180})
+    page.goto(address(serving(station)))
+    fails = page.locator("#fails-coating")
+    expect(fails.get_by_role("link", name="lumpy")).to_be_in_viewport()
+    expect(page.locator("#recent-coating").get_by_role("link", name="lumpy")).to_be_visible()
+    fails.get_by_role("button", name="I have seen these").click()
+    page.reload()
+    expect(page.locator("#latest-coating")).to_contain_text("fine")
+    expect(fails).to_be_hidden()
+
+    start, dialog = page.get_by_role("button", name="Start capture"), page.get_by_role("dialog")
+    start.click()
+    dialog.get_by_label("Sample id").fill("cancelled")
+    dialog.get_by_role("button", name="Cancel").click()
+    start.click()
+    expect(dialog.get_by_label("Sample id")).to_be_empty()
+    dialog.get_by_label("Sample id").fill("fine")
+    dialog.get_by_role("button", name="Start").click()
+    expect(dialog.get_by_role("alert")).to_contain_text("There is already a sample fine")
+
+    page.route("**/api/captures", lambda route: (route.fetch(), route.abort()), times=1)
+    dialog.get_by_role("button", name="Start").click()  # the station acts, and its reply is lost
+    expect(dialog.get_by_role("alert")).to_contain_text("did not answer")
+    page.clock.set_fixed_time(datetime.now(UTC))  # so that the next tap follows at once
+    dialog.get_by_role("button", name="Start").click()
+    expect(dialog).to_be_hidden()
+    page.locator("#latest-coating .verdict").click()
+    expect(page.locator("#latest-coating .verdict")).to_have_css("opacity", "0.45")
+    assert (page.url, station.client.status().pending) == (address(station), 1)
+
+
 def test_a_screen_says_when_the_station_is_lost_and_finds_it_again(new_station, page):
     station = new_station(workers=0)
     with Logbook(station.folder / "data") as book:
@@ -186,6 +223,8 @@ def test_a_screen_says_when_the_station_is_lost_and_finds_it_again(new_station, 
     station.stop(signal.SIGKILL)
     expect(banner).to_contain_text("Nothing has been heard")
     expect(banner).to_be_visible()
+    page.get_by_role("button", name="Log out").click()
+    expect(page.locator(".user output")).to_contain_text("You are still logged in")
     with Logbook(station.folder / "data") as book:
         book.grade("meanwhile", grade="8")
     station.start()

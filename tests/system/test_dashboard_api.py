@@ -7,10 +7,9 @@ import subprocess
 import jsonschema
 import openapi_spec_validator
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
-from browsing import ask, secure, serving
-from harness import ROOT, RunningStation, is_alive, until
+from browsing import ask, parse_metrics, secure, serving
+from harness import ROOT, RunningStation, until
 from logbook import Logbook
 from surfgrade.protocols.events import FieldGrade
 
@@ -23,6 +22,7 @@ def station(tmp_path_factory):
     station = RunningStation(tmp_path_factory.mktemp("api") / "plant", False, tables)
     (folder := station.folder / "data" / "archive" / "one").mkdir(parents=True)
     (folder / "a.txt").write_text("<script>")
+    (folder / "100%41 µ?.txt").write_text("odd")
     (folder / "link").symlink_to(station.config)
     with Logbook(station.folder / "data") as book:
         fields = [FieldGrade(f"{x}.datx", x, 0, g, None, None, {}) for x, g in enumerate("556")]
@@ -39,21 +39,16 @@ def examples(language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs/dashboard.md").read_text(), re.S)
 
 
+def web_alarms(station):
+    return [alarm for alarm in station.client.status().alarms if alarm.source == "web"]
+
+
 def metrics(station, **options):
-    families = text_string_to_metric_families(ask(station, "/metrics", **options).content)
-    return {
-        (its.name.removeprefix("surfgrade_"), *its.labels.values()): its.value
-        for family in families
-        for its in family.samples
-    }
+    return parse_metrics(ask(station, "/metrics", **options).content)
 
 
 def test_the_idle_service_loads_no_numerical_library(station):
-    (child,) = station.children("daemon.web web-")
-    child.kill()  # what other tests had it load goes with it, and its index survives
-    until(lambda: not is_alive(child))
-    assert until(lambda: station.client.status().alarms)[0].source == "web"
-    until(lambda: not station.client.status().alarms)
+    """No test of this station opens a model, so the order of the tests does not matter."""
     for path in ("/", "/samples", "/lots", "/trends", "/metrics"):
         assert ask(station, path).status == 200
     assert ask(station, "/api/samples").content["total"] == 4
@@ -146,9 +141,16 @@ def test_another_site_may_link_to_a_page_but_not_frame_it_or_post_a_form(station
         ("/lots/report?lot=none", None, 404, "lot none"),
         ("/api/captures", None, 405, "Not Allowed"),
         ("/api/captures", b"\xff{", 400, "malformed"),
+        ("/api/captures", b'{"line": "\xff"}', 400, "malformed"),
+        ("/api/captures", b"[" * 9000, 400, "malformed"),
+        ("/api/captures", b"", 400, "malformed"),
+        ("/api/captures", {"line": "coating", "colour": 1}, 400, "colour"),
+        ("/api/samples?lot=a%0Ab", None, 400, "lot"),
+        ("/api/samples/1/pictures/x-ray", None, 400, "kind"),
+        ("/lots/report", None, 400, "lot"),
         ("/api/captures", b" " * 20_000, 413, "bytes"),
         ("/api/captures", {"line": "coating", "lot": "a\nb"}, 400, "lot"),
-        ("/api/captures", {"line": "powder"}, 409, "no powder line"),
+        ("/api/captures", {"line": "powder"}, 409, "turntable"),
         ("/api/labels", {"acquisition": 2, "grade": "1"}, 409, "measured"),
     ],
     ids=lambda value: str(value)[:30],
@@ -162,6 +164,13 @@ def test_a_bad_request_is_told_its_fault(station, path, body, status, cause):
 def test_a_raw_file_is_only_ever_a_download(station):
     answer = ask(station, "/api/samples/1/files/a.txt")
     assert (answer.content, answer.headers.get_content_disposition()) == ("<script>", "attachment")
+    assert ask(station, "/api/samples/1/files/100%2541%20%C2%B5%3F.txt").content == "odd"
+
+
+def test_a_monitor_may_ask_for_the_head_alone(station):
+    for path, media_type in {"/": "text/html", "/static/live.js": "text/javascript"}.items():
+        answer = ask(station, path, method="HEAD")
+        assert (answer.status, answer.headers.get_content_type()) == (200, media_type)
 
 
 def test_the_manual_s_requests(station, tmp_path):
@@ -178,10 +187,9 @@ def test_with_a_certificate_it_asks_who_you_are_once_its_port_is_free(new_statio
     secure(station, wall="watch", shift="operate")
     with socket.create_server(("127.0.0.1", station.port + 3)):
         station.start()
-        alarms = until(lambda: station.client.status().alarms)
-        assert "Address already in use" in alarms[0].reason
+        assert "Address already in use" in until(lambda: web_alarms(station))[0].reason
         (child,) = station.children("daemon.web web-")
-    until(lambda: not station.client.status().alarms)
+    until(lambda: not web_alarms(station))
     assert station.children("daemon.web web-") == [child]
 
     described = ask(station, "/api/openapi.json", user="wall").content

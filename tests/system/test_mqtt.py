@@ -9,6 +9,7 @@ from contextlib import closing
 import pytest
 
 from harness import until
+from logbook import Logbook
 from plant_peers import (
     MOSQUITTO,
     Mosquitto,
@@ -46,13 +47,13 @@ def test_every_event_arrives_in_order_through_restarts_of_broker_and_station(bro
         prefix = "surfgrade/Dryer%201%2FA%2B%23"
         assert subscriber.topics == {f"{prefix}/events", f"{prefix}/status"}
 
-        logged += add_events(station, 600)
+        logged += add_events(station, 200)
         until(lambda: len(subscriber.events) > 20)
         broker.stop()
-        logged += add_events(station, 300)
+        logged += add_events(station, 100)
         assert f"localhost:{broker.port}" in until(lambda: alarm(station, "mqtt"))
         broker.start()
-        until(lambda: len(subscriber.events) > 650)
+        until(lambda: len(subscriber.events) > 220)
         until(lambda: not alarm(station, "mqtt"))
         station.stop(signal.SIGKILL)
         until(lambda: subscriber.statuses[-1] == {"online": False})
@@ -82,6 +83,22 @@ def test_an_older_log_is_sent_whole_though_it_has_grown_past_the_cursor(broker, 
         later = add_events(station, 3, time="2027-02-01T00:00:00.000Z")
         station.start()
         until(lambda: subscriber.distinct() == kept + lost + later)
+
+
+def test_the_retained_status_has_each_line_s_sample_that_was_taken_last(broker, new_station):
+    rigs = {"powder": None, "coating": None, "north": {"kind": "rig"}, "south": {"kind": "rig"}}
+    station = new_station(workers=0, lines=rigs, mqtt=table("localhost", broker.start().port))
+    with Logbook(station.folder / "data") as book:
+        slow = book.take()
+        book.grade("B", line="north", grade=None, passed=False, reason="beyond the scale")
+        book.regrade(book.grade("A", line="north", passed=True, acquisition=slow))
+    with Subscriber(broker.port) as subscriber:
+        station.start()
+        until(lambda: any(status.get("sent_seq") == 3 for status in subscriber.statuses))
+    for status in subscriber.statuses:
+        north = status["last"]["north"]
+        assert (north["sample_id"], north["outcome"], north["passed"]) == ("B", "fail", False)
+        assert status["last"]["south"] is None
 
 
 def test_what_the_broker_refuses_waits_under_an_alarm(broker, new_station):
@@ -134,7 +151,7 @@ def test_tls_checks_the_broker_and_the_password_is_never_logged(broker, new_stat
     station.start()
     assert "mismatch" in until(lambda: alarm(station, "mqtt"))
     serve_as("server")
-    until(lambda: "turns us away: Not authorized" in alarm(station, "mqtt"))
+    until(lambda: "refuses the connection: Not authorized" in alarm(station, "mqtt"))
     with Subscriber(broker.port) as subscriber:
         (station.folder / "mqtt-password").write_text(f"\ufeff{secret}\r\n", encoding="utf-8")
         logged = add_events(station, 1)

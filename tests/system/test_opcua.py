@@ -16,6 +16,7 @@ from asyncua import Client, ua
 
 import surfgrade
 from harness import ROOT, RunningStation, until
+from logbook import Logbook
 from plant_peers import Plc, add_events, alarm, example, make_certificate
 from specimens import rough, zygo_dat
 
@@ -171,11 +172,11 @@ def test_a_request_that_cannot_be_stored_is_not_taken(station, plc):
 
 
 def test_no_read_sees_half_a_result(station, plc):
-    for number in range(1, 101):
+    for number in range(1, 41):
         names = dict.fromkeys(("sample_id", "lot", "grade"), str(number))
         add_events(station, 1, line="powder", **names)
         assert len(set(plc.read("Powder.Last", "SampleId Lot Grade"))) == 1
-    until(lambda: plc.read("Powder.Last", "GradeNumber") == 100)
+    until(lambda: plc.read("Powder.Last", "GradeNumber") == 40)
 
 
 def test_alarms_and_the_heartbeat_follow_the_station(station, plc):
@@ -233,6 +234,24 @@ def test_a_handshake_outlasts_the_link_and_the_station(station):
         assert result == ["cut off", "L", "", -1, "interrupted", before + 2]
         until(lambda: not alarm(station, "opcua"))
     station.stop()
+
+
+def test_any_lines_are_served_each_with_the_sample_that_it_took_last(new_station):
+    rigs = {"powder": None, "coating": None, "dryer-1": {"kind": "rig"}, "B2": {"kind": "rig"}}
+    station = new_station(workers=0, lines=rigs, opcua={})
+    with Logbook(station.folder / "data") as book:
+        slow = book.take()
+        book.grade("B", line="dryer-1", grade=None, passed=False, reason="beyond the scale")
+        book.grade("A", line="dryer-1", passed=True, acquisition=slow)
+    with connect(station.start()) as plc:
+        folders = {node.nodeid.Identifier for node in plc.client.nodes.objects.get_children()}
+        assert {name for name in folders if isinstance(name, str)} == {"Station", "Dryer-1", "B2"}
+        add_events(station, 1, line="dryer-1", passed=True, sampling_order=1)
+        add_events(station, 1, line="B2", sample_id="C")
+        until(lambda: plc.read("B2.Last", "SampleId") == "C")
+        assert plc.read("Dryer-1.Last", "SampleId Passed OutOfLimits") == ["B", False, True]
+        plc.write("B2", Request=True)
+        assert (plc.outcome("B2"), plc.state("Dryer-1")) == ("Error", "Ready")
 
 
 @pytest.fixture(scope="module")

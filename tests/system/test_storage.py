@@ -16,7 +16,7 @@ from harness import ROOT, until
 from inline import json_lines, surfgrade
 from specimens import rough, zygo_dat
 from surfgrade.daemon.config.station import load_config
-from surfgrade.daemon.web.users import Users
+from surfgrade.daemon.config.users import Users
 
 RELEASED = ROOT / "tests" / "released"
 

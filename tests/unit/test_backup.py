@@ -12,8 +12,8 @@ from inline import json_lines, surfgrade
 from stored import StoredStation
 from surfgrade.daemon.config.keys import KeyRing
 from surfgrade.daemon.config.station import load_config
+from surfgrade.daemon.config.users import Users
 from surfgrade.daemon.store.archive import folders_in
-from surfgrade.daemon.web.users import Users
 
 MODEL = (ROOT / "tests" / "released" / "model-1" / "squid.json").read_bytes()
 SETTINGS = """\

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from harness import ROOT
 from plant_peers import example, make_certificate
 from surfgrade.analysis.errors import InputError
 from surfgrade.daemon.config import plant as tables
@@ -18,7 +19,7 @@ from surfgrade.daemon.plant.latest import LatestResults
 from surfgrade.daemon.plant.opcua_state import LinkState
 from surfgrade.daemon.plant.variables import of_handshake
 from surfgrade.daemon.process.link import StationError
-from surfgrade.protocols.events import GradeEvent, RegradeEvent
+from surfgrade.protocols.events import FailedEvent, GradeEvent, RegradeEvent
 
 GRADED = msgspec.json.decode(example("events.md", "json", '"type": "grade"'))
 
@@ -104,6 +105,73 @@ def test_after_a_restore_the_place_holds_but_no_result_of_the_backups_time_is_sh
     memory = LinkState(Place.of(graded(1)), {"coating": done}).caught_up(restored)
     assert memory.lines["coating"].result.code == "interrupted"
     assert resume(restored, Place.of(graded(1))) == Place("new", 1, GRADED["time"])
+
+
+def failed(acquisition, **changes):
+    event = msgspec.structs.asdict(graded(acquisition))
+    fields = {name: event[name] for name in FailedEvent.__struct_fields__ if name in event}
+    return FailedEvent(**fields | {"code": "bad_input", "reason": "torn"} | changes)
+
+
+def variables_after(state, *events):
+    latest = LatestResults(events)
+    for event in events:
+        state = state.after(event)
+    return of_handshake("coating", state.with_latest(latest).lines["coating"])
+
+
+def waiting_for(acquisition):
+    return LinkState(lines={"coating": Handshake().written({}, True).accepted(acquisition)})
+
+
+@pytest.mark.parametrize("order", [True, False], ids=["stored now", "stored by 0.2.0"])
+@pytest.mark.parametrize(
+    ("later", "out_of_limits"),
+    [
+        (graded(2, passed=False), True),
+        (graded(2, grade=None, score=None, passed=False, reason="beyond the scale"), True),
+        (graded(2, grade=None, score=None, passed=None, reason="unlike"), False),
+        (failed(2), False),
+        (failed(2, line=None, taken_on="coating"), False),
+    ],
+    ids=["fail", "fail without a grade", "not judged", "not measured", "not triggered"],
+)
+def test_last_is_the_sample_taken_last_and_result_is_still_the_plc_s_own(
+    later, out_of_limits, order
+):
+    events = [later, graded(1, seq=3, passed=True), graded(1, RegradeEvent, seq=4, passed=True)]
+    if not order:
+        events = [msgspec.structs.replace(event, sampling_order=None) for event in events]
+    shown = variables_after(waiting_for(1), *events)
+    last = [shown[f"Coating.Last.{name}"] for name in ("Acquisition", "Passed", "OutOfLimits")]
+    assert last == [2, False, out_of_limits]
+    own = [shown[f"Coating.{name}"] for name in ("Done", "Result.Acquisition", "Result.Passed")]
+    assert own == [True, 1, True]
+
+
+def test_a_sample_that_ends_on_another_line_ends_the_request_and_does_not_pass():
+    shown = variables_after(waiting_for(1), graded(1, line="powder", passed=True))
+    names = ("Busy", "Error", "Result.Code", "Result.Passed")
+    assert [shown[f"Coating.{name}"] for name in names] == [False, True, "other_line", False]
+
+
+def test_busy_ends_once_the_station_has_nothing_left_to_do():
+    def is_busy(before, **status):
+        state = waiting_for(1).without_lost_samples(SimpleNamespace(**status), before)
+        return state.lines["coating"].is_busy
+
+    assert not is_busy(waiting_for(1), pending=0, last_seq=0)
+    assert is_busy(waiting_for(1), pending=1, last_seq=0)
+    assert is_busy(waiting_for(1), pending=0, last_seq=1)  # its event is on the way
+    assert is_busy(waiting_for(None), pending=0, last_seq=0)  # the status is older than the trigger
+
+
+def test_the_state_of_release_0_2_0_is_read_and_written_unchanged(tmp_path):
+    stored = ROOT / "tests" / "released" / "opcua-1.json"
+    state = load_state(stored, LinkState).for_lines(["powder", "coating"])
+    assert msgspec.to_builtins(state) == msgspec.json.decode(stored.read_bytes())
+    assert of_handshake("coating", state.lines["coating"])["Coating.Busy"]
+    assert list(state.for_lines(["dryer", "coating"]).lines) == ["dryer", "coating"]
 
 
 def test_a_reference_is_no_result():

@@ -1,4 +1,4 @@
-"""What the live view makes of the station's status."""
+"""What the live view makes of the station's status, and of events stored by release 0.2.0."""
 
 from contextlib import closing
 
@@ -10,30 +10,45 @@ from surfgrade.daemon.web.live import Progress, live_view
 from surfgrade.protocols.commands import LineStatus, Status
 from surfgrade.protocols.events import Alarm, Source
 
+IDLE = LineStatus(activity="idle", model=None)
 
-def seen(data, activity="idle", **status):
-    lines = {
-        "powder": LineStatus(activity=activity, model=None),
-        "coating": LineStatus(activity="idle", model=None),
-    }
+
+def seen(data, powder=IDLE, **fields):
+    config = config_from(upgraded({"turntable": {"protocol": "grbl", "port": "a"}}))
+    status = Status("s", "1", "", 0, 1, 1, 0, 1, {"powder": powder, "coating": IDLE}, **fields)
     with closing(SampleIndex(data)) as index:
-        return live_view(
-            config_from(upgraded({})), Status("s", "1", "", 0, 1, 1, 0, 1, lines, **status), index
-        )
+        return live_view(config, status, index)
+
+
+def recent(data):
+    return {
+        view.line: [(each.sample_id, each.outcome) for each in view.recent]
+        for view in seen(data).lines
+    }
 
 
 def test_the_last_result_is_the_last_product_s_and_no_regrade_or_reference(tmp_path):
     with Logbook(tmp_path) as book:
-        old = book.grade("old", line="powder")
+        slow = book.take()
         book.fail("mesh", line=None, source=Source("heap.PLY", None))
+        old = book.grade("old", line="powder", acquisition=slow)
         book.grade("unlike", grade=None, reason="unlike the training set")
+        book.grade("pitted", score=5.0, reason="no counts", reason_code="defects_not_judged")
         book.regrade(old, grade="1", passed=True)
         book.fail("check", reference="tile")
-    powder, coating = (
-        [(each.sample_id, each.outcome) for each in view.recent] for view in seen(tmp_path).lines
-    )
-    assert powder == [("mesh", "unmeasured"), ("old", "pass")]
-    assert coating == [("unlike", "ungraded")]
+    assert recent(tmp_path) == {
+        "powder": [("mesh", "unmeasured"), ("old", "pass")],
+        "coating": [("pitted", "ungraded"), ("unlike", "ungraded")],
+    }
+
+
+def test_the_order_of_sampling_counts_and_not_that_of_the_triggers(tmp_path):
+    with Logbook(tmp_path) as book:
+        book.grade("before the upgrade")
+        book.grade("triggered first", sampling_order=3)
+        book.grade("arrived meanwhile", sampling_order=2)
+    names = [name for name, _ in recent(tmp_path)["coating"]]
+    assert names == ["triggered first", "arrived meanwhile", "before the upgrade"]
 
 
 def test_progress_is_that_of_the_capture_or_else_of_the_oldest_new_sample(tmp_path):
@@ -41,19 +56,21 @@ def test_progress_is_that_of_the_capture_or_else_of_the_oldest_new_sample(tmp_pa
         for name in ("again", "first", "second"):
             book.grade(name, line="powder")
         book.database.run("UPDATE samples SET state = 'queued', regrading = sample_id = 'again'")
-        powder, coating = seen(tmp_path, jobs={"first": "local-1: aligning: 40%"}).lines
-        assert (powder.progress, coating.progress) == (
-            Progress("first", "aligning: 40%", None, 1),
-            None,
-        )
+        powder, coating = seen(tmp_path, steps={"first": "aligning: 40%"}).lines
+        assert powder.progress == Progress("first", "aligning: 40%", None, 1)
+        assert coating.progress is None
         book.database.run("UPDATE samples SET state = 'capturing' WHERE sample_id = 'second'")
-        step = "photo 11 of 33"
-        assert seen(tmp_path, step).lines[0].progress == Progress("second", step, 1 / 3, 1)
+        capturing = LineStatus(activity="photo 11 of 33", model=None, progress=1 / 3)
+        progress = seen(tmp_path, capturing).lines[0].progress
+        assert progress == Progress("second", "photo 11 of 33", 1 / 3, 1)
 
 
 def test_an_alarm_of_the_whole_station_is_shown_once(tmp_path):
     Logbook(tmp_path).__exit__()
-    alarms = [Alarm(line, "disk", "station_error", "full", "1") for line in ("powder", "coating")]
+    alarms = [
+        Alarm(line, "disk", "disk_full", "full", "1", whole_station=True)
+        for line in ("powder", "coating")
+    ]
     alarms.append(Alarm("powder", "camera", "device_error", "off", "2"))
     live = seen(tmp_path, alarms=alarms)
     assert [alarm.source for alarm in live.alarms] == ["disk", "camera"]

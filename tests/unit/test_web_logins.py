@@ -1,8 +1,10 @@
 """Users, sessions, the brake on guessing, and configs that would leave the dashboard open."""
 
+import contextlib
 import hashlib
 import json
 import re
+import ssl
 
 import pytest
 import trustme
@@ -17,6 +19,7 @@ from surfgrade.daemon.config.users import User, Users
 from surfgrade.daemon.config.web import WebConfig
 from surfgrade.daemon.web.logins import FREE_GUESSES, UNUSED_S, Logins
 from surfgrade.daemon.web.problems import Problem
+from surfgrade.daemon.web.tls import renewing_context
 
 
 def with_quick_users(data, *names, salt=b"salt"):
@@ -129,3 +132,26 @@ def test_a_name_is_no_address_to_listen_on(tmp_path):
     (config := tmp_path / "station.toml").write_text('[web]\nhost = "qc.example"')
     with pytest.raises(InputError, match="host must be an IP address"):
         load_config(config)
+
+
+def test_a_renewed_certificate_is_used_without_a_restart(tmp_path):
+    authority, client = trustme.CA(), ssl.create_default_context()
+    authority.configure_trust(client)
+    client.check_hostname = False
+    path = tmp_path / "both.pem"
+    authority.issue_cert("old.example").private_key_and_cert_chain_pem.write_to_path(path)
+    server = renewing_context(WebConfig(certificate=str(path)))
+
+    def name_served():
+        to_server, to_client = ssl.MemoryBIO(), ssl.MemoryBIO()
+        browser = client.wrap_bio(to_client, to_server)
+        for end in [browser, server.wrap_bio(to_server, to_client, server_side=True)] * 2:
+            with contextlib.suppress(ssl.SSLWantReadError):
+                end.do_handshake()
+        return browser.getpeercert()["subjectAltName"][0][1]
+
+    assert name_served() == "old.example"
+    path.write_text("half written")
+    assert name_served() == "old.example"
+    authority.issue_cert("new.example").private_key_and_cert_chain_pem.write_to_path(path)
+    assert name_served() == "new.example"

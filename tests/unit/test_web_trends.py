@@ -2,15 +2,17 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from logbook import Logbook
+from surfgrade.analysis.report.picture import number
 from surfgrade.daemon.store.index import SampleIndex
 from surfgrade.daemon.web.charts import Axis
 from surfgrade.daemon.web.control_limits import Limits, limits_of, signals_of
 from surfgrade.daemon.web.parameters import TrendQuery
 from surfgrade.daemon.web.trends import trend
+from surfgrade.daemon.web.wording import digits_for, score_text
 
 FLOW_RATES = [49.6, 47.6, 49.9, 51.3, 47.8, 51.2, 52.6, 52.4, 53.6, 52.1]  # NIST 6.3.2.2
 
@@ -72,3 +74,16 @@ def test_a_trend_keeps_products_models_and_simulated_samples_apart(tmp_path):
     assert scores.without_value == 1
     assert [len(stage.points) for stage in features.stages] == [11, 1]
     assert (features.unit, features.stages[0].points[0].value) == ("µm", 49.6)
+
+
+@given(st.floats(1, 9), st.floats(1, 9), st.booleans())
+@example(4.497, 4.5, False)
+def test_a_score_is_never_rounded_across_its_pass_limit(score, least, is_estimate):
+    shown = float(score_text(score, (least, None), is_estimate=is_estimate))
+    assert (shown >= least) == (score >= least)
+    assert shown == pytest.approx(score, abs=0.00501)
+
+
+def test_limits_that_lie_close_together_are_shown_with_enough_digits():
+    shown = [number(level, digits_for(level, 0.0012)) for level in (3.0012, 3.0, 2.9988)]
+    assert shown == ["3.0012", "3", "2.9988"]
