@@ -57,6 +57,7 @@ class SampleRecord:
 class OpenSample:
     """A new sample that has no result yet."""
 
+    acquisition: int
     sample_id: str
     state: State
     others: int  # how many more of the same line have no result yet
@@ -92,7 +93,12 @@ def next_open_sample(database: sqlite3.Connection, line: Line) -> OpenSample | N
     if not row:
         return None
     sample_id = row["sample_id"] or default_id(row["acquisition"])
-    return OpenSample(sample_id=sample_id, state=row["state"], others=row["count"] - 1)
+    return OpenSample(
+        acquisition=row["acquisition"],
+        sample_id=sample_id,
+        state=row["state"],
+        others=row["count"] - 1,
+    )
 
 
 def last_taken(data: Path, lines: Iterable[Line]) -> list[Event]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from importlib.metadata import version
 
-from litestar import Litestar, MediaType
+from litestar import Litestar, MediaType, Router
 from litestar.openapi import OpenAPIConfig, spec
 from litestar.openapi.plugins import JsonRenderPlugin
 
@@ -38,8 +38,9 @@ def application(dashboard: Dashboard) -> GuardMiddleware:
     described = [*api.HANDLERS, *actions.HANDLERS, metrics.get_metrics]
     for handler in described:
         handler.operation_class = _Operation
+    # Without a router, Litestar wraps a threaded handler twice if another has the same path.
     app = Litestar(
-        route_handlers=[*pages.HANDLERS, *described],
+        route_handlers=[*pages.HANDLERS, Router("/", route_handlers=described)],
         request_class=DashboardRequest,
         guards=[refuse_unknown_parameters],
         exception_handlers={Exception: respond_to_error},

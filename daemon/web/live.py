@@ -131,5 +131,5 @@ def _progress(sample: OpenSample, line: LineStatus, status: Status) -> Progress:
         return Progress(sample.sample_id, line.activity, line.progress, sample.others)
     step = _STEP_IN_STATE.get(sample.state, "waiting")
     if sample.state == "queued":
-        step = status.steps.get(sample.sample_id) or step
+        step = status.steps.get(sample.acquisition) or step
     return Progress(sample.sample_id, step, share=None, waiting=sample.others)

@@ -5,6 +5,7 @@ from urllib.parse import parse_qsl, urlencode
 from litestar import Litestar
 from litestar.concurrency import sync_to_thread
 from litestar.datastructures import MutableScopeHeaders
+from litestar.enums import ScopeType
 from litestar.types import Message, Receive, Scope, Send
 
 from surfgrade.daemon.web.dashboard import Dashboard, DashboardRequest
@@ -66,7 +67,7 @@ def _is_needed_to_log_in(path: str) -> bool:
 def _normalised(scope: Scope) -> Scope:
     """A copy in which HEAD is GET, and a form's empty fields are left out of the query."""
     copy = scope.copy()
-    if copy["type"] == "http" and copy["method"] == "HEAD":
+    if copy["type"] == ScopeType.HTTP and copy["method"] == "HEAD":
         copy["method"] = "GET"  # the server knows the real method, and leaves the body out
     copy["query_string"] = urlencode(parse_qsl(scope["query_string"].decode("latin-1"))).encode()
     return copy

@@ -56,7 +56,7 @@ def test_progress_is_that_of_the_capture_or_else_of_the_oldest_new_sample(tmp_pa
         for name in ("again", "first", "second"):
             book.grade(name, line="powder")
         book.database.run("UPDATE samples SET state = 'queued', regrading = sample_id = 'again'")
-        powder, coating = seen(tmp_path, steps={"first": "aligning: 40%"}).lines
+        powder, coating = seen(tmp_path, steps={2: "aligning: 40%"}).lines
         assert powder.progress == Progress("first", "aligning: 40%", None, 1)
         assert coating.progress is None
         book.database.run("UPDATE samples SET state = 'capturing' WHERE sample_id = 'second'")
