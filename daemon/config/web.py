@@ -82,8 +82,6 @@ class WebConfig(Table):
             files = " and ".join(filter(None, (self.certificate, self.key)))
             cause = error.strerror
             if isinstance(error, ssl.SSLError):
-                cause = (
-                    "not a PEM certificate with its own key, or the key has a passphrase"
-                )
+                cause = "not a PEM certificate with its own key, or the key has a passphrase"
             raise StationError(f"web.certificate, web.key: {files}: {cause}") from error
         return context

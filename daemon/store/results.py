@@ -90,8 +90,6 @@ def outcome_of(event: Event) -> Outcome:
         return "pass" if event.passed else "fail"
     if event.grade is None and event.score is None:
         return "ungraded"
-    if (
-        event.reason_code == "defects_not_judged"
-    ):  # the limits could not be applied
+    if event.reason_code == "defects_not_judged":  # the limits could not be applied
         return "ungraded"
     return "graded"

@@ -146,7 +146,7 @@ def test_a_trend_is_not_in_control_while_samples_cannot_be_judged(station, web, 
     assert recent(web)[0][1] in ("unmeasured", "ungraded")
     assert web.json(f"/api/trend?quantity={quantity}")["state"] == "unjudged"
     assert "In control" not in web.text(path)
-    assert "1 of the last 8 samples could not be measured or judged" in web.text(path)
+    assert "1 of the last 8 samples have no value here or could not be judged" in web.text(path)
     finish(station, *take(station, *["smooth"] * 8, product="whole"))
     assert "In control" in web.text(path)
 
