@@ -10,7 +10,7 @@ DEFAULT_PORT = 5570
 
 @dataclass(frozen=True, slots=True)
 class Keys:
-    """What a peer needs for CURVE, in Z85."""
+    """The keys with which a peer connects through CURVE, in Z85 text."""
 
     station: str  # public
     secret: str = field(repr=False)  # its own
@@ -18,6 +18,8 @@ class Keys:
 
 @dataclass(frozen=True, slots=True)
 class Address:
+    """One port of a station, with the keys to reach it if it needs any."""
+
     host: str
     port: int
     keys: Keys | None = None
@@ -28,6 +30,8 @@ class Address:
 
 @dataclass(frozen=True, slots=True)
 class Endpoints:
+    """All the ports of a station, counted from its first."""
+
     port: int
     host: str = HOST
     keys: Keys | None = None

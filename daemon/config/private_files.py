@@ -4,15 +4,22 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from surfgrade.analysis.documents import replacing
 from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.lazy import lazy_module
+
+if TYPE_CHECKING:
+    import fcntl
+else:
+    fcntl = lazy_module("fcntl")  # a worker on Windows imports this module, and has no fcntl
 
 
 def check_closed(path: Path) -> None:
-    """On Windows, who may read a file is not in its mode."""
+    """Refuse a file that other users can read. On Windows its mode does not tell that."""
     with blaming(path):
         if os.name == "posix" and path.stat().st_mode & 0o077:
             raise InputError("holds a secret, and is open to other users: chmod 600 it")
@@ -20,9 +27,7 @@ def check_closed(path: Path) -> None:
 
 @contextmanager
 def changing(folder: Path) -> Iterator[None]:
-    """One process at a time. The folder is made if need be, and on disk when the block ends."""
-    import fcntl  # a worker on Windows imports this module
-
+    """Lock a private folder, which is made if need be. It is on disk when the block ends."""
     with blaming(folder):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         folder.chmod(0o700)
@@ -37,6 +42,7 @@ def changing(folder: Path) -> Iterator[None]:
 
 
 def save_privately(path: Path, document: object) -> None:
+    """Replace a JSON file with one that only its owner can read."""
     with replacing(path) as draft:
         draft.chmod(0o600)
         _hand_over(draft)

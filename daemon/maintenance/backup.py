@@ -36,8 +36,14 @@ from surfgrade.daemon.store import inspection
 from surfgrade.daemon.store.archive import copy_durably, flush, sha256_of
 
 _DRAFT = ".snapshot"
-# Earlier versions of these are of no use, or hold secrets that have been withdrawn.
-_WITHOUT_HISTORY = (DATABASE, "data/keys/", "data/clock.json", "data/mqtt.json", "data/opcua.json")
+# Earlier versions of these are of no use, or hold passwords that have been withdrawn.
+_WITHOUT_HISTORY = (
+    DATABASE,
+    "data/keys/dashboard-users.json",
+    "data/clock.json",
+    "data/mqtt.json",
+    "data/opcua.json",
+)
 
 
 def back_up(config_path: Path, folder: Path) -> Tally:

@@ -18,6 +18,7 @@ class _Stderr:
 
 
 def start_logging(as_json: bool = False) -> None:
+    """Set up the log of this process. With `as_json`, a terminal gets JSON lines too."""
     steps: list[structlog.typing.Processor] = [
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper(fmt="iso", utc=True),

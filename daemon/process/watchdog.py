@@ -6,7 +6,7 @@ import socket
 
 
 def notify(message: str) -> None:
-    """Does nothing where no service manager listens, and never waits."""
+    """Send systemd a message such as `READY=1`, if it listens. This never waits."""
     if not (address := os.environ.get("NOTIFY_SOCKET")):
         return
     with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as link:
@@ -17,5 +17,5 @@ def notify(message: str) -> None:
 
 
 def watchdog_s() -> float | None:
-    """After how long without `WATCHDOG=1` this process is ended."""
+    """Return how long systemd waits for `WATCHDOG=1` before it ends this process, if at all."""
     return int(os.environ.get("WATCHDOG_USEC", 0)) / 1e6 or None

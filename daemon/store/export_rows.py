@@ -12,7 +12,7 @@ from surfgrade.daemon.store.queries import LAST_LABEL, LAST_REGRADE, where
 
 _SAMPLED = "coalesce(sampled, accepted)"
 _QUERY = f"""
-SELECT accepted, {_SAMPLED}, coalesce({LAST_REGRADE}, ending.body), {LAST_LABEL}
+SELECT accepted, {_SAMPLED}, CAST(coalesce({LAST_REGRADE}, ending.body) AS BLOB), {LAST_LABEL}
 FROM samples CROSS JOIN events AS ending USING (acquisition)
 """
 
@@ -31,7 +31,7 @@ class Selection:
 
 def latest_results(
     database: sqlite3.Connection, only: Selection
-) -> Iterator[tuple[str, str, str, str | None]]:
+) -> Iterator[tuple[str, str, bytes, str | None]]:
     """Return when each sample was accepted and taken, its latest event and its label, in order."""
     numbers = None if only.acquisitions is None else msgspec.json.encode(only.acquisitions).decode()
     conditions: dict[str, object] = {

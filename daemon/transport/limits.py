@@ -138,8 +138,8 @@ class Limiter:
             connections = sorted(self._connections(), key=lambda each: each.traffic_bytes)
             self._suspect = connections[-1].peer[0] if connections else ""
             self._close(connections[-1:])
-        elif self.drained_at > self._exceeded_at + _NOT_THE_PEERS_AFTER_S and not self._open:
-            # No peer is connected and no message waits, so the station uses this memory itself.
+        elif self.drained_at > self._exceeded_at + _NOT_THE_PEERS_AFTER_S:
+            # Every peer has been cut off and no message waits, so this memory is the station's.
             log.info("the station's own memory has grown", megabytes=used_bytes >> 20)
             self._own_bytes = used_bytes
             self._exceeded_at = None

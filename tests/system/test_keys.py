@@ -5,6 +5,7 @@ import stat
 import tomllib
 import uuid
 from contextlib import closing
+from importlib.metadata import version
 
 import msgspec
 import pytest
@@ -92,7 +93,8 @@ class Peer:
         return json.loads(self.commands.recv_multipart()[1])["type"]
 
     def claim(self):
-        self.jobs.send_multipart([b"1", msgspec.msgpack.encode(jobs.Claim("other", False))])
+        claim = jobs.Claim("other", version("surfgrade"))
+        self.jobs.send_multipart([b"1", msgspec.msgpack.encode(claim)])
         return msgspec.msgpack.decode(self.jobs.recv_multipart()[1])["type"]
 
     def close(self):

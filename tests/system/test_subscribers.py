@@ -10,7 +10,8 @@ import jsonschema
 import pytest
 import zmq
 
-from harness import ROOT, surfgrade, until
+from harness import ROOT, until
+from inline import json_lines, surfgrade
 from specimens import rough, zygo_dat
 from surfgrade import Cursor, StationError, follow
 
@@ -47,7 +48,10 @@ def test_early_late_stalled_and_resumed_subscribers_all_get_each_event_once(new_
     station.spawn("watch", "--json", output=late)
     events = feed(station, 304, 306)
     assert printed(early, 306) == printed(late, 306) == printed(resumed, 306) == events
-    assert station.ask("watch", "--since", 304, "--no-follow") == events[304:]
+    assert (
+        json_lines("watch", "--config", station.config, "--since", 304, "--no-follow")
+        == events[304:]
+    )
 
 
 def test_a_plain_socket_gets_two_frames_that_fit_the_published_schema(new_station):
@@ -77,7 +81,9 @@ def test_a_cursor_from_another_log_is_an_error_and_not_a_gap(new_station):
         next(station.client.events(Cursor(event["log_id"], 1)))
     assert (
         "log ends at"
-        in surfgrade("watch", "--config", station.config, "--since", 9, status=1).stderr
+        in surfgrade(
+            "watch", "--config", station.config, "--since", 9, "--no-follow", status=1
+        ).stderr
     )
 
 
@@ -101,7 +107,8 @@ def test_one_client_follows_many_stations_and_an_absent_one_holds_up_none(new_st
 
 def test_the_node_example_replays_and_follows_through_a_restart_with_a_key(new_station, tmp_path):
     station = new_station(network={"listen": "127.0.0.1"}, coating={"recipe": "raw"}).start()
-    station.ask("keys issue", "node", "--role", "watch", "--out", tmp_path / "node.toml")
+    words = "keys", "issue", "node", "--role", "watch", "--out", tmp_path / "node.toml"
+    surfgrade(*words, "--config", station.config)
     remote = tomllib.loads((tmp_path / "node.toml").read_text())["remote"]
     keys = os.environ | {name.upper(): value for name, value in remote.items()}
     feed(station, 1, 3)

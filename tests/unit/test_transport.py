@@ -183,6 +183,8 @@ def test_decoded_photos_are_not_taken_for_what_peers_hold():
 def test_the_station_s_own_growth_raises_no_alarm_and_locks_nobody_out(new_server):
     server = new_server(memory_bytes=8 * MB)
     peer = server.plain(server.endpoints.commands, DEALER)
+    for _ in range(20):  # these connect again and again
+        server.peer(zmq.SUB, server.endpoints.events).subscribe(b"")
     own = [bytearray(MB) for _ in range(16)]
     server.until(lambda: has_ended(peer))
     server.until(lambda: server.ports._limiter._exceeded_at is None)

@@ -72,11 +72,11 @@ class RigLine:
                 self._samples.queue(sample, Deposit(source, folder, photos), self._settings)
 
     def _new_folder(self, sample: Sample) -> str:
-        folder = self._archive.new_folder()
-        (self._archive.root / folder / "angles.csv").write_text("file,angle_deg\n")
-        if self._mat:
-            save_json(self._archive.root / folder / "mat.json", self._mat)
-        self._samples.take(sample, "photos", folder=folder, sample_input=self._settings)
+        with self._archive.depositing() as folder:
+            (self._archive.root / folder / "angles.csv").write_text("file,angle_deg\n")
+            if self._mat:
+                save_json(self._archive.root / folder / "mat.json", self._mat)
+            self._samples.take(sample, "photos", folder=folder, sample_input=self._settings)
         return folder
 
     def _photograph(
