@@ -17,6 +17,7 @@ from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,27 +36,26 @@ _IN_MEMORY_S = 600  # after a fault of the disk, before the disk is tried again
 # The panel's grade is not in the events, and so not in the index.
 _RESULT_FIELDS = [name for name in Result.__struct_fields__ if name != "panel_grade"]
 RESULT_COLUMNS = ", ".join(_RESULT_FIELDS)
+_result_row = attrgetter(*_RESULT_FIELDS)
 _SCHEMA = f"""
 PRAGMA locking_mode=EXCLUSIVE; PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;
 PRAGMA temp_store=MEMORY;
 CREATE TABLE IF NOT EXISTS results (
-    {RESULT_COLUMNS.replace("acquisition", "acquisition INTEGER PRIMARY KEY")},
+    {RESULT_COLUMNS.replace("sampling_order", "sampling_order INTEGER PRIMARY KEY")},
     product_key, first_outcome, words
 );
-CREATE INDEX IF NOT EXISTS by_order ON results (sampling_order);
 CREATE INDEX IF NOT EXISTS by_line ON results (line, sampling_order);
 CREATE INDEX IF NOT EXISTS by_product
     ON results (line, product_key, sampling_order, outcome, product);
 CREATE INDEX IF NOT EXISTS by_lot ON results (lot, sampling_order, outcome);
 CREATE INDEX IF NOT EXISTS lot_tallies ON results (
-    lot, line, product_key, outcome, grade, score, sampled, simulated, product, sampling_order,
-    model
+    lot, line, product_key, outcome, grade, score, sampled, simulated, product
 );
 CREATE INDEX IF NOT EXISTS first_outcomes ON results (line, first_outcome);
 CREATE INDEX IF NOT EXISTS fails ON results (line, sampling_order) WHERE outcome = 'fail';
 -- `features` holds 32-bit floats, in the order of the names in the row's layout.
 CREATE TABLE IF NOT EXISTS measured (
-    acquisition INTEGER PRIMARY KEY, recipe, recipe_digest, layout, features
+    sampling_order INTEGER PRIMARY KEY, recipe, recipe_digest, layout, features
 );
 CREATE TABLE IF NOT EXISTS layouts (layout INTEGER PRIMARY KEY, names UNIQUE);
 CREATE TABLE IF NOT EXISTS coverage (first_sample, last_sample, last_seq, log_digest);
@@ -253,7 +253,7 @@ def _write_results(db: sqlite3.Connection, entries: list[_Entry]) -> None:
         names = [result.sample_id, result.source]
         if result.outcome != "reference":
             names += [result.lot or "", result.product or ""]
-        row = [getattr(result, name) for name in _RESULT_FIELDS]
+        row = _result_row(result)
         rows.append([*row, folded(result.product), entry.first_outcome, folded("\n".join(names))])
     places = ", ".join("?" for _ in _RESULT_FIELDS)
     db.executemany(f"REPLACE INTO results VALUES ({places}, ?, ?, ?)", rows)
@@ -261,6 +261,7 @@ def _write_results(db: sqlite3.Connection, entries: list[_Entry]) -> None:
 
 def _write_measurements(db: sqlite3.Connection, entries: list[_Entry]) -> None:
     layouts: dict[tuple[str, ...], int] = {}
+    rows = []
     for entry in entries:
         event = entry.current
         if isinstance(event, FailedEvent):
@@ -270,8 +271,9 @@ def _write_measurements(db: sqlite3.Connection, entries: list[_Entry]) -> None:
             layouts[names] = _layout_number(db, names)
         values = [math.nan if value is None else value for value in event.features.values()]
         packed = array("f", values).tobytes()
-        row = (event.acquisition, event.recipe, event.recipe_digest, layouts[names], packed)
-        db.execute("REPLACE INTO measured VALUES (?, ?, ?, ?, ?)", row)
+        order = entry.result.sampling_order
+        rows.append((order, event.recipe, event.recipe_digest, layouts[names], packed))
+    db.executemany("REPLACE INTO measured VALUES (?, ?, ?, ?, ?)", rows)
 
 
 def _layout_number(db: sqlite3.Connection, names: tuple[str, ...]) -> int:

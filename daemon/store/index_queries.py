@@ -169,16 +169,6 @@ def grade_counts(index: SampleIndex, lot: str, series: Series) -> dict[str, int]
     return dict(index.select(sql, lot.strip(), series.line, folded(series.product)))
 
 
-def models_of_lot(index: SampleIndex, lot: str, series: Series) -> list[str]:
-    """The digests of the models that judged a lot's samples, in the order of their first use."""
-    sql = (
-        "SELECT model FROM results WHERE lot = ? AND line = ? AND product_key IS ? "
-        f"AND model IS NOT NULL AND {_IS_PRODUCT} GROUP BY model ORDER BY min(sampling_order)"
-    )
-    rows = index.select(sql, lot.strip(), series.line, folded(series.product))
-    return [model for (model,) in rows]
-
-
 def last_measured(
     index: SampleIndex, only: SampleFilter, series: Series, limit: int
 ) -> list[MeasuredSample]:
@@ -186,7 +176,7 @@ def last_measured(
     sql, values = _where(only)
     rows = index.select(
         f"SELECT recipe, recipe_digest, layout, features, {RESULT_COLUMNS} "
-        f"FROM {_table(only)} CROSS JOIN measured USING (acquisition) "
+        f"FROM {_table(only)} CROSS JOIN measured USING (sampling_order) "
         f"WHERE {sql} AND line = ? AND product_key IS ? AND {_IS_MEASURED} {_NEWEST_FIRST} LIMIT ?",
         *values,
         series.line,

@@ -9,7 +9,9 @@ from litestar.params import FromPath
 from litestar.response import File
 
 from surfgrade.daemon.store import index_queries
+from surfgrade.daemon.store.index import folded
 from surfgrade.daemon.store.index_queries import Series
+from surfgrade.daemon.store.results import Result
 from surfgrade.daemon.web import search
 from surfgrade.daemon.web.dashboard import Dashboard, DashboardRequest
 from surfgrade.daemon.web.detail import detail_of, record_of
@@ -40,7 +42,7 @@ class _ReportSection:
 
     trend: Trend
     grade_counts: dict[str, int]
-    pass_limits: list[str]  # in words, in the order in which they applied
+    pass_limits: list[str]  # of the listed samples: in words, and in the order of their first use
 
 
 @get("/")
@@ -128,9 +130,10 @@ def lot_report(request: DashboardRequest, asked: NamedDependency[LotQuery]) -> P
         if not lot:
             raise Problem(404, f"no sample belongs to lot {asked.lot}")
         all_series = index_queries.all_series(index, lot.lot)
-        sections = [_report_section(dashboard, lot.lot, series) for series in all_series]
         newest = search.find_samples(index, SamplePageQuery(lot=lot.lot, limit=_MOST_IN_REPORT))
-    return render(request, "lot.html", lot=lot, sections=sections, listed=newest.samples[::-1])
+        listed = newest.samples[::-1]
+        sections = [_report_section(dashboard, lot.lot, series, listed) for series in all_series]
+    return render(request, "lot.html", lot=lot, sections=sections, listed=listed)
 
 
 @get("/login", dependencies=query_of(LoginQuery))
@@ -155,14 +158,20 @@ async def static_file(name: FromPath[str]) -> File:
     )
 
 
-def _report_section(dashboard: Dashboard, lot: str, series: Series) -> _ReportSection:
+def _report_section(
+    dashboard: Dashboard, lot: str, series: Series, listed: list[Result]
+) -> _ReportSection:
     charted = trend(
         dashboard.index,
         TrendQuery(lot=lot, last=_MOST_IN_REPORT),
         choices=[series],
         same_scores=dashboard.models.have_same_scores,
     )
-    models = index_queries.models_of_lot(dashboard.index, lot, series)
+    models = dict.fromkeys(
+        result.model
+        for result in listed
+        if result.line == series.line and folded(result.product) == folded(series.product)
+    )
     limits = [describe_limits(dashboard.models.pass_limits(model)) for model in models]
     return _ReportSection(
         trend=charted,
