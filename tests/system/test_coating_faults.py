@@ -65,12 +65,15 @@ def strike(station, script, fault, outcome):
         source, code, cause = outcome
         assert event.code == code
         assert cause in event.reason
-        (alarm,) = station.client.status().alarms
-        assert (alarm.source, alarm.reason) == (source, event.reason)
+        (alarm,) = station.faults()
+        assert alarm.source == source
+        assert alarm.code == code
+        assert event.sample_id in alarm.reason
         event = station.client.trigger("coating").wait(120)
     assert event.valid_fraction > 0.99
     status = station.client.status()
-    assert (status.alarms, status.pending, status.last_seq) == ([], 0, before + 1 + bool(outcome))
+    assert not station.faults()
+    assert (status.pending, status.last_seq) == (0, before + 1 + bool(outcome))
     return event
 
 
