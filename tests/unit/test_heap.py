@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 import surfgrade
 from surfgrade.analysis.surfaces import grid_triangles
 from surfgrade.analysis.surfaces.raster import from_above
-from surfgrade.daemon.products.grader import Grader
 from surfgrade.simulators.heaps import Heap
 
 PITCH_MM, RADIUS_MM = 0.125, 30
@@ -103,15 +102,20 @@ def test_no_point_falls_between_triangles_even_on_their_edges():
     np.testing.assert_allclose(top, axis + 2 * axis[:, None], atol=1e-9)
 
 
-def test_a_station_measures_by_its_model_s_copy_of_a_built_in_recipe(tmp_path):
+def test_a_station_measures_by_its_model_s_copy_of_a_built_in_recipe(tmp_path, inprocess_station):
     (earlier := tmp_path / "powder.toml").write_text("[normals]\nedge_mm = 0.5\nfoot_mm = 2.0")
     for grade in "03":
         (tmp_path / "heaps" / grade).mkdir(parents=True)
         for seed in range(4):
             surfgrade.write(
-                tmp_path / f"heaps/{grade}/{seed}.ply", Heap.of_class(grade, seed).scanned()
+                tmp_path / f"heaps/{grade}/{seed}.ply", Heap.of_class(grade, seed).scanned(0.4)
             )
-    surfgrade.train(tmp_path / "heaps", tmp_path / "model.json", recipe=earlier)
-    grader = Grader("powder", tmp_path / "model.json")
-    measured = surfgrade.measure(Heap.of_class("3", 9).scanned(), grader.recipe)
-    assert grader.judge(measured)[0].grade == "3"
+    model = surfgrade.train(tmp_path / "heaps", tmp_path / "model.json", recipe=earlier)
+    line = {"kind": "rig", "model": str(tmp_path / "model.json")}
+    station = inprocess_station(lines={"heaps": line})
+    station.run(1)
+    recipe = station.parts.grader.recipe_for("heaps", None)
+    assert surfgrade.measure(Heap.of_class("3", 9).scanned(0.4), recipe).recipe_digest == (
+        model.recipe.digest
+    )
+    assert recipe.heap is None

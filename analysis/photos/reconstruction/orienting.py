@@ -20,6 +20,7 @@ _FOCAL_CHANGE_LIMITS = (0.007, 0.03)
 _LIMIT_PER_SCATTER = 4
 _LIMIT_PER_STANDARD_ERROR = 5
 _MOST_VARIANCE_BEYOND_STRETCH = 0.3
+_LEAST_GROUP_SHARE = 0.15
 _SAME_VIEW_DEG = 0.5
 _WIDEST_GAP_DEG = 62
 _LEAST_ELEVATION_DEG = 20
@@ -114,6 +115,9 @@ def _misfits(photos: list[PreparedPhoto], adjusted: Adjustment) -> list[Rejected
     changes = (1 + shares) / (1 + usual) - 1
     common_limit = np.clip(_LIMIT_PER_SCATTER * (upper - lower), *_FOCAL_CHANGE_LIMITS)
     limits = np.maximum(common_limit, _LIMIT_PER_STANDARD_ERROR * standard_errors)
+    if np.mean(np.abs(changes) > limits) < _LEAST_GROUP_SHARE:
+        # A small change in a few photos does less harm than losing their views.
+        limits = np.maximum(limits, _FOCAL_CHANGE_LIMITS[1])
     return [
         RejectedPhoto(
             photo.name, "zoom_changed", f"its focal length differs by {abs(change):.0%} or more"
