@@ -24,8 +24,8 @@ import zmq
 
 import surfgrade
 from surfgrade.daemon.config.station import load_config
+from surfgrade.daemon.process.clock import seconds_at, timestamp
 from surfgrade.daemon.process.link import connect
-from surfgrade.daemon.store.eventlog import seconds_at, timestamp
 from surfgrade.demo import free_ports
 from surfgrade.simulators.tiles import tile_field
 

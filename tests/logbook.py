@@ -4,8 +4,9 @@ from datetime import UTC, datetime, timedelta
 
 import msgspec
 
+from surfgrade.daemon.process.clock import timestamp
 from surfgrade.daemon.store.database import Database
-from surfgrade.daemon.store.eventlog import EventLog, timestamp
+from surfgrade.daemon.store.eventlog import EventLog
 from surfgrade.protocols.events import FailedEvent, GradeEvent, RegradeEvent, Source
 
 _JUDGED = {

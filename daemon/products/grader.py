@@ -13,8 +13,9 @@ from surfgrade.daemon.products.models import Absent, LineModels, Loaded, ModelFi
 from surfgrade.daemon.products.stitches import judge_stitch
 from surfgrade.daemon.store import history
 from surfgrade.daemon.store.database import Database
+from surfgrade.daemon.store.gradings import Grading
 from surfgrade.daemon.store.outcomes import ModelFiles
-from surfgrade.daemon.store.samples import Grading, Sample
+from surfgrade.daemon.store.samples import Sample
 from surfgrade.protocols.commands import Regrade
 
 Judge = Callable[[Measurement], Verdict]

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 
 import msgspec
 
-from surfgrade.daemon.process.clock import seconds_at as seconds_at
-from surfgrade.daemon.process.clock import timestamp as timestamp
 from surfgrade.daemon.store.database import Database
 from surfgrade.protocols.events import Event
 

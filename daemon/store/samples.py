@@ -2,9 +2,9 @@
 
 import sqlite3
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 import structlog
@@ -16,24 +16,19 @@ from surfgrade.daemon.process.clock import Clock
 from surfgrade.daemon.store.archive import Deposit
 from surfgrade.daemon.store.database import Database
 from surfgrade.daemon.store.eventlog import EventLog
+from surfgrade.daemon.store.gradings import Grading, unmeasured_event_fields
 from surfgrade.daemon.store.queries import default_id
 from surfgrade.daemon.store.states import Move, State
 from surfgrade.protocols.commands import Trigger
 from surfgrade.protocols.events import (
     Event,
     FailedEvent,
-    FieldGrade,
     GradeEvent,
-    MatScale,
     RegradeEvent,
     Source,
     decode_event,
 )
 from surfgrade.protocols.jobs import StoredFile
-
-if TYPE_CHECKING:
-    from surfgrade.analysis.grading.verdict import Verdict
-    from surfgrade.analysis.measurement import Measurement
 
 RELEASE = version("surfgrade")
 _IS_OPEN = "state != 'done'"  # lets SQLite use the index of open samples
@@ -108,17 +103,6 @@ class Sample:
     def engine(self) -> str | None:
         """The engine that reconstructs it, if it is a photo set."""
         return self.input.engine if isinstance(self.input, PhotoSet) else None
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Grading:
-    """What a sample's `grade` or `regrade` event says about it."""
-
-    measurement: "Measurement"
-    verdict: "Verdict"
-    model: str | None = None  # its digest
-    fields: list[FieldGrade] = field(default_factory=list)
-    dropped_photos: dict[str, str] = field(default_factory=dict)
 
 
 OnEnding = Callable[[Sample, Event], None]
@@ -303,48 +287,17 @@ class Samples:
 
     def grade(self, sample: Sample, grading: Grading) -> None:
         """End the sample with its measurement, and with its verdict or the reason for none."""
-        verdict = grading.verdict
-        measurement = grading.measurement
-        scale = measurement.mat_scale
-        outcome = {
-            "grade": verdict.grade,
-            "confidence": verdict.confidence,
-            "reason": verdict.reason,
-        }
-        details = outcome | {
-            "line": sample.line,
-            "score": verdict.score,
-            "passed": verdict.passed,
-            "reason_code": verdict.reason_code,
-            "model": grading.model,
-            "dose_g": measurement.dose_g,
-            "mat_scale": MatScale(scale.source, scale.x, scale.y) if scale else None,
-            "features": measurement.features,
-            "valid_fraction": measurement.valid_fraction,
-            "recipe": measurement.recipe,
-            "recipe_digest": measurement.recipe_digest,
-            "simulated": measurement.simulated,
-            "fields": grading.fields,
-            "dropped_photos": grading.dropped_photos,
-        }
+        details = {"line": sample.line, **grading.event_fields()}
         kind = RegradeEvent if sample.regrading else GradeEvent
         if self._end(sample, Move.GRADE, kind, details):
+            outcome = {name: details[name] for name in ("grade", "confidence", "reason")}
             log.info("graded", sample_id=sample.sample_id, source=sample.source.name, **outcome)
 
     def _fail_again(self, sample: Sample, reason: str) -> None:
         sql = "SELECT body FROM events WHERE acquisition = ? AND type IN ('grade', 'failed')"
         first = decode_event(self._database.run(sql, sample.acquisition)[0][0])
-        details: dict[str, Any] = {
-            "line": sample.line,
-            "grade": None,
-            "confidence": None,
-            "reason": f"could not be measured again: {reason}",
-            "model": None,
-            "features": {},
-            "valid_fraction": 0.0,
-            "recipe": "",
-            "simulated": isinstance(first, GradeEvent) and first.simulated,
-        }
+        simulated = isinstance(first, GradeEvent) and first.simulated
+        details = {"line": sample.line, **unmeasured_event_fields(reason, simulated=simulated)}
         if self._end(sample, Move.FAIL, RegradeEvent, details):
             log.warning("not measured again", sample_id=sample.sample_id, reason=reason)
 

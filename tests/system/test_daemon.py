@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import signal
 import socket
@@ -8,6 +9,7 @@ import psutil
 import zmq
 
 from harness import is_alive, surfgrade, until
+from inprocess import MODEL
 from specimens import rough, zygo_dat
 
 HANGING = [sys.executable, "-c", "import time; time.sleep(999)  # hanging"]
@@ -48,6 +50,16 @@ def test_a_worker_s_own_fault_costs_no_sample(new_station):
     (station.inbox / "b.dat").write_bytes(zygo_dat(rough(1)))
     assert station.events(2)[-1]["type"] == "grade"
     assert "job taken back" in (station.folder / "run.log").read_text()
+
+
+def test_a_model_that_hangs_when_it_is_read_does_not_stop_the_main_loop(new_station, tmp_path):
+    station = new_station(coating={"recipe": "raw"}).start()
+    os.mkfifo(model := station.folder / "models" / "coating.json")
+    with model.open("wb"):  # returns once the station reads, which it then does until this ends
+        (station.inbox / "a.dat").write_bytes(zygo_dat(rough(50, (24, 24))))
+        until(lambda: station.client.status().pending)
+        shutil.copy(MODEL, tmp_path / "model.json").replace(model)
+    assert station.events(1)[0]["grade"] == "rough"
 
 
 def test_junk_is_survived_and_a_repeated_trigger_acts_once(new_station):
