@@ -82,7 +82,7 @@ class Station:
         config = self._config
         with ExitStack() as stack:
             workers, *others = (
-                stack.enter_context(Children(kind, config, self._json_logs))
+                stack.enter_context(self._children(kind))
                 for kind in (
                     Kind("local", "surfgrade.daemon.jobs.worker", config.workers),
                     *self._services,
@@ -98,6 +98,12 @@ class Station:
             notify("STOPPING=1")
         self._publish()
         log.info("station stopped", station=config.name)
+
+    def _children(self, kind: Kind) -> Children:
+        settings = msgspec.json.encode(self._config)
+        return Children(
+            kind, data=Path(self._config.data), settings=settings, json_logs=self._json_logs
+        )
 
     def _serve(self, stop: threading.Event, workers: Children, others: list[Children]) -> None:
         next_poll = 0.0
@@ -126,7 +132,7 @@ class Station:
                 self._ports.publish("heartbeat", msgspec.json.encode(beat))
 
     def _poll_workers(self, workers: Children) -> None:
-        for worker, how in workers.tend().items():
+        for worker, how in workers.poll().items():
             with self._parts.guarding("jobs"):
                 self._parts.dispatcher.lose(worker, how, has_crashed=True)
         for worker in self._parts.poll_often():
@@ -135,7 +141,7 @@ class Station:
     def _poll_services(self, others: list[Children]) -> None:
         for service in others:
             name = service.kind.name
-            for how in service.tend().values():
+            for how in service.poll().values():
                 self._alarms.activate(name, "station_error", f"the {name} service {how}")
 
     def _feed_watchdog(self) -> None:

@@ -179,7 +179,7 @@ class Run:
         self.running["station"] = self.starters["station"]()
 
     def fill_disk(self):
-        """Twice, since the station gives up its ballast."""
+        """Twice, since the station deletes its spare file."""
         self.done["full disks"] += 1
         for _ in range(2):
             with contextlib.suppress(OSError), self.filler.open("ab", buffering=0) as file:

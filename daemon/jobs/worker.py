@@ -25,9 +25,10 @@ from surfgrade.analysis.errors import (
 from surfgrade.analysis.pipeline import MeasureSample, Options, Recipes, Result, measure_sample
 from surfgrade.analysis.recipes import Recipe
 from surfgrade.analysis.sample_input import PhotoSet, SampleInput
+from surfgrade.daemon.config.child import as_child
 from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.jobs.engines import available_engines, create_engine
-from surfgrade.daemon.process.children import as_child, yield_the_cores
+from surfgrade.daemon.process.children import yield_the_cores
 from surfgrade.daemon.process.link import Link, NoAnswer, StationError
 from surfgrade.daemon.process.watchdog import notify
 from surfgrade.daemon.store.archive import safe_name, sha256_of

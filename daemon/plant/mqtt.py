@@ -16,6 +16,7 @@ import msgspec
 from surfgrade.analysis.documents import save_json
 from surfgrade.analysis.errors import InputError
 from surfgrade.daemon.client.client import Client
+from surfgrade.daemon.config.child import as_child
 from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.plant.broker import Broker, ConnectionLost, MessageRefused
 from surfgrade.daemon.plant.following import (
@@ -27,7 +28,6 @@ from surfgrade.daemon.plant.following import (
     resume,
 )
 from surfgrade.daemon.plant.latest import LatestResults
-from surfgrade.daemon.process.children import as_child
 from surfgrade.daemon.process.clock import timestamp
 from surfgrade.daemon.process.link import StationError
 from surfgrade.daemon.store.records import last_taken

@@ -19,6 +19,7 @@ from surfgrade.analysis.documents import save_json
 from surfgrade.analysis.errors import InputError, blaming
 from surfgrade.daemon.client.client import Client
 from surfgrade.daemon.config.certificates import Certificates
+from surfgrade.daemon.config.child import as_child
 from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.plant import variables
 from surfgrade.daemon.plant.following import ANSWER_S, StationContact, follow, load_state
@@ -27,7 +28,6 @@ from surfgrade.daemon.plant.latest import LatestResults
 from surfgrade.daemon.plant.opcua_state import LinkState
 from surfgrade.daemon.plant.ua_server import UaServer
 from surfgrade.daemon.plant.variables import NAME_FIELDS, Value
-from surfgrade.daemon.process.children import as_child
 from surfgrade.daemon.process.link import NoAnswer, StationError
 from surfgrade.daemon.store.archive import flush
 from surfgrade.daemon.store.records import last_taken

@@ -16,10 +16,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-import msgspec
 import structlog
 
-from surfgrade.daemon.config.station import Config, config_from
 from surfgrade.daemon.process.logs import start_logging
 from surfgrade.processes import Child, ChildOptions, DeadlinePassed, python_module, when_parent_ends
 
@@ -32,7 +30,7 @@ class Kind:
     """A kind of child process, and how many of it the station keeps."""
 
     name: str
-    module: str  # which calls `as_child`
+    module: str  # which calls `as_child` in config/child.py
     count: int
     restart_pause_s: float = 1.0
     grace_s: float = 0.0  # between SIGTERM and SIGKILL, when the station stops
@@ -41,11 +39,12 @@ class Kind:
 class Children:
     """Keeps the processes of one kind running. For the station's main thread."""
 
-    def __init__(self, kind: Kind, config: Config, json_logs: bool) -> None:
+    def __init__(self, kind: Kind, *, data: Path, settings: bytes, json_logs: bool) -> None:
+        """Each child is sent `settings`, which is one line of JSON."""
         self.kind = kind
-        self._config = config
+        self._settings = settings
         self._log_style = "json" if json_logs else "auto"
-        self._scratch = Path(config.data, "scratch", kind.name)
+        self._scratch = data / "scratch" / kind.name
         self._processes: dict[str, Child] = {}
         self._next_start = 0.0
 
@@ -60,7 +59,7 @@ class Children:
                     child.wait(self.kind.grace_s)
             self.dismiss(name)
 
-    def tend(self) -> dict[str, str]:
+    def poll(self) -> dict[str, str]:
         """Start what is missing. Returns those that have ended, and how."""
         ended = {}
         for name, child in list(self._processes.items()):
@@ -101,21 +100,21 @@ class Children:
         self._processes[name] = child
         assert child.process.stdin
         with contextlib.suppress(BrokenPipeError):
-            child.process.stdin.write(msgspec.json.encode(self._config) + b"\n")
+            child.process.stdin.write(self._settings + b"\n")
 
 
-def as_child() -> tuple[Config, str]:
-    """The first call in a child: gives the station's config and the child's own name."""
+def start_child() -> tuple[bytes, str]:
+    """Set up a child's log, and tie its life to the station's. Returns its settings and name."""
     _, name, log_style = sys.argv
-    config = config_from(msgspec.json.decode(sys.stdin.buffer.readline()))
+    settings = sys.stdin.buffer.readline()
     start_logging(log_style == "json")
     # Not by an exception, which a library could swallow. The group is the child and its children.
     when_parent_ends(lambda: os.killpg(os.getpid(), signal.SIGKILL))
-    return config, name
+    return settings, name
 
 
 def yield_the_cores() -> None:
-    """So that a capture and the delivery of events go first."""
+    """Lower this process's priority, so that a capture and the delivery of events go first."""
     os.nice(_NICENESS)
     # Outside a service, Linux shares the cores between sessions first, and each child has its own.
     with contextlib.suppress(OSError):

@@ -16,8 +16,8 @@ import uvicorn
 from litestar.concurrency import set_asyncio_executor
 
 from surfgrade.daemon.client.client import Client
+from surfgrade.daemon.config.child import as_child
 from surfgrade.daemon.config.station import Config
-from surfgrade.daemon.process.children import as_child
 from surfgrade.daemon.process.link import NoAnswer
 from surfgrade.daemon.web.app import application
 from surfgrade.daemon.web.dashboard import Dashboard
