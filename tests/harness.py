@@ -19,7 +19,8 @@ ROOT = Path(__file__).parent.parent
 COMMAND = str(Path(sys.executable).with_name("surfgrade"))
 PUBLIC = Path(os.environ.get("SURFGRADE_TEST_DATA", ROOT.parent / "shared"))
 needs_public_data = pytest.mark.skipif(
-    not (PUBLIC / "surfaces").is_dir(), reason="no public data: see docs/architecture.md"
+    not (PUBLIC / "surfaces").is_dir(),
+    reason="no public data: see docs/explanation/architecture.md",
 )
 
 

@@ -29,7 +29,7 @@ def example(page, language, holding):
 
 def make_certificate(folder, name, **changes):
     """By the manual's command. Gives name.pem and name.key, and name.der."""
-    command = example("plant.md", "sh", "openssl").replace("opcua.", f"{name}.")
+    command = example("reference/plant.md", "sh", "openssl").replace("opcua.", f"{name}.")
     for old, new in {"192.0.2.10": "127.0.0.1", "dryer 1": name, **changes}.items():
         command = command.replace(old, new)
     command += f"openssl x509 -in {name}.pem -outform der -out {name}.der"
@@ -55,7 +55,7 @@ def add_events(station, count, time="2027-01-02T09:53:30.118Z", **changes):
         newest = "SELECT log_id, (SELECT coalesce(max(seq), 0) FROM events) FROM log"
         ((log_id, last),) = database.execute(newest)
         template = {
-            **json.loads(example("events.md", "json", '"type": "grade"')),
+            **json.loads(example("reference/events.md", "json", '"type": "grade"')),
             **{"log_id": log_id, "time": time, **changes},
         }
         template = json.loads(encode(decode_event(encode(template | {"seq": 1}))))  # with defaults

@@ -1,4 +1,4 @@
-"""The 22 areal parameters of one scale-limited surface. docs/parameters.md defines them."""
+"""The 22 areal parameters of a scale-limited surface, as in docs/reference/parameters.md."""
 
 import math
 

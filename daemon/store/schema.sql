@@ -1,4 +1,4 @@
--- Format version 1, kept in PRAGMA user_version. docs/storage.md describes it.
+-- Format version 1, kept in PRAGMA user_version. docs/reference/storage.md describes it.
 
 CREATE TABLE log (log_id TEXT NOT NULL);
 

@@ -1,4 +1,4 @@
-"""Grades surface texture. docs/python.md is the guide to these names.
+"""Grades surface texture. docs/reference/python.md is the guide to these names.
 
 They are imported on first use, so that a client of a station loads no numerical library.
 """

@@ -185,7 +185,7 @@ def test_failures_that_only_usb_has_come_with_their_remedy(tmp_path):
 @pytest.mark.parametrize("name", ["Nikon_uncompressed.nef", "RAW_NIKON_D1.NEF"])
 def test_a_real_nef_is_whole_until_it_is_cut(name):
     if not (path := PUBLIC / "photos" / "raw" / name).exists():
-        pytest.skip("no public data: see docs/architecture.md")
+        pytest.skip("no public data: see docs/explanation/architecture.md")
     data = path.read_bytes()
     assert damage(data, is_jpeg=False) is None
     assert all(damage(data[:end], is_jpeg=False) for end in (0, 20, len(data) // 2, -20_000))

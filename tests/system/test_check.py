@@ -92,6 +92,11 @@ def test_an_unknown_fault_is_refused_with_the_known_ones(device, tmp_path):
 
 
 def test_the_manual_s_example_runs_as_an_integrator_s_test(tmp_path):
-    example = (ROOT / "docs" / "simulators.md").read_text().split("```python")[1].split("```")[0]
+    example = (
+        (ROOT / "docs" / "reference/simulators.md")
+        .read_text()
+        .split("```python")[1]
+        .split("```")[0]
+    )
     (tmp_path / "test_mine.py").write_text(example)
     subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, check=True)

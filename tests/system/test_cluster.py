@@ -120,7 +120,7 @@ def test_the_manual_s_commands_train_grade_and_regrade(address, tiles, new_stati
     station.stop()
     station.configure(workers=0)  # so that only the cluster can have measured
     station.start()
-    page = (ROOT / "docs" / "scaling.md").read_text()
+    page = (ROOT / "docs" / "how-to/scaling.md").read_text()
     lines = re.search(r"## A Dask cluster.*?```sh\n(.*?)```", page, re.S)[1].splitlines()
     for line in lines:
         line = line.replace("tcp://127.0.0.1:8786", address)

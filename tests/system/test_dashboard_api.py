@@ -36,7 +36,9 @@ def station(tmp_path_factory):
 
 
 def examples(language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs/dashboard.md").read_text(), re.S)
+    return re.findall(
+        rf"```{language}\n(.*?)```", (ROOT / "docs/reference/dashboard.md").read_text(), re.S
+    )
 
 
 def web_alarms(station):
@@ -69,7 +71,7 @@ def test_the_description_is_valid_and_true_of_each_answer(station):
                 jsonschema.validate(answer.content, its["schema"] | described)
     refused = {path: status for path, status in statuses.items() if status != 200}
     assert (len(statuses), refused) == (10, {"/api/samples/{acquisition}/explanation": 404})
-    manual = (ROOT / "docs/dashboard.md").read_text()
+    manual = (ROOT / "docs/reference/dashboard.md").read_text()
     assert all(f"{path}`" in manual for path in described["paths"])
 
 

@@ -54,20 +54,20 @@ def lab(tmp_path_factory):
 
 
 def test_the_commands_on_files(lab):
-    (measuring,), (grading,) = examples("measuring.md", "sh"), examples("grading.md", "sh")
+    (measuring,), (grading,) = examples("how-to/measuring.md", "sh"), examples("grading.md", "sh")
     assert "1 of 1 files measured; wrote fields.html" in run("sh", "-ec", measuring, folder=lab)
     assert "new.datx (simulated): grade 8" in run("sh", "-ec", grading, folder=lab)
 
 
 def test_the_recipe(tmp_path):
-    (tmp_path / "mine.toml").write_text(*examples("measuring.md", "toml"))
+    (tmp_path / "mine.toml").write_text(*examples("how-to/measuring.md", "toml"))
     measured = surfgrade.measure(tile_field(1, 0, 128), tmp_path / "mine.toml")
     assert measured.recipe == "mine"
     assert 0 < measured.features["R.Sq"] < measured.features["W.Sq"]
 
 
 def test_python_on_files_and_on_a_station(lab, new_station):
-    on_files, on_station = examples("python.md", "python")
+    on_files, on_station = examples("reference/python.md", "python")
     assert run(sys.executable, "-c", on_files, folder=lab).endswith("1.0 8 None\n")
     station = new_station(simulated=True, coating={"model": str(lab / "coating.json")}).start()
     (lab / "plant").symlink_to(station.folder)
@@ -75,8 +75,8 @@ def test_python_on_files_and_on_a_station(lab, new_station):
 
 
 def test_every_link_between_pages_leads_somewhere():
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
-        for target, anchor in re.findall(r"\]\(([\w./]+)(?:#([\w-]+))?\)", page.read_text()):
+    for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]:
+        for target, anchor in re.findall(r"\]\(([\w./-]+)(?:#([\w-]+))?\)", page.read_text()):
             headings = re.findall(
                 r"(?m)^#+ (.*)", (page.parent / target).read_text(errors="replace")
             )
@@ -87,13 +87,14 @@ def test_every_link_between_pages_leads_somewhere():
 
 
 def test_every_command_is_in_the_list_of_commands():
-    rows = re.findall(r"(?m)^\| (`.*?) \|", (ROOT / "docs" / "commands.md").read_text())
+    rows = re.findall(r"(?m)^\| (`.*?) \|", (ROOT / "docs" / "reference/commands.md").read_text())
     assert sorted(re.findall(r"`(\w+)`", " ".join(rows))) == sorted(get_command(app).commands)
 
 
 def test_every_setting_is_in_the_manual():
     text = "".join(
-        (ROOT / "docs" / f"{p}.md").read_text() for p in ("configuration", "dashboard", "plant")
+        (ROOT / "docs/reference" / f"{p}.md").read_text()
+        for p in ("configuration", "dashboard", "plant")
     )
 
     def keys(shape):
@@ -108,11 +109,11 @@ def test_every_setting_is_in_the_manual():
 
 def test_commissioning_then_operations_then_keys(tmp_path, request):
     """One station is led through three pages, as their reader would."""
-    start, label, train = examples("commissioning.md", "sh")
+    start, label, train = examples("how-to/commissioning.md", "sh")
     init, change_folder, check, serve = start.splitlines()
     run("sh", "-ec", init, folder=tmp_path)
     config = (plant := tmp_path / change_folder.removeprefix("cd ")) / "station.toml"
-    settings = [*examples("network.md", "toml"), examples("operations.md", "toml")[0]]
+    settings = [*examples("how-to/network.md", "toml"), examples("operations.md", "toml")[0]]
     move_ports(config)
     config.write_text(config.read_text() + "".join(settings).replace("0.0.0.0", "127.0.0.1"))
     assert "FAILED" not in run("sh", "-ec", check, folder=plant)
@@ -128,7 +129,9 @@ def test_commissioning_then_operations_then_keys(tmp_path, request):
         assert next(client.events(11)).model
     assert "12 events" in run("sh", "-ec", *examples("operations.md", "sh"), folder=plant)
     assert (tmp_path / "new-station" / "models" / "coating.json").exists()
-    assert "label sample_id=A17" in run("sh", "-ec", *examples("network.md", "sh"), folder=plant)
+    assert "label sample_id=A17" in run(
+        "sh", "-ec", *examples("how-to/network.md", "sh"), folder=plant
+    )
 
 
 def test_the_reference_s_table(tmp_path):
@@ -156,5 +159,5 @@ def test_the_readme(lab, request):
 
 
 def test_printing_the_mat(tmp_path):
-    run("sh", "-ec", *examples("rig.md", "sh"), folder=tmp_path)
+    run("sh", "-ec", *examples("how-to/rig.md", "sh"), folder=tmp_path)
     assert (tmp_path / "mat.pdf").read_bytes().startswith(b"%PDF")

@@ -32,7 +32,10 @@ def broker(tmp_path, nothing_is_left_running):
 
 
 def table(holding, port, **changes):
-    return tomllib.loads(example("plant.md", "toml", holding))["mqtt"] | {"port": port, **changes}
+    return tomllib.loads(example("reference/plant.md", "toml", holding))["mqtt"] | {
+        "port": port,
+        **changes,
+    }
 
 
 def test_every_event_arrives_in_order_through_restarts_of_broker_and_station(broker, new_station):

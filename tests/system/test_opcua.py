@@ -53,7 +53,7 @@ def station(tmp_path_factory):
             (folder / "tiles" / f"0{grade}" / f"{seed}.dat").write_bytes(tile(grade, seed))
     surfgrade.train(folder / "tiles", recipe="raw", method="squid").save(folder / "model.json")
     coating = {"recipe": "raw", "model": str(folder / "model.json")}
-    table = tomllib.loads(example("plant.md", "toml", "localhost"))["opcua"]
+    table = tomllib.loads(example("reference/plant.md", "toml", "localhost"))["opcua"]
     made = RunningStation(folder / "dryer", False, {"coating": coating, "opcua": table})
     try:
         yield made.start()
@@ -106,7 +106,7 @@ def test_a_plc_triggers_a_capture_and_reads_its_grade(station, plc):
 
 
 def test_the_manuals_program(station, capsys):
-    code = example("plant.md", "python", "plc").replace("5574", str(station.port + 4))
+    code = example("reference/plant.md", "python", "plc").replace("5574", str(station.port + 4))
     with ThreadPoolExecutor() as pool:
         running = pool.submit(exec, code, {})
         export(station, 1)
@@ -119,7 +119,7 @@ def test_the_manual_lists_every_variable(plc):
         below = [name for child in node.get_children() for name in leaves(child)]
         return below or [node.nodeid.Identifier]
 
-    page = (ROOT / "docs" / "plant.md").read_text()
+    page = (ROOT / "docs" / "reference/plant.md").read_text()
     for name in (leaf for top in ("Station", "Powder") for leaf in leaves(plc.node(top))):
         parts = name.replace("Powder", "LINE").split(".")
         wanted = [f"{parts[0]}.{parts[1]}.…", parts[2]] if parts[2:] else [".".join(parts)]
@@ -256,7 +256,9 @@ def test_any_lines_are_served_each_with_the_sample_that_it_took_last(new_station
 
 @pytest.fixture(scope="module")
 def secure(tmp_path_factory):
-    table = tomllib.loads(example("plant.md", "toml", "trusted"))["opcua"] | {"host": "127.0.0.1"}
+    table = tomllib.loads(example("reference/plant.md", "toml", "trusted"))["opcua"] | {
+        "host": "127.0.0.1"
+    }
     folder = tmp_path_factory.mktemp("secure")
     made = RunningStation(folder, False, {"workers": 0, "opcua": table})
     for name in ("opcua", "plc", "stranger"):

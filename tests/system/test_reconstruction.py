@@ -231,6 +231,8 @@ def test_realitycapture_is_the_other_engine(photos, tmp_path):
 def test_the_manual_s_commands(photos, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     photos.rename(tmp_path / "heap-17")
-    lines = re.search(r"```sh\n(.*?)```", (ROOT / "docs/reconstruction.md").read_text(), re.S)[1]
+    lines = re.search(
+        r"```sh\n(.*?)```", (ROOT / "docs/explanation/reconstruction.md").read_text(), re.S
+    )[1]
     *_, measured = (run(*line.split("#")[0].split()[1:]) for line in lines.splitlines())
     assert re.search(r"volume_ml +1[56]\d\.", measured.stdout)

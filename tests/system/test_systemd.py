@@ -1,4 +1,4 @@
-"""docs/install.md under a temporary root, and the units that it leaves there.
+"""docs/how-to/install.md under a temporary root, and the units that it leaves there.
 
 No systemd runs here. What would change this machine is replaced by the shell functions below.
 """
@@ -45,7 +45,7 @@ def within(root, text):
 
 
 def follow_manual(root, holding, folder, **changes):
-    commands = example("install.md", "sh", holding).replace("/opt/surfgrade/bin/pip", "pip")
+    commands = example("how-to/install.md", "sh", holding).replace("/opt/surfgrade/bin/pip", "pip")
     for old, new in changes.items():
         commands = commands.replace(old, new)
     script, variables = STAND_INS + within(root, commands), os.environ | {"DESTDIR": str(root)}
@@ -137,12 +137,12 @@ def test_udev_keeps_a_nikon_from_the_desktop_and_a_turntable_from_modemmanager(r
 
 def test_the_manual_installs_the_libraries_that_setup_does():
     (needed,) = re.findall(r"for package in (.*?);", (ROOT / "scripts" / "setup").read_text())
-    assert set(needed.split()) <= set(example("install.md", "sh", "apt-get").split())
+    assert set(needed.split()) <= set(example("how-to/install.md", "sh", "apt-get").split())
 
 
 def test_an_upgrade_keeps_the_station_and_the_sites_changes(root):
     change = root / "etc/systemd/system/surfgrade.service.d/override.conf"
-    change.write_text(example("install.md", "ini", "ReadWritePaths"))
+    change.write_text(example("how-to/install.md", "ini", "ReadWritePaths"))
     kept = {path: path.read_text() for path in (change, root / "var/lib/surfgrade/station.toml")}
     (unit := root / "etc/systemd/system/surfgrade.service").write_text("of an earlier release")
     # No systemd runs to be asked, and the package is installed already.

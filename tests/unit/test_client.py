@@ -1,4 +1,4 @@
-"""The client against a scripted station, written from docs/events.md, that also sends rubbish."""
+"""The client against a station scripted from docs/reference/events.md, which also sends rubbish."""
 
 import json
 import subprocess

@@ -1,4 +1,4 @@
-"""Closed forms, and plain restatements of the definitions in docs/parameters.md."""
+"""Closed forms, and plain restatements of the definitions in docs/reference/parameters.md."""
 
 import numpy as np
 import pytest

@@ -21,7 +21,7 @@ from surfgrade.daemon.plant.variables import of_handshake
 from surfgrade.daemon.process.link import StationError
 from surfgrade.protocols.events import FailedEvent, GradeEvent, RegradeEvent
 
-GRADED = msgspec.json.decode(example("events.md", "json", '"type": "grade"'))
+GRADED = msgspec.json.decode(example("reference/events.md", "json", '"type": "grade"'))
 
 
 def graded(acquisition, kind=GradeEvent, **changes):

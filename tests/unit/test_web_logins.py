@@ -113,7 +113,7 @@ def test_beyond_loopback_it_needs_tls_and_a_user(tmp_path, table):
 
 
 def test_the_manual_s_config_and_commands(tmp_path, monkeypatch):
-    manual = (ROOT / "docs/dashboard.md").read_text()
+    manual = (ROOT / "docs/reference/dashboard.md").read_text()
     monkeypatch.chdir(tmp_path)
     (config := tmp_path / "station.toml").write_text(re.search("```toml(.*?)```", manual, re.S)[1])
     issued = trustme.CA().issue_cert("qc.example.com")

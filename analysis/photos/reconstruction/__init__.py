@@ -1,7 +1,7 @@
 """The built-in engine, which turns photos of a heap on its mat into a height map.
 
-docs/reconstruction.md explains the method. This module is quick to import: the heavy ones load
-while the first photos are read.
+docs/explanation/reconstruction.md explains the method. This module is quick to import:
+the heavy ones load while the first photos are read.
 """
 
 from __future__ import annotations

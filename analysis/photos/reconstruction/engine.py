@@ -1,4 +1,4 @@
-"""The built-in engine, step by step. docs/reconstruction.md explains the method."""
+"""The built-in engine, step by step. docs/explanation/reconstruction.md explains the method."""
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
