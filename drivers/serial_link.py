@@ -5,13 +5,17 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Generic, TypeVar
-
-import serial
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from surfgrade.drivers import advice
 from surfgrade.drivers.devices import DeviceError, Disconnected, Tick, keep_waiting
+from surfgrade.lazy import lazy_module
 from surfgrade.protocols.lines import LineDecoder
+
+if TYPE_CHECKING:
+    import serial
+else:
+    serial = lazy_module("serial")
 
 POLL_S = 0.2  # between readings of the start input; GRBL asks not to be polled faster
 Reply = TypeVar("Reply")
