@@ -30,6 +30,7 @@ from surfgrade.daemon.store.upgrade import complete_old_samples
 from surfgrade.protocols import commands
 
 GRADING_STUCK_S = 60.0
+_GRADING_POLL_S = 0.5
 _MORE_TIME_TO_START = "EXTEND_TIMEOUT_USEC=90000000"
 log = structlog.get_logger()
 
@@ -78,6 +79,7 @@ class Parts:
             clock=clock,
         )
         self._grading_poll: Future[None] | None = None
+        self._next_grading_poll = 0.0
         self._poll_grading()
 
         self.triggers = Triggers(config, database, self.samples, self._trigger_refusal)
@@ -109,10 +111,9 @@ class Parts:
         with self.guarding("jobs"):
             lost = self.dispatcher.poll()
             self._outcomes.poll()
-        if self._grading_poll is None or self._grading_poll.done():
-            self._grading_poll = self.threads.grading.submit(self._poll_grading)
-        elif self.threads.grading.busy_for_s > GRADING_STUCK_S:
-            self.alarms.activate("grading", "stuck")
+        if self.clock.monotonic() >= self._next_grading_poll:
+            self._next_grading_poll = self.clock.monotonic() + _GRADING_POLL_S
+            self._start_grading_poll()
         return lost
 
     def poll_each_second(self) -> None:
@@ -169,6 +170,12 @@ class Parts:
             kind=settings.kind,
             can_trigger=settings.can_trigger,
         )
+
+    def _start_grading_poll(self) -> None:
+        if self._grading_poll is None or self._grading_poll.done():
+            self._grading_poll = self.threads.grading.submit(self._poll_grading)
+        elif self.threads.grading.busy_for_s > GRADING_STUCK_S:
+            self.alarms.activate("grading", "stuck")
 
     def _poll_grading(self) -> None:
         with self.guarding("grading"):
