@@ -92,10 +92,10 @@ class Grader:
         file = self._model_file(sample)
         if file is None:
             return _no_grade(_unknown_product(sample.product)), None
+        file.was_needed = True
+        self._update_alarm(sample.line)
         loaded = file.content
         if isinstance(loaded, Absent):
-            file.was_needed = True
-            self._update_alarm(sample.line)
             reason = (
                 f"no model yet, so it is only measured: `surfgrade train` makes {file.path.name}"
             )
