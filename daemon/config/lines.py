@@ -30,10 +30,17 @@ class ReferenceConfig(Table):
     """The artefact that a line measures from time to time, to check for drift."""
 
     name: Label
+    """The name of the reference artefact. A new name starts a new baseline."""
     tolerance_pct: Annotated[dict[str, Annotated[float, Meta(gt=0, le=1000)]], Meta(min_length=1)]
+    """How far each feature may move from its baseline, in percent. Example: `{ "WB.Sq" = 3 }`."""
     nominal: dict[str, Annotated[float, Meta(ge=-1e300, le=1e300)]] = field(default_factory=dict)
+    """The certified value of each feature, if you have one. For other features, the first
+    measurement is the baseline."""
     every_h: Annotated[float, Meta(ge=0.0001, le=10000)] = 24.0
+    """The time between two checks, in hours."""
     command: Command | None = None
+    """Only for an instrument: a script, with its arguments, that measures the artefact and
+    exports to `SURFGRADE_EXPORT`. Without it, an alarm asks the operator to do the check."""
 
     def __post_init__(self) -> None:
         if unknown := self.nominal.keys() - self.tolerance_pct.keys():
@@ -44,10 +51,18 @@ class LineConfig(Table, kw_only=True, tag_field="kind"):
     """The settings of any line. The rest of the station knows a line only through this class."""
 
     recipe: Text
-    model: Text = ""  # by default models/NAME.json
+    """The name of a built-in recipe, or a recipe's TOML file. If the model holds its own copy of
+    that built-in recipe, the model's copy is used."""
+    model: Text = ""
+    """The model's file for the default product. By default it is `models/NAME.json`, where NAME
+    is the line's name. The station reads the file again whenever it changes."""
     product: Label | None = None
+    """The default product. It is used for samples whose trigger names no product."""
     models: dict[Label, Text] = field(default_factory=dict)
+    """The model's file for each other product. Example: `{ whole = "models/whole.json" }`."""
     every_min: Minutes | None = None
+    """The time between scheduled triggers, in minutes. For this, a rig needs its `turntable`,
+    and an instrument needs its `command`."""
     reference: ReferenceConfig | None = None
 
     @property

@@ -34,11 +34,18 @@ class OpcuaConfig(Table):
     """Where the OPC UA server listens, and which clients it admits."""
 
     host: Text = HOST
+    """The IP address on which the server listens, or `"0.0.0.0"` for all addresses. Any address
+    other than loopback needs certificates."""
     port: Annotated[int, Meta(ge=1024, le=65535)] | None = None
+    """The server's TCP port. By default it is the station's `port` plus 4."""
     certificate: Text | None = None
+    """The server's certificate, as a PEM or DER file, with an RSA key."""
     private_key: Text | None = None
+    """The certificate's private key, as a PEM or DER file without a passphrase."""
     trusted: list[Text] = field(default_factory=list)
+    """The certificate files of the clients that may read and trigger."""
     read_only: list[Text] = field(default_factory=list)
+    """The certificate files of the clients that may only read."""
 
     def __post_init__(self) -> None:
         if not is_ip_address(self.host):
@@ -76,15 +83,31 @@ class MqttConfig(Table):
     """The MQTT broker to publish to, and how to log in to it."""
 
     host: Text
+    """The broker's name or IP address."""
     port: Annotated[int, Meta(ge=1, le=65535)] | None = None
+    """The broker's TCP port. By default it is 8883 with TLS, and 1883 without."""
     topic: Label | None = None
+    """The part of the topics before `/events` and `/status`. By default it is `surfgrade/NAME`,
+    where NAME is the station's name."""
     client_id: Label | None = None
+    """The MQTT client id. By default it is `surfgrade` and the start of the station's `log_id`."""
     tls: bool | None = None
+    """Whether the connection uses TLS. By default it does, except to a loopback address when no
+    certificate is given. The broker's certificate and name are always checked. `false` with a
+    `username` is allowed only on loopback."""
     ca_file: Text | None = None
+    """A PEM file with the authority that signed the broker's certificate. By default, the
+    system's authorities are trusted."""
     certificate: Text | None = None
+    """The station's own certificate, as a PEM file, if the broker asks for one."""
     private_key: Text | None = None
+    """The private key of that certificate, as a PEM file."""
     username: Label | None = None
+    """The name with which the station logs in to the broker."""
     password_file: Text | None = None
+    """A file that holds the password. It is read at each connection. Without it, the password
+    comes from the variable `SURFGRADE_MQTT_PASSWORD`, which an instrument's script also
+    inherits."""
 
     def __post_init__(self) -> None:
         if not (is_ip_address(self.host) or re.fullmatch(r"(?a)([\w-]{1,63}(\.|\Z))+", self.host)):

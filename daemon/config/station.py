@@ -35,27 +35,44 @@ class RealityCaptureConfig(Table):
     """How a worker on this machine runs RealityCapture."""
 
     command: Command
+    """The program and any first arguments, as a list. Give the program by its full path, or by a
+    name on `PATH`."""
     triangles: Annotated[int, Meta(ge=1000, le=50_000_000)] = 700_000
+    """The number of triangles to which RealityCapture simplifies each mesh."""
     timeout_s: Timeout = 1800.0
+    """The longest time, in seconds, for one reconstruction."""
     stall_s: Timeout = 600.0
+    """The longest time, in seconds, for which RealityCapture may report no progress."""
     masks: bool = True
+    """Whether the background of each photo is masked, so that RealityCapture ignores it."""
     wine_drive: Annotated[str, Meta(pattern=r"\A[A-Za-z]\Z")] | None = None
+    """Only under Wine: the drive letter that stands for `/`. It is usually `"Z"`."""
 
 
 class StorageConfig(Table):
     """When capture pauses for lack of room, and when old raw files are moved or removed."""
 
     reserve_gb: Gigabytes = 1.0
+    """The disk space, in GB, that the station keeps free. Capture pauses when the free space is
+    less than this plus the room for one sample."""
     warn_days: Days = 14.0
+    """An alarm is active while the station expects the disk to fill within this many days."""
     keep_days: Days | None = None
+    """Raw files are removed when they are older than this many days. If `move_to` is set, they
+    are moved instead. By default, age removes nothing."""
     keep_free_gb: Gigabytes | None = None
+    """While less than this many GB are free, the oldest raw files are removed. If `move_to` is
+    set, they are moved instead. By default, a full disk removes nothing."""
     move_to: Text | None = None
+    """A folder on another volume. Raw files are moved there instead of being deleted. Without
+    `keep_days` and `keep_free_gb`, each sample is moved as soon as it has its result."""
 
 
 class NetworkConfig(Table):
     """Opens the station to other machines. Every connection then needs a key."""
 
     listen: str
+    """An IPv4 address of this machine, or `"0.0.0.0"` for all of its addresses."""
 
     def __post_init__(self) -> None:
         try:
@@ -77,11 +94,18 @@ class Config(Table):
     """All the settings of one station. Use `load_config` to get them from a file."""
 
     format_version: Literal[2] = 2
+    """The format of this file. Files of format 1 are also read."""
     name: Label = "station"
+    """The station's name. It appears in every event."""
     port: Port = DEFAULT_PORT
+    """The first of the station's ten TCP ports. The dashboard uses this port plus 3, and OPC UA
+    this port plus 4."""
     data: Text = "data"
+    """The folder that holds the archive and the database."""
     workers: Annotated[int, Meta(ge=0, le=256)] = 2
+    """How many worker processes `surfgrade run` starts on this machine."""
     job_timeout_s: Timeout = 3600.0
+    """The longest time, in seconds, that a worker may spend on one sample."""
     network: NetworkConfig | None = None
     remote: RemoteConfig | None = None
     storage: StorageConfig = field(default_factory=StorageConfig)

@@ -26,11 +26,21 @@ class WebConfig(Table):
     """Where the dashboard listens. With a certificate, it uses TLS and asks for a login."""
 
     enabled: bool = True
+    """Whether the station serves the dashboard."""
     host: Text = "127.0.0.1"
+    """The IP address on which the dashboard listens. Any address other than loopback needs a
+    certificate and a user."""
     port: Annotated[int, Meta(ge=1, le=65535)] | None = None
+    """The dashboard's TCP port. By default it is the station's `port` plus 3. While another
+    program uses it, the `web` alarm is active and the station keeps trying."""
     certificate: Text | None = None
+    """The dashboard's certificate, as a PEM file. It turns on TLS and the login, on any address.
+    A renewed file is used for new connections without a restart."""
     key: Text | None = None
+    """The certificate's private key, as a PEM file without a passphrase."""
     names: list[HostName] = field(default_factory=list)
+    """The DNS names by which browsers reach the dashboard, besides `localhost` and this
+    computer's host name. Requests for other names are refused."""
 
     def __post_init__(self) -> None:
         if not is_ip_address(self.host):

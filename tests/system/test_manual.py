@@ -2,22 +2,19 @@
 
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
-import msgspec
 import numpy as np
 import pytest
-from typer.main import get_command
 
 import surfgrade
 from harness import COMMAND, ROOT, until
 from photography import photograph
 from specimens import rough
-from surfgrade.cli import app
-from surfgrade.daemon.config.lines import LINE_KINDS, config_class
-from surfgrade.daemon.config.station import Config, load_config
+from surfgrade.daemon.config.station import load_config
 from surfgrade.demo import free_ports
 from surfgrade.simulators.stitches import SimulatedStitch
 from surfgrade.simulators.tiles import tile_field
@@ -86,25 +83,11 @@ def test_every_link_between_pages_leads_somewhere():
             ]
 
 
-def test_every_command_is_in_the_list_of_commands():
-    rows = re.findall(r"(?m)^\| (`.*?) \|", (ROOT / "docs" / "reference/commands.md").read_text())
-    assert sorted(re.findall(r"`(\w+)`", " ".join(rows))) == sorted(get_command(app).commands)
-
-
-def test_every_setting_is_in_the_manual():
-    text = "".join(
-        (ROOT / "docs/reference" / f"{p}.md").read_text()
-        for p in ("configuration", "dashboard", "plant")
-    )
-
-    def keys(shape):
-        for member in getattr(shape, "types", [shape]):
-            for field in getattr(member, "fields", ()):
-                if field.name not in ("remote", "format_version", "lines", "moved_tables"):
-                    yield from list(keys(field.type)) or [field.name]
-
-    shapes = map(msgspec.inspect.type_info, [Config, *map(config_class, LINE_KINDS)])
-    assert [key for shape in shapes for key in keys(shape) if f"{key}`" not in text] == []
+def test_the_generated_pages_agree_with_the_code():
+    pages = runpy.run_path(str(ROOT / "scripts" / "write_reference.py"))["generated_pages"]()
+    stale = [path.name for path, text in pages.items() if path.read_text("utf-8") != text]
+    assert len(pages) == 2
+    assert not stale, "run `python scripts/write_reference.py`"
 
 
 def test_commissioning_then_operations_then_keys(tmp_path, request):

@@ -24,10 +24,16 @@ class InboxConfig(Table):
     """A watched folder, and what its files do not state themselves."""
 
     path: Text = "inbox"
+    """The folder that the station watches. Subfolders are included."""
     settle_s: Timeout = 2.0
+    """How long, in seconds, a file must stay unchanged before the station takes it. On a network
+    share, set it above the attribute cache time of the mount."""
     patience_s: Seconds = 15.0
+    """How long, in seconds, the station waits for the rest of a file that looks unfinished."""
     pitch_um: Annotated[float, Meta(ge=1e-6, le=1e9)] | None = None
+    """The distance between points, in µm, for files that do not state it."""
     unit: str | None = None
+    """The unit of length for files that do not state it: `nm`, `um`, `mm`, `cm`, `m` or `in`."""
 
     def __post_init__(self) -> None:
         if self.unit is not None:
@@ -43,8 +49,12 @@ class InboxLineConfig(LineConfig, kw_only=True, tag="inbox"):
     recipe: Text = "coating"
     inbox: InboxConfig = field(default_factory=InboxConfig)
     fields: Annotated[int, Meta(ge=1, le=1000)] = 1
+    """How many fields make one stitch. With 1, every file is a sample of its own."""
     stitch_gap_s: Timeout = 120.0
+    """The longest pause, in seconds, between two files of the same stitch."""
     meshes_to: Text | None = None
+    """The name of another line. A mesh that arrives without a trigger becomes a sample of that
+    line, and gets its recipe, product and model."""
 
     @property
     def watched_folder(self) -> Path:

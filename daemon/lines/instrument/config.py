@@ -18,8 +18,12 @@ class InstrumentConfig(InboxLineConfig, kw_only=True, tag="instrument"):
     """An inbox line that also takes triggers, and can start its instrument with a script."""
 
     command: Command | None = None
+    """The program that starts a measurement, and its arguments, as a list. Without it, a trigger
+    waits for the operator's next export."""
     folder: Text = "."
+    """The working folder of `command`."""
     timeout_s: Timeout = 600.0
+    """The longest time, in seconds, for the command and its export together."""
 
     def __post_init__(self) -> None:
         if self.every_min and not self.command:

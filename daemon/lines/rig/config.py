@@ -33,15 +33,27 @@ class TurntableConfig(Table):
     """The turntable's controller, with its inputs and outputs."""
 
     port: Text
+    """The controller's serial port, as a device path or a pyserial URL."""
     protocol: Text = "grbl"
+    """The kind of controller: `grbl` or `zaber`."""
     baud: Annotated[int, Meta(ge=300, le=4_000_000)] = 115200
+    """The speed of the serial port, in baud."""
     speed_deg_s: Annotated[float, Meta(ge=0.1, le=1000)] = 15.0
+    """The table's top speed, in degrees per second."""
     acceleration_deg_s2: Annotated[float, Meta(ge=0.1, le=100_000)] | None = None
+    """The table's acceleration, in degrees per second squared. By default, the table reaches its
+    top speed in 0.25 s."""
     start_input: Channel | str | None = None
+    """The input that triggers a sample: a GRBL pin (`"P"`, `"X"`, `"Y"` or `"Z"`), or the number
+    of a Zaber input channel."""
     device: Channel = 1
+    """Only for Zaber: the address of the device."""
     axis: Annotated[int, Meta(ge=1, le=9)] = 1
+    """Only for Zaber: the number of the axis."""
     dose_output: Channel = 1
+    """Only for Zaber: the output channel that starts the doser."""
     clear_output: Channel = 2
+    """Only for Zaber: the output channel that clears the table."""
 
     def __post_init__(self) -> None:
         if self.protocol not in TURNTABLES:
@@ -70,12 +82,22 @@ class CameraConfig(Table):
     """The camera, by gphoto2's names. Without a port it is the only one on USB."""
 
     driver: Text = "gphoto2"
+    """The camera's driver. The only one is `gphoto2`."""
     model: Text = "Nikon DSC D810"
+    """The camera's model, as gphoto2 names it. It is used only if `port` is set."""
     port: Text | None = None
+    """The camera's port, as gphoto2 names it, such as `"usb:001,004"`. By default, the only
+    camera on USB is used."""
     timeout_s: Timeout = 30.0
+    """The longest time for one photo, in seconds."""
     settings: dict[str, str | int] = field(default_factory=dict)
+    """gphoto2 settings that replace or add to the station's defaults. With the value `""`, the
+    station leaves that setting as it is on the camera."""
     retakes: Annotated[int, Meta(ge=0, le=100)] = 2
+    """How many failed photos of one photo set are taken again."""
     move_while_downloading: bool = True
+    """Whether the table turns while the last photo is being downloaded. Set it to `false` if
+    photos show the table in motion."""
 
     def __post_init__(self) -> None:
         if self.driver not in CAMERAS:
@@ -92,25 +114,46 @@ class SimulatorsConfig(Table):
     """A simulated turntable and camera, which `surfgrade run` starts beside the station."""
 
     turntable_link: Text
+    """The path at which the simulated turntable's serial port appears. Give the same path as
+    `turntable.port`."""
     camera_port: Annotated[int, Meta(ge=1024, le=65535)]
+    """The TCP port of the simulated camera, on 127.0.0.1."""
     photo_width_px: Annotated[int, Meta(ge=480, le=7380)] = 900
+    """The width of the simulated photos, in pixels."""
     product: Literal["trim", "whole"] = "trim"
+    """The kind of milk powder that is simulated."""
 
 
 class RigConfig(LineConfig, kw_only=True, tag="rig"):
     """A turntable and a camera. Without a turntable, it only grades meshes from other lines."""
 
     recipe: Text = "powder"
-    engine: Text = ""  # by default RealityCapture if the station has it, and else the built-in one
+    engine: Text = ""
+    """The reconstruction engine: `builtin` or `realitycapture`. The default is `realitycapture`
+    if the station has a `[realitycapture]` table, and otherwise `builtin`."""
     mat: Text | None = None
-    mat_bars_mm: tuple[float, float] | None = None  # the x and y bars, as measured on the print
-    dose_g: Annotated[float, Meta(gt=0, le=1e6)] | None = None  # the mass of every heap
+    """The mat.json file that describes the mat. By default, the built-in engine expects the mat
+    that `surfgrade mat` prints. RealityCapture needs this key or `mat_bars_mm`, or else heaps
+    have no scale and get no grade."""
+    mat_bars_mm: tuple[float, float] | None = None
+    """The lengths of the two bars on your print of the standard mat, in mm, as `[x, y]`. Unless
+    they are given here or in the mat.json, a heap has no volume and no density."""
+    dose_g: Annotated[float, Meta(gt=0, le=1e6)] | None = None
+    """The mass of every heap, in grams, for its density. A trigger can give another mass."""
     photos: Annotated[int, Meta(ge=3, le=720)] = 33
+    """The number of photos of each heap. The built-in engine needs at least 12. `photos` times
+    `step_deg` must make one turn."""
     step_deg: Annotated[float, Meta(gt=0, le=120)] = 11.0
+    """The angle between two photos, in degrees."""
     settle_s: Seconds = 0.5
+    """The pause between the end of a move and its photo, in seconds."""
     clear_s: Seconds = 0.0
+    """The length of the pulse that clears the table, in seconds. With 0 there is no pulse."""
     dose_s: Seconds = 0.0
+    """The length of the pulse that pours a heap, in seconds. With 0 there is no pulse."""
     angle_tolerance_deg: Annotated[float, Meta(gt=0, le=180)] = 2.0
+    """By how many degrees a step that the photos show may differ from the step that the
+    controller reports."""
     turntable: TurntableConfig | None = None
     camera: CameraConfig = field(default_factory=CameraConfig)
     simulators: SimulatorsConfig | None = None

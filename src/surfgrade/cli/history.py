@@ -20,10 +20,26 @@ else:
 
 
 def label(
-    sample_id: Annotated[str, typer.Argument(help="As in the sample's event.")],
-    grade: Annotated[str, typer.Argument(help='The panel\'s grade; "" withdraws it.')],
-    specimen: Annotated[str | None, typer.Option(help="What it was taken from.")] = None,
-    acquisition: Annotated[int | None, typer.Option(help="If the id was used twice.")] = None,
+    sample_id: Annotated[str, typer.Argument(help="The sample's id, as its event gives it.")],
+    grade: Annotated[
+        str,
+        typer.Argument(
+            help='The grade that the panel gave. An empty grade ("") withdraws the label.'
+        ),
+    ],
+    specimen: Annotated[
+        str | None,
+        typer.Option(
+            help="The specimen that was measured. Give repeated measurements the same specimen."
+        ),
+    ] = None,
+    acquisition: Annotated[
+        int | None,
+        typer.Option(
+            help="The sample's acquisition number. It is needed if several samples have the same "
+            "id."
+        ),
+    ] = None,
     config: ConfigFile = DEFAULT_CONFIG,
     as_json: Json = False,
 ) -> None:
@@ -38,14 +54,18 @@ def label(
 
 def regrade(
     line: Annotated[Line, typer.Option(help="The name of the line.")],
-    sample_id: Annotated[str | None, typer.Option(help="Only this sample.")] = None,
-    lot: Annotated[str | None, typer.Option(help="Only this lot.")] = None,
-    product: Annotated[str | None, typer.Option(help="Only this product.")] = None,
+    sample_id: Annotated[
+        str | None, typer.Option(help="Select only the samples with this id.")
+    ] = None,
+    lot: Annotated[str | None, typer.Option(help="Select only the samples of this lot.")] = None,
+    product: Annotated[
+        str | None, typer.Option(help="Select only the samples of this product.")
+    ] = None,
     config: ConfigFile = DEFAULT_CONFIG,
     scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
-    """Grade archived samples by today's models. Their earlier grades stay in the log."""
+    """Grade archived samples with the current models. Their earlier grades stay in the log."""
     logs.start_logging(as_json)
     which = {"sample_id": sample_id, "lot": lot, "product": product}
     count = api.regrade(config, line, **which, by=user_name(), scheduler=scheduler, progress=True)
@@ -58,13 +78,15 @@ def regrade(
 
 
 def retry(
-    line: Annotated[Line | None, typer.Option(help="Only this line.")] = None,
-    sample_id: Annotated[str | None, typer.Option(help="Only this sample.")] = None,
-    lot: Annotated[str | None, typer.Option(help="Only this lot.")] = None,
+    line: Annotated[Line | None, typer.Option(help="Select only the samples of this line.")] = None,
+    sample_id: Annotated[
+        str | None, typer.Option(help="Select only the samples with this id.")
+    ] = None,
+    lot: Annotated[str | None, typer.Option(help="Select only the samples of this lot.")] = None,
     config: ConfigFile = DEFAULT_CONFIG,
     as_json: Json = False,
 ) -> None:
-    """Measure the samples that failed through no fault of their own, such as a crashed worker."""
+    """Measure samples again that failed because of the station, as when a worker crashed."""
     with clients.Client(config, timeout_s=60, by=user_name()) as client:
         count = client.retry(line, sample_id, lot)
     if as_json:

@@ -24,7 +24,10 @@ def issue(
     name: Name,
     role: Annotated[
         Role,
-        typer.Option(help="watch reads events, operate also gives commands, work measures."),
+        typer.Option(
+            help="The role `watch` may read events, `operate` may also send commands, and `work` "
+            "may measure samples."
+        ),
     ],
     out: Annotated[Path | None, typer.Option(help="The key file. [default: NAME.toml]")] = None,
     host: Annotated[

@@ -72,9 +72,16 @@ def _describe_file(same_file: list[dict[str, Any]]) -> None:
 def measure(
     inputs: Inputs,
     recipe: RecipeName = None,
-    csv: Annotated[Path | None, typer.Option(help="Write one row per input here.")] = None,
+    csv: Annotated[
+        Path | None, typer.Option(help="Write a table with one row for each result to this file.")
+    ] = None,
     report: Report = None,
-    psd: Annotated[Path | None, typer.Option(help="Write each map's PSD here, as CSV.")] = None,
+    psd: Annotated[
+        Path | None,
+        typer.Option(
+            help="Write a table with each height map's power spectral density (PSD) to this file."
+        ),
+    ] = None,
     field_mm: FieldSide = None,
     pitch_um: Pitch = None,
     unit: Unit = None,
@@ -151,9 +158,15 @@ def _describe_measurements(same_file: "list[Measurement]") -> None:
 
 def stitch(
     fields: Inputs,
-    out: Annotated[Path, typer.Option(help="The stitched map: .x3p, .sdf or .datx.")],
+    out: Annotated[
+        Path, typer.Option(help="The file for the stitched map. Its ending is .x3p, .sdf or .datx.")
+    ],
     positions: Annotated[
-        Path | None, typer.Option(help="A table of file, x_mm, y_mm, if the files store none.")
+        Path | None,
+        typer.Option(
+            help="A table with the columns file, x_mm and y_mm, for files that state no stage "
+            "position."
+        ),
     ] = None,
     stage_axes: Annotated[
         Literal["+x+y", "+x-y", "-x+y", "-x-y"] | None,
@@ -205,7 +218,12 @@ def _stitch_facts(out: Path, made: "Stitch") -> dict[str, object]:
 
 def convert(
     source: Annotated[Path, typer.Argument(help="Any file that `info` reads.")],
-    out: Annotated[Path, typer.Option(help=".x3p, .sdf or .datx; for a mesh, .ply.")],
+    out: Annotated[
+        Path,
+        typer.Option(
+            help="The file to write. Its ending is .x3p, .sdf or .datx, or .ply for a mesh."
+        ),
+    ],
     pitch_um: Pitch = None,
     unit: Unit = None,
     as_json: Json = False,

@@ -13,33 +13,51 @@ if TYPE_CHECKING:
 else:
     batch = lazy_module("surfgrade.analysis.batch")
 
-Inputs = Annotated[list[Path], typer.Argument(help="Files, or folders of them.", readable=False)]
-Pitch = Annotated[float | None, typer.Option(help="Pixel pitch, for files that store none.")]
+Inputs = Annotated[
+    list[Path], typer.Argument(help="The files to read, or folders that hold them.", readable=False)
+]
+Pitch = Annotated[
+    float | None,
+    typer.Option(help="The distance between points, in µm, for files that do not state it."),
+]
 Unit = Annotated[
     str | None,
-    typer.Option(help="nm, um, mm, cm, m or in, for meshes and bare heights, which state none."),
+    typer.Option(
+        help="The unit of length for files that do not state it: nm, um, mm, cm, m or in."
+    ),
 ]
 RecipeName = Annotated[
     str | None,
-    typer.Option(help="coating, powder, raw or a TOML file. [default: coating; powder for heaps]"),
+    typer.Option(
+        help="The recipe: coating, powder, raw or a TOML file. [default: coating; powder for heaps]"
+    ),
 ]
 MatFile = Annotated[
     Path | None,
     typer.Option(
-        help="The mat's layout. [default: mat.json among the photos, or the standard mat]"
+        help="The JSON file that describes the mat. [default: mat.json among the photos, or "
+        "the standard mat]"
     ),
 ]
 Bars = Annotated[
     tuple[float, float] | None,
-    typer.Option(metavar="X Y", help="The measured lengths of the two bars on the printed mat."),
+    typer.Option(
+        metavar="X Y",
+        help="The measured lengths of the x bar and the y bar on the printed mat, in mm.",
+    ),
 ]
-Dose = Annotated[float | None, typer.Option(help="The mass of each heap, for its density.")]
-FieldSide = Annotated[float | None, typer.Option(help="Cut each map into fields of this side.")]
+Dose = Annotated[
+    float | None, typer.Option(help="The mass of each heap in grams, for its density.")
+]
+FieldSide = Annotated[
+    float | None,
+    typer.Option(help="Cut each height map into square fields with this side length, in mm."),
+]
 Scheduler = Annotated[
     str | None,
     typer.Option(help="Measure on the Dask cluster at this address, as tcp://HOST:PORT."),
 ]
-Report = Annotated[Path | None, typer.Option(help="Write an HTML report here.")]
+Report = Annotated[Path | None, typer.Option(help="Write an HTML report to this file.")]
 
 
 def input_files(inputs: list[Path], *outputs: Path | None) -> list[Path]:

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from surfgrade.analysis.surfaces.fields import Field
 
 T = TypeVar("T")
-Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines, and nothing else.")]
+Json = Annotated[
+    bool, typer.Option("--json", help="Print the results as JSON Lines, and nothing else.")
+]
 
 
 def emit(result: object) -> None:

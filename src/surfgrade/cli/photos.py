@@ -24,13 +24,22 @@ UNMEASURED_NOTE = (
     "Measure its two bars, and give their lengths with --bars-mm X Y."
 )
 
-_Pdf = Annotated[Path, typer.Option(help="The PDF. mat.json is put beside it.")]
-_Config = Annotated[Path, typer.Option(help="For RealityCapture: the file with its table.")]
+_Pdf = Annotated[
+    Path, typer.Option(help="The PDF file to write. The file mat.json is written beside it.")
+]
+_Config = Annotated[
+    Path,
+    typer.Option(
+        help="The config file with the [realitycapture] table. Only that engine needs it."
+    ),
+]
 
 
 def mat(
     out: _Pdf = Path("mat.pdf"),
-    paper: Annotated[Literal["a4", "letter"], typer.Option(case_sensitive=False)] = "a4",
+    paper: Annotated[
+        Literal["a4", "letter"], typer.Option(case_sensitive=False, help="The size of the paper.")
+    ] = "a4",
     bars_mm: Bars = None,
     as_json: Json = False,
 ) -> None:
@@ -52,10 +61,17 @@ def mat(
 
 def reconstruct(
     photos: Annotated[Path, typer.Argument(help="A folder of photos of one heap.", readable=False)],
-    out: Annotated[Path, typer.Option(help="A mesh (.ply) or a height map (.x3p, .sdf, .datx).")],
+    out: Annotated[
+        Path,
+        typer.Option(
+            help="The file to write: a mesh (.ply) or a height map (.x3p, .sdf or .datx)."
+        ),
+    ],
     mat: MatFile = None,
     bars_mm: Bars = None,
-    engine: Annotated[str, typer.Option(help="builtin or realitycapture.")] = "builtin",
+    engine: Annotated[
+        str, typer.Option(help="The reconstruction engine: builtin or realitycapture.")
+    ] = "builtin",
     config: _Config = Path("station.toml"),
     as_json: Json = False,
 ) -> None:

@@ -28,9 +28,21 @@ else:
 
 simulate = typer.Typer(no_args_is_help=True, help="Run one simulated device.")
 _PASS_ON = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}
-Link = Annotated[Path, typer.Option(help="Becomes a symlink to the serial port.")]
-Port = Annotated[int, typer.Option(min=0, max=65535, help="For PTP/IP on 127.0.0.1; 0 for any.")]
-Dialect = Annotated[Literal["grbl", "zaber"], typer.Option(help="What the turntable speaks.")]
+Link = Annotated[
+    Path,
+    typer.Option(help="The path at which a symbolic link to the simulated serial port is created."),
+]
+Port = Annotated[
+    int,
+    typer.Option(
+        min=0,
+        max=65535,
+        help="The camera's PTP/IP port on 127.0.0.1. With 0, any free port is used.",
+    ),
+]
+Dialect = Annotated[
+    Literal["grbl", "zaber"], typer.Option(help="The protocol of the turntable's controller.")
+]
 Fault = Annotated[
     list[str] | None,
     typer.Option(
@@ -45,7 +57,7 @@ _LINK = Path("simulated-turntable")
 def turntable(
     protocol: Dialect = "grbl", link: Link = _LINK, fault: Fault = None, as_json: Json = False
 ) -> None:
-    """A turntable's controller on a pseudo-terminal."""
+    """Simulate a turntable's controller on a pseudo-terminal."""
     with _starting(), rig_simulator.CONTROLLERS[protocol](link) as table:
         _serve(
             {"turntable": {"port": str(link.absolute()), "protocol": protocol}},
@@ -57,7 +69,7 @@ def turntable(
 
 @simulate.command()
 def camera(port: Port = 0, fault: Fault = None, as_json: Json = False) -> None:
-    """A Nikon D810 for libgphoto2, looking at a heap that stands still."""
+    """Simulate a Nikon D810 for libgphoto2. Its photos show a heap that does not turn."""
     with _starting(), rig_simulator.lone_camera(port) as body:
         _serve({"camera": {"port": body.port}}, [body.faults], fault, as_json)
 
@@ -70,7 +82,7 @@ def rig(
     fault: Fault = None,
     as_json: Json = False,
 ) -> None:
-    """Turntable and camera together: the photos follow the table."""
+    """Simulate a turntable and a camera together. The photos follow the table's angle."""
     with _starting(), rig_simulator.PowderRig(link, port, protocol=protocol) as both:
         tables = {
             "turntable": {"port": str(link.absolute()), "protocol": protocol},
@@ -81,14 +93,14 @@ def rig(
 
 @simulate.command(context_settings=_PASS_ON)
 def csi(context: typer.Context) -> None:
-    """One run of an Mx script, which exports a field or a stitch."""
+    """Simulate one run of an Mx script, which exports a field or a stitch."""
     with _starting():
         raise typer.Exit(csi_simulator.main(context.args))
 
 
 @simulate.command(context_settings=_PASS_ON)
 def realitycapture(context: typer.Context) -> None:
-    """One run of RealityCapture, with its own command line."""
+    """Simulate one run of RealityCapture, which takes RealityCapture's own command line."""
     raise typer.Exit(realitycapture_simulator.main(context.args))
 
 

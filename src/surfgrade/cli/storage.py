@@ -33,7 +33,10 @@ _TIMES = ["%Y-%m-%d", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S%
 def backup(
     folder: Annotated[
         Path,
-        typer.Argument(help="Give the same folder each time, so that only new files are copied."),
+        typer.Argument(
+            help="The backup's folder. Give the same one each time, so that only new files are "
+            "copied."
+        ),
     ],
     config: ConfigFile = DEFAULT_CONFIG,
     as_json: Json = False,
@@ -47,13 +50,17 @@ def restore(
     folder: Annotated[Path, typer.Argument(help="The station's new folder.")],
     same_log: Annotated[
         bool,
-        typer.Option("--same-log", help="Keep the log id: only if no event came after the backup."),
+        typer.Option(
+            "--same-log",
+            help="Keep the log id. Use this only if the station had no event after the backup.",
+        ),
     ] = False,
     keep_access: Annotated[
         bool,
         typer.Option(
             "--keep-access",
-            help="Keep keys and logins valid: only if none was withdrawn after the backup.",
+            help="Keep keys and logins valid. Use this only if none was withdrawn after the "
+            "backup.",
         ),
     ] = False,
     as_json: Json = False,
@@ -67,7 +74,9 @@ def restore(
 
 
 def verify(
-    backup: Annotated[Path | None, typer.Argument(help="A backup, instead of the station.")] = None,
+    backup: Annotated[
+        Path | None, typer.Argument(help="A backup's folder, to check instead of the station.")
+    ] = None,
     config: ConfigFile = DEFAULT_CONFIG,
     as_json: Json = False,
 ) -> None:
@@ -81,18 +90,32 @@ def verify(
 
 def export(
     out: Annotated[
-        Path | None, typer.Option(help=".csv, .tsv or .xlsx. [default: CSV on standard output]")
+        Path | None,
+        typer.Option(
+            help="The file to write. Its ending is .csv, .tsv or .xlsx. [default: CSV on standard "
+            "output]"
+        ),
     ] = None,
-    line: Annotated[str | None, typer.Option(help="Only this line.")] = None,
-    lot: Annotated[str | None, typer.Option(help="Only this lot.")] = None,
-    product: Annotated[str | None, typer.Option(help="Only this product.")] = None,
+    line: Annotated[str | None, typer.Option(help="Select only the samples of this line.")] = None,
+    lot: Annotated[str | None, typer.Option(help="Select only the samples of this lot.")] = None,
+    product: Annotated[
+        str | None, typer.Option(help="Select only the samples of this product.")
+    ] = None,
     since: Annotated[
         datetime | None,
-        typer.Option(formats=_TIMES, metavar="TIME", help="Only samples from this local time on."),
+        typer.Option(
+            formats=_TIMES,
+            metavar="TIME",
+            help="Select only the samples taken at or after this local time.",
+        ),
     ] = None,
     until: Annotated[
         datetime | None,
-        typer.Option(formats=_TIMES, metavar="TIME", help="Only samples before this local time."),
+        typer.Option(
+            formats=_TIMES,
+            metavar="TIME",
+            help="Select only the samples taken before this local time.",
+        ),
     ] = None,
     decimal_comma: Annotated[
         bool,

@@ -26,7 +26,9 @@ Role = Annotated[
     ),
 ]
 users = typer.Typer(
-    help="Who may log in to the dashboard.", no_args_is_help=True, rich_markup_mode=None
+    help="Add, list and remove the users who may log in to the dashboard.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
 )
 
 
