@@ -10,6 +10,8 @@ from surfgrade.analysis.grading.model import Verdict
 from surfgrade.analysis.grading.stitch import verdict_of_fields
 from surfgrade.analysis.measurement import Measurement
 from surfgrade.analysis.parameter_names import UNITS, tabulated
+from surfgrade.analysis.quality.criteria import Criteria
+from surfgrade.analysis.quality.wording import describe_limit
 from surfgrade.analysis.recipes import Recipe
 from surfgrade.analysis.report.colours import shades
 from surfgrade.analysis.report.drawing import Drawings
@@ -44,9 +46,17 @@ class _FieldMap:
 
 
 def write_report(
-    path: Path, sections: Sequence[Section], errors: Sequence[str], recipe: Recipe | None
+    path: Path,
+    sections: Sequence[Section],
+    errors: Sequence[str],
+    recipe: Recipe | None,
+    criteria: Criteria | None = None,
 ) -> None:
-    """Write a report with one section for each file. `errors` name the files that failed."""
+    """Write a report with one section for each file. `errors` name the files that failed.
+
+    With the `criteria` by which the files were judged, the report also shows their limits.
+    """
+    limits = criteria.limits if criteria else {}
     write_page(
         path,
         "report.html",
@@ -56,7 +66,9 @@ def write_report(
         units=UNITS,
         tabulated=tabulated,
         field_maps=_field_maps,
-        verdict_of_fields=verdict_of_fields,
+        verdict_of_fields=criteria.judge_fields if criteria else verdict_of_fields,
+        limits={name: describe_limit(name, limit) for name, limit in limits.items()},
+        has_model=criteria is None or criteria.model is not None,
     )
 
 
@@ -66,13 +78,14 @@ def _verdict_maps(verdicts: list[Verdict]) -> list[tuple[str, list[str], list[st
     grades = [verdict.grade for verdict in verdicts]
     scores = [verdict.score for verdict in verdicts]
     has_scores = set(scores) != {None}
-    if any(grades) or not has_scores:
+    has_passes = any(verdict.passed is not None for verdict in verdicts)
+    if any(grades) or not (has_scores or has_passes):
         order = sorted(filter(None, set(grades)), key=lambda name: (len(name), name))
         styles = shades([order.index(grade) if grade else None for grade in grades])
         maps.append(("Grade", [grade or "none" for grade in grades], styles))
     if has_scores:
         maps.append(("Score", [number(score, 3) for score in scores], shades(scores)))
-    if any(verdict.passed is not None for verdict in verdicts):
+    if has_passes:
         texts = [_PASS_WORDS[verdict.passed] for verdict in verdicts]
         styles = [_PASS_STYLES[verdict.passed] for verdict in verdicts]
         maps.append(("Limits", texts, styles))

@@ -28,6 +28,7 @@ from surfgrade.progress import tracked
 
 if TYPE_CHECKING:
     from surfgrade.analysis.grading.model import Verdict
+    from surfgrade.analysis.quality.criteria import Criteria
     from surfgrade.analysis.report import sample_report
     from surfgrade.analysis.tables import features as feature_tables
     from surfgrade.analysis.texture import psd as spectra
@@ -136,12 +137,14 @@ def report(
     pitch_um: float | None = None,
     unit: str | None = None,
     figures: Figures | None = None,
+    criteria: "Criteria | None" = None,
     progress: bool = False,
 ) -> None:
     """Write one HTML file about the results of `measure_all` or `grade_all`.
 
     Give the same recipe and options as there. The files are read again for their pictures, unless
-    `figures` holds pictures that were made during measuring.
+    `figures` holds pictures that were made during measuring. With `criteria`, the report lists
+    the limits in force.
     """
     outputs.REPORT.check(out)
     chosen = loaded(recipe)
@@ -155,7 +158,7 @@ def report(
         section.drawings = pictures.drawings
         section.relief = pictures.relief
     errors = [shown(str(result)) for result in results if isinstance(result, InputError)]
-    sample_report.write_report(Path(out), sections, errors, chosen)
+    sample_report.write_report(Path(out), sections, errors, chosen, criteria)
 
 
 def _draw_files(

@@ -1,0 +1,1 @@
+"""Quality control: limits, lots, control charts, capability and studies of the gauge."""

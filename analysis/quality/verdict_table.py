@@ -1,0 +1,36 @@
+"""Verdicts as a table, with one row for each sample or field."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from surfgrade.analysis.quality.criteria import SpecVerdict
+from surfgrade.analysis.tables.writing import write_table
+
+_PASSED = {True: "true", False: "false", None: None}
+
+
+def write_verdicts(path: Path, verdicts: Sequence[SpecVerdict]) -> None:
+    """Write the verdicts with their features. `violations` lists the names of missed limits."""
+    features = list(dict.fromkeys(name for each in verdicts for name in each.features))
+    place = ("row", "column") if any(each.field for each in verdicts) else ()
+
+    def row_of(each: SpecVerdict) -> list[object]:
+        return [
+            each.file,
+            *(getattr(each.field, name, None) for name in place),
+            _PASSED[each.passed],
+            " ".join(violation.feature for violation in each.violations),
+            each.why,
+            *(each.grade, each.confidence, each.score, each.reason, each.reason_code),
+            _PASSED[each.simulated],
+            *map(each.features.get, features),
+        ]
+
+    header = [
+        "file",
+        *(f"field_{name}" for name in place),
+        *("passed", "violations", "why"),
+        *("grade", "confidence", "score", "reason", "reason_code", "simulated"),
+        *features,
+    ]
+    write_table(path, header, map(row_of, verdicts))
