@@ -6,7 +6,6 @@ leaves a Thumbs.db as Windows does.
 
 import argparse
 import os
-import secrets
 import sys
 import tempfile
 import threading
@@ -17,6 +16,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from surfgrade.lazy import lazy_module
 from surfgrade.simulators.faults import add_fault_options, fault_of_this_run
+from surfgrade.simulators.seeds import specimen_seed
 
 if TYPE_CHECKING:
     from surfgrade.analysis.formats import zygo_datx
@@ -95,7 +95,7 @@ def _options(arguments: Sequence[str]) -> argparse.Namespace:
 def _measured(options: argparse.Namespace, stem: Path) -> dict[Path, "HeightMap"]:
     """The maps of one new specimen, each under the name of its file."""
     grade = _next_grade(options.rack) if options.rack else options.grade
-    seed = secrets.randbits(63)
+    seed = specimen_seed(f"{grade}/{os.environ.get('SURFGRADE_SAMPLE_ID', stem.name)}")
     if not options.grid:
         return {stem.with_name(f"{stem.name}.datx"): tiles.tile_field(grade, seed, options.pixels)}
     stitch = stitches.SimulatedStitch(

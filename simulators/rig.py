@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import secrets
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
@@ -13,6 +12,7 @@ from surfgrade.simulators.heaps import CLASS_LEVELS, Heap, Product
 from surfgrade.simulators.nikon import NikonSimulator
 from surfgrade.simulators.optics import Optics
 from surfgrade.simulators.photos import Studio
+from surfgrade.simulators.seeds import specimen_seed
 from surfgrade.simulators.zaber import ZaberSimulator
 
 CONTROLLERS: dict[str, type[GrblSimulator | ZaberSimulator]] = {
@@ -40,6 +40,7 @@ class PowderRig:
         self.optics = Optics(width_px)
         self._mat = mat
         self._classes = itertools.cycle(CLASS_LEVELS)
+        self._heap_numbers = itertools.count()
         self._studio: Studio | None = None
         with ExitStack() as stack:
             self.turntable = CONTROLLERS[protocol](turntable_link, self._on_output)
@@ -68,7 +69,8 @@ class PowderRig:
 
     def _on_output(self, name: str) -> None:
         if name == "dose":
-            self.heap = Heap.of_class(next(self._classes), secrets.randbits(63), self.heap.product)
+            seed = specimen_seed(f"heap/{next(self._heap_numbers)}")
+            self.heap = Heap.of_class(next(self._classes), seed, self.heap.product)
             self._studio = None
 
 
