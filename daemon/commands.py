@@ -110,6 +110,8 @@ class Commands:
                 return history.queue_for_regrade(parts.database, which)
             case commands.Retry() as which:
                 return history.queue_for_retry(parts.database, which)
+            case commands.Hold() | commands.Release() | commands.Cancel() as command:
+                return parts.holds.carry_out(command)
 
     def _trigger(self, trigger: commands.Trigger, request_id: bytes) -> Accepted | Refused:
         if len(request_id) < LEAST_TRIGGER_ID_BYTES:

@@ -11,12 +11,13 @@ import structlog
 
 from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.jobs.dispatcher import Dispatcher, Threads
+from surfgrade.daemon.lines.control import LineControl
+from surfgrade.daemon.lines.holds import Holds
 from surfgrade.daemon.lines.line import INTERRUPTED, LineContext, LineThread
 from surfgrade.daemon.lines.triggers import Schedule, Triggers
 from surfgrade.daemon.maintenance.service import StorageMaintenance
 from surfgrade.daemon.process.alarms import Alarms
 from surfgrade.daemon.process.clock import Clock
-from surfgrade.daemon.process.threads import ThreadControl
 from surfgrade.daemon.process.watchdog import notify
 from surfgrade.daemon.products.drift import Drift
 from surfgrade.daemon.products.grader import Grader
@@ -25,6 +26,7 @@ from surfgrade.daemon.store.archive import Archive
 from surfgrade.daemon.store.database import Database
 from surfgrade.daemon.store.eventlog import EventLog
 from surfgrade.daemon.store.faults import storage_fault_code
+from surfgrade.daemon.store.holds import hold_of
 from surfgrade.daemon.store.samples import RELEASE, Samples
 from surfgrade.daemon.store.upgrade import complete_old_samples
 from surfgrade.protocols import commands
@@ -86,6 +88,9 @@ class Parts:
         periods = {name: line.every_min for name, line in config.lines.items()}
         self._schedule = Schedule(periods, clock.time)
         self.lines = {name: self._build_line(name) for name in config.lines}
+        self.holds = Holds(
+            config, self.lines, database=database, samples=self.samples, alarms=alarms, clock=clock
+        )
 
     @contextlib.contextmanager
     def running_lines(self) -> Iterator[None]:
@@ -124,6 +129,8 @@ class Parts:
                     self.triggers.from_station(line, "the schedule", may_queue=False)
         with self.guarding("station"):
             self.dispatcher.update_alarms()
+            for thread in self.lines.values():
+                thread.poll()
             for line in self._drift.poll():
                 self.triggers.for_reference(line)
 
@@ -169,6 +176,8 @@ class Parts:
             model=self.grader.model_digest(name),
             kind=settings.kind,
             can_trigger=settings.can_trigger,
+            hold=hold_of(self.database, name),
+            notes=list(control.notes.copy().values()),
         )
 
     def _start_grading_poll(self) -> None:
@@ -189,10 +198,10 @@ class Parts:
             archive=self.archive,
             alarms=self.alarms,
             disk=self.disk,
-            control=ThreadControl(self.clock),
+            control=LineControl(self.clock),
             trigger=partial(self.triggers.from_station, name),
         )
         return LineThread(self.config.lines[name].build(context), context)
 
     def _trigger_refusal(self, trigger: commands.Trigger, waiting: int) -> str | None:
-        return self.lines[trigger.line].line.refusal(trigger, waiting) or self.disk.pause_reason()
+        return self.lines[trigger.line].refusal(trigger, waiting) or self.disk.pause_reason()

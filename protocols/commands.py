@@ -67,6 +67,26 @@ class Retry(Change, frozen=True):
     lot: Label | None = None
 
 
+class Hold(Change, frozen=True):
+    """Has a line refuse product triggers until it is released, also after a restart."""
+
+    line: Label
+    reason: Label | None = None
+
+
+class Release(Change, frozen=True):
+    """Ends a line's hold."""
+
+    line: Label
+
+
+class Cancel(Change, frozen=True):
+    """Ends a line's capture and its waiting triggers, or only those with that sample id."""
+
+    line: Label
+    sample_id: Label | None = None
+
+
 class ServiceAlarm(Message, frozen=True, forbid_unknown_fields=True, tag="concern"):
     """From one of the station's own services: raises its alarm, or without a reason clears it."""
 
@@ -108,6 +128,14 @@ class Health(Message, frozen=True):
     """Asks for the station's `Status`."""
 
 
+class LineHold(Struct, frozen=True, kw_only=True):
+    """Since when a line is on hold, by whom, and why."""
+
+    since: str
+    by: str | None = None
+    reason: str | None = None
+
+
 class LineStatus(Struct, frozen=True, kw_only=True):
     """What one line is doing."""
 
@@ -116,6 +144,8 @@ class LineStatus(Struct, frozen=True, kw_only=True):
     progress: float | None = None  # of the capture, from 0 to 1, where that is known
     kind: str = ""
     can_trigger: bool = True
+    hold: LineHold | None = None
+    notes: list[str] = []  # for people: what is no fault but matters, such as files passed over
 
 
 class Status(Message, frozen=True):
@@ -137,6 +167,6 @@ class Status(Message, frozen=True):
     steps: dict[int, str] = {}  # each job's step, by acquisition
 
 
-AnyChange = Trigger | EnterLabel | Regrade | Retry
+AnyChange = Trigger | EnterLabel | Regrade | Retry | Hold | Release | Cancel
 Command = AnyChange | Replay | Health | ServiceAlarm
 Answer = Accepted | Events | Status | Noted | Refused

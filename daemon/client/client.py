@@ -132,6 +132,24 @@ class Client:
         cursor = Cursor(accepted.log_id, accepted.after_seq)
         return Ticket(accepted.acquisition, accepted.sample_id, self, cursor)
 
+    def hold(self, line: Line, reason: str | None = None) -> int:
+        """Have a line refuse product triggers until `release`. A capture in progress goes on.
+
+        Returns the number of waiting triggers that this has ended.
+        """
+        return self._ask(commands.Hold(line, reason, by=self.by), commands.Noted).samples
+
+    def release(self, line: Line) -> None:
+        """End a line's hold."""
+        self._ask(commands.Release(line, by=self.by), commands.Noted)
+
+    def cancel(self, line: Line, sample_id: str | None = None) -> int:
+        """End a line's capture and waiting triggers, or only that sample, and return their number.
+
+        Each ends in a `FailedEvent` with the code `cancelled`.
+        """
+        return self._ask(commands.Cancel(line, sample_id, by=self.by), commands.Noted).samples
+
     def label(
         self,
         sample_id: str,

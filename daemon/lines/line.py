@@ -12,18 +12,21 @@ from typing import Protocol, Self
 
 import structlog
 
+from surfgrade.daemon.lines.control import CaptureEnded, LineControl
 from surfgrade.daemon.maintenance.disk import Disk
 from surfgrade.daemon.process.alarms import Alarms
-from surfgrade.daemon.process.threads import Stopping, ThreadControl
+from surfgrade.daemon.process.threads import Stopping
 from surfgrade.daemon.store.archive import Archive
 from surfgrade.daemon.store.database import Database
 from surfgrade.daemon.store.faults import storage_fault_code
 from surfgrade.daemon.store.samples import Sample, Samples
-from surfgrade.drivers.devices import DeviceError
+from surfgrade.drivers.devices import DeviceError, DeviceTimeout
 from surfgrade.protocols.commands import Trigger
 
 POLL_S = 0.05
 INTERRUPTED = "the station stopped before the sample was captured: trigger it again"
+INBOX_HANGS_AFTER_S = 60.0
+_INBOX_HANGS = "the inbox does not answer: check its network share"
 _AFTER_ERROR_S = 5.0
 _JOIN_S = 20.0
 log = structlog.get_logger()
@@ -39,7 +42,7 @@ class LineContext:
     archive: Archive
     alarms: Alarms
     disk: Disk
-    control: ThreadControl  # with the clock; every wait goes through it
+    control: LineControl  # with the clock; every wait goes through it
     trigger: Callable[[str], None]  # triggers this line; takes the origin, as "the start input"
 
 
@@ -57,7 +60,8 @@ class Line(Protocol):
     def idle(self) -> None:
         """Called many times a second while no sample is being captured."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Let go of the devices, because the station is stopping."""
 
 
 class LineThread:
@@ -67,6 +71,7 @@ class LineThread:
         self.line = line
         self.control = context.control
         self._name = context.name
+        self._database = context.database
         self._samples = context.samples
         self._alarms = context.alarms
         self._disk = context.disk
@@ -85,16 +90,41 @@ class LineThread:
         self._thread.join(_JOIN_S)
         self._interrupt_uncaptured()
 
+    def refusal(self, trigger: Trigger, waiting: int) -> str | None:
+        """Say why the line cannot take the trigger. Any thread may call this."""
+        if self._inbox_hangs():
+            return _INBOX_HANGS
+        return self.line.refusal(trigger, waiting)
+
+    def end_capture(self, sample: Sample, code: str, reason: str) -> None:
+        """Fail a sample that is not captured yet, without waiting for the line's thread."""
+        self._samples.fail(sample, code, reason)
+        self._database.after_commit(lambda: self.control.interrupt(sample.acquisition))
+
+    def poll(self) -> None:
+        """If the inbox hangs, say so and end the line's triggers. Call this from another thread."""
+        if not self._inbox_hangs():
+            return
+        cause = f"It has not answered for {self.control.silent_for_s:.0f} s."
+        self._alarms.activate("inbox", DeviceTimeout.code, cause, line=self._name)
+        with self._database.transaction():
+            for sample in self._samples.uncaptured(self._name):
+                self.end_capture(sample, DeviceTimeout.code, _INBOX_HANGS)
+
     def needs_restart(self, limit_s: float) -> bool:
         """Raise the alarm for a line that is stuck. Call this from another thread.
 
-        If the line has been stuck from the start, a restart would only stop the other lines.
+        If the line has been stuck from the start, or waits for a network share, a restart would
+        only stop the other lines.
         """
-        if self.control.silent_for_s <= limit_s:
+        if self.control.is_reading_inbox or self.control.silent_for_s <= limit_s:
             return False
         cause = f"It has not moved for over {limit_s:g} s."
         self._alarms.activate("station", "stuck", cause, line=self._name)
         return self._has_worked
+
+    def _inbox_hangs(self) -> bool:
+        return self.control.is_reading_inbox and self.control.silent_for_s > INBOX_HANGS_AFTER_S
 
     def _run(self) -> None:
         with contextlib.closing(self.line), contextlib.suppress(Stopping):
@@ -130,9 +160,13 @@ class LineThread:
 
     def _capture(self, sample: Sample) -> None:
         started = self.control.clock.monotonic()
-        self._samples.start_capture(sample)
         try:
-            self.line.capture(sample)
+            with self.control.capturing(sample.acquisition):
+                if not self._samples.start_capture(sample):
+                    raise CaptureEnded
+                self.line.capture(sample)
+        except CaptureEnded:
+            log.info("capture broken off", line=self._name, sample_id=sample.sample_id)
         except DeviceError as error:
             self._alarms.activate(
                 error.source or self.line.devices[0],
@@ -142,7 +176,7 @@ class LineThread:
                 sample=sample,
                 detail=error.detail,
             )
-            self._samples.fail(sample, error.code, str(error))
+            self._samples.fail(sample, error.code, str(error), detail=error.detail)
         else:
             self._alarms.clear(*self.line.devices, line=self._name)
             seconds = round(self.control.clock.monotonic() - started, 2)

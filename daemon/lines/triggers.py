@@ -5,7 +5,9 @@ from collections.abc import Callable, Mapping
 import structlog
 
 from surfgrade.daemon.config.station import Config
+from surfgrade.daemon.lines.holds import hold_refusal
 from surfgrade.daemon.store.database import Database
+from surfgrade.daemon.store.holds import hold_of
 from surfgrade.daemon.store.samples import Sample, Samples
 from surfgrade.protocols.commands import Refused, Trigger
 
@@ -30,7 +32,7 @@ class Triggers:
         self._line_refusal = line_refusal
 
     def from_client(self, trigger: Trigger, request_id: bytes) -> Sample | Refused:
-        """A request that is sent again gets the same sample."""
+        """Store a client's trigger. A request that is sent again gets the same sample."""
         with self._database.transaction():
             if sample := self._samples.requested_as(request_id):
                 return sample
@@ -41,7 +43,7 @@ class Triggers:
         return sample
 
     def from_station(self, line: str, origin: str, *, may_queue: bool = True) -> None:
-        """Nobody waits for an answer, so a refusal is told as a `failed` event."""
+        """Store a trigger for which nobody awaits an answer. A refusal is a `failed` event."""
         trigger = Trigger(line)
         with self._database.transaction():
             reason = self._refusal(trigger)
@@ -53,10 +55,10 @@ class Triggers:
                 self._samples.fail(sample, "refused", f"{origin} was refused: {reason}")
 
     def for_reference(self, line: str) -> None:
-        """The check stays due, so a line that cannot take it now is simply asked again."""
+        """Start an unattended check for drift. If the line cannot take it now, it stays due."""
         trigger = Trigger(line, reference=True)
         with self._database.transaction():
-            if not self._refusal(trigger):
+            if not self._refusal(trigger) and not hold_of(self._database, line):
                 self._accept(trigger)
 
     def _accept(self, trigger: Trigger, request_id: bytes | None = None) -> Sample:
@@ -69,14 +71,29 @@ class Triggers:
             return problem
         if trigger.reference and not self._config.lines[trigger.line].reference:
             return f"there is no [lines.{trigger.line}.reference] in the station's config"
-        waiting = len(self._samples.uncaptured(trigger.line))
+        uncaptured = self._samples.uncaptured(trigger.line)
+        if not trigger.reference and (reason := self._product_refusal(trigger.line, uncaptured)):
+            return reason
+        waiting = len(uncaptured)
         if waiting >= MOST_WAITING:
             return f"{waiting} triggers are already waiting"
         return self._line_refusal(trigger, waiting)
 
+    def _product_refusal(self, line: str, uncaptured: list[Sample]) -> str | None:
+        if hold := hold_of(self._database, line):
+            return hold_refusal(line, hold)
+        reference = self._config.lines[line].reference
+        is_placed_by_hand = reference is not None and not reference.command
+        if is_placed_by_hand and any(sample.reference for sample in uncaptured):
+            return "the reference artefact is in place: wait for its check, and take it away"
+        return None
+
 
 class Schedule:
-    """Periods count from the epoch, so 15 minutes fall on the quarter hours, restart or not."""
+    """Says when each line's `every_min` is due.
+
+    Periods count from the epoch, so 15 minutes fall on the quarter hours, also after a restart.
+    """
 
     def __init__(self, every_min: Mapping[str, float | None], time_s: Callable[[], float]) -> None:
         self._periods_s = {line: 60 * minutes for line, minutes in every_min.items() if minutes}
@@ -84,7 +101,10 @@ class Schedule:
         self._periods = self._present_periods()
 
     def due(self) -> list[str]:
-        """A clock that jumps ahead gives one trigger, and one that is put back gives none."""
+        """Return the lines that have entered a new period since the last call.
+
+        A clock that jumps ahead gives one trigger, and one that is put back gives none.
+        """
         before = self._periods
         self._periods = self._present_periods()
         return [line for line, period in self._periods.items() if period > before[line]]

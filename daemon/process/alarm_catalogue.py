@@ -53,11 +53,26 @@ _STORAGE_FAULTS = {
 }
 
 CATALOGUE: dict[str, dict[str, Wording]] = {
+    "hold": {
+        ANY_CODE: Wording(
+            "The line is on hold, so it refuses product samples.",
+            "When the work at the line is done, run `surfgrade release --line {line}`.",
+            "the line is released",
+        )
+    },
     "turntable": {
         ANY_CODE: Wording(
             "The turntable has a fault.",
             "Check the table and its controller, then start a new sample.",
             "the table answers again, or after a stall, when a set of photos has been taken",
+        )
+    },
+    "clearing": {
+        ANY_CODE: Wording(
+            "The table was not cleared, so no new heap was poured.",
+            "Clear the mat by hand. Check the clear relay, its supply and its air, and clear_s. "
+            "Then start a new sample.",
+            "a set of photos has been taken",
         )
     },
     "camera": {
@@ -96,6 +111,22 @@ CATALOGUE: dict[str, dict[str, Wording]] = {
             "The station cannot see the files in the inbox.",
             "Check the network share, or the inbox's path in station.toml.",
             "the inbox can be read again",
+        )
+    },
+    "writer": {
+        ANY_CODE: Wording(
+            "A file in the inbox is not graded, because a program still has it open for writing.",
+            "Let that program finish its export, or close it.",
+            "the file is closed or removed",
+        )
+    },
+    "late_data": {
+        ANY_CODE: Wording(
+            "A file grew after its sample had ended, so that result came from a part of the file. "
+            "The whole file is measured, and its result replaces the first.",
+            "Check any decision that was based on the first result. Raise inbox.patience_s and "
+            "inbox.text_patience_s, or have the instrument write under a .tmp name and rename it.",
+            "an hour has passed",
         )
     },
     "export": {

@@ -88,3 +88,25 @@ CREATE TABLE model_files (path BLOB PRIMARY KEY);
 
 -- The mass of a heap, if its trigger stated one.
 ALTER TABLE samples ADD COLUMN dose_g REAL;
+
+-- The lines that are on hold.
+CREATE TABLE line_holds (line TEXT PRIMARY KEY, since TEXT NOT NULL, held_by TEXT, reason TEXT);
+
+-- The folder that each line has watched before. A NULL place stands for any folder.
+CREATE TABLE inboxes (line TEXT PRIMARY KEY, place BLOB, usual_text_lines INTEGER);
+INSERT INTO inboxes (line) SELECT 'coating' WHERE EXISTS (SELECT 1 FROM samples);
+
+-- The files in an inbox that are no samples. `reason` is 'old' or 'companion'.
+CREATE TABLE passed_over (
+    line TEXT NOT NULL,
+    name BLOB NOT NULL,
+    size INTEGER NOT NULL,
+    modified_ns INTEGER NOT NULL,
+    reason TEXT NOT NULL,
+    PRIMARY KEY (line, name)
+);
+
+-- A file that was moved or renamed is found again by its size and time, or by its content.
+CREATE INDEX imports_by_size ON imports (line, size, modified_ns);
+CREATE INDEX imports_by_content ON imports (line, sha256);
+CREATE INDEX passed_over_by_size ON passed_over (line, size, modified_ns);

@@ -12,6 +12,7 @@ _LATEST = f"""
     FROM samples CROSS JOIN events AS ending USING (acquisition)
     WHERE line = ? AND reference IS NULL AND ending.type IN ('grade', 'failed')
     AND (triggered OR ending.type = 'grade' OR json_extract(body, '$.code') != 'unknown_format')
+    AND (ending.type = 'grade' OR json_extract(body, '$.code') != 'cancelled')
     ORDER BY sampling_order DESC LIMIT ?
 """
 
@@ -19,7 +20,7 @@ _LATEST = f"""
 def latest_outcomes(database: Database, line: str, count: int) -> list[Event]:
     """The current result of the samples that the line took last, newest first.
 
-    Checks for drift are left out, and so are stray documents in the inbox.
+    Checks for drift are left out, and so are cancelled samples and stray documents in the inbox.
     """
     return [decode_event(row[0]) for row in database.run(_LATEST, line, count)]
 

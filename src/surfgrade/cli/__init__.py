@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from surfgrade.analysis.errors import InputError
-from surfgrade.cli import grading, measuring, station, storage
+from surfgrade.cli import grading, lines, measuring, station, storage
 from surfgrade.cli.keys import keys
 from surfgrade.cli.output import complain
 from surfgrade.cli.simulating import simulate
@@ -26,8 +26,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (*station.COMMANDS, *measuring.COMMANDS, *grading.COMMANDS, *storage.COMMANDS):
-    app.command()(command)
+for group in (station, lines, measuring, grading, storage):
+    for command in group.COMMANDS:
+        app.command()(command)
 app.add_typer(keys, name="keys")
 app.add_typer(users, name="users")
 app.add_typer(simulate, name="simulate")

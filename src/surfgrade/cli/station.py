@@ -163,7 +163,9 @@ def _status_rows(health: Status) -> list[tuple[str, str]]:
         rows.append(("screen", health.dashboard))
     for name, line in health.lines.items():
         model = f"model {line.model[:12]}" if line.model else "no model"
-        rows.append((name, f"{line.activity}, {model}"))
+        held = ", on hold" if line.hold else ""
+        rows.append((name, f"{line.activity}{held}, {model}"))
+        rows += [("", note) for note in line.notes]
     for alarm in distinct_alarms(health.alarms):
         place = "station" if alarm.whole_station else alarm.line
         rows.append(("FAULT", f"{place}, {alarm.source}, since {alarm.since[:19]}Z"))
