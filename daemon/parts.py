@@ -127,6 +127,8 @@ class Parts:
             with self.guarding("schedule"):
                 for line in due:
                     self.triggers.from_station(line, "the schedule", may_queue=False)
+        if self.database.is_chain_broken:
+            self.alarms.activate("records", "records_altered")
         with self.guarding("station"):
             self.dispatcher.update_alarms()
             for thread in self.lines.values():
@@ -164,6 +166,7 @@ class Parts:
             steps=self.dispatcher.steps(),
             dashboard=self.config.dashboard,
             disk_days_left=self.disk.days_left,
+            head=self.events.head,
         )
 
     def _line_status(self, name: str) -> commands.LineStatus:

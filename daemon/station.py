@@ -126,8 +126,9 @@ class Station:
                 self._feed_watchdog()
             # A heartbeat on each new subscription tells that subscriber what it has missed.
             if is_heartbeat_due or has_new_subscriber:
+                events = self._parts.events
                 beat = Heartbeat(
-                    self._parts.events.log_id, self._published_seq, self._alarms.active()
+                    events.log_id, self._published_seq, self._alarms.active(), events.head
                 )
                 self._ports.publish("heartbeat", msgspec.json.encode(beat))
 

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Raw, Struct
 
-from surfgrade.protocols.events import Alarm, Line
+from surfgrade.protocols.events import Alarm, Head, Line
 
 MAX_REQUEST_BYTES = 1 << 16
 LEAST_TRIGGER_ID_BYTES = 16
@@ -165,6 +165,7 @@ class Status(Message, frozen=True):
     disk_days_left: float | None = None  # until capture pauses; None if it is not filling
     dashboard: str | None = None  # its address
     steps: dict[int, str] = {}  # each job's step, by acquisition
+    head: Head | None = None  # of the chain of records
 
 
 AnyChange = Trigger | EnterLabel | Regrade | Retry | Hold | Release | Cancel

@@ -150,12 +150,27 @@ class FailedEvent(_SampleEvent, frozen=True, kw_only=True, tag="failed"):
     ] = None
 
 
+class Head(Struct, frozen=True):
+    """The signed end of the chain of records. A copy of it shows any later change to them."""
+
+    log_id: str
+    records: Annotated[int, _about("How many records it covers: events, labels, commands and more")]
+    sha256: Annotated[str, _about("The hash of the last record and, through it, of all others")]
+    key: Annotated[str, _about("The station's public Ed25519 key, in hexadecimal")]
+    signature: Annotated[str, _about("Of the text `surfgrade head 1 LOG_ID RECORDS:SHA256`")]
+
+    def __str__(self) -> str:
+        """As reports print it, and as `verify --head` takes it."""
+        return f"{self.records}:{self.sha256}"
+
+
 class Heartbeat(Struct, frozen=True, tag_field="type", tag="heartbeat"):
     """Published every second, so that a lost last event shows. Not an event, and not stored."""
 
     log_id: str
     last_seq: int
     alarms: Annotated[list[Alarm], _about("All that are active")] = []
+    head: Annotated[Head | None, _about("Null from release 0.2.0")] = None
 
 
 Event = GradeEvent | FailedEvent | RegradeEvent

@@ -7,7 +7,7 @@ import contextlib
 import fcntl
 import math
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from surfgrade.daemon.maintenance.integrity import (
     Tally,
     check_database,
     check_file,
+    check_records,
     for_each_file,
 )
 from surfgrade.daemon.maintenance.snapshots import (
@@ -34,6 +35,7 @@ from surfgrade.daemon.maintenance.snapshots import (
 from surfgrade.daemon.maintenance.station_files import StationFile, station_files
 from surfgrade.daemon.store import inspection
 from surfgrade.daemon.store.archive import copy_durably, flush, sha256_of
+from surfgrade.daemon.store.chain_check import KeptHead
 
 _DRAFT = ".snapshot"
 # Earlier versions of these are of no use, or hold passwords that have been withdrawn.
@@ -73,18 +75,22 @@ def back_up(config_path: Path, folder: Path) -> Tally:
         for file in station_files(config_path, config):
             if fault := _add_file(file, snapshot, previous):
                 tally.faults.append(fault)
+        last_unaltered = _last_unaltered(earlier)
+        tally.add(_check_records(snapshot, last_unaltered, data))
         save_json(draft / MANIFEST, manifest)
         tally.add(_copy_archive(data, snapshot, previous))
         flush(draft / DATABASE, folder)
         draft.rename(folder / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}Z-{log_id[:8]}")
         flush(folder, folder)
         (folder / DAMAGED_FOLDERS).unlink(missing_ok=True)
+        if manifest.has_altered_records and last_unaltered:
+            earlier.remove(last_unaltered.path)
         for path in earlier:
             _retire(path, manifest)
     return tally
 
 
-def verify_backup(folder: Path) -> Tally:
+def verify_backup(folder: Path, kept: Sequence[KeptHead] = ()) -> Tally:
     """Read all of a backup. What is damaged is noted there, and the next backup repairs it."""
     snapshot = Snapshot.newest_in(folder)
     archive = snapshot.archive
@@ -108,6 +114,7 @@ def verify_backup(folder: Path) -> Tally:
         for sample in inspection.archived_samples(snapshot.path / "data")
         if not sample.is_deleted or (archive / sample.folder).is_dir()
     )
+    tally.add(check_records(snapshot.path / "data", [*kept, *_head_of(snapshot)]))
     tally.add(check_database(snapshot.path / "data"))
     tally.add(for_each_file(samples, archive, check))
     if damaged_folders:
@@ -116,6 +123,34 @@ def verify_backup(folder: Path) -> Tally:
         except InputError as error:
             tally.faults.append(f"{error}: delete the damaged copies before the next backup")
     return tally
+
+
+def _check_records(draft: Snapshot, last_unaltered: Snapshot | None, data: Path) -> Tally:
+    """Note the head in the manifest. Altered records are backed up, beside their last good copy."""
+    copy = draft.path / "data"
+    tally = check_records(copy, _head_of(last_unaltered) if last_unaltered else [])
+    tally.faults = [fault.replace(str(copy), str(data)) for fault in tally.faults]
+    draft.manifest.head = tally.head
+    draft.manifest.has_altered_records = bool(tally.faults)
+    if tally.faults and last_unaltered:
+        tally.faults.append(
+            f"{last_unaltered.path} is kept, since its records were still unaltered"
+        )
+    return tally
+
+
+def _last_unaltered(paths: list[Path]) -> Snapshot | None:
+    for path in reversed(paths):
+        with contextlib.suppress(InputError):
+            snapshot = Snapshot.load(path)
+            if not snapshot.manifest.has_altered_records:
+                return snapshot
+    return None
+
+
+def _head_of(snapshot: Snapshot) -> list[KeptHead]:
+    head = snapshot.manifest.head
+    return [KeptHead(head.records, head.sha256, f"in {snapshot.path / MANIFEST}")] if head else []
 
 
 def _add_config(path: Path, draft: Snapshot, previous: Snapshot | None) -> None:

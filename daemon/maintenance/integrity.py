@@ -1,9 +1,9 @@
-"""Checks stored data against itself: the database, the event log, and every file's checksum."""
+"""Checks stored data: the database, the chain of records, and every file's checksum."""
 
 import contextlib
 import errno
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import islice
@@ -18,8 +18,10 @@ from surfgrade.daemon.store.archive import (
     safe_name,
     sha256_of,
 )
+from surfgrade.daemon.store.chain_check import KeptHead, check_chain
 from surfgrade.daemon.store.database import FILE_NAME, DatabaseDamaged
 from surfgrade.daemon.store.inspection import ArchivedSample
+from surfgrade.protocols.events import Head
 
 _PAGE = 200
 _THREADS = 4
@@ -35,6 +37,8 @@ class Tally:
     files: int = 0  # that were read
     bytes: int = 0
     faults: list[str] = field(default_factory=list)
+    head: Head | None = None  # of the chain of records
+    log_notes: list[str] = field(default_factory=list)  # when the log was upgraded or restored
 
     def add(self, other: "Tally") -> None:
         """Count another tally into this one."""
@@ -43,6 +47,8 @@ class Tally:
         self.files += other.files
         self.bytes += other.bytes
         self.faults += other.faults
+        self.head = other.head or self.head
+        self.log_notes += other.log_notes
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,10 +68,11 @@ class ArchivedFile:
 FileAction = Callable[[ArchivedFile], int | None]
 
 
-def verify(data: Path) -> Tally:
-    """Check a station, which may be running."""
+def verify(data: Path, kept: Sequence[KeptHead] = ()) -> Tally:
+    """Check a station, which may be running. Its records must still lead to each kept head."""
     try:
-        tally = check_database(data)
+        tally = check_records(data, kept)
+        tally.add(check_database(data))
     except DatabaseDamaged as error:
         return Tally(faults=[str(error)])
     archive = data / "archive"
@@ -83,6 +90,15 @@ def check_database(data: Path) -> Tally:
     """Check the database file, and that its log is whole."""
     events, faults = inspection.check_database(data)
     return Tally(events=events, faults=[f"{data / FILE_NAME}: {fault}" for fault in faults])
+
+
+def check_records(
+    data: Path, kept: Sequence[KeptHead] = (), key_folder: Path | None = None
+) -> Tally:
+    """Check that no record was changed after it was stored: see `check_chain`."""
+    report = check_chain(data, kept, key_folder)
+    faults = [f"{data / FILE_NAME}: {fault}" for fault in report.faults]
+    return Tally(faults=faults, head=report.head, log_notes=report.notes)
 
 
 def check_file(file: ArchivedFile, archive: Path) -> int:

@@ -19,6 +19,7 @@ from surfgrade.daemon.maintenance.integrity import (
     ArchivedFile,
     Tally,
     check_database,
+    check_records,
     for_each_file,
     names_in,
 )
@@ -164,12 +165,14 @@ def _restore_samples(snapshot: Snapshot, data: Path, same_log: bool) -> Tally:
     copy_durably(
         snapshot.path / DATABASE, draft / FILE_NAME, sha256=snapshot.manifest.files[DATABASE]
     )
-    with Database(draft) as database:
+    with Database(draft, key_folder=data) as database:
+        restoring.note_restore(database, snapshot.path.name)
         returning = _relink(draft, snapshot.archive, data / "archive")
         restoring.mark_files_as_here(database, returning)
         if not same_log:
             restoring.begin_another_log(database)
     tally = check_database(draft)
+    tally.add(check_records(draft, key_folder=data))
     samples = (sample for sample in inspection.archived_samples(draft) if not sample.is_deleted)
     copier = ArchiveCopier(snapshot.archive, data / "archive")
     tally.add(for_each_file(samples, snapshot.archive, copier.copy))

@@ -14,7 +14,7 @@ from surfgrade.analysis.documents import load_json
 from surfgrade.analysis.errors import InputError, blaming
 from surfgrade.daemon.config.keys import read_key_list
 from surfgrade.daemon.config.private_files import changing, save_privately
-from surfgrade.daemon.maintenance.snapshots import KEY_LIST, Snapshot
+from surfgrade.daemon.maintenance.snapshots import KEY_LIST, SIGNING_KEY_FILE, Snapshot
 from surfgrade.daemon.store import inspection
 from surfgrade.daemon.store.database import DatabaseError
 
@@ -30,7 +30,9 @@ def restore_access(snapshot: Snapshot, data: Path, keep_access: bool) -> list[st
         target = data / "keys" / file_name
         if not name.startswith(FOLDER) or target.exists():
             continue
-        if old_keys and _copy_list(old_keys / file_name, target, is_key_list=name == KEY_LIST):
+        if name == SIGNING_KEY_FILE:
+            notes += _restore_signing_key(snapshot, target)
+        elif old_keys and _copy_list(old_keys / file_name, target, is_key_list=name == KEY_LIST):
             notes.append(f"{target} was taken from {old_keys}, which is newer than the backup")
         elif not snapshot.has_intact(name):
             notes.append(f"{snapshot.path / name} is damaged: issue keys and add users again")
@@ -44,6 +46,17 @@ def restore_access(snapshot: Snapshot, data: Path, keep_access: bool) -> list[st
                 "after the backup. Add each user again with `surfgrade users add`."
             )
     return notes
+
+
+def _restore_signing_key(snapshot: Snapshot, target: Path) -> list[str]:
+    """This key admits nobody, and the restored records can only be continued with it."""
+    source = snapshot.path / SIGNING_KEY_FILE
+    if not snapshot.has_intact(SIGNING_KEY_FILE):
+        return [
+            f"{source} is damaged, so the station signs with a new key, as `verify` will report"
+        ]
+    _copy_list(source, target, is_key_list=False)
+    return []
 
 
 def _restore_suspended(source: Path, target: Path) -> list[str]:

@@ -2,7 +2,7 @@
 
 BACKUP/archive/…                     every sample's files; each run adds what is missing
 BACKUP/20270102T093000Z-5f0c1a2b/    a snapshot, named for its time and its event log
-    manifest.json                    checksums of all that follows
+    manifest.json                    checksums of all that follows, and the head of the records
     station.toml, models/…           the config, and the files in its folder that it names
     elsewhere/…                      the other files that it names, under their whole paths
     data/…                           the database, the keys and the kept models
@@ -22,14 +22,17 @@ from msgspec import Meta, Struct
 
 from surfgrade.analysis.documents import load_json
 from surfgrade.analysis.errors import InputError
+from surfgrade.daemon.config.signing_key import SIGNING_KEY
 from surfgrade.daemon.maintenance.integrity import ArchivedFile
 from surfgrade.daemon.store.archive import copy_durably, flush, sha256_of
 from surfgrade.daemon.store.database import FILE_NAME
+from surfgrade.protocols.events import Head
 
 MANIFEST = "manifest.json"
 CONFIG = "station.toml"
 DATABASE = f"data/{FILE_NAME}"
 KEY_LIST = "data/keys/ring.json"
+SIGNING_KEY_FILE = f"data/{SIGNING_KEY}"
 DAMAGED_FOLDERS = "damaged.json"
 _TIME_RESOLUTION_S = 2  # of the coarsest file systems
 _NameWithin = Annotated[str, Meta(pattern=r"\A(?!/)(?!(.*/)?\.\.(/|\Z)).+\Z")]
@@ -42,6 +45,8 @@ class Manifest(Struct, forbid_unknown_fields=True):
     home: str | None = None  # the folder of station.toml, on the station's machine
     data: str | None = None  # the data folder there
     outdated: list[str] = []  # files taken from the snapshot before, since they were damaged
+    head: Head | None = None  # of the chain of records in its database
+    has_altered_records: bool = False
     format_version: Literal[1, 2] = 2
 
 

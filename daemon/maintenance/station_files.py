@@ -11,10 +11,11 @@ from surfgrade.analysis.documents import load_json, load_toml
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.recipes import load_recipe
 from surfgrade.daemon.config.keys import read_key_list
+from surfgrade.daemon.config.signing_key import SIGNING_KEY, SigningKey
 from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.maintenance.disk import SPARE_FILE
 from surfgrade.daemon.maintenance.integrity import names_in
-from surfgrade.daemon.maintenance.snapshots import KEY_LIST, name_in_snapshot
+from surfgrade.daemon.maintenance.snapshots import KEY_LIST, SIGNING_KEY_FILE, name_in_snapshot
 from surfgrade.daemon.store.database import FILE_NAME
 from surfgrade.lazy import lazy_module
 
@@ -57,6 +58,7 @@ def station_files(config_path: Path, config: Config) -> list[StationFile]:
     home = config_path.absolute().parent
     data = Path(config.data)
     files = [StationFile(KEY_LIST, data / "keys" / "ring.json", read_key_list)]
+    files.append(StationFile(SIGNING_KEY_FILE, data / SIGNING_KEY, SigningKey))
     for entry in sorted(data.iterdir()):
         if not entry.name.startswith((".", *_LEFT_OUT)):
             paths = [entry / name for name in names_in(entry)] if entry.is_dir() else [entry]

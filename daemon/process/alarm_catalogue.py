@@ -282,6 +282,15 @@ CATALOGUE: dict[str, dict[str, Wording]] = {
             "this has not happened for five minutes",
         )
     },
+    "records": {
+        ANY_CODE: Wording(
+            "Another program has changed the stored records, or the station's signing key was "
+            "lost or replaced. Grading goes on.",
+            "Tell the person responsible for quality. `surfgrade verify` names the first record "
+            "that was altered.",
+            "the station is started again after it has stored a new record",
+        )
+    },
     "keys": {
         ANY_CODE: Wording(
             "The list of keys cannot be used, so other machines cannot connect.",

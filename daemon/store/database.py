@@ -9,7 +9,10 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from surfgrade.daemon.config.signing_key import SigningKey
+from surfgrade.daemon.process.clock import timestamp
 from surfgrade.daemon.process.link import StationError
+from surfgrade.daemon.store.chain import Chain
 from surfgrade.daemon.store.faults import storage_fault_code
 from surfgrade.lazy import lazy_module
 
@@ -19,6 +22,7 @@ else:
     fcntl = lazy_module("fcntl")  # a worker imports this module too, and may run on Windows
 
 SCHEMA_VERSION = 4
+FIRST_CHAINED_VERSION = 4
 FILE_NAME = "station.sqlite"
 _LEAST_BYTES = 512  # one page of the smallest size
 _WAL_BYTES = 16 << 20  # the -wal file is cut back to this after a long read has made it grow
@@ -54,7 +58,8 @@ class DatabaseDamaged(DatabaseError):
 class Database:
     """The station's own connection, and its lock on the data folder. Any thread may use it."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, key_folder: Path | None = None) -> None:
+        """`key_folder` is the data folder that has the signing key, if that is not `folder`."""
         self._turn = threading.RLock()
         self._on_commit: list[Callable[[], None]] = []
         path = folder / FILE_NAME
@@ -69,7 +74,7 @@ class Database:
                 stack.enter_context(closing(self._db))
                 if seems_cut and not _is_completed_by_wal(self._db, path):
                     raise DatabaseDamaged.at(path, "the database is cut short")
-                self._prepare(path)
+                self._prepare(path, key_folder or folder)
             except (OSError, sqlite3.Error) as error:
                 raise _explained(path, error) from error
             self._stack = stack.pop_all()
@@ -105,7 +110,17 @@ class Database:
         with self.transaction():
             self._on_commit.append(action)
 
-    def _prepare(self, path: Path) -> None:
+    @property
+    def is_chain_broken(self) -> bool:
+        """Whether this connection has met a head of the chain that the station has not signed."""
+        return self._chain.is_broken
+
+    def rename_log(self, log_id: str) -> None:
+        """Give the log and all its events another id, without breaking the chain."""
+        with self.transaction():
+            self._chain.rename_log(log_id)
+
+    def _prepare(self, path: Path, key_folder: Path) -> None:
         self._db.row_factory = sqlite3.Row
         version = _known_version(self._db, path)
         self._db.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL")
@@ -116,7 +131,9 @@ class Database:
                 f"BEGIN; {schema} INSERT INTO log VALUES ('{uuid.uuid4()}');"
                 "PRAGMA user_version=1; COMMIT"
             )
-        _migrate(self._db, max(version, 1))
+        self._chain = Chain(self._db, SigningKey.of_station(key_folder))
+        _migrate(self._db, max(version, 1), self._chain)
+        self._chain.attach()
 
 
 @contextmanager
@@ -214,7 +231,11 @@ def _known_version(database: sqlite3.Connection, path: Path) -> int:
     return version
 
 
-def _migrate(database: sqlite3.Connection, version: int) -> None:
+def _migrate(database: sqlite3.Connection, version: int, chain: Chain | None = None) -> None:
+    """A copy that is only read needs no chain."""
     for step in range(version + 1, SCHEMA_VERSION + 1):
         script = Path(__file__).with_name(f"migration-{step}.sql").read_text()
-        database.executescript(f"BEGIN; {script} PRAGMA user_version={step}; COMMIT")
+        database.executescript(f"BEGIN; {script} PRAGMA user_version={step}")
+        if chain and step == FIRST_CHAINED_VERSION:
+            chain.begin(timestamp())
+        database.execute("COMMIT")

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 import msgspec
 
+from surfgrade.daemon.store.chain import SELECT_HEAD
 from surfgrade.daemon.store.database import Database
-from surfgrade.protocols.events import Event
+from surfgrade.protocols.events import Event, Head
 
 _PAGE = 250
 _PAGE_BYTES = 4 << 20
@@ -34,6 +35,11 @@ class EventLog:
     @property
     def last_seq(self) -> int:
         return int(self._database.run("SELECT coalesce(max(seq), 0) FROM events")[0][0])
+
+    @property
+    def head(self) -> Head:
+        """The signed head of the chain of all records, of which the events are a part."""
+        return Head(*self._database.run(SELECT_HEAD)[0])
 
     def append(self, event: Event) -> None:
         """Call within the transaction in which `seq` was chosen."""

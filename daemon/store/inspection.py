@@ -23,6 +23,11 @@ _LOG_FAULTS = {
         "SELECT count(*) FROM events WHERE iif(json_valid(body), json_extract(body, '$.seq'), 0) "
         "IS NOT seq"
     ),
+    # The chain covers the events, and through this the checksums of the raw files.
+    "the checksum of a sample's raw files is not the one in its event": (
+        "SELECT count(*) FROM events CROSS JOIN samples USING (acquisition) WHERE type = 'grade' "
+        "AND instr(body, '\"source\":') AND NOT instr(body, json_quote(source_sha256))"
+    ),
 }
 _files = msgspec.json.Decoder(list[StoredFile])
 

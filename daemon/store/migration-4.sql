@@ -110,3 +110,17 @@ CREATE TABLE passed_over (
 CREATE INDEX imports_by_size ON imports (line, size, modified_ns);
 CREATE INDEX imports_by_content ON imports (line, sha256);
 CREATE INDEX passed_over_by_size ON passed_over (line, size, modified_ns);
+
+-- The chain of records, and its signed head: see chain.py, which also fills them.
+CREATE TABLE chain (
+    number INTEGER PRIMARY KEY,
+    kind TEXT NOT NULL,
+    row INTEGER NOT NULL,
+    hash BLOB NOT NULL
+);
+ALTER TABLE log ADD COLUMN head_records INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE log ADD COLUMN head_sha256 TEXT NOT NULL DEFAULT '';
+ALTER TABLE log ADD COLUMN head_key TEXT NOT NULL DEFAULT '';
+ALTER TABLE log ADD COLUMN head_signature TEXT NOT NULL DEFAULT '';
+-- When the log was upgraded or restored.
+CREATE TABLE log_notes (number INTEGER PRIMARY KEY, time TEXT NOT NULL, note TEXT NOT NULL);

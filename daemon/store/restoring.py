@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Iterable
 
+from surfgrade.daemon.process.clock import timestamp
 from surfgrade.daemon.store.database import Database
 
 _ACQUISITIONS_SKIPPED = 1_000_000
@@ -16,18 +17,17 @@ def mark_files_as_here(database: Database, acquisitions: Iterable[int]) -> None:
             database.run(sql, acquisition)
 
 
+def note_restore(database: Database, snapshot_name: str) -> None:
+    """Record in the chain that the log was restored, since later records may have been lost."""
+    note = f"The log was restored from the backup {snapshot_name}."
+    database.run("INSERT INTO log_notes (time, note) VALUES (?, ?)", timestamp(), note)
+
+
 def begin_another_log(database: Database) -> None:
     """Give the log a new id, and skip the acquisition numbers that may have been used.
 
     Subscribers may have seen events that the backup lacks, whose numbers would come again.
     """
-    old_id = database.run("SELECT log_id FROM log")[0][0]
-    new_id = str(uuid.uuid4())
     with database.transaction():
-        database.run("UPDATE log SET log_id = ?", new_id)
-        database.run(
-            "UPDATE events SET body = replace(body, ?, ?)",
-            f'"log_id":"{old_id}"',
-            f'"log_id":"{new_id}"',
-        )
+        database.rename_log(str(uuid.uuid4()))
         database.run("UPDATE sqlite_sequence SET seq = seq + ?", _ACQUISITIONS_SKIPPED)

@@ -9,6 +9,7 @@ from litestar.params import FromPath
 from litestar.response import File
 
 from surfgrade.daemon.store import index_queries
+from surfgrade.daemon.store.chain_check import stored_head
 from surfgrade.daemon.store.index import folded
 from surfgrade.daemon.store.index_queries import Series
 from surfgrade.daemon.store.results import Result
@@ -133,7 +134,8 @@ def lot_report(request: DashboardRequest, asked: NamedDependency[LotQuery]) -> P
         newest = search.find_samples(index, SamplePageQuery(lot=lot.lot, limit=_MOST_IN_REPORT))
         listed = newest.samples[::-1]
         sections = [_report_section(dashboard, lot.lot, series, listed) for series in all_series]
-    return render(request, "lot.html", lot=lot, sections=sections, listed=listed)
+    head = stored_head(dashboard.data)  # read last, so that it covers all that is listed
+    return render(request, "lot.html", lot=lot, sections=sections, listed=listed, head=head)
 
 
 @get("/login", dependencies=query_of(LoginQuery))

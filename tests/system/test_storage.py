@@ -55,7 +55,9 @@ def alarms(station):
 
 def test_a_released_station_opens_whole_and_by_default_nothing_is_deleted(old):
     sql(old, "UPDATE samples SET accepted = '2001-01-01T00:00:00.000Z'")
-    assert ask(old, "verify")[0] | {"bytes": 0} == {
+    assert ask(old, "verify")[0] | {"bytes": 0, "log_notes": []} == {
+        "head": None,
+        "log_notes": [],
         "events": 4, "samples": 4, "files": 8, "bytes": 0, "faults": []
     }  # fmt: skip
     assert sql(old, "PRAGMA user_version") == [(2,)]

@@ -125,6 +125,7 @@ def test_a_damaged_mat_config_or_database_does_not_replace_its_good_copy(station
     station.config_path.write_text("")
     assert "has lost all its settings" in station.back_up(status=1)
     station.config_path.write_text(settings)
+    station.database.run("DROP TRIGGER no_delete_events")
     station.database.run("DELETE FROM events")
     assert "the database is damaged" in station.back_up(status=1)
     assert station.in_snapshot("mat.json").read_bytes() == good

@@ -159,6 +159,8 @@ def _status_rows(health: Status) -> list[tuple[str, str]]:
         *(("", f"{sample_id} with {doing}") for sample_id, doing in health.jobs.items()),
         ("disk", f"{health.disk_free_bytes / 1e9:.1f} GB free{forecast}"),
     ]
+    if health.head:
+        rows.append(("head", str(health.head)))
     if health.dashboard:
         rows.append(("screen", health.dashboard))
     for name, line in health.lines.items():

@@ -17,13 +17,14 @@ from surfgrade.protocols.commands import Refused
 if TYPE_CHECKING:
     from surfgrade.daemon.maintenance import backup as backups
     from surfgrade.daemon.maintenance import export as exports
-    from surfgrade.daemon.maintenance import integrity
+    from surfgrade.daemon.maintenance import heads, integrity
     from surfgrade.daemon.maintenance import restore as restores
     from surfgrade.daemon.store import command_log
 else:
     backups = lazy_module("surfgrade.daemon.maintenance.backup")
     command_log = lazy_module("surfgrade.daemon.store.command_log")
     exports = lazy_module("surfgrade.daemon.maintenance.export")
+    heads = lazy_module("surfgrade.daemon.maintenance.heads")
     integrity = lazy_module("surfgrade.daemon.maintenance.integrity")
     restores = lazy_module("surfgrade.daemon.maintenance.restore")
 
@@ -77,14 +78,23 @@ def verify(
     backup: Annotated[
         Path | None, typer.Argument(help="A backup's folder, to check instead of the station.")
     ] = None,
+    head: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="A head that was kept elsewhere, which the records must still lead to: as a "
+            "report prints it, or a backup, or a JSON file of heartbeats or of `status`. "
+            "It can be given several times."
+        ),
+    ] = None,
     config: ConfigFile = DEFAULT_CONFIG,
     as_json: Json = False,
 ) -> None:
-    """Check the database, and every archived file against its checksum."""
+    """Check that no stored record was altered, and every archived file against its checksum."""
+    kept = [each for given in head or [] for each in heads.kept_heads(given)]
     if backup:
-        tally = backups.verify_backup(backup)
+        tally = backups.verify_backup(backup, kept)
     else:
-        tally = integrity.verify(Path(own_config(config).data))
+        tally = integrity.verify(Path(own_config(config).data), kept)
     _conclude(tally, "checked", as_json)
 
 
@@ -157,6 +167,10 @@ def _conclude(tally: "integrity.Tally", verb: str, as_json: bool) -> None:
     if as_json:
         emit(tally)
     else:
+        for note in tally.log_notes:
+            say(note)
+        if tally.head:
+            say(f"head {tally.head}")
         say(
             f"{tally.events} events and the files of {tally.samples} samples: {tally.files} files "
             f"{verb}, {tally.bytes / 1e9:.2f} GB, {len(tally.faults) or 'no'} faults"
