@@ -5,15 +5,19 @@ import re
 import runpy
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import pytest
 
 import surfgrade
 from harness import COMMAND, ROOT, until
+from inprocess import InProcessStation
 from photography import photograph
 from specimens import rough
+from surfgrade.daemon.config.lines import LINE_KINDS
 from surfgrade.daemon.config.station import load_config
 from surfgrade.demo import free_ports
 from surfgrade.simulators.stitches import SimulatedStitch
@@ -96,7 +100,7 @@ def test_commissioning_then_operations_then_keys(tmp_path, request):
     init, change_folder, check, serve = start.splitlines()
     run("sh", "-ec", init, folder=tmp_path)
     config = (plant := tmp_path / change_folder.removeprefix("cd ")) / "station.toml"
-    settings = [*examples("how-to/network.md", "toml"), examples("operations.md", "toml")[0]]
+    settings = [*examples("how-to/network.md", "toml"), examples("how-to/operations.md", "toml")[0]]
     move_ports(config)
     config.write_text(config.read_text() + "".join(settings).replace("0.0.0.0", "127.0.0.1"))
     assert "FAILED" not in run("sh", "-ec", check, folder=plant)
@@ -110,7 +114,7 @@ def test_commissioning_then_operations_then_keys(tmp_path, request):
         assert "6 samples queued" in run("sh", "-ec", train, folder=plant)
         until(lambda: not client.status().pending)
         assert next(client.events(11)).model
-    assert "12 events" in run("sh", "-ec", *examples("operations.md", "sh"), folder=plant)
+    assert "12 events" in run("sh", "-ec", *examples("how-to/operations.md", "sh"), folder=plant)
     assert (tmp_path / "new-station" / "models" / "coating.json").exists()
     assert "label sample_id=A17" in run(
         "sh", "-ec", *examples("how-to/network.md", "sh"), folder=plant
@@ -118,7 +122,7 @@ def test_commissioning_then_operations_then_keys(tmp_path, request):
 
 
 def test_the_reference_s_table(tmp_path):
-    (tmp_path / "station.toml").write_text(examples("operations.md", "toml")[1])
+    (tmp_path / "station.toml").write_text(examples("how-to/operations.md", "toml")[1])
     assert (
         load_config(tmp_path / "station.toml").lines["coating"].reference.tolerance_pct["WB.Sq"]
         == 3
@@ -144,3 +148,23 @@ def test_the_readme(lab, request):
 def test_printing_the_mat(tmp_path):
     run("sh", "-ec", *examples("how-to/rig.md", "sh"), folder=tmp_path)
     assert (tmp_path / "mat.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_the_line_kind_in_adding_a_part(tmp_path, monkeypatch):
+    module = ModuleType("snapshot")
+    monkeypatch.setitem(sys.modules, "snapshot", module)
+    exec(*examples("how-to/extending.md", "python"), vars(module))
+    monkeypatch.setitem(LINE_KINDS, "snapshot", "snapshot:SnapshotConfig")
+    (table,) = examples("how-to/extending.md", "toml")
+    (tmp_path / "station.toml").write_text(f"workers = 0\n{table}")
+    with closing(InProcessStation(tmp_path, model=False)) as station:
+        station.trigger("bench")
+        station.run()
+        (tmp_path / "latest.sdf").write_text("rough")
+        station.trigger("bench")
+        station.run()
+        station.work()
+        missing, measured = station.events()
+    assert missing.code == "device_error"
+    assert (measured.line, measured.source.name) == ("bench", "latest.sdf")
+    assert measured.features

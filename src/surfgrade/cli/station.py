@@ -43,7 +43,9 @@ DEFAULT_CONFIG = Path("station.toml")
 
 
 def demo(
-    serve: Annotated[bool, typer.Option("--serve", help="Stay up afterwards.")] = False,
+    serve: Annotated[
+        bool, typer.Option("--serve", help="Keep the station and its dashboard running afterwards.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Train and run a whole simulated station, and print its grades."""
@@ -52,14 +54,19 @@ def demo(
 
 
 def init(
-    folder: Annotated[Path, typer.Argument(help="The station's folder; made if need be.")],
-    simulated: Annotated[bool, typer.Option("--simulated", help="With simulated devices.")] = False,
+    folder: Annotated[
+        Path, typer.Argument(help="The station's folder. It is created if it does not exist.")
+    ],
+    simulated: Annotated[
+        bool,
+        typer.Option("--simulated", help="Use simulated devices, so that no hardware is needed."),
+    ] = False,
     port: Annotated[
         int, typer.Option(min=1024, max=65526, help="The first of the station's ten ports.")
     ] = DEFAULT_PORT,
     as_json: Json = False,
 ) -> None:
-    """Write a commented station.toml, with an inbox beside it."""
+    """Create a station's folder, with a commented station.toml, inbox/ and models/."""
     path = station.init_station(folder, simulated, port)
     if as_json:
         emit({"config": str(path), "inbox": str(folder / "inbox"), "port": port})
@@ -68,27 +75,35 @@ def init(
 
 
 def run(config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False) -> None:
-    """Run the station and its workers, until Ctrl-C or SIGTERM."""
+    """Run the station with its workers and its dashboard, until Ctrl-C or SIGTERM."""
     logs.start_logging(as_json)
     station.run_station(own_config(config), as_json)
 
 
 def worker(config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False) -> None:
-    """Run a further worker for the station."""
+    """Run one more worker for a station, on this machine or another."""
     logs.start_logging(as_json)
     _end_on_sigterm()
     workers.Worker(configs.load_config(config)).run()
 
 
 def check(
-    turn: Annotated[bool, typer.Option("--turn", help="Also turn the table a step.")] = False,
+    turn: Annotated[
+        bool, typer.Option("--turn", help="Also turn the turntable by one step.")
+    ] = False,
     as_worker: Annotated[
-        bool, typer.Option("--worker", help="Check only what a further worker needs.")
+        bool, typer.Option("--worker", help="Check only what a worker on this machine needs.")
     ] = False,
     config: ConfigFile = DEFAULT_CONFIG,
     as_json: Json = False,
 ) -> None:
-    """Try each configured device, and say how to fix what fails."""
+    """Test the ports, folders, models and devices, and say how to fix what fails.
+
+    It takes one photo, turns the turntable only with --turn, and does not run an instrument's
+    script. If the station is running, it asks the station about the turntable and the camera
+    instead. With a key file, it checks what a worker needs. It exits with 1 if anything
+    fails.
+    """
     loaded = configs.load_config(config)
     is_worker = as_worker or loaded.remote is not None
     findings = checks.check_worker(loaded) if is_worker else checks.check_station(loaded, turn)
@@ -107,18 +122,40 @@ def check(
 def trigger(
     line: Annotated[Line, typer.Option(help="The name of the line that takes the sample.")],
     sample_id: Annotated[str | None, typer.Option(help="Your name for the sample.")] = None,
-    lot: Annotated[str | None, typer.Option(help="The lot that it belongs to.")] = None,
-    product: Annotated[str | None, typer.Option(help="Chooses the model.")] = None,
+    lot: Annotated[str | None, typer.Option(help="The lot that the sample belongs to.")] = None,
+    product: Annotated[
+        str | None,
+        typer.Option(
+            help="The sample's product, which selects the model. By default it is the line's "
+            "product."
+        ),
+    ] = None,
     reference: Annotated[
-        bool, typer.Option("--reference", help="Check for drift: the artefact is in place.")
+        bool,
+        typer.Option(
+            "--reference",
+            help="Measure the reference artefact, to check for drift. Put the artefact in place "
+            "first.",
+        ),
     ] = False,
-    dose_g: Annotated[float | None, typer.Option(help="The heap's mass, for its density.")] = None,
-    wait: Annotated[bool, typer.Option("--wait", help="Print its grade or failed event.")] = False,
-    timeout_s: Annotated[float | None, typer.Option(help="Give up waiting after this.")] = None,
+    dose_g: Annotated[
+        float | None, typer.Option(help="The heap's mass in grams, for its density.")
+    ] = None,
+    wait: Annotated[
+        bool,
+        typer.Option(
+            "--wait",
+            help="Wait for the sample's result, and print it. Exit with 1 if it is a `failed` "
+            "event.",
+        ),
+    ] = False,
+    timeout_s: Annotated[
+        float | None, typer.Option(help="Stop waiting after this many seconds.")
+    ] = None,
     config: ConfigFile = DEFAULT_CONFIG,
     as_json: Json = False,
 ) -> None:
-    """Start one acquisition."""
+    """Ask a line of the running station to take one sample."""
     with clients.Client(config, by=user_name()) as client:
         ticket = client.trigger(line, sample_id, lot, product, reference, dose_g=dose_g)
         if wait:
@@ -133,12 +170,19 @@ def trigger(
 
 def status(
     check: Annotated[
-        bool, typer.Option("--check", help="For monitoring: exit with 2 if an alarm is active.")
+        bool,
+        typer.Option(
+            "--check",
+            help="Exit with 2 if an alarm is active. This is meant for monitoring programs.",
+        ),
     ] = False,
     config: ConfigFile = DEFAULT_CONFIG,
     as_json: Json = False,
 ) -> None:
-    """Show the station's health. Exits with 0 if it answers, and with 1 if it does not."""
+    """Show the station's lines, workers, waiting samples, disk and alarms.
+
+    It exits with 0 if the station answers, and with 1 if it does not.
+    """
     with clients.Client(config, timeout_s=3) as client:
         health = client.status()
     if as_json:
@@ -177,13 +221,25 @@ def _status_rows(health: Status) -> list[tuple[str, str]]:
 
 
 def watch(
-    since: Annotated[int, typer.Option(min=0, help="Start after this event.")] = 0,
-    follow: Annotated[bool, typer.Option(help="Go on with new events.")] = True,
+    since: Annotated[
+        int, typer.Option(min=0, help="Start after the event with this sequence number.")
+    ] = 0,
+    follow: Annotated[
+        bool, typer.Option(help="After the stored events, keep printing new ones.")
+    ] = True,
     cursor: Annotated[
-        Path | None, typer.Option(help="Keep the place in this file, and resume from it.")
+        Path | None,
+        typer.Option(
+            help="Record in this file which events were printed, and continue from there the next "
+            "time."
+        ),
     ] = None,
     config: Annotated[
-        list[Path] | None, typer.Option(help="Once for each station. [default: station.toml]")
+        list[Path] | None,
+        typer.Option(
+            help="A station's config file or key file. Repeat the option for each station. "
+            "[default: station.toml]"
+        ),
     ] = None,
     as_json: Json = False,
 ) -> None:
