@@ -1,13 +1,14 @@
-"""Accuracy of the methods, honesty of the validation, refusals, and speed.
+"""On simulated samples: accuracy, honesty of the validation, refusals, and speed.
 
-    .venv/bin/python benchmarks/grading.py FOLDER [tiles heaps real chance foreign speed]
+    .venv/bin/python benchmarks/grading.py FOLDER [paper tiles heaps chance foreign speed]
 
-Simulated samples are measured into FOLDER unless they are there already, which takes a quarter of
-an hour of CPU time. Times are CPU seconds, on one thread.
+Simulated samples are measured into FOLDER unless they are there already, which takes five minutes
+of CPU time. Times are CPU seconds, on one thread. real_tables.py does the same on real data.
 """
 
 import os
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -15,14 +16,14 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
 from graded_sets import CLASS_EDGES, HEAPS, clumpiness, foreign_heaps, foreign_tiles, heap, tile
-from sklearn import datasets
 from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
+import surfgrade
 from surfgrade import Measurement
-from surfgrade.analysis.grading.examples import Example, examples_in_table
+from surfgrade.analysis.grading.examples import Example
 from surfgrade.analysis.grading.paper_tables import paper_results
 from surfgrade.analysis.grading.training import ModelOptions, train_model
 from surfgrade.analysis.recipes import BUILT_IN, load_recipe
@@ -64,17 +65,22 @@ def rows_of(values, labels, specimens=None):
 
 def on_fresh(title, method, pairs):
     """Each pair is a training set and fresh specimens. Errors count among those given a grade."""
-    reported, right, confidences, refused = [], [], [], 0
+    reported = []
+    graded = []
+    refused = 0
     for training, fresh in pairs:
         model = trained(training, method).model
         reported.append(model.validation.accuracy)
         for example in fresh:
-            if (verdict := model.judge(example.measurement)).grade is None:
+            verdict = model.judge(example.measurement)
+            if verdict.grade is None:
                 refused += 1
             else:
-                right.append(verdict.grade == example.grade)
-                confidences.append(verdict.confidence)
-    right, confidences = np.array(right), np.array(confidences)
+                graded.append((verdict, example.grade))
+    right = np.array([verdict.grade == truth for verdict, truth in graded])
+    covered = np.mean([truth in verdict.possible_grades for verdict, truth in graded])
+    in_doubt = np.mean([len(verdict.possible_grades) > 1 for verdict, _ in graded])
+    confidences = np.array([verdict.confidence for verdict, _ in graded])
     bins = np.searchsorted([0.7, 0.9], confidences)
     calibration = ", ".join(
         f"{confidences[bins == n].mean():.2f} → {right[bins == n].mean():.2f}" for n in set(bins)
@@ -82,23 +88,29 @@ def on_fresh(title, method, pairs):
     print(
         f"{title}, {method}: errors {1 - right.mean():.1%} on {len(right)} fresh, "
         f"{1 - np.mean(reported):.1%} reported; no grade {refused / (refused + len(right)):.1%}; "
-        f"confidence → share right: {calibration}"
+        f"in doubt {in_doubt:.1%}, covered {covered:.1%}; confidence → share right: {calibration}"
     )
 
 
-def tiles(folder):
+def paper(folder):
     model, data = trained(tiles_of(folder, [0], range(36)), "squid")
     print("one tile a grade, 36 fields each, validated as the paper does:")
     for each in paper_results(data):
         print(f"  {each.method} {each.features} {each.training_share:.0%}: {each.accuracy:.2f}")
     sq = data.columns(["P.Sq"]).reshape(len(model.grades), -1).mean(axis=1)
     print(f"  mean P.Sq by grade: {sq.round(2)}")
-    fresh = tiles_of(folder, range(13, 31))  # the methods were tuned on specimens 1 to 12
+
+
+def tiles(folder):
+    fresh = tiles_of(folder, range(13, 31))  # `ordinal` was tuned on specimens 1 to 12
     draws = [np.random.default_rng(n).permutation(12)[:4] + 1 for n in range(8)]
     for method in ("squid", "auto"):
         on_fresh("4 specimens", method, [(tiles_of(folder, some), fresh) for some in draws])
         singles = [(tiles_of(folder, [n], range(4)), fresh) for n in range(1, 5)]
         on_fresh("4 fields of 1 specimen", method, singles)
+    untuned = [np.random.default_rng(n).permutation(18) + 13 for n in range(8)]
+    pairs = [(tiles_of(folder, order[:4]), tiles_of(folder, order[4:])) for order in untuned]
+    on_fresh("4 specimens that no method was tuned on", "auto", pairs)
 
 
 def heaps(folder):
@@ -120,6 +132,11 @@ def heaps(folder):
         splits = [(np.flatnonzero(folds != n), np.flatnonzero(folds == n)) for n in range(4)]
         errors = np.mean(cross_val_predict(svm, three, labels, cv=splits) != labels)
         print(f"  cubic SVM on the paper's own three features: errors {errors:.1%}")
+    scores = trained(examples).model.held_out.scores
+    places = np.interp(levels, CLASS_EDGES, np.arange(5) - 0.5)
+    print(
+        f"RMS error of the held-out score: {np.sqrt(np.mean((scores - places) ** 2)):.2f} classes"
+    )
     told = [
         Example(each.measurement, c, each.specimen)
         for each, c in zip(examples, levels.tolist(), strict=True)
@@ -130,21 +147,6 @@ def heaps(folder):
         f"told the true clumpiness and class edges: R² {model.validation.r2:.3f}, "
         f"RMS error {model.validation.rmse:.2f}, errors in class {errors.mean():.1%}"
     )
-
-
-def real(_):
-    """`train` deals folds by row, so other orders of the rows give other folds."""
-    sets = {
-        "wine": rows_of(*datasets.load_wine(return_X_y=True)),
-        "breast cancer": rows_of(*datasets.load_breast_cancer(return_X_y=True)),
-    }
-    if (table := SHARED / "surfaces" / "burnishing_parameters.csv").exists():
-        sets["burnishing"] = examples_in_table(table)
-    for title, examples in sets.items():
-        orders = [examples, *(np.random.default_rng(n).permutation(examples) for n in range(4))]
-        results = [trained(list(each)).model.validation for each in orders]
-        rows = np.array([[r.accuracy, r.compared["squid"], r.compared["svm"]] for r in results])
-        print(f"{title}: auto, squid, svm {rows[0].round(3)}; mean of 5 {rows.mean(0).round(3)}")
 
 
 def chance(folder):
@@ -164,36 +166,62 @@ def chance(folder):
 
 
 def foreign(folder):
+    all_tiles = tiles_of(folder, range(1, 31))
+    three_grades = [each for each in all_tiles if each.grade in ("02", "05", "09")]
+    strange_tiles = foreign_tiles(folder, SHARED)
     sets = [
-        ("tiles", tiles_of(folder, range(1, 5)), foreign_tiles(folder, SHARED)),
-        ("heaps", heaps_of(folder)[:114], foreign_heaps(folder)),
+        ("tiles of 10 grades", all_tiles, 10, strange_tiles),
+        ("tiles of 3 grades", three_grades, 3, strange_tiles),
+        ("heaps", heaps_of(folder), 4, foreign_heaps(folder)),
     ]
-    for title, training, strangers in sets:
-        for method in ("auto", "squid"):
-            model = trained(training, method).model
-            verdicts = {name: model.judge(each) for name, each in strangers.items()}
-            graded = [name for name, verdict in verdicts.items() if verdict.grade]
-            unlike = sum("unlike" in (verdict.reason or "") for verdict in verdicts.values())
+    for title, examples, grade_count, strangers in sets:
+        for count in (3, 8):
+            rounds = np.arange(len(examples)) // grade_count
+            strange = []
+            ordinary = []
+            for rng in map(np.random.default_rng, range(100, 106)):
+                chosen = np.isin(rounds, rng.permutation(rounds.max() + 1)[:count])
+                model = trained(list(np.compress(chosen, examples))).model
+                others = np.compress(~chosen, examples)
+                strange += [model.judge(each).grade is None for each in strangers.values()]
+                ordinary += [model.judge(each.measurement).grade is None for each in others]
             print(
-                f"{title}, {method}: of {len(verdicts)} foreign, {unlike} unlike; graded: {graded}"
+                f"{title}, {count} specimens a grade: no grade for {np.mean(strange):.1%} of "
+                f"{len(strangers)} foreign samples, and {np.mean(ordinary):.1%} of ordinary ones"
             )
 
 
 def speed(_):
-    for rows in (360, 3600):
-        rng, labels = np.random.default_rng(0), np.arange(rows) % 10
-        values = np.exp(0.1 * (labels[:, None] * rng.random(110) + rng.normal(size=(rows, 110))))
-        for title, grades in (("", labels), (" of shuffled labels", rng.permutation(labels))):
-            examples, start = rows_of(values, grades), time.process_time()
-            model = trained(examples).model
-            print(f"training on {rows} × 110{title}: {time.process_time() - start:.1f} s", end="")
+    """From a CSV file to a saved model. Grades named by numbers have an order, and others none."""
+    for rows, columns in ((360, 110), (360, 1100), (100, 5000), (1000, 200), (10_000, 200)):
+        rng = np.random.default_rng(0)
+        labels = np.arange(rows) % 10
+        noise = rng.normal(size=(rows, columns))
+        values = np.exp(0.1 * (labels[:, None] * rng.random(columns) + noise))
+        names = np.array([f"kind {letter}" for letter in "abcdefghij"])
+        kinds = {"ordered": labels, "unordered": names[labels], "shuffled": rng.permutation(labels)}
+        for kind, grades in kinds.items():
+            with tempfile.TemporaryDirectory() as folder:
+                table = Path(folder, "table.csv")
+                header = ",".join(["grade", *(f"x{n}" for n in range(columns))])
+                cells = np.column_stack([grades.astype(str), values.round(5).astype(str)])
+                np.savetxt(table, cells, "%s", ",", header=header, comments="")
+                start = time.process_time()
+                model = surfgrade.train(table, Path(folder, "model.json"))
+                training_s = time.process_time() - start
+                size_mb = Path(folder, "model.json").stat().st_size / 1e6
+            examples = rows_of(values[:100], grades[:100])
             start = time.process_time()
-            for example in examples[:300]:
+            for example in examples:
                 model.judge(example.measurement)
-            print(f"; a row by {model.method}: {(time.process_time() - start) / 0.3:.2f} ms")
+            row_ms = (time.process_time() - start) * 10
+            print(
+                f"{rows} × {columns}, {kind}: {model.method}, {training_s:.1f} s, "
+                f"{size_mb:.1f} MB; a row in {row_ms:.2f} ms"
+            )
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (tiles, heaps, real, chance, foreign, speed)}
+    parts = {part.__name__: part for part in (paper, tiles, heaps, chance, foreign, speed)}
     for name in sys.argv[2:] or parts:
         parts[name](Path(sys.argv[1]))

@@ -3,7 +3,7 @@
 `values` always has a row for each sample, and a column for each of the classifier's `features`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
@@ -15,6 +15,8 @@ from surfgrade.analysis.grading.wording import describe_range, unit_of, with_uni
 
 Matrix = NDArray[np.float64]
 Labels = NDArray[np.intp]  # places in the model's list of grades
+
+_LARGEST_EXPONENT = 700  # whose power of e is still a finite number
 
 
 class Working(NamedTuple):
@@ -49,6 +51,10 @@ class StoredClassifier(Struct, frozen=True):
     def working(self, values: Matrix, grades: list[str]) -> Working:
         """How the rules apply to one row of values, if that can be shown."""
         return Working()
+
+    def can_do_without(self, features: Sequence[str]) -> bool:
+        """Whether it can judge a sample in which these features are NaN."""
+        return not features
 
     def check(self) -> None:
         """Raise ValueError for damage that one trial prediction would not show."""
@@ -206,6 +212,20 @@ class Scaling(Struct, frozen=True):
         logged = np.where(np.isnan(floors), values, np.log(np.maximum(values, floors)))
         return np.asarray((logged - self.mean) / self.scale)
 
+    def undo(self, scaled: Matrix) -> Matrix:
+        """The values that have these scaled values."""
+        logged = scaled * self.scale + self.mean
+        is_logged = [floor is not None for floor in self.floors]
+        return np.where(is_logged, np.exp(np.minimum(logged, _LARGEST_EXPONENT)), logged)
+
+    def of_columns(self, columns: Labels) -> "Scaling":
+        """The scaling of these columns, in this order."""
+        return Scaling(
+            floors=[self.floors[column] for column in columns],
+            mean=[self.mean[column] for column in columns],
+            scale=[self.scale[column] for column in columns],
+        )
+
 
 class WeightedSum(Struct, frozen=True, tag="sum"):
     """An estimate of a quantity."""
@@ -247,16 +267,23 @@ class OrderedIndex(WeightedSum, StoredClassifier, frozen=True, tag="index"):
         return np.cumsum(self.total(values)[:, None] - [0, *self.cuts], axis=1)
 
     def rules(self, grades: list[str]) -> list[str]:
-        lines = self.formula("index")
-        ranges = zip(self.labels, [None, *self.cuts], [*self.cuts, None], strict=True)
-        for label, above, at_most in ranges:
-            lines.append(f"grade {grades[label]} if {describe_range('index', above, at_most)}")
-        return lines
+        """People see only the score. The sum behind it has a scale that means nothing to them."""
+        return [f"a weighted sum of {len(self.features)} features gives the score"]
 
-    def working(self, values: Matrix, grades: list[str]) -> Working:
-        label = int(self.predict(values)[0])
-        place = len(self.formula("index")) + self.labels.index(label)
-        return Working(place, f"index = {self.total(values)[0]:.5g}", grades[label])
+    def effects(self, score_per_total: float) -> list[str]:
+        """By how much each feature moves the score, the largest weight first."""
+        factors = score_per_total * np.divide(self.weights, self.scaling.scale)
+        lines = []
+        for column in np.argsort(-np.abs(self.weights), kind="stable"):
+            feature = self.features[column]
+            if self.scaling.floors[column] is None:
+                step = float(f"{self.scaling.scale[column]:.1g}")
+                change = f"{with_unit(step, feature)} higher"
+            else:
+                step = np.log(1.1)
+                change = "10% higher"
+            lines.append(f"    about {factors[column] * step:+.2g} if {feature} is {change}")
+        return lines
 
 
 class Discriminants(StoredClassifier, frozen=True, tag="discriminants"):

@@ -17,6 +17,7 @@ from surfgrade.analysis.surfaces import Mask
 
 _MOST_UNDEFINED = 0.1  # the share of the samples in which a feature may have no value
 _LEAST_FEATURES_TO_FIND_COPIES = 3
+_ENOUGH_HELD_OUT_ROWS = 1000
 
 
 class Fold(NamedTuple):
@@ -50,7 +51,8 @@ class Dataset:
 
     def columns(self, names: Sequence[str]) -> Matrix:
         """The values of these features, in this order."""
-        return self.values[:, [self.names.index(name) for name in names]]
+        places = {name: place for place, name in enumerate(self.names)}
+        return self.values[:, [places[name] for name in names]]
 
     def with_only(self, names: list[str]) -> "Dataset":
         """A dataset of these features."""
@@ -61,10 +63,13 @@ class Dataset:
         return {self.names[column]: _median(self.values[:, column]) for column in self._with_gaps()}
 
     def filled(self, source: "Dataset | None" = None) -> "Dataset":
-        """A copy in which gaps have the feature's median: in `source`, or else in this dataset."""
+        """The data with each gap filled by the median: in `source`, or else in this dataset."""
         source = source or self
+        with_gaps = self._with_gaps()
+        if not len(with_gaps):
+            return self
         values = self.values.copy()
-        for column in self._with_gaps():
+        for column in with_gaps:
             values[np.isnan(values[:, column]), column] = _median(source.values[:, column])
         return replace(self, values=values)
 
@@ -94,6 +99,24 @@ class Dataset:
             held_out = self.rows(held_out_rows).filled(training)
             yield Fold(training.filled(), held_out, held_out_rows)
 
+    def enough_folds(self, count: int) -> Iterator[Fold]:
+        """The first of `folds`, until they have held out enough rows for a rough figure."""
+        held_out = 0
+        for fold in self.folds(count):
+            yield fold
+            held_out += len(fold.held_out.labels)
+            if held_out >= _ENOUGH_HELD_OUT_ROWS:
+                return
+
+    def part(self, share: float, seed: int) -> "Dataset":
+        """A dataset of this share of each grade's specimens, and of at least one."""
+        rng = np.random.default_rng(seed)
+        chosen = []
+        for label in np.unique(self.labels):
+            specimens = rng.permutation(np.unique(self.specimens[self.labels == label]))
+            chosen.append(specimens[: max(round(share * len(specimens)), 1)])
+        return self.rows(np.isin(self.specimens, np.concatenate(chosen)))
+
     def _with_gaps(self) -> Labels:
         return np.flatnonzero(np.isnan(self.values).any(axis=0))
 
@@ -109,8 +132,9 @@ def tabulate(
     names = list(dict.fromkeys(name for row in features for name in row))
     values = np.array([[row.get(name) for name in names] for row in features], np.float64)
     left_out = {}
+    all_names = set(names)
     for name, column in zip(names, values.T, strict=True):
-        reason = _why_left_out(name, column, names)
+        reason = _why_left_out(name, column, all_names)
         if reason:
             left_out[name] = reason
     kept = [name for name in names if name not in left_out]
@@ -132,7 +156,7 @@ def tabulate(
     return Dataset(values, kept, labels, specimens, ordered, quantities), left_out
 
 
-def _why_left_out(name: str, column: Matrix, all_names: list[str]) -> str | None:
+def _why_left_out(name: str, column: Matrix, all_names: set[str]) -> str | None:
     if name.startswith(defects.PREFIX):
         return "checked separately"
     known = column[~np.isnan(column)]
@@ -143,7 +167,7 @@ def _why_left_out(name: str, column: Matrix, all_names: list[str]) -> str | None
     return None if np.ptp(known) else "constant"
 
 
-def _is_texture_direction(name: str, all_names: list[str]) -> bool:
+def _is_texture_direction(name: str, all_names: set[str]) -> bool:
     """ISO 25178's Std stands beside other areal parameters. `Thickness.Std` does not."""
     band, dot, parameter = name.rpartition(".")
     if parameter != "Std":

@@ -4,6 +4,7 @@ A classifier answers for any input. This asks first whether the input belongs to
 """
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 from msgspec import Struct
@@ -15,30 +16,42 @@ _LEAST_RELATIVE_SD = 0.05  # a handful of samples can agree far better than thei
 _MOST_OUTSIDE = 0.2  # the share of the features that may be outside the nearest grade's ranges
 
 
-class Envelope(Struct, frozen=True):
+class Envelope(Struct, frozen=True, omit_defaults=True, dict=True):
     """The range of each feature in each grade, widened by a margin."""
 
     features: list[str]
     low: list[list[float]]  # per grade, per feature
     high: list[list[float]]
+    least: list[float] = []  # the bounds of each feature, whatever the grade; from format 3
+    most: list[float] = []
 
     def why_unlike(self, features: Mapping[str, float | None], used: Sequence[str]) -> str | None:
-        """Say why a sample is out of range, or return None. `used` are the classifier's inputs."""
+        """Say why a sample is out of range, or return None.
+
+        Without bounds, the classifier's inputs, `used`, must lie within the range of all grades.
+        """
         values = np.array([features.get(name) for name in self.features], np.float64)
-        low = np.array(self.low)
-        high = np.array(self.high)
-        for name in used:
-            column = self.features.index(name)
-            least = low[:, column].min()
-            most = high[:, column].max()
-            if values[column] < least or values[column] > most:
-                return f"{name} is {values[column]:.3g}, outside {least:.3g} to {most:.3g}"
+        low, high = self.ranges
+        least = np.array(self.least) if self.least else low.min(axis=0)
+        most = np.array(self.most) if self.most else high.max(axis=0)
+        beyond = np.flatnonzero((values < least) | (values > most))
+        columns = {self.features[column]: column for column in beyond}
+        for name in self.features if self.least else used:
+            if name in columns:
+                column = columns[name]
+                bounds = f"{least[column]:.3g} to {most[column]:.3g}"
+                return f"{name} is {values[column]:.3g}, outside {bounds}"
         is_outside = (values < low) | (values > high)
         outside = int(np.count_nonzero(is_outside, axis=1).min())
         defined = np.count_nonzero(np.isfinite(values))
         if outside > _MOST_OUTSIDE * defined:
             return f"{outside} of its {defined} features are out of range for the nearest grade"
         return None
+
+    @cached_property
+    def ranges(self) -> tuple[Matrix, Matrix]:
+        """`low` and `high` as arrays, which must not be changed."""
+        return np.array(self.low), np.array(self.high)
 
 
 def fit_envelope(values: Matrix, labels: Labels, names: list[str]) -> Envelope:

@@ -53,6 +53,13 @@ class GradeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         raise NotImplementedError
 
 
+def logarithms_of(values: Matrix) -> tuple[list[float | None], Matrix]:
+    """Take the logarithm of each column that is all positive. Also return a `Scaling`'s floors."""
+    least = values.min(axis=0)
+    floors = [float(each) / 2 if each > 0 else None for each in least]
+    return floors, np.log(values, out=values.copy(), where=least > 0)
+
+
 def spread(values: Matrix) -> Matrix:
     """Each column's standard deviation, or 1 where it is constant."""
     return np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1)

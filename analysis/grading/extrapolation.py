@@ -24,8 +24,7 @@ def score_beyond_ends(
     `scores` has the typical score of each of the envelope's groups, and rises. The result is
     below the first or above the last. It is good enough to compare with a limit, not to publish.
     """
-    low = np.array(envelope.low)
-    high = np.array(envelope.high)
+    low, high = envelope.ranges
     centres = (low + high) / 2
     values = np.array([features.get(name) for name in envelope.features], np.float64)
 

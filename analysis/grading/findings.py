@@ -5,9 +5,19 @@ from msgspec import Struct
 
 from surfgrade.analysis.grading.classifiers import Labels
 
+# Folds share most of their training data, so luck moves their accuracy more than an interval says.
+_WIDENING = 1.2
+
+
+class CurvePoint(Struct, frozen=True):
+    """The accuracy on held-out specimens, after training on this many others."""
+
+    specimens: int
+    accuracy: float
+
 
 class Validation(Struct, frozen=True, omit_defaults=True):
-    """How the model did on specimens that it had not seen, in nested cross-validation."""
+    """How the model did on specimens that it had not seen, in cross-validation."""
 
     accuracy: float | None  # None for a quantity
     confusion: list[list[int]]  # [true grade][grade given]
@@ -19,6 +29,8 @@ class Validation(Struct, frozen=True, omit_defaults=True):
     r2: float | None = None
     rmse: float | None = None
     compared: dict[str, float] = {}  # each method's own accuracy, in the same folds
+    learning_curve: list[CurvePoint] = []
+    specimen_counts: list[int] = []  # of each grade
 
     @property
     def sensitivity(self) -> list[float]:
@@ -35,6 +47,22 @@ class Validation(Struct, frozen=True, omit_defaults=True):
     def chance(self) -> float | None:
         """The accuracy of always giving the commonest grade."""
         return max(map(sum, self.confusion)) / self.samples if self.confusion else None
+
+    @property
+    def beats_guessing(self) -> bool:
+        """Whether the held-out samples show that the model has learnt anything.
+
+        It must beat always giving the commonest grade. Its whole interval must also lie above
+        what its own answers would get right if they were handed out at random.
+        """
+        if self.accuracy is None:
+            return self.interval is not None and self.interval[0] > 0
+        shares = np.array(self.confusion) / self.samples
+        at_random = float(shares.sum(axis=0) @ shares.sum(axis=1))
+        least = self.accuracy
+        if self.interval:
+            least -= _WIDENING * (self.accuracy - self.interval[0])
+        return self.accuracy > (self.chance or 0) and least > at_random
 
 
 class HeldOut(Struct, frozen=True):

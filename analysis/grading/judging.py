@@ -15,12 +15,14 @@ from surfgrade.analysis.grading import defects
 from surfgrade.analysis.grading.classifiers import Matrix
 from surfgrade.analysis.grading.comparability import why_not_comparable
 from surfgrade.analysis.grading.confidence import leads_of
+from surfgrade.analysis.grading.deciding import Answer, reasons_for_estimate, reasons_for_grade
 from surfgrade.analysis.grading.extrapolation import score_beyond_ends
 from surfgrade.analysis.grading.methods import Classifier, evidence_for
 from surfgrade.analysis.grading.verdict import ReasonCode, Verdict
 from surfgrade.analysis.heap.amount import VOLUME, amount_of
 from surfgrade.analysis.measurement import Measurement
 from surfgrade.analysis.parameter_names import Features
+from surfgrade.analysis.surfaces import Mask
 
 if TYPE_CHECKING:
     from surfgrade.analysis.grading.model import Model
@@ -35,6 +37,8 @@ class Classification(NamedTuple):
     label: int  # a place in the model's list of grades
     confidence: float
     score: float | None
+    evidence: Matrix | None = None  # for each grade; format 1 has none
+    label_before_moving: int | None = None  # if a moved threshold has changed the grade
 
 
 def judge(model: "Model", sample: Measurement, product: str | None) -> Verdict:
@@ -69,20 +73,20 @@ def classify(model: "Model", classifier: Classifier, values: Matrix) -> Classifi
     evidence = evidence_for(classifier, values, len(model.grades))
     confidence = float(model.calibration(leads_of(evidence, labels))[0])
     if not model.scale:
-        return Classification(label, confidence, score=None)
+        return Classification(label, confidence, score=None, evidence=evidence[0])
     scores = model.scale.scores(evidence, labels)
     label_by_score = int(model.scale.labels(scores)[0])
-    if label_by_score != label:
-        # The user has moved a threshold, and the training grades speak against the grade given.
-        confidence = min(confidence, 1 - confidence)
-    return Classification(label_by_score, confidence, scores.item())
+    if label_by_score == label:
+        return Classification(label, confidence, scores.item(), evidence[0])
+    # The user has moved a threshold, and the training grades speak against the grade given.
+    confidence = min(confidence, 1 - confidence)
+    return Classification(label_by_score, confidence, scores.item(), evidence[0], label)
 
 
 def _judge_texture(model: "Model", sample: Measurement, features: Features) -> Verdict:
     used = model.classifier.features
     undefined = [name for name in used if features.get(name) is None]
-    too_many_gaps = 2 * len(undefined) >= max(len(used), 1)
-    if too_many_gaps or not set(undefined) <= set(model.stand_ins):
+    if not _can_do_without(model, undefined, features):
         reason = f"the model needs {', '.join(undefined)}, which this sample leaves undefined"
         return Verdict.on(sample, reason=reason)
 
@@ -93,19 +97,65 @@ def _judge_texture(model: "Model", sample: Measurement, features: Features) -> V
         reason = f"unlike the training set: {unlike}"
         return Verdict.on(sample, reason=reason, reason_code=ReasonCode.UNLIKE_TRAINING)
 
-    row = [model.stand_ins[name] if name in undefined else features[name] for name in used]
-    values = np.array([row], np.float64)
+    filled = features | {name: model.stand_ins.get(name) for name in undefined}
+    values = np.array([[filled[name] for name in used]], np.float64)
+    measured = np.array([features.get(name) for name in used], np.float64)
     if isinstance(model.classifier, Classifier):
-        label, confidence, score = classify(model, model.classifier, values)
-        grade = model.grades[label]
-        return Verdict.on(sample, grade, confidence, score=score, passed=model.passes(score))
+        return _graded(model, model.classifier, sample, values, is_measured=~np.isnan(measured))
     estimate = float(model.classifier.total(values)[0])
-    return Verdict.on(
+    verdict = Verdict.on(
         sample,
         reason=f"the model estimates {model.quantity}, which is its score, and has no grades",
         reason_code=ReasonCode.QUANTITY,
         score=estimate,
         passed=model.passes(estimate),
+    )
+    reasons = reasons_for_estimate(model.classifier, measured)
+    return structs.replace(
+        verdict, deciding_features=reasons.features, explanation=reasons.sentence
+    )
+
+
+def _can_do_without(model: "Model", undefined: list[str], features: Features) -> bool:
+    """A feature that had gaps in training may have one. A blend can spare a few others."""
+    classifier = model.classifier
+    if 2 * len(undefined) >= max(len(classifier.features), 1):
+        return False
+    unforeseen = [name for name in undefined if name not in model.stand_ins]
+    if not unforeseen:
+        return True
+    were_measured = all(name in features for name in unforeseen)
+    if not were_measured or not isinstance(classifier, Classifier):
+        return False
+    return classifier.can_do_without(unforeseen)
+
+
+def _graded(
+    model: "Model", classifier: Classifier, sample: Measurement, values: Matrix, is_measured: Mask
+) -> Verdict:
+    found = classify(model, classifier, values)
+    grade = model.grades[found.label]
+    verdict = Verdict.on(
+        sample, grade, found.confidence, score=found.score, passed=model.passes(found.score)
+    )
+    if found.evidence is None:
+        return verdict
+
+    was_moved = found.label_before_moving is not None
+    label = found.label if found.label_before_moving is None else found.label_before_moving
+    answer = Answer(values[0], is_measured, found.evidence, label)
+    reasons = reasons_for_grade(model, classifier, answer)
+    sentence = reasons.sentence
+    if was_moved:
+        sentence = f"A moved threshold gives grade {grade}. Without it: {sentence}"
+    possible = set()
+    if model.doubt:
+        possible = {found.label, label, *model.doubt.possible(found.evidence)}
+    return structs.replace(
+        verdict,
+        possible_grades=[model.grades[each] for each in sorted(possible)],
+        deciding_features=reasons.features,
+        explanation=sentence,
     )
 
 

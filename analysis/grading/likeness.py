@@ -4,6 +4,7 @@ Ranges miss a surface whose features are each ordinary, in a combination that is
 """
 
 from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
 from msgspec import Struct
@@ -11,7 +12,7 @@ from msgspec import Struct
 from surfgrade.analysis.grading.classifiers import Matrix, Scaling
 
 
-class Likeness(Struct, frozen=True):
+class Likeness(Struct, frozen=True, dict=True):
     """A Mahalanobis distance. Its covariance is the identity, widened along a few directions."""
 
     features: list[str]
@@ -22,8 +23,9 @@ class Likeness(Struct, frozen=True):
 
     def distances(self, values: Matrix) -> Matrix:
         """Each row's squared distance to the nearest grade, divided by its number of values."""
-        apart = np.nan_to_num(self.scaling(values)[:, None] - self.centres)
-        along_directions = apart @ np.transpose(self.directions)
+        centres, directions = self._arrays
+        apart = np.nan_to_num(self.scaling(values)[:, None] - centres)
+        along_directions = apart @ directions.T
         squares = (apart**2).sum(axis=2) - (along_directions**2).sum(axis=2)
         defined = np.count_nonzero(np.isfinite(values), axis=1)
         return np.asarray(squares.min(axis=1) / np.maximum(defined, 1))
@@ -41,3 +43,7 @@ class Likeness(Struct, frozen=True):
             f"it lies {np.sqrt(distance / self.limit):.2f} times as far from the nearest grade as "
             f"allowed, most of all in {', '.join(self.features[place] for place in worst)}"
         )
+
+    @cached_property
+    def _arrays(self) -> tuple[Matrix, Matrix]:
+        return np.array(self.centres), np.array(self.directions)

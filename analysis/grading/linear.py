@@ -16,7 +16,12 @@ from surfgrade.analysis.grading.classifiers import (
     Scaling,
 )
 from surfgrade.analysis.grading.dataset import Dataset
-from surfgrade.analysis.grading.estimator import GradeClassifier, scatter_within, spread
+from surfgrade.analysis.grading.estimator import (
+    GradeClassifier,
+    logarithms_of,
+    scatter_within,
+    spread,
+)
 from surfgrade.analysis.grading.methods import Classifier
 
 MOST_FEATURES = 12
@@ -37,17 +42,18 @@ def fit_linear(data: Dataset) -> Classifier:
 
 def scaling_of(values: Matrix, logarithms: bool = True) -> Scaling:
     """The scaling that standardises these columns, as logarithms where they are all positive."""
-    floors = [
-        float(least) / 2 if logarithms and least > 0 else None for least in values.min(axis=0)
-    ]
-    logged = Scaling(floors, [0.0] * len(floors), [1.0] * len(floors))(values)
+    floors: list[float | None] = [None] * values.shape[1]
+    logged = values
+    if logarithms:
+        floors, logged = logarithms_of(values)
     return Scaling(floors, logged.mean(axis=0).tolist(), spread(logged).tolist())
 
 
 class _OnBestFeatures(GradeClassifier):
     def _select(self, values: Matrix, labels: Labels) -> Matrix:
         """Choose the features that scatter least within a grade, and scale them by that scatter."""
-        scatter = scatter_within(scaling_of(values)(values), labels)
+        _, logged = logarithms_of(values)
+        scatter = scatter_within(logged, labels) / spread(logged)
         scatter[np.ptp(values, axis=0) == 0] = 1
         self.selected_ = np.argsort(scatter, kind="stable")[:MOST_FEATURES]
         values = values[:, self.selected_]

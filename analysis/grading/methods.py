@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from surfgrade.analysis.errors import InputError
+from surfgrade.analysis.grading.blend import Blend
 from surfgrade.analysis.grading.classifiers import (
     CubicSvm,
     DecisionTree,
@@ -23,7 +24,7 @@ from surfgrade.analysis.grading.classifiers import (
 if TYPE_CHECKING:
     from surfgrade.analysis.grading.dataset import Dataset
 
-Classifier = DecisionTree | CubicSvm | OrderedIndex | Discriminants
+Classifier = DecisionTree | CubicSvm | OrderedIndex | Discriminants | Blend
 """Every kind of classifier that a model's file may hold."""
 
 
@@ -44,17 +45,19 @@ class Method:
 AUTO = "auto"
 METHODS = {
     "ordinal": Method("surfgrade.analysis.grading.linear:fit_ordinal", needs_order=True),
+    "blend": Method("surfgrade.analysis.grading.blend_fit:fit"),
     "linear": Method("surfgrade.analysis.grading.linear:fit_linear"),
     "squid": Method("surfgrade.analysis.grading.squid:fit"),
     "svm": Method("surfgrade.analysis.grading.svm:fit"),
 }
-"""In the order in which `auto` prefers them."""
+PAPER_METHODS = ("squid", "svm")
 
 
-def methods_to_try(method: str, ordered: bool) -> list[str]:
-    """The names of the methods that `--method` stands for, on grades with or without an order."""
+def methods_to_try(method: str, *, ordered: bool, grade_count: int) -> list[str]:
+    """The names of the methods that `--method` stands for, the preferred one first."""
     if method == AUTO:
-        return [name for name, each in METHODS.items() if ordered or not each.needs_order]
+        # The order of only two grades tells a classifier nothing.
+        return ["ordinal", "blend"] if ordered and grade_count > 2 else ["blend"]
     if METHODS[method].needs_order and not ordered:
         raise InputError(f"the method {method} needs the order of the grades: give it with --order")
     return [method]

@@ -2,8 +2,11 @@
 
 import math
 from collections.abc import Mapping
+from functools import cached_property
+from itertools import pairwise
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -12,28 +15,39 @@ from surfgrade.analysis import outputs
 from surfgrade.analysis.documents import digest, load_json, save_json
 from surfgrade.analysis.errors import InputError, blaming
 from surfgrade.analysis.grading import defects, judging
-from surfgrade.analysis.grading.classifiers import WeightedSum, Working
+from surfgrade.analysis.grading.classifiers import Matrix, OrderedIndex, WeightedSum, Working
 from surfgrade.analysis.grading.confidence import Calibration
 from surfgrade.analysis.grading.defects import DefectsSeen
+from surfgrade.analysis.grading.doubt import Doubt
 from surfgrade.analysis.grading.envelope import Envelope
 from surfgrade.analysis.grading.findings import HeldOut, PaperResult, Separation, Validation
 from surfgrade.analysis.grading.likeness import Likeness
 from surfgrade.analysis.grading.methods import Classifier
 from surfgrade.analysis.grading.scale import Scale
 from surfgrade.analysis.grading.verdict import Verdict
+from surfgrade.analysis.grading.wording import describe_range
 from surfgrade.analysis.measurement import Measurement
 from surfgrade.analysis.recipes import Recipe
 
 __all__ = ["FORMAT_VERSION", "Model", "Verdict", "load_model"]
 
 FORMAT_VERSION = 3
+_FIRST_FORMAT_CHECKED_FOR_GUESSING = 3
 
 
-class Model(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Profiles(NamedTuple):
+    """What the grades look like in the classifier's features."""
+
+    typical: Matrix  # [grade, feature]: the mean, which is geometric for a positive feature
+    widths: Matrix  # of the range of a grade
+
+
+class Model(Struct, frozen=True, kw_only=True, omit_defaults=True, dict=True):
     """Gives a measured sample a grade or an estimate of a quantity, and says whether it passes.
 
-    Format 1 lacks the fields that have defaults, and format 2 lacks `defects_seen`. Events cite
-    a model's digest, so a new field must have a default, which leaves older digests unchanged.
+    Format 1 lacks the fields that have defaults, and format 2 those from `defects_seen` on.
+    Events cite a model's digest, so a new field must have a default, which leaves older digests
+    unchanged.
     """
 
     format_version: int
@@ -60,6 +74,9 @@ class Model(Struct, frozen=True, kw_only=True, omit_defaults=True):
     separations: list[Separation] = []
     paper_results: list[PaperResult] = []
     defects_seen: list[DefectsSeen] = []  # empty if training did not count defects
+    doubt: Doubt | None = None
+    order_contradicted: bool = False  # by the measurements; only a given order is then kept
+    guessing_accepted: bool = False  # the user wants it used even if it does not beat guessing
 
     @property
     def digest(self) -> str:
@@ -76,6 +93,24 @@ class Model(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """All features that can bear on a verdict."""
         return [*self.envelope.features, *defects.FEATURES]
 
+    @property
+    def needs_acceptance(self) -> bool:
+        """Whether a station refuses it for guessing. Earlier formats may be in service already."""
+        is_checked = self.format_version >= _FIRST_FORMAT_CHECKED_FOR_GUESSING
+        return is_checked and not self.validation.beats_guessing and not self.guessing_accepted
+
+    @cached_property
+    def profiles(self) -> Profiles:
+        """For explanations. Without a record of the means, the middle of each range is used."""
+        low, high = self.envelope.ranges
+        typical = (low + high) / 2
+        if self.likeness:
+            typical = self.likeness.scaling.undo(np.array(self.likeness.centres))
+        places = {name: place for place, name in enumerate(self.envelope.features)}
+        columns = [places[name] for name in self.classifier.features]
+        widths = np.maximum((high - low).mean(axis=0), 1e-300)
+        return Profiles(typical[:, columns], widths[columns])
+
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as JSON. A file that is already there is replaced."""
         outputs.MODEL.check(path)
@@ -83,9 +118,17 @@ class Model(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     def rules(self) -> list[str]:
         """How the model decides, in lines for people."""
-        if isinstance(self.classifier, Classifier):
-            return self.classifier.rules(self.grades)
-        return self.classifier.formula(self.quantity or "")
+        classifier = self.classifier
+        if not isinstance(classifier, Classifier):
+            return classifier.formula(self.quantity or "")
+        lines = classifier.rules(self.grades)
+        if not isinstance(classifier, OrderedIndex) or not self.scale:
+            return lines
+        lines += classifier.effects(self.scale.score_per_unit(classifier.cuts))
+        bounds = pairwise([None, *self.scale.thresholds, None])
+        for grade, (above, at_most) in zip(self.grades, bounds, strict=True):
+            lines.append(f"grade {grade} if {describe_range('score', above, at_most)}")
+        return lines
 
     def working(self, features: Mapping[str, float | None]) -> Working:
         """How the rules apply to a sample that has a grade."""
@@ -94,7 +137,12 @@ class Model(Struct, frozen=True, kw_only=True, omit_defaults=True):
         defined = {name: value for name, value in features.items() if value is not None}
         known = self.stand_ins | defined
         row = [known.get(name, math.nan) for name in self.classifier.features]
-        return self.classifier.working(np.array([row]), self.grades)
+        values = np.array([row])
+        if not isinstance(self.classifier, OrderedIndex) or not self.scale:
+            return self.classifier.working(values, self.grades)
+        found = judging.classify(self, self.classifier, values)
+        place = len(self.rules()) - len(self.grades) + found.label
+        return Working(place, f"score = {found.score:.4g}", self.grades[found.label])
 
     def judge(self, measurement: Measurement, product: str | None = None) -> Verdict:
         """Give the verdict on a sample. `product` is the sample's product, if that is known."""
@@ -143,6 +191,10 @@ def _check_parts_fit(model: Model) -> None:
     groups = len(model.grades) or len(envelope.low)
     if np.shape([envelope.low, envelope.high]) != (2, groups, len(envelope.features)):
         raise ValueError("the ranges do not match the grades and the features")
+    if {len(envelope.least), len(envelope.most)} not in ({0}, {len(envelope.features)}):
+        raise ValueError("the bounds do not match the features")
+    if model.profiles.typical.shape != (groups, len(classifier.features)):
+        raise ValueError("the means do not match the grades")
     for seen in model.defects_seen:
         if set(seen.most) != set(defects.FEATURES):
             raise ValueError("the record of defects is incomplete")

@@ -48,13 +48,17 @@ class Scale(Struct, frozen=True):
         extended = [2 * numbers[0] - numbers[1], *numbers, 2 * numbers[-1] - numbers[-2]]
         return np.asarray(np.interp(places, range(-1, last + 2), extended))
 
+    def score_per_unit(self, cuts: Sequence[float]) -> float:
+        """The mean slope of the score, against a sum that `cuts` divide into the grades."""
+        return (self.numbers[-1] - self.numbers[0]) / (cuts[-1] - cuts[0] + sum(self.end_margins))
+
     def labels(self, scores: Matrix) -> Labels:
         """The grade of each score, by the thresholds."""
         return np.searchsorted(self.thresholds, scores)
 
 
 def fit_scale(grades: list[str], evidence: Matrix, labels: Labels) -> Scale:
-    """Make the scale of ordered grades, from a classifier's evidence on its training samples."""
+    """Make the scale of ordered grades, from a classifier's evidence on held-out samples."""
 
     def typical_lead(end: int, neighbour: int) -> float:
         leads = np.abs(evidence[:, end] - evidence[:, neighbour])[labels == end]

@@ -1,7 +1,10 @@
 """What the terminal, the report and the dashboard all say about a model."""
 
 from enum import StrEnum
+from itertools import combinations
 from typing import TYPE_CHECKING
+
+from surfgrade.analysis.grading.advice import describe_advice
 
 if TYPE_CHECKING:
     from surfgrade.analysis.grading.model import Model
@@ -9,10 +12,13 @@ if TYPE_CHECKING:
 Rows = list[list[str]]
 Item = tuple[str, str]  # a title, and the text that follows it
 
+_MOST_FEATURES_NAMED = 12
+
 
 class Topic(StrEnum):
     """The titles of the items that callers pick from a summary."""
 
+    WARNING = "warning:"
     ACCURACY = "accuracy"
     R2 = "R²"
     NOTE = "note:"
@@ -20,25 +26,67 @@ class Topic(StrEnum):
     PASSES = "passes:"
 
 
-def summary(model: "Model") -> list[Item]:
-    """The model's validation, settings and features. Each item reads as one sentence."""
-    items = _validation(model)
-    items += [(Topic.NOTE, note) for note in _notes(model)]
+def headline(model: "Model") -> list[Item]:
+    """The few lines that matter most: is the model any good, and what would make it better?"""
+    items = _warnings(model) + _validation(model)
+    if model.grades:
+        items.append(("most confused:", _most_confused(model)))
+    if model.doubt:
+        doubt = (
+            f"{model.doubt.share_in_doubt:.0%} of the samples get more than one possible grade; "
+            f"the true grade is among the possible ones for {model.doubt.coverage:.0%}"
+        )
+        items.append(("in doubt:", doubt))
+    if model.validation.learning_curve:
+        items.append(("more specimens:", describe_advice(model)))
+    return items
+
+
+def remarks(model: "Model") -> list[Item]:
+    """What the user must also know: notes, the limits, and what was left out or filled in."""
+    items: list[Item] = [(Topic.NOTE, note) for note in _notes(model)]
+    if model.product:
+        items.append((Topic.PRODUCT, model.product))
+    if model.has_limits:
+        items.append((Topic.PASSES, describe_limits(model)))
+    return items + _gaps(model)
+
+
+def details(model: "Model") -> list[Item]:
+    """The rest of what is known about the model."""
+    items: list[Item] = []
+    curve = model.validation.learning_curve
+    if curve:
+        points = [f"{point.accuracy:.0%} with {point.specimens}" for point in curve]
+        items.append(("learning curve:", f"{', '.join(points)} specimens"))
+    if model.grades:
+        mean_sensitivity = sum(model.validation.sensitivity) / len(model.grades)
+        items.append(("mean sensitivity", f"{mean_sensitivity:.1%}"))
     compared = model.validation.compared
     if len(compared) > 1:
         accuracies = [f"{method} {accuracy:.1%}" for method, accuracy in compared.items()]
         items.append(("each method alone:", ", ".join(accuracies)))
-    if model.product:
-        items.append((Topic.PRODUCT, model.product))
     if model.scale:
         steps = zip(model.grades, model.scale.thresholds, strict=False)
         lower_grades = "".join(f"{grade} |{threshold:g}| " for grade, threshold in steps)
         items.append(("grades |thresholds|:", lower_grades + model.grades[-1]))
-    if model.has_limits:
-        items.append((Topic.PASSES, describe_limits(model)))
     if model.defects_seen:
         items.append(("most defects in a training sample:", _defects(model)))
-    return items + _features(model)
+    items.append(("columns taken:", _grouped(model.envelope.features)))
+    return items
+
+
+def summary(model: "Model") -> list[Item]:
+    """All that is said about a model. Each item reads as one sentence."""
+    return headline(model) + remarks(model) + details(model)
+
+
+def describe_method(model: "Model") -> str:
+    """The method and its features, which are only counted if they are many."""
+    features = model.classifier.features
+    if len(features) > _MOST_FEATURES_NAMED:
+        return f"{model.method} on {len(features)} features"
+    return f"{model.method} on {', '.join(features)}"
 
 
 def describe_limits(model: "Model") -> str:
@@ -107,20 +155,52 @@ def _validation(model: "Model") -> list[Item]:
     if validation.interval:
         low, high = validation.interval
         accuracy += f" (95% interval {low:.0%} to {high:.0%})"
-    mean_sensitivity = sum(validation.sensitivity) / len(model.grades)
     return [
         (Topic.ACCURACY, f"{accuracy} {how}"),
         ("chance", f"{validation.chance:.1%}, by always giving the commonest grade"),
-        ("mean sensitivity", f"{mean_sensitivity:.1%}"),
     ]
 
 
+def _warnings(model: "Model") -> list[Item]:
+    if model.validation.beats_guessing:
+        return []
+    text = "these data do not show that the model does better than guessing"
+    if model.needs_acceptance:
+        text += (
+            ". A station will not use it. Train on more specimens, or accept it with "
+            "`surfgrade adjust --accept-guessing`"
+        )
+    return [(Topic.WARNING, text)]
+
+
+def _most_confused(model: "Model") -> str:
+    confusion = model.validation.confusion
+    mixed = {
+        (first, second): confusion[first][second] + confusion[second][first]
+        for first, second in combinations(range(len(confusion)), 2)
+    }
+    first, second = max(mixed, key=mixed.__getitem__)
+    if not mixed[first, second]:
+        return "none"
+    sensitivity = model.validation.sensitivity
+    weakest = sensitivity.index(min(sensitivity))
+    return (
+        f"{model.grades[first]} and {model.grades[second]}, in {mixed[first, second]} of their "
+        f"{sum(confusion[first]) + sum(confusion[second])} samples; the grade found least often "
+        f"is {model.grades[weakest]}, in {sensitivity[weakest]:.0%} of its samples"
+    )
+
+
 def _notes(model: "Model") -> list[str]:
-    validation = model.validation
-    notes = [validation.caveat] if validation.caveat else []
-    if validation.interval and validation.interval[0] <= (validation.chance or 0):
-        notes.append("these data do not show that the model does better than guessing")
-    if model.grades and not model.scale:
+    notes = [model.validation.caveat] if model.validation.caveat else []
+    if model.order_contradicted and model.scale:
+        notes.append("the measurements do not follow the order of the grades: check that order")
+    elif model.order_contradicted:
+        notes.append(
+            "the measurements do not follow the order of the grades' names, so there is no "
+            "score. If the grades do have an order, give it with --order"
+        )
+    elif model.grades and not model.scale:
         notes.append("the grades have no known order, so there is no score: see --order")
     return notes
 
@@ -131,8 +211,8 @@ def _defects(model: "Model") -> str:
     return f"pits {pits:g}, bumps {bumps:g}"
 
 
-def _features(model: "Model") -> list[Item]:
-    items = [("columns taken:", _grouped(model.envelope.features))]
+def _gaps(model: "Model") -> list[Item]:
+    items = []
     for reason in dict.fromkeys(model.left_out.values()):
         names = [name for name, why in model.left_out.items() if why == reason]
         items.append((f"left out, {reason}:", _grouped(names)))

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import NamedTuple
 
@@ -16,17 +16,24 @@ from surfgrade.analysis.grading.comparability import describe_sampling, same_sam
 from surfgrade.analysis.grading.confidence import Calibration, leads_of
 from surfgrade.analysis.grading.dataset import Dataset, tabulate
 from surfgrade.analysis.grading.defects import DefectsSeen, has_defect_counts, record_defects
+from surfgrade.analysis.grading.doubt import Doubt, fit_doubt
 from surfgrade.analysis.grading.envelope import fit_envelope
 from surfgrade.analysis.grading.examples import Example
 from surfgrade.analysis.grading.findings import HeldOut, Separation, Validation, confusion_of
 from surfgrade.analysis.grading.intervals import accuracy_interval, r2_interval
-from surfgrade.analysis.grading.likeness_fit import fit_likeness
-from surfgrade.analysis.grading.methods import AUTO, METHODS, Classifier, evidence_for
+from surfgrade.analysis.grading.likeness_fit import fit_likeness, with_bounds
+from surfgrade.analysis.grading.methods import AUTO, METHODS, Classifier
 from surfgrade.analysis.grading.model import FORMAT_VERSION, Model
+from surfgrade.analysis.grading.ordering import contradicts_order
 from surfgrade.analysis.grading.regression import fit_regression
 from surfgrade.analysis.grading.scale import Scale, fit_scale, in_order
 from surfgrade.analysis.grading.squid import d_prime
-from surfgrade.analysis.grading.validation import CrossValidation, cross_validate, fold_count
+from surfgrade.analysis.grading.validation import (
+    CrossValidation,
+    cross_validate,
+    fold_count,
+    learning_curve,
+)
 from surfgrade.analysis.measurement import Measurement
 from surfgrade.analysis.recipes import Recipe
 
@@ -68,6 +75,7 @@ class _Fit(NamedTuple):
     held_out: HeldOut | None
     calibration: Calibration | None = None
     scale: Scale | None = None
+    doubt: Doubt | None = None
 
 
 def train_model(
@@ -80,8 +88,14 @@ def train_model(
     recipe = _recipe_of(measurements[0], recipes)
     grades, ordered = ([], False) if options.quantity else _grades_of(examples, options.order)
     data, left_out = tabulate(examples, grades, ordered)
+    split = data.with_lone_specimens_split()
+    order_contradicted = ordered and contradicts_order(split)
+    if order_contradicted and not options.order and not _needs_order(options.method):
+        data = replace(data, ordered=False)
     fit = _fit_quantity(data) if options.quantity else _fit_grades(data, grades, options.method)
     filled = data.filled()
+    likeness = fit_likeness(split)
+    envelope = fit_envelope(filled.values, data.labels, data.names)
     sides_mm = [each.side_mm for each in measurements if each.side_mm]
     model = Model(
         format_version=FORMAT_VERSION,
@@ -95,17 +109,19 @@ def train_model(
         training_digest=digest([[each.grade, each.measurement.features] for each in examples]),
         validation=fit.validation,
         classifier=fit.classifier,
-        envelope=fit_envelope(filled.values, data.labels, data.names),
+        envelope=with_bounds(envelope, likeness, split),
         product=product,
         quantity=options.quantity,
         stand_ins=data.medians(),
         left_out=left_out,
-        likeness=fit_likeness(data),
+        likeness=likeness,
         calibration=fit.calibration,
         scale=fit.scale,
         held_out=fit.held_out,
         separations=_separations(filled, grades) if grades else [],
         defects_seen=_defects_seen(measurements, data, fit.scale),
+        doubt=fit.doubt,
+        order_contradicted=order_contradicted,
     )
     return Trained(model, data)
 
@@ -130,16 +146,21 @@ def of_product(
     return [each for each in examples if (each.product or "").casefold() == wanted], product
 
 
+def _needs_order(method: str) -> bool:
+    return method != AUTO and METHODS[method].needs_order
+
+
 def _fit_grades(data: Dataset, grades: list[str], method: str) -> _Fit:
     specimen_count = len(set(data.specimens))
     counts = zip(grades, data.specimen_counts(), strict=True)
     lone_grades = [grade for grade, count in counts if count < 2]
     split = data.with_lone_specimens_split()
     result = cross_validate(split, method, len(grades))
-    right = result.nested.labels == data.labels
+    given = result.labels()
+    right = given == data.labels
     validation = Validation(
         accuracy=float(right.mean()),
-        confusion=confusion_of(data.labels, result.nested.labels, len(grades)),
+        confusion=confusion_of(data.labels, given, len(grades)),
         folds=fold_count(split),
         samples=len(data.labels),
         specimens=specimen_count,
@@ -149,6 +170,8 @@ def _fit_grades(data: Dataset, grades: list[str], method: str) -> _Fit:
             name: float(np.mean(answers.labels == data.labels))
             for name, answers in result.by_method.items()
         },
+        learning_curve=learning_curve(split, result),
+        specimen_counts=data.specimen_counts().tolist(),
     )
     answers = result.by_method[result.method]
     calibration = fit_calibration(
@@ -157,24 +180,23 @@ def _fit_grades(data: Dataset, grades: list[str], method: str) -> _Fit:
         accuracy=float(right.mean()),
         specimen_count=specimen_count,
     )
-    filled = data.filled()
-    classifier = METHODS[result.method].fit(filled)
+    classifier = METHODS[result.method].fit(data.filled())
+    doubt = fit_doubt(answers.evidence, data.labels, len(set(split.specimens)))
     scale = None
     held_out = None
     if data.ordered:
-        evidence = evidence_for(classifier, filled.columns(classifier.features), len(grades))
-        scale = fit_scale(grades, evidence, data.labels)
+        scale = fit_scale(grades, answers.evidence, data.labels)
         held_out = _held_out_scores(data, grades, result)
-    return _Fit(result.method, classifier, validation, held_out, calibration, scale)
+    return _Fit(result.method, classifier, validation, held_out, calibration, scale, doubt)
 
 
 def _held_out_scores(data: Dataset, grades: list[str], result: CrossValidation) -> HeldOut:
-    """Each fold's samples are scored on a scale that was made without them."""
+    """Each fold's samples are scored by the method that the other folds chose."""
     scores = np.empty(len(data.labels))
-    for fold in result.folds:
-        scale = fit_scale(grades, fold.training_evidence, fold.training_labels)
-        rows = fold.held_out_rows
-        scores[rows] = scale.scores(result.nested.evidence[rows], result.nested.labels[rows])
+    for rows, method in result.choices:
+        answers = result.by_method[method]
+        scale = fit_scale(grades, answers.evidence, data.labels)
+        scores[rows] = scale.scores(answers.evidence[rows], answers.labels[rows])
     return HeldOut(data.labels.astype(float).tolist(), scores.tolist(), data.specimens.tolist())
 
 

@@ -1,4 +1,4 @@
-"""Nested cross-validation: each fold also chooses its method without the specimens held out."""
+"""Cross-validation by whole specimens, and the choice between methods."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,12 +7,25 @@ import numpy as np
 
 from surfgrade.analysis.grading.classifiers import DecisionTree, Labels, Leaf, Matrix
 from surfgrade.analysis.grading.dataset import Dataset, Fold
-from surfgrade.analysis.grading.methods import METHODS, Classifier, evidence_for, methods_to_try
+from surfgrade.analysis.grading.findings import CurvePoint
+from surfgrade.analysis.grading.methods import (
+    AUTO,
+    METHODS,
+    PAPER_METHODS,
+    Classifier,
+    evidence_for,
+    methods_to_try,
+)
 from surfgrade.analysis.surfaces import Mask
 
-_INNER_FOLDS = 4
 _LEAST_GAIN_SE = 1.0  # standard errors by which a method must beat one that is preferred to it
 _MOST_ROWS_FOR_TEN_FOLDS = 400
+_MOST_ROWS_FOR_FIVE_FOLDS = 3000
+_CURVE_SHARES = (1 / 3, 2 / 3)
+
+# The papers' methods take time that grows faster than the table does.
+_MOST_ROWS_TO_COMPARE = 1000
+_MOST_COLUMNS_TO_COMPARE = 300
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -34,59 +47,77 @@ class Answers:
         self.evidence[fold.held_out_rows] = evidence_for(classifier, values, self.evidence.shape[1])
 
 
-class FoldResult(NamedTuple):
-    """What is needed to make one fold's own scale."""
-
-    held_out_rows: Mask
-    training_labels: Labels
-    training_evidence: Matrix
-
-
 class CrossValidation(NamedTuple):
     """The result of `cross_validate`."""
 
     method: str  # the one that is chosen on all the data
-    nested: Answers  # of the whole procedure, which includes the choice of a method
     by_method: dict[str, Answers]
-    folds: list[FoldResult]
+    choices: list[tuple[Mask, str]]  # each fold's rows, and the method that the other folds chose
+
+    def labels(self) -> Labels:
+        """The held-out labels of the whole procedure, which includes the choice of a method."""
+        labels = self.by_method[self.method].labels.copy()
+        for rows, method in self.choices:
+            labels[rows] = self.by_method[method].labels[rows]
+        return labels
 
 
 def fold_count(data: Dataset) -> int:
-    """Ten folds for a small set, which would look worse than it is without a fifth of its data."""
-    wanted = 10 if len(data.labels) <= _MOST_ROWS_FOR_TEN_FOLDS else 5
+    """More folds for a small set, which would look worse than it is without much of its data."""
+    wanted = 3
+    if len(data.labels) <= _MOST_ROWS_FOR_TEN_FOLDS:
+        wanted = 10
+    elif len(data.labels) <= _MOST_ROWS_FOR_FIVE_FOLDS:
+        wanted = 5
     return min(wanted, len(set(data.specimens)))
 
 
 def cross_validate(data: Dataset, method: str, grade_count: int) -> CrossValidation:
     """Validate a method, or `auto`, by holding out whole specimens."""
-    names = methods_to_try(method, data.ordered)
-    nested = Answers.blank(len(data.labels), grade_count)
+    candidates = methods_to_try(method, ordered=data.ordered, grade_count=grade_count)
+    names = list(candidates)
+    is_small = len(data.labels) <= _MOST_ROWS_TO_COMPARE
+    if method == AUTO and is_small and len(data.names) <= _MOST_COLUMNS_TO_COMPARE:
+        names += PAPER_METHODS
+
     by_method = {name: Answers.blank(len(data.labels), grade_count) for name in names}
     folds = []
     for fold in data.folds(fold_count(data)):
-        classifiers = {name: _fit(name, fold.training) for name in names}
-        for name, classifier in classifiers.items():
-            by_method[name].fill_in(fold, classifier)
-        best = classifiers[_choose(names, fold.training)]
-        nested.fill_in(fold, best)
-        evidence = evidence_for(best, fold.training.columns(best.features), grade_count)
-        folds.append(FoldResult(fold.held_out_rows, fold.training.labels, evidence))
-    return CrossValidation(_choose(names, data), nested, by_method, folds)
-
-
-def _choose(names: list[str], data: Dataset) -> str:
-    """The first method, unless a later one does better on held-out specimens by more than luck."""
-    if len(names) == 1 or len(set(data.specimens)) < 2:
-        return names[0]
-    right = {name: np.zeros(len(data.labels)) for name in names}
-    for fold in data.folds(_INNER_FOLDS):
+        folds.append(fold.held_out_rows)
         for name in names:
-            classifier = _fit(name, fold.training)
-            given = classifier.predict(fold.held_out.columns(classifier.features))
-            right[name][fold.held_out_rows] = given == fold.held_out.labels
-    best = names[0]
-    for name in names[1:]:
-        gain_by_specimen = np.bincount(data.specimens, right[name] - right[best])
+            by_method[name].fill_in(fold, _fit(name, fold.training))
+
+    right = {name: by_method[name].labels == data.labels for name in candidates}
+    choices = [(rows, _choose(right, data.specimens, counted=~rows)) for rows in folds]
+    chosen = _choose(right, data.specimens, counted=np.ones(len(data.labels), bool))
+    return CrossValidation(chosen, by_method, choices)
+
+
+def learning_curve(data: Dataset, result: CrossValidation) -> list[CurvePoint]:
+    """The chosen method's accuracy in the same folds, with fewer specimens of each grade."""
+    shares = [*_CURVE_SHARES, 1.0]
+    sizes: dict[float, list[int]] = {share: [] for share in shares}
+    right: dict[float, list[bool]] = {share: [] for share in shares}
+    for number, fold in enumerate(data.enough_folds(fold_count(data))):
+        for share in shares:
+            training = fold.training.part(share, seed=number)
+            if share < 1:
+                classifier = _fit(result.method, training)
+                given = classifier.predict(fold.held_out.columns(classifier.features))
+            else:
+                given = result.by_method[result.method].labels[fold.held_out_rows]
+            sizes[share].append(len(set(training.specimens)))
+            right[share] += (given == fold.held_out.labels).tolist()
+    accuracies = {round(float(np.mean(sizes[each]))): np.mean(right[each]) for each in shares}
+    return [CurvePoint(size, float(accuracy)) for size, accuracy in accuracies.items()]
+
+
+def _choose(right: dict[str, Mask], specimens: Labels, counted: Mask) -> str:
+    """The first method, unless a later one does better on the counted rows by more than luck."""
+    best, *others = right
+    for name in others:
+        gains = right[name][counted].astype(float) - right[best][counted]
+        gain_by_specimen = np.bincount(specimens[counted], gains)
         standard_error = np.sqrt((gain_by_specimen**2).sum())
         if gain_by_specimen.sum() > _LEAST_GAIN_SE * standard_error:
             best = name

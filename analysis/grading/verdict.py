@@ -38,6 +38,9 @@ class Verdict(Struct, frozen=True):
     score: float | None = None  # between the grades, or the estimate of a quantity
     passed: bool | None = None
     reason_code: ReasonCode | None = None
+    possible_grades: list[str] = []  # with `grade`; 19 times in 20, the true one is among them
+    deciding_features: list[str] = []  # the strongest first; their values are in `features`
+    explanation: str | None = None  # a sentence with those values
 
     @classmethod
     def on(

@@ -1,5 +1,7 @@
 """Features and their ranges in words, with units."""
 
+from collections.abc import Sequence
+
 from surfgrade.analysis.parameter_names import UNITS
 
 _UNIT_BY_START = {
@@ -24,9 +26,17 @@ def unit_of(feature: str) -> str:
     return UNITS.get(feature.rpartition(".")[2], "")
 
 
-def with_unit(value: float, feature: str) -> str:
+def with_unit(value: float, feature: str, digits: int = 5) -> str:
     """A feature's value with its unit, such as "250 µm"."""
-    return f"{value:.5g} {unit_of(feature)}".rstrip()
+    rounded = float(f"{value:.{digits}g}")  # so that 1234 is written 1230, and not 1.23e+03
+    return f"{rounded:.{max(digits, 5)}g} {unit_of(feature)}".rstrip()
+
+
+def listed(items: Sequence[str], conjunction: str = "and") -> str:
+    """Items as in a sentence, such as "5, 6 or 7"."""
+    if len(items) < 2:
+        return "".join(items)
+    return f"{', '.join(items[:-1])} {conjunction} {items[-1]}"
 
 
 def describe_range(feature: str, above: float | None, at_most: float | None) -> str:

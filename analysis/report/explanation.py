@@ -1,7 +1,6 @@
 """Why a model gave a sample its grade: the rule that was met, and each feature among the grades."""
 
-import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta, Struct
@@ -12,7 +11,8 @@ from surfgrade.analysis.grading.wording import unit_of
 if TYPE_CHECKING:
     from surfgrade.analysis.grading.model import Model
 
-_TOPICS = (Topic.ACCURACY, Topic.R2, Topic.NOTE, Topic.PRODUCT, Topic.PASSES)
+_TOPICS = (Topic.WARNING, Topic.ACCURACY, Topic.R2, Topic.NOTE, Topic.PRODUCT, Topic.PASSES)
+_MOST_PLACINGS = 12
 
 
 class GradeRange(Struct, frozen=True):
@@ -45,17 +45,21 @@ class Explanation(Struct, frozen=True):
     rule_grade: Annotated[str | None, Meta(description="Of that rule, before a threshold moved")]
     working: Annotated[str | None, Meta(description="The rule's figures for this sample")]
     field: Annotated[str | None, Meta(description="Of a stitch: the one that stands for it")]
-    placings: Annotated[list[Placing], Meta(description="Of the features that the model uses")]
+    placings: Annotated[list[Placing], Meta(description="Of the features that matter most")]
 
 
 def explain(
-    model: "Model", features: Mapping[str, float | None], grade: str | None, field: str | None
+    model: "Model",
+    features: Mapping[str, float | None],
+    grade: str | None,
+    field: str | None,
+    deciding: Sequence[str] = (),
 ) -> Explanation:
     """Explain the `grade` that the model gave to a sample, or to one `field` of a stitch."""
     rule_met, working, rule_grade = model.working(features) if grade else (None, None, None)
+    shown = _shown_features(model, deciding)
     placings = [
-        Placing(name, unit_of(name), features.get(name), _ranges(model, name))
-        for name in model.classifier.features
+        Placing(name, unit_of(name), features.get(name), _ranges(model, name)) for name in shown
     ]
     return Explanation(
         method=model.method,
@@ -79,26 +83,21 @@ def _score_bounds(model: "Model") -> list[float]:
     return [min(lowest, *thresholds), *thresholds, max(highest, *thresholds)]
 
 
+def _shown_features(model: "Model", deciding: Sequence[str]) -> list[str]:
+    """A blend uses all features, and lists the most relevant first."""
+    used = model.classifier.features
+    names = dict.fromkeys([*(name for name in deciding if name in used), *used])
+    return list(names)[:_MOST_PLACINGS]
+
+
 def _ranges(model: "Model", feature: str) -> list[GradeRange]:
     envelope = model.envelope
     column = envelope.features.index(feature)
+    means = model.profiles.typical[:, model.classifier.features.index(feature)]
     ranges = []
-    for label in range(len(envelope.low)):
+    for label, mean in enumerate(means.tolist()):
+        name = model.grades[label] if model.grades else f"group {label + 1}"
         low = envelope.low[label][column]
         high = envelope.high[label][column]
-        name = model.grades[label] if model.grades else f"group {label + 1}"
-        mean = _mean_in_training(model, feature, label)
-        typical = (low + high) / 2 if mean is None else mean
-        ranges.append(GradeRange(name, low, typical, high))
+        ranges.append(GradeRange(name, low, mean, high))
     return ranges
-
-
-def _mean_in_training(model: "Model", feature: str, label: int) -> float | None:
-    """The mean of a grade's training samples. It is geometric where the model takes logarithms."""
-    likeness = model.likeness
-    if not likeness or feature not in likeness.features or label >= len(likeness.centres):
-        return None
-    column = likeness.features.index(feature)
-    scaling = likeness.scaling
-    mean = likeness.centres[label][column] * scaling.scale[column] + scaling.mean[column]
-    return mean if scaling.floors[column] is None else math.exp(mean)

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from surfgrade.analysis.grading.classifiers import DecisionTree, Leaf, Matrix, Split
 from surfgrade.analysis.grading.dataset import Dataset
-from surfgrade.analysis.grading.findings import HeldOut
+from surfgrade.analysis.grading.findings import HeldOut, Validation
 from surfgrade.analysis.grading.model import Model
 from surfgrade.analysis.grading.svm import paper_features, principal_components
 from surfgrade.analysis.grading.wording import unit_of
@@ -21,6 +21,7 @@ P = ParamSpec("P")
 _WIDTH_IN = 11
 _MOST_FEATURES = 8
 _MOST_LEAVES = 24
+_MOST_FOR_COMPONENTS = 2000  # features; the time grows with their cube
 _MOST_LOADINGS = 14
 # Users' names are never read as formulas. They stay text, so the browser can draw any script.
 _STYLE: Any = {"text.parse_math": False, "svg.fonttype": "none", "font.size": 9, "grid.alpha": 0.25}
@@ -57,6 +58,25 @@ def held_out(model: Model, samples: HeldOut) -> Figure:
         axes.scatter(truths, samples.scores, s=14, alpha=0.8, lw=0)
         axes.axline((truths[0], truths[0]), slope=1, color="#888", lw=0.7)
         axes.set(xlabel=f"measured {model.quantity}", ylabel="estimated")
+    return figure
+
+
+@_as_url
+def learning_curve(validation: Validation) -> Figure | None:
+    """The accuracy against the number of specimens in training."""
+    curve = validation.learning_curve
+    if len(curve) < 2:
+        return None
+    figure = Figure((_WIDTH_IN, 3), layout="constrained")
+    axes = figure.subplots()
+    specimens = [point.specimens for point in curve]
+    axes.plot(specimens, [100 * point.accuracy for point in curve], "o-", label="this method")
+    axes.axhline(100 * (validation.chance or 0), color="#888", ls="--", lw=1, label="guessing")
+    axes.set(xlabel="specimens in training", ylabel="accuracy on others (%)", ylim=(0, 104))
+    axes.set_xticks(specimens)
+    axes.set_xlim(left=0)
+    axes.legend(frameon=False, loc="upper left")
+    axes.grid()
     return figure
 
 
@@ -98,7 +118,7 @@ def tree(fitted: DecisionTree, grades: list[str]) -> Figure | None:
 def components(data: Dataset, classes: list[str], as_paper: bool) -> Figure | None:
     """PCA scores and loadings. With `as_paper`, of the features that the powder paper uses."""
     names = paper_features(data.names) if as_paper else data.names
-    if len(names) < 2:
+    if not 2 <= len(names) <= _MOST_FOR_COMPONENTS:
         return None
     pca, scores = principal_components(data.columns(names))
     figure = Figure((_WIDTH_IN, 4.4), layout="constrained")

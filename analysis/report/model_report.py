@@ -4,6 +4,7 @@ from pathlib import Path
 
 import msgspec
 
+from surfgrade.analysis.grading.advice import more_specimens
 from surfgrade.analysis.grading.classifiers import DecisionTree
 from surfgrade.analysis.grading.dataset import Dataset
 from surfgrade.analysis.grading.model import Model
@@ -30,6 +31,8 @@ def write_model_report(path: Path, model: Model, data: Dataset) -> None:
         d_primes=d_prime_rows(model),
         papers=paper_rows(model),
         scores=model_plots.held_out(model, model.held_out) if model.held_out else None,
+        curve=model_plots.learning_curve(model.validation),
+        advice=more_specimens(model),
         tree=tree,
         components=model_plots.components(data.filled(), classes, as_paper=model.method == "svm"),
         distributions=model_plots.distributions(data, classifier.features, classes),

@@ -125,21 +125,26 @@ def _shown_name(table: Table, place: int) -> str:
 
 def _holds_numbers(table: Table, place: int) -> bool:
     cells = table.texts(place)
-    return sum(map(is_number, cells)) > sum(map(is_word, cells))
+    numbers = sum(map(is_number, cells))
+    return 2 * numbers > len(cells) or numbers > sum(map(is_word, cells))
 
 
 def _is_measured(table: Table, place: int) -> bool:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", table.header[place])
     if _BOOKKEEPING.search(words) or not _holds_numbers(table, place):
         return False
-    values = [value for value in map(number_in, table.texts(place)) if value is not None]
-    return not _counts_or_dates(values)
+    whole_numbers = []
+    for value in map(number_in, table.texts(place)):
+        if value is None:
+            continue
+        if not value.is_integer():
+            return True
+        whole_numbers.append(value)
+    return not _counts_or_dates(whole_numbers)
 
 
 def _counts_or_dates(values: list[float]) -> bool:
     """Whole numbers that only rise or fall, that number the rows in any order, or read as dates."""
-    if not all(value.is_integer() for value in values):
-        return False
     distinct = sorted(set(values))
     if distinct in (values, values[::-1]):
         return True

@@ -114,7 +114,7 @@ def _train(folder: Path) -> None:
         _tell(
             f"Trained the {line} model ({method}) on {model.validation.samples} samples: "
             f"{model.validation.accuracy:.0%} cross-validated, "
-            f"from {', '.join(model.classifier.features)}."
+            f"from {len(model.classifier.features)} features."
         )
 
 

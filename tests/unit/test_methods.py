@@ -91,7 +91,7 @@ def test_the_printed_sum_can_be_worked_by_hand():
     values, labels = clusters(0, 3)
     values[:, :3] += 20
     index = OrdinalClassifier().fit(values, labels).as_data(NAMES)
-    formula = " ".join(index.rules(list("ABC"))[:7]).removeprefix("index = ")
+    formula = " ".join(index.formula("sum")).removeprefix("sum = ")
     by_hand = eval(formula.replace("×", "*"), dict(zip(NAMES, values.T, strict=True), ln=np.log))
     ordered = values[:, [NAMES.index(name) for name in index.features]]
     np.testing.assert_allclose(by_hand, index.total(ordered), atol=2e-3)

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from msgspec import structs
+
 from surfgrade.analysis import outputs
 from surfgrade.analysis.batch import flattened, for_each
 from surfgrade.analysis.errors import InputError, blaming
@@ -93,10 +95,12 @@ def adjust(
     thresholds: Sequence[float] | None = None,
     pass_from: float | None = None,
     pass_to: float | None = None,
+    accept_guessing: bool = False,
 ) -> Model:
     """Copy a model with other thresholds between grades, or other limits for passing.
 
     What is not given stays as it is. An infinite limit removes that limit.
+    With `accept_guessing`, a station uses the model even if it does not beat guessing.
     """
     outputs.MODEL.check(out)
     adjusted = _loaded(model)
@@ -109,6 +113,8 @@ def adjust(
             least = least if pass_from is None else pass_from
             most = most if pass_to is None else pass_to
             adjusted = with_limits(adjusted, least, most)
+    if accept_guessing:
+        adjusted = structs.replace(adjusted, guessing_accepted=True)
     if not out:
         return adjusted
     earlier = model_to_replace(Path(out))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from surfgrade.analysis import outputs
+from surfgrade.analysis.grading.wording import listed
 from surfgrade.cli.history import label, regrade, retry
 from surfgrade.cli.options import (
     Bars,
@@ -51,6 +52,9 @@ def grade(
     bars_mm: Bars = None,
     dose_g: Dose = None,
     scheduler: Scheduler = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Also say which features decided each result.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Grade files, the fields of a stitch, or the rows of a table."""
@@ -73,25 +77,31 @@ def grade(
         figures=figures,
         progress=True,
     )
-    results = show_each(found, None if as_json else partial(_describe, loaded.quantity))
+    describe = partial(_describe, quantity=loaded.quantity, explain=explain)
+    results = show_each(found, None if as_json else describe)
     if report:
         api.report(results, report, loaded.recipe, figures=figures)
     raise typer.Exit(exit_status(results))
 
 
-def _describe(quantity: str | None, same_file: "list[models.Verdict]") -> None:
+def _describe(same_file: "list[models.Verdict]", *, quantity: str | None, explain: bool) -> None:
     """Print one verdict, or the verdicts on all fields of one map."""
     first = same_file[0]
     name = f"{first.file} (simulated)" if first.simulated else first.file
     if not first.field:
         say(f"{name}: {_in_words(first, quantity)}")
+        if explain and first.explanation:
+            say(f"  {first.explanation}")
         return
     say(f"{name}: {quantity or 'grades'} in fields of {first.field.side_mm:g} mm")
     say(field_map([(each.field, _cell(each, quantity)) for each in same_file]))
     for each in same_file:
         if each.field and _has_complaint(each):
             say(f"row {each.field.row}, column {each.field.column}: {each.reason}")
-    say(f"all fields together: {_in_words(stitch.verdict_of_fields(same_file), quantity)}")
+    whole = stitch.verdict_of_fields(same_file)
+    say(f"all fields together: {_in_words(whole, quantity)}")
+    if explain and whole.explanation:
+        say(f"  In the field of median score: {whole.explanation}")
 
 
 def _cell(verdict: "models.Verdict", quantity: str | None) -> str:
@@ -115,6 +125,8 @@ def _in_words(verdict: "models.Verdict", quantity: str | None) -> str:
         text += ", pass" if verdict.passed else ", FAIL"
     if verdict.score is not None and _has_complaint(verdict):
         text += f"; no pass: {verdict.reason}"
+    if len(verdict.possible_grades) > 1:
+        text += f"; could be {listed(verdict.possible_grades, 'or')}"
     return text
 
 

@@ -7,7 +7,6 @@ import typer
 from msgspec import structs
 
 from surfgrade.analysis.errors import InputError
-from surfgrade.analysis.grading.summary import confusion_rows, d_prime_rows, paper_rows, summary
 from surfgrade.cli.options import (
     FieldSide,
     MatFile,
@@ -23,11 +22,18 @@ from surfgrade.lazy import lazy_module
 
 if TYPE_CHECKING:
     from surfgrade import api
+    from surfgrade.analysis.grading import advice, methods, summary
     from surfgrade.analysis.grading.model import Model
 else:
     api = lazy_module("surfgrade.api")
+    advice = lazy_module("surfgrade.analysis.grading.advice")
+    methods = lazy_module("surfgrade.analysis.grading.methods")
+    summary = lazy_module("surfgrade.analysis.grading.summary")
 
 Gloss = Annotated[Path | None, typer.Option(help="A gloss meter's table, joined by sample.")]
+Details = Annotated[
+    bool, typer.Option("--details", help="Also print the confusion chart and the rules.")
+]
 _MOST_RULES = 40
 
 
@@ -41,9 +47,7 @@ def train(
     ],
     method: Annotated[
         str,
-        typer.Option(
-            help="A method such as ordinal, linear, squid or svm. auto picks by validation."
-        ),
+        typer.Option(help="blend, ordinal, linear, squid or svm. auto picks blend or ordinal."),
     ] = "auto",
     recipe: RecipeName = None,
     label: Annotated[str | None, typer.Option(help="A table's column of grades.")] = None,
@@ -66,6 +70,7 @@ def train(
     unit: Unit = None,
     mat: MatFile = None,
     scheduler: Scheduler = None,
+    details: Details = False,
     as_json: Json = False,
 ) -> None:
     """Make a model from graded samples, and say how well it does on samples left out."""
@@ -93,7 +98,7 @@ def train(
         scheduler=scheduler,
         progress=True,
     )
-    _show(out, model, as_json)
+    _show(out, model, as_json=as_json, details=details)
 
 
 def adjust(
@@ -104,6 +109,13 @@ def adjust(
     ] = "",
     pass_from: Annotated[float | None, typer.Option(help="The least score that passes.")] = None,
     pass_to: Annotated[float | None, typer.Option(help="The highest score that passes.")] = None,
+    accept_guessing: Annotated[
+        bool,
+        typer.Option(
+            "--accept-guessing", help="Let a station use it even if it does not beat guessing."
+        ),
+    ] = False,
+    details: Details = False,
     as_json: Json = False,
 ) -> None:
     """Move a model's thresholds between grades, or set its limits for passing."""
@@ -111,31 +123,52 @@ def adjust(
         scores = [float(text) for text in _listed(thresholds)] or None
     except ValueError as error:
         raise InputError(f"--thresholds {thresholds}: give numbers, such as 0.5,1.7") from error
-    adjusted = api.adjust(model, out, thresholds=scores, pass_from=pass_from, pass_to=pass_to)
-    _show(out, adjusted, as_json)
+    adjusted = api.adjust(
+        model,
+        out,
+        thresholds=scores,
+        pass_from=pass_from,
+        pass_to=pass_to,
+        accept_guessing=accept_guessing,
+    )
+    _show(out, adjusted, as_json=as_json, details=details or bool(thresholds))
 
 
 def _listed(text: str) -> list[str]:
     return [item.strip() for item in text.split(",") if item.strip()]
 
 
-def _show(file: Path, model: "Model", as_json: bool) -> None:
+def _show(file: Path, model: "Model", *, as_json: bool, details: bool) -> None:
     if as_json:
         emit(_as_json(file, model))
         return
-    say(f"{file}: {model.method} on {', '.join(model.classifier.features)}")
-    for title, text in summary(model):
-        say(f"{title} {text}")
+    _say_items(summary.headline(model))
+    say(f"\n{file}: {summary.describe_method(model)}")
+    _say_items(summary.remarks(model))
+    # Those who ask for a paper's method want to compare with the paper's tables.
+    if details or model.method in methods.PAPER_METHODS:
+        _show_details(model)
+    if model.paper_results:
+        table = aligned(summary.paper_rows(model))
+        say(f"\nas the papers validate, with no regard to specimens\n{table}")
+
+
+def _show_details(model: "Model") -> None:
+    _say_items(summary.details(model))
     if model.grades:
-        say("\n" + aligned(confusion_rows(model)))
+        say("\n" + aligned(summary.confusion_rows(model)))
     if model.method == "squid" and model.separations:
-        say("\nd′ above the diagonal, and the best feature below\n" + aligned(d_prime_rows(model)))
+        table = aligned(summary.d_prime_rows(model))
+        say(f"\nd′ above the diagonal, and the best feature below\n{table}")
     rules = model.rules()
     say("\n" + "\n".join(rules[:_MOST_RULES]))
     if len(rules) > _MOST_RULES:
         say(f"and {len(rules) - _MOST_RULES} lines more: see --report")
-    if model.paper_results:
-        say("\nas the papers validate, with no regard to specimens\n" + aligned(paper_rows(model)))
+
+
+def _say_items(items: "list[summary.Item]") -> None:
+    for title, text in items:
+        say(f"{title} {text}")
 
 
 def _as_json(file: Path, model: "Model") -> dict[str, object]:
@@ -143,6 +176,10 @@ def _as_json(file: Path, model: "Model") -> dict[str, object]:
     return {
         **structs.asdict(validation),
         "chance": validation.chance,
+        "beats_guessing": validation.beats_guessing,
+        "more_specimens": advice.more_specimens(model),
+        "doubt": model.doubt,
+        "order_contradicted": model.order_contradicted,
         "sensitivity": validation.sensitivity,
         "specificity": validation.specificity,
         "method": model.method,

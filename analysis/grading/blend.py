@@ -1,0 +1,74 @@
+"""Three different classifiers, whose evidence is added with fixed weights.
+
+On a few dozen specimens, validation cannot tell which classifier is the best, and choosing one
+mostly adds chance. The three err in different ways, so their sum errs less than each of them.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from surfgrade.analysis.grading.classifiers import Labels, Matrix, Scaling, StoredClassifier
+from surfgrade.analysis.grading.forest import Forest
+
+_MOST_RELEVANCE_MISSING = 0.05
+_FEATURES_IN_RULES = 5
+
+
+class Blend(StoredClassifier, frozen=True, dict=True, tag="blend"):
+    """Linear discriminants, the nearness to training samples, and the votes of a forest."""
+
+    features: list[str]  # the most relevant first
+    labels: list[int]
+    scaling: Scaling
+    spreads: list[float]  # of each feature, once it is scaled and compressed
+    relevance: list[float]
+    weights: list[list[float]]  # [label][feature]
+    intercepts: list[float]
+    centres: list[list[float]]  # the inputs of training samples
+    centre_weights: list[list[float]]  # [centre][label]
+    forest: Forest
+    forest_weight: float
+
+    def predict(self, values: Matrix) -> Labels:
+        return np.asarray(np.take(self.labels, self.evidence(values).argmax(axis=1)), np.intp)
+
+    def evidence(self, values: Matrix) -> Matrix:
+        weights, centres, centre_weights = self._arrays
+        # A gap counts as the median of the training samples, which is 0.
+        inputs = np.nan_to_num(np.arcsinh(self.scaling(values)) / self.spreads)
+        linear = inputs @ weights.T + self.intercepts
+        near = nearness(inputs, centres, np.array(self.relevance)) @ centre_weights
+        votes = self.forest.votes(inputs, len(self.labels))
+        return np.asarray(linear + near + self.forest_weight * votes)
+
+    def can_do_without(self, features: Sequence[str]) -> bool:
+        """Of many features, one or two that matter little may be undefined."""
+        is_missing = np.isin(self.features, features)
+        squares = np.square(self.relevance)
+        return bool(squares[is_missing].sum() <= _MOST_RELEVANCE_MISSING * squares.sum())
+
+    def rules(self, grades: list[str]) -> list[str]:
+        return [
+            f"the grade with the most evidence is given, from {len(self.features)} features",
+            "the evidence is the sum of three parts:",
+            "    a weighted sum of the features, for each grade",
+            f"    the nearness to each of {len(self.centres)} training samples",
+            f"    the votes of {self.forest.tree_count} decision trees",
+            f"the grades differ most in {', '.join(self.features[:_FEATURES_IN_RULES])}",
+        ]
+
+    def check(self) -> None:
+        self.forest.check(len(self.features), len(self.labels))
+
+    @cached_property
+    def _arrays(self) -> tuple[Matrix, Matrix, Matrix]:
+        return np.array(self.weights), np.array(self.centres), np.array(self.centre_weights)
+
+
+def nearness(inputs: Matrix, centres: Matrix, relevance: Matrix) -> Matrix:
+    """[row, centre]: a Gaussian of their distance, in which relevant features count for more."""
+    shares = relevance / relevance.sum()
+    squares = (inputs**2 @ shares)[:, None] + centres**2 @ shares
+    return np.asarray(np.exp((inputs * shares) @ centres.T - squares / 2))

@@ -1,0 +1,131 @@
+"""Fitting the three parts of blend.py.
+
+No setting is searched for in the user's data. The settings below lie in the middle of a wide range
+that does about equally well on the development tables of benchmarks/real_tables.py.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.stats import rankdata
+
+from surfgrade.analysis.grading.blend import Blend, nearness
+from surfgrade.analysis.grading.classifiers import Labels, Matrix, Scaling
+from surfgrade.analysis.grading.covariance import ledoit_wolf_share, solve_ridge
+from surfgrade.analysis.grading.dataset import Dataset
+from surfgrade.analysis.grading.estimator import class_means, logarithms_of, spread
+from surfgrade.analysis.grading.forest import grow_forest
+from surfgrade.analysis.grading.methods import Classifier
+
+# Discriminants give log odds that are too sure. The other two parts give shares from 0 to 1.
+_LINEAR_WEIGHT = 0.4
+_NEARNESS_WEIGHT = 4.0
+_FOREST_WEIGHT = 6.0
+
+_KNEE_SD = 1.5  # values farther than this from the median are compressed
+_DECILES_SD = 2.56  # from the first to the last decile of a normal distribution
+_LEAST_ROBUST_SD = 0.2  # of the plain deviation, for a feature that is nearly always the same
+_LEAST_SCATTER = 0.02  # within the grades, as a share of the deviation of all samples
+_LEAST_F = 0.05  # a feature that shows nothing alone may still correct another one
+_LEAST_SHRINKAGE = 1e-3
+_NEARNESS_PENALTY = 0.1
+_MOST_CENTRES = 300
+_MOST_ROWS_FOR_QUANTILES = 1000
+_CENTRE_DECIMALS = 3
+
+
+class _Linear(NamedTuple):
+    weights: Matrix
+    intercepts: Matrix
+
+
+def fit(data: Dataset) -> Classifier:
+    """The method `blend`."""
+    classes, labels = np.unique(data.labels, return_inverse=True)
+    scaling, scaled = _robustly_scaled(data.values)
+    compressed = np.arcsinh(scaled)
+    spreads = spread(compressed)
+    inputs = compressed / spreads
+
+    relevance = _relevance(inputs, labels)
+    order = np.argsort(-relevance, kind="stable")
+    inputs = inputs.take(order, axis=1)
+    relevance = relevance[order]
+
+    shares = np.bincount(labels) / len(labels)
+    linear = _discriminants(inputs, labels, relevance)
+    intercepts = _LINEAR_WEIGHT * (linear.intercepts + np.log(shares)) + _NEARNESS_WEIGHT * shares
+    centres = inputs[_some_rows(labels, _MOST_CENTRES)].round(_CENTRE_DECIMALS)
+    targets = np.eye(len(classes))[labels] - shares
+    centre_weights = _kernel_ridge(inputs, targets, centres, relevance)
+    return Blend(
+        features=[data.names[column] for column in order],
+        labels=classes.tolist(),
+        scaling=scaling.of_columns(order),
+        spreads=spreads[order].tolist(),
+        relevance=relevance.tolist(),
+        weights=(_LINEAR_WEIGHT * linear.weights).tolist(),
+        intercepts=intercepts.tolist(),
+        centres=centres.tolist(),
+        centre_weights=(_NEARNESS_WEIGHT * centre_weights).tolist(),
+        forest=grow_forest(inputs, labels, relevance),
+        forest_weight=_FOREST_WEIGHT,
+    )
+
+
+def _robustly_scaled(values: Matrix) -> tuple[Scaling, Matrix]:
+    """Scale by the median and the deciles, so that one wild value does not hide all others."""
+    floors, logged = logarithms_of(values)
+    some = np.random.default_rng(0).permutation(len(values))[:_MOST_ROWS_FOR_QUANTILES]
+    low, median, high = np.percentile(logged[some], [10, 50, 90], axis=0)
+    scale = _KNEE_SD * np.maximum((high - low) / _DECILES_SD, _LEAST_ROBUST_SD * spread(logged))
+    return Scaling(floors, median.tolist(), scale.tolist()), (logged - median) / scale
+
+
+def _relevance(inputs: Matrix, labels: Labels) -> Matrix:
+    """Each feature's deviation between the grades, over its deviation within them.
+
+    Ranks are used, so that a feature which sets one grade far apart does not silence those that
+    are needed for the other grades.
+    """
+    rows = _some_rows(labels, _MOST_ROWS_FOR_QUANTILES)
+    ranks = rankdata(inputs[rows], axis=0)
+    ranks = (ranks - ranks.mean(axis=0)) / spread(ranks)
+    shares = np.bincount(labels[rows]) / len(rows)
+    between = shares @ class_means(ranks, labels[rows]) ** 2
+    within = 1 - between + _LEAST_SCATTER**2
+    return np.asarray(np.sqrt(between / within + _LEAST_F))
+
+
+def _discriminants(inputs: Matrix, labels: Labels, relevance: Matrix) -> _Linear:
+    """Linear discriminants on all features. The less relevant one is, the more it is shrunk."""
+    means = class_means(inputs, labels)
+    residuals = inputs - means[labels]
+    scatter = np.maximum(residuals.std(axis=0), _LEAST_SCATTER)
+    freedom = max(len(labels) - len(means), 1)
+    least = max(1 / (freedom + 1), _LEAST_SHRINKAGE)
+    shrinkage = max(ledoit_wolf_share(residuals / scatter), least)
+
+    # In these units, the covariance is shrunk towards the identity.
+    units = scatter * np.sqrt(relevance.max() / relevance)
+    rows = residuals * (np.sqrt((1 - shrinkage) / len(labels)) / units)
+    weights = solve_ridge(rows, shrinkage, (means / units).T).T / units
+    weights *= freedom / len(labels)
+    return _Linear(weights, -(weights * means).sum(axis=1) / 2)
+
+
+def _kernel_ridge(inputs: Matrix, targets: Matrix, centres: Matrix, relevance: Matrix) -> Matrix:
+    """The weights of the centres. If every row is a centre, this is plain kernel ridge."""
+    to_centres = nearness(inputs, centres, relevance)
+    among_centres = nearness(centres, centres, relevance) + 1e-6 * np.eye(len(centres))
+    system = to_centres.T @ to_centres + _NEARNESS_PENALTY * among_centres
+    return np.asarray(np.linalg.solve(system, to_centres.T @ targets))
+
+
+def _some_rows(labels: Labels, most: int) -> Labels:
+    """Take a row of each grade in turn, so that a rare grade keeps all of its rows."""
+    rng = np.random.default_rng(0)
+    turns = np.empty(len(labels), np.intp)
+    for label, count in enumerate(np.bincount(labels)):
+        turns[labels == label] = rng.permutation(count)
+    return np.argsort(turns, kind="stable")[:most]

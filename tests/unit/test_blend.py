@@ -1,0 +1,109 @@
+"""The default method: its parts against scikit-learn, and the whole against plain baselines."""
+
+import json
+
+import msgspec
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn import datasets
+from sklearn.covariance import ledoit_wolf_shrinkage
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import surfgrade
+from labelled import clusters, measured, trained
+from surfgrade.analysis.grading import blend_fit, covariance
+from surfgrade.analysis.grading.dataset import Dataset
+from surfgrade.analysis.grading.forest import grow_forest
+from surfgrade.analysis.grading.model import load_model
+
+
+def fitted(values, labels):
+    names = [f"x{n}" for n in range(values.shape[1])]
+    blend = blend_fit.fit(Dataset(values, names, labels, np.arange(len(labels))))
+    return lambda fresh: blend.predict(fresh[:, [names.index(name) for name in blend.features]])
+
+
+@settings(max_examples=20)
+@given(st.integers(0, 999), st.integers(3, 20), st.integers(2, 20))
+def test_the_algebra_is_the_same_for_tall_and_wide_tables(seed, count, width):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(size=(count, width)) @ rng.normal(size=(width, width))
+    right = rng.normal(size=(width, 3))
+    full = rows.T @ rows
+    expected = ledoit_wolf_shrinkage(rows, assume_centered=True)
+    assert covariance.ledoit_wolf_share(rows) == pytest.approx(expected)
+    solved = covariance.solve_ridge(rows, 0.3, right)
+    np.testing.assert_allclose((full + 0.3 * np.eye(width)) @ solved, right, atol=1e-8)
+    variances, directions = covariance.leading_directions(rows, 2)
+    np.testing.assert_allclose(variances, np.linalg.eigvalsh(full)[-2:], atol=1e-8)
+    np.testing.assert_allclose(directions @ full @ directions.T, np.diag(variances), atol=1e-7)
+
+
+def test_the_forest_votes_as_scikit_learn_s_extra_trees_do():
+    values, labels = datasets.load_wine(return_X_y=True)
+    values = StandardScaler().fit_transform(values)
+    forest = grow_forest(values[::2], labels[::2], relevance=np.ones(13))
+    peer = ExtraTreesClassifier(200, random_state=0).fit(values[::2], labels[::2])
+    difference = forest.votes(values[1::2], 3) - peer.predict_proba(values[1::2])
+    assert np.abs(difference).mean() < 0.04
+    np.testing.assert_array_equal(forest.votes(values[::2], 3), np.eye(3)[labels[::2]])
+
+
+def test_equal_rows_with_different_grades_share_the_votes():
+    forest = grow_forest(np.zeros((4, 2)), np.array([0, 0, 1, 1]), relevance=np.ones(2))
+    np.testing.assert_allclose(forest.votes(np.zeros((1, 2)), 2), 0.5, atol=0.15)
+
+
+def test_many_classes_in_many_correlated_columns_need_more_than_a_dozen_of_them():
+    rng = np.random.default_rng(0)
+    labels = np.tile(np.arange(11), 45)
+    shared = rng.normal(size=(len(labels), 4)) @ rng.normal(size=(4, 120))
+    own = rng.normal(0, 0.5, (11, 120))[labels] + rng.normal(size=shared.shape)
+    values = np.exp(0.3 * (shared + own))
+    peer = make_pipeline(StandardScaler(), LinearDiscriminantAnalysis("lsqr", "auto"))
+    peer_errors = np.mean(peer.fit(values[:55], labels[:55]).predict(values[55:]) != labels[55:])
+    errors = np.mean(fitted(values[:55], labels[:55])(values[55:]) != labels[55:])
+    assert errors < 2 / 3 * peer_errors
+
+
+def test_grades_that_no_plane_divides_are_told_apart():
+    values = np.random.default_rng(0).normal(size=(600, 3))
+    labels = (values[:, 0] * values[:, 1] > 0).astype(int)
+    assert np.mean(fitted(values[:150], labels[:150])(values[150:]) == labels[150:]) > 0.9
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e6])
+def test_the_grades_do_not_depend_on_the_unit(unit):
+    values, labels = clusters(0, 3, each=40)
+    values[:, :3] += 20
+    plain = fitted(values[::4], labels[::4])(values)
+    np.testing.assert_array_equal(fitted(unit * values[::4], labels[::4])(unit * values), plain)
+
+
+def test_a_blend_is_saved_whole_and_a_damaged_tree_is_refused(tmp_path):
+    values, labels = clusters(0, 3)
+    model = trained(values, labels, "blend")
+    path = tmp_path / "model.json"
+    model.save(path)
+    assert load_model(path).judge(measured(values[0])) == model.judge(measured(values[0]))
+    damaged = msgspec.to_builtins(model)
+    damaged["classifier"]["forest"]["targets"][0] = 0  # the first root leads to itself
+    path.write_text(json.dumps(damaged))
+    with pytest.raises(surfgrade.InputError, match="do not fit together"):
+        load_model(path)
+
+
+def test_a_blend_spares_only_a_feature_that_matters_little():
+    labels = np.arange(60) % 2
+    values = np.random.default_rng(0).normal(10, 0.3, (60, 6))
+    values[:, 0] += 3 * labels
+    model = trained(values, labels)
+    assert model.judge(measured([13, np.nan, 10, 10, 10, 10])).grade == "1"
+    assert "needs a" in model.judge(measured([np.nan, 10, 10, 10, 10, 10])).reason
+    never_measured = measured([13] * 6, features={"a": 13, "c": 10, "d": 10, "e": 10, "f": 10})
+    assert "needs b" in model.judge(never_measured).reason
