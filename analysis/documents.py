@@ -19,13 +19,13 @@ T = TypeVar("T")
 
 def load_toml(path: Path, shape: type[T]) -> T:
     """Read a TOML file as a `shape`. An InputError names the file and the key that is wrong."""
-    with blaming(path), _naming_the_key("TOML"):
+    with blaming(path), naming_the_key("TOML"):
         return msgspec.toml.decode(decode_text(path.read_bytes()), type=shape)
 
 
 def load_json(path: Path, shape: type[T]) -> T:
     """Read a JSON file as a `shape`. An InputError names the file and the key that is wrong."""
-    with blaming(path), _naming_the_key("JSON"):
+    with blaming(path), naming_the_key("JSON"):
         return msgspec.json.decode(decode_text(path.read_bytes()), type=shape)
 
 
@@ -56,7 +56,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _naming_the_key(syntax: str) -> Iterator[None]:
+def naming_the_key(syntax: str) -> Iterator[None]:
     """Reword msgspec's errors for the person who typed the document."""
     try:
         yield

@@ -1,6 +1,6 @@
 """The names of features, in the order in which they are reported, with their units."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 Features = dict[str, float | None]
 Table = dict[str, Features]  # columns by name
@@ -31,6 +31,29 @@ UNITS = {
 }
 """The 22 areal parameters."""
 
+_PROFILE_UNITS_BY_ENDING = {
+    **dict.fromkeys(("a", "q"), "µm"),
+    **dict.fromkeys(("sk", "ku"), ""),
+    **dict.fromkeys(("z", "p", "v", "z1max", "t", "pt", "vt"), "µm"),
+    **dict.fromkeys(("da", "dq"), ""),
+    **dict.fromkeys(("Sm", "c"), "µm"),
+    "pc": "1/cm",
+    **dict.fromkeys(("k", "pk", "vk"), "µm"),
+    **dict.fromkeys(("mr1", "mr2"), "%"),
+    **dict.fromkeys(("cm10", "cm50", "cm90"), "µm"),
+}
+PROFILE_FEATURES = {
+    band: {ending: f"{band}.{band}{ending}" for ending in _PROFILE_UNITS_BY_ENDING}
+    for band in "PRW"
+}
+"""By band and by the end of the parameter's name: `PROFILE_FEATURES["R"]["a"]` is `R.Ra`."""
+
+PROFILE_UNITS = {
+    band + ending: unit for band in "PRW" for ending, unit in _PROFILE_UNITS_BY_ENDING.items()
+}
+PARAMETER_UNITS = UNITS | PROFILE_UNITS
+"""The unit of every areal and profile parameter."""
+
 DEFECTS = (
     "defects.pit_count",
     "defects.pit_depth_max_um",
@@ -49,6 +72,16 @@ APPEARANCE = (*COLOUR, *SPECKS)
 _OWN_TABLES = ("normals", "heap", "defects")
 
 
+def profile_feature_names(bands: Iterable[str]) -> list[str]:
+    """The features of these bands of a profile."""
+    return [name for band in bands for name in PROFILE_FEATURES[band].values()]
+
+
+def spread_name(feature: str) -> str:
+    """The name of a feature's standard deviation over a series: `R_SD.Ra` for `R.Ra`."""
+    return feature.replace(".", "_SD.")
+
+
 def tabulated(features: Mapping[str, float | None]) -> list[Table]:
     """Arrange features for display: a table of the bands, and one for each other group.
 
@@ -57,7 +90,13 @@ def tabulated(features: Mapping[str, float | None]) -> list[Table]:
     tables: dict[str, Table] = {}
     for name, value in features.items():
         column, _, row = name.rpartition(".")
-        table = column if column in _OWN_TABLES else "bands"
+        region, _, group = column.rpartition(".")
+        if group in _OWN_TABLES:
+            table = group
+        elif row in PROFILE_UNITS:
+            table = f"profile {row[0]}"
+        else:
+            table = f"bands of {region}"
         if column == "normals":
             column, _, row = row.replace("angle", "angle (°)").partition("_")
         tables.setdefault(table, {}).setdefault(column, {})[row] = value

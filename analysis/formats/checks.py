@@ -1,9 +1,15 @@
 """Checks that several readers make before they trust a file."""
 
+from typing import TypeVar
+
 import numpy as np
 
 from surfgrade.analysis.errors import InputError, UnfinishedFile
-from surfgrade.analysis.surfaces import HeightMap
+from surfgrade.analysis.surfaces import HeightMap, Profile, check_shape
+from surfgrade.analysis.surfaces.height_map import is_one_line
+from surfgrade.analysis.surfaces.profile import check_point_count
+
+Heights = TypeVar("Heights", HeightMap, Profile)
 
 _MAX_SIDE_UM = 6e6
 _MAX_HEIGHT_RANGE_IN_SIDES = 10
@@ -17,14 +23,22 @@ def check_length(size: int, expected: int) -> None:
         raise UnfinishedFile(f"truncated: {size} of {expected} bytes are there")
 
 
-def with_plausible_scale(surface: HeightMap) -> HeightMap:
-    """Return the map, or refuse it if no surface instrument could have measured it.
+def check_size(shape: tuple[int, ...]) -> None:
+    """Refuse a stated shape that is neither a height map nor a profile, or is too large."""
+    if is_one_line(shape):
+        check_point_count(max(shape))
+    else:
+        check_shape(shape)
+
+
+def with_plausible_scale(surface: Heights) -> Heights:
+    """Return the map or profile, or refuse it if no surface instrument could have measured it.
 
     Programs disagree about the units of several formats, by factors of a thousand or a million.
     """
     if surface.pitch_um is None:
         return surface
-    pitch_um = max(surface.pitch_um)
+    pitch_um = float(np.max(surface.pitch_um))
     side_um = float(np.multiply(surface.heights_um.shape, surface.pitch_um).max())
     if side_um > _MAX_SIDE_UM:
         raise InputError(

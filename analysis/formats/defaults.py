@@ -19,7 +19,7 @@ class Defaults:
         if self.unit_um is None:
             raise MissingUnit(
                 "states no unit for its heights: give one with --unit "
-                "(at a station: unit under [inbox])"
+                "(at a station: unit in the line's inbox table)"
             )
         return self.unit_um
 

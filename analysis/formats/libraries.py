@@ -4,7 +4,9 @@ import logging
 import warnings
 
 # A library can attribute a warning to its caller, so this package is listed too.
-_WARNING_MODULES = r"SurfaceTopography|x3pio|sdfio|tifffile|igor2|surfgrade\.analysis\.formats"
+_WARNING_MODULES = (
+    r"SurfaceTopography|x3pio|sdfio|tifffile|igor2|openpyxl|surfgrade\.analysis\.formats"
+)
 _LOGGERS = ("SurfaceTopography", "tifffile", "igor2")
 _NO_OUTPUT = logging.NullHandler()
 

@@ -1,8 +1,12 @@
 """Phrases in a file's comment that say where its surface came from."""
 
+import re
+from typing import Literal
+
 from surfgrade.analysis.surfaces import SIMULATED_MARK, Surface
 
 NOMINAL_SCALE_MARK = "surfgrade unmeasured mat"
+_FILTER_MARK = re.compile(r"surfgrade filter: band ([RW]) at a cutoff of (\d+\.\d+) um")
 
 
 def marks_of(surface: Surface) -> list[str]:
@@ -18,3 +22,16 @@ def marks_of(surface: Surface) -> list[str]:
 def comment_for(surface: Surface) -> str:
     """Return the phrases as one line, for formats that have a single comment."""
     return "; ".join(marks_of(surface)) or "surfgrade"
+
+
+def filter_mark(band: str, cutoff_um: float) -> str:
+    """Return the phrase for a profile that its instrument has already filtered."""
+    return f"surfgrade filter: band {band} at a cutoff of {cutoff_um:.3f} um"
+
+
+def marked_filter(comment: str) -> tuple[Literal["R", "W"], float] | None:
+    """Return the band and the cutoff that `filter_mark` wrote into a comment, if it did."""
+    found = _FILTER_MARK.search(comment)
+    if not found or not float(found[2]):
+        return None
+    return "R" if found[1] == "R" else "W", float(found[2])

@@ -1,7 +1,7 @@
 """The table of surface formats, and the choice of a format for a file.
 
 To add a format, write one module and add one entry to FORMATS. The module needs a function
-`read(path: Path, defaults: Defaults) -> Surface`. If the format can be written, it also needs
+`read(path: Path, defaults: Defaults)`. If the format can be written, it also needs
 `write(path: Path, surface) -> None`. A module is imported only when a file needs it, because some
 of them use libraries that are slow to load.
 """
@@ -13,7 +13,7 @@ from pathlib import Path
 
 from surfgrade.analysis.errors import InputError, UnfinishedFile, UnknownFormat
 from surfgrade.analysis.formats.defaults import Defaults
-from surfgrade.analysis.surfaces import Surface
+from surfgrade.analysis.surfaces import SurfaceOrProfile
 
 _HEAD_BYTES = 4096
 _MIN_FILE_BYTES = 8
@@ -36,18 +36,20 @@ class Format:
     written_as: str | None = None  # the ending that asks for this format in an output's name
     writer_module: str | None = None  # if it is not the reader's module
 
-    def read(self, path: Path, defaults: Defaults) -> Surface:
+    def read(self, path: Path, defaults: Defaults) -> SurfaceOrProfile:
         """Read a file of this format."""
-        surface: Surface = import_module(f"{__package__}.{self.module}").read(path, defaults)
+        module = import_module(f"{__package__}.{self.module}")
+        surface: SurfaceOrProfile = module.read(path, defaults)
         return surface
 
-    def write(self, path: Path, surface: Surface) -> None:
+    def write(self, path: Path, surface: SurfaceOrProfile) -> None:
         """Write a surface in this format."""
         import_module(f"{__package__}.{self.writer_module or self.module}").write(path, surface)
 
 
 _X3P = Format(module="x3p", states_length=True, endings="x3p", written_as="x3p")
-_TEXT = Format(module="text", states_length=False, endings="txt csv tsv xyz asc dat")
+_TEXT = Format(module="text", states_length=False, endings="txt csv tsv xyz asc dat hfm")
+PROFILE_WRITER = Format(module="text", states_length=False, writer_module="profile_csv")
 
 FORMATS = (
     _X3P,
@@ -80,6 +82,7 @@ FORMATS = (
     Format(module="sur", states_length=True, signature=rb"DIGITAL SURF|DSCOMPRESSED"),
     Format(module="gwy", states_length=True, signature=rb"GWYP"),
     Format(module="tmd", states_length=True, signature=rb"Binary TrueMap Data File v2"),
+    Format(module="mitutoyo", states_length=True, endings="xlsx"),
     Format(module="nms", states_length=True, endings="nms"),
     Format(
         module="vendors",
@@ -113,7 +116,7 @@ def format_of(path: Path) -> Format:
     is_binary = b"\0" in head and not head.startswith(_UTF16_MARKS) and any(head[1:16:2])
     if found is None or (found is _TEXT and is_binary):
         raise UnknownFormat(
-            "unknown format: not a height map or mesh of a kind that we read "
+            "unknown format: not a height map, mesh or profile of a kind that we read "
             "(photos are read as a set, from a folder of their own)"
         )
     return found

@@ -8,14 +8,14 @@ import numpy as np
 import sdfio
 
 from surfgrade.analysis.errors import library_errors
-from surfgrade.analysis.formats.checks import with_plausible_scale
+from surfgrade.analysis.formats.checks import check_size, with_plausible_scale
 from surfgrade.analysis.formats.defaults import Defaults
 from surfgrade.analysis.formats.libraries import silence_libraries
 from surfgrade.analysis.formats.marks import NOMINAL_SCALE_MARK, comment_for, marks_of
-from surfgrade.analysis.surfaces import SIMULATED_MARK, HeightMap, check_shape
+from surfgrade.analysis.surfaces import SIMULATED_MARK, HeightMap, Profile
 
 
-def read(path: Path, defaults: Defaults) -> HeightMap:
+def read(path: Path, defaults: Defaults) -> HeightMap | Profile:
     """Read an SDF file. All its lengths are in metres."""
     silence_libraries()
     with library_errors("SDF"):
@@ -23,6 +23,9 @@ def read(path: Path, defaults: Defaults) -> HeightMap:
         file = sdfio.read(path)
     pitch_um = (file.header.y_scale * 1e6, file.header.x_scale * 1e6)
     trailer = str(file.trailer)
+    if len(file.data) == 1:
+        profile = Profile(file.data[0] * 1e6, pitch_um[1] or None, SIMULATED_MARK in trailer)
+        return with_plausible_scale(profile)
     surface = HeightMap(
         file.data * 1e6,
         pitch_um if all(pitch_um) else None,
@@ -51,8 +54,8 @@ def _check_stated_shape(path: Path) -> None:
     if head[:1] in b"bB":
         layout = "<II" if head[5:8] == b"2.0" else "<HH"
         columns, rows = struct.unpack_from(layout, head, 42)
-        check_shape((rows, columns))
+        check_size((rows, columns))
         return
     sizes = re.findall(rb"(?i)Num(?:Points|Profiles)\s*=\s*(\d{1,18})", head)
     if len(sizes) == 2:
-        check_shape((int(sizes[1]), int(sizes[0])))
+        check_size((int(sizes[1]), int(sizes[0])))

@@ -13,9 +13,9 @@ import numpy as np
 
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.formats.channels import Channel, choose_height_channel
-from surfgrade.analysis.formats.checks import check_length, with_plausible_scale
+from surfgrade.analysis.formats.checks import check_length, check_size, with_plausible_scale
 from surfgrade.analysis.formats.defaults import Defaults
-from surfgrade.analysis.surfaces import HeightMap, check_shape
+from surfgrade.analysis.surfaces import HeightMap, Profile
 from surfgrade.analysis.surfaces.height_map import PROFILE_CAUSE
 from surfgrade.analysis.units import unit_length_um
 
@@ -42,7 +42,7 @@ _HEADER_FIELDS = {  # name: (type, offset)
     "private_bytes": ("<u2", 336),
 }
 _HEADER = np.dtype(_HEADER_FIELDS)  # type: ignore[call-overload]
-_PROFILE_KINDS = (1, 4, 7)  # one profile, a series of them, and one with layers
+_SEVERAL_PROFILES = (4, 7)  # a series of profiles, and one with layers
 _SERIES_OF_SURFACES = 5
 _MIRRORED_AXIS = {1: (), 2: (1,), 3: (0,)}  # by the code of inversion; each also negates z
 
@@ -61,7 +61,7 @@ class _Object:
         return Channel(self.text("z_name") or None, None if unit_length_um(unit) else unit)
 
 
-def read(path: Path, defaults: Defaults) -> HeightMap:
+def read(path: Path, defaults: Defaults) -> HeightMap | Profile:
     """Read the object that holds the heights."""
     data = memoryview(path.read_bytes())
     objects = [_object_at(data, 0)]
@@ -71,7 +71,7 @@ def read(path: Path, defaults: Defaults) -> HeightMap:
     while data[objects[-1].end : objects[-1].end + 12] in _SIGNATURES:
         objects.append(_object_at(data, objects[-1].end))
     chosen = objects[choose_height_channel([each.channel() for each in objects])]
-    return with_plausible_scale(_height_map(chosen))
+    return _heights(chosen)
 
 
 def _object_at(data: memoryview, start: int) -> _Object:
@@ -79,9 +79,9 @@ def _object_at(data: memoryview, start: int) -> _Object:
     header = np.frombuffer(data, _HEADER, 1, start)[0]
     if header["bits"] not in (16, 32):
         raise InputError(f"its SUR header states {header['bits']} bits a point, and not 16 or 32")
-    if header["kind"] in _PROFILE_KINDS:
+    if header["kind"] in _SEVERAL_PROFILES:
         raise InputError(PROFILE_CAUSE)
-    check_shape((int(header["rows"]), int(header["columns"])))
+    check_size((int(header["rows"]), int(header["columns"])))
     position = start + _HEADER_BYTES + int(header["comment_bytes"]) + int(header["private_bytes"])
     sizes = [_plain_bytes(header)]
     if header["signature"] == b"DSCOMPRESSED":
@@ -118,10 +118,11 @@ def _points(stored: _Object) -> memoryview | bytearray:
     return points
 
 
-def _height_map(stored: _Object) -> HeightMap:
+def _heights(stored: _Object) -> HeightMap | Profile:
     header = stored.header
     steps_um = {}
-    for axis in "xyz":
+    is_profile = header["rows"] == 1
+    for axis in "xz" if is_profile else "xyz":
         unit = stored.text(f"{axis}_unit")
         unit_um = unit_length_um(unit)
         if unit_um is None:
@@ -135,4 +136,7 @@ def _height_map(stored: _Object) -> HeightMap:
     inversion = int(header["inversion"])
     if inversion in _MIRRORED_AXIS:
         heights_um = -np.flip(heights_um, _MIRRORED_AXIS[inversion])
-    return HeightMap(heights_um, (steps_um["y"], steps_um["x"]), channel=stored.channel().name)
+    name = stored.channel().name
+    if is_profile:
+        return with_plausible_scale(Profile(heights_um[0], steps_um["x"], channel=name))
+    return with_plausible_scale(HeightMap(heights_um, (steps_um["y"], steps_um["x"]), channel=name))

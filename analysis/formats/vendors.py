@@ -9,11 +9,11 @@ import numpy as np
 
 from surfgrade.analysis.errors import InputError, UnknownFormat, library_errors
 from surfgrade.analysis.formats.channels import Channel, choose_height_channel
-from surfgrade.analysis.formats.checks import with_plausible_scale
+from surfgrade.analysis.formats.checks import check_size, with_plausible_scale
 from surfgrade.analysis.formats.defaults import Defaults
 from surfgrade.analysis.formats.libraries import silence_libraries
-from surfgrade.analysis.surfaces import HeightMap, check_shape
-from surfgrade.analysis.surfaces.height_map import PROFILE_CAUSE
+from surfgrade.analysis.formats.lines import profile_from
+from surfgrade.analysis.surfaces import HeightMap, Profile
 from surfgrade.lazy import lazy_module
 
 library_io = lazy_module("SurfaceTopography.IO")
@@ -21,7 +21,7 @@ library_faults = lazy_module("SurfaceTopography.Exceptions")
 library_units = lazy_module("SurfaceTopography.Support.UnitConversion")
 
 
-def read(path: Path, defaults: Defaults) -> HeightMap:
+def read(path: Path, defaults: Defaults) -> HeightMap | Profile:
     """Read the height channel with the reader that the file's ending names."""
     if find_spec("SurfaceTopography") is None:
         raise UnknownFormat(
@@ -33,7 +33,7 @@ def read(path: Path, defaults: Defaults) -> HeightMap:
     with library_errors(name.upper()):
         try:
             with closing(library_io.open_topography(str(path), name)) as file:
-                return with_plausible_scale(_height_map(file))
+                return _heights(file)
         except (
             library_faults.UnsupportedFormatFeature,
             library_faults.UnsupportedSchema,
@@ -46,7 +46,7 @@ def read(path: Path, defaults: Defaults) -> HeightMap:
             ) from error
 
 
-def _height_map(file: Any) -> HeightMap:
+def _heights(file: Any) -> HeightMap | Profile:
     try:
         channels = list(file.channels)
     except ValueError as error:
@@ -55,20 +55,22 @@ def _height_map(file: Any) -> HeightMap:
         raise InputError(f"its values are not lengths: {error}") from error
     if not any(channel.unit and channel.physical_sizes for channel in channels):
         raise InputError("holds no heights with a lateral and a height unit")
-    maps = [channel for channel in channels if channel.dim == 2]
-    if not maps:
-        raise InputError(PROFILE_CAUSE)
+    maps = [channel for channel in channels if channel.dim == 2] or channels
     described = [_described(channel) for channel in maps]
     indices = [channel.index for channel in maps]
     default = file.default_channel.index
     chosen = choose_height_channel(described, indices.index(default) if default in indices else 0)
-    check_shape(maps[chosen].nb_grid_pts[::-1])  # the library's arrays are [x, y]
+    check_size(maps[chosen].nb_grid_pts[::-1])  # the library's arrays are [x, y]
     topography = file.topography(channel_index=indices[chosen])
     unit_um = library_units.get_unit_conversion_factor(topography.unit, "µm")
     heights = np.ma.filled(topography.heights().astype(np.float64), np.nan)
+    name = described[chosen].name
+    if topography.dim == 1:
+        x_um = np.asarray(topography.positions()) * unit_um
+        return with_plausible_scale(profile_from(x_um, heights * unit_um, name))
     dx, dy = (float(step * unit_um) for step in topography.pixel_size)
     heights_um = np.ascontiguousarray(heights.T) * unit_um
-    return HeightMap(heights_um, (dy, dx), channel=described[chosen].name)
+    return with_plausible_scale(HeightMap(heights_um, (dy, dx), channel=name))
 
 
 def _described(channel: Any) -> Channel:

@@ -15,15 +15,17 @@ import numpy as np
 import x3pio
 
 from surfgrade.analysis.errors import InputError, UnknownFormat, library_errors
-from surfgrade.analysis.formats.checks import with_plausible_scale
+from surfgrade.analysis.formats.checks import check_size, with_plausible_scale
 from surfgrade.analysis.formats.defaults import Defaults
 from surfgrade.analysis.formats.libraries import silence_libraries
+from surfgrade.analysis.formats.lines import profile_from
 from surfgrade.analysis.formats.marks import NOMINAL_SCALE_MARK, comment_for
-from surfgrade.analysis.surfaces import MAX_POINTS, SIMULATED_MARK, HeightMap, check_shape
+from surfgrade.analysis.surfaces import MAX_POINTS, SIMULATED_MARK, HeightMap, Profile
 from surfgrade.analysis.surfaces.height_map import PROFILE_CAUSE
 
 _MAX_BYTES_PER_POINT = 64  # enough for heights that are listed as XML text
 _MAX_OTHER_BYTES = 256 << 20
+_MOST_PATH_PER_CHORD = 1.01
 
 # The first revision's name, which is the only one that most other readers accept.
 _MAIN_XML = """<?xml version="1.0" encoding="UTF-8"?>
@@ -50,7 +52,7 @@ _MAIN_XML = """<?xml version="1.0" encoding="UTF-8"?>
 """
 
 
-def read(path: Path, defaults: Defaults) -> HeightMap:
+def read(path: Path, defaults: Defaults) -> HeightMap | Profile:
     """Read one layer on a regular grid. The offsets of the axes give the stage position."""
     silence_libraries()
     with library_errors("X3P"):
@@ -59,7 +61,7 @@ def read(path: Path, defaults: Defaults) -> HeightMap:
     if isinstance(file, x3pio.PointCloud):
         raise InputError("holds a point cloud, not an areal height map")
     if not isinstance(file, x3pio.Surface):
-        raise InputError(PROFILE_CAUSE)
+        return with_plausible_scale(_profile(file))
     if not file.is_regular_grid:
         raise InputError("its points do not lie on a regular grid")
     if len(file.layers) != 1:
@@ -78,6 +80,23 @@ def read(path: Path, defaults: Defaults) -> HeightMap:
         nominal_scale=NOMINAL_SCALE_MARK in comment,
     )
     return with_plausible_scale(surface)
+
+
+def _profile(file: x3pio.X3pFile) -> Profile:
+    """A profile may lie along any straight line. Its positions count from its first point."""
+    if not isinstance(file, x3pio.Profile) or len(file.layers) != 1:
+        raise InputError(PROFILE_CAUSE)
+    layer = file.layers[0]
+    x_um, y_um = (np.broadcast_to(axis, layer.z.shape) * 1e6 for axis in (layer.x, layer.y))
+    is_placed = np.isfinite(x_um + y_um)
+    if not is_placed.any():
+        raise InputError("no point of its profile has a position")
+    x_um = x_um[is_placed]
+    y_um = y_um[is_placed]
+    along_um = np.hypot(x_um - x_um[0], y_um - y_um[0])
+    if np.hypot(np.diff(x_um), np.diff(y_um)).sum() > _MOST_PATH_PER_CHORD * along_um[-1]:
+        raise InputError("its profile does not follow a straight line")
+    return profile_from(along_um, layer.z[is_placed] * 1e6)
 
 
 def write(path: Path, surface: HeightMap) -> None:
@@ -145,7 +164,7 @@ def _check_size(xml: bytes, unpacked_bytes: int) -> None:
     columns = re.search(rb"<SizeX>\s*(\d{1,18})", xml)
     points = MAX_POINTS // _MAX_BYTES_PER_POINT
     if rows and columns:
-        check_shape((int(rows[1]), int(columns[1])))
+        check_size((int(rows[1]), int(columns[1])))
         points = int(rows[1]) * int(columns[1])
     if unpacked_bytes > _MAX_BYTES_PER_POINT * points + _MAX_OTHER_BYTES:
         raise InputError("unpacks to far more than its heights need")

@@ -10,7 +10,7 @@ from surfgrade.analysis.measurement import MeasuredField, Measurement
 from surfgrade.analysis.parameter_names import Features
 from surfgrade.analysis.pipeline.engines import Engine
 from surfgrade.analysis.recipes import Recipe, load_recipe
-from surfgrade.analysis.surfaces import Mesh, Surface
+from surfgrade.analysis.surfaces import Mesh, Profile, SurfaceOrProfile
 
 if TYPE_CHECKING:
     from surfgrade.analysis.texture.bands import Bands
@@ -22,11 +22,12 @@ class Recipes(Struct, frozen=True, kw_only=True):
 
     height_map: Recipe | None = None  # by default `coating`
     heap: Recipe | None = None  # for a mesh or photos; by default `powder`
+    profile: Recipe | None = None  # by default `profile`
 
     @classmethod
     def only(cls, recipe: Recipe | None) -> Self:
         """Use this recipe whatever the sample is, or the defaults if it is None."""
-        return cls(height_map=recipe, heap=recipe)
+        return cls(height_map=recipe, heap=recipe, profile=recipe)
 
     def for_height_map(self) -> Recipe:
         return self.height_map or load_recipe("coating")
@@ -34,7 +35,9 @@ class Recipes(Struct, frozen=True, kw_only=True):
     def for_heap(self) -> Recipe:
         return self.heap or load_recipe("powder")
 
-    def for_surface(self, surface: Surface) -> Recipe:
+    def for_surface(self, surface: SurfaceOrProfile) -> Recipe:
+        if isinstance(surface, Profile):
+            return self.profile or load_recipe("profile")
         return self.for_heap() if isinstance(surface, Mesh) else self.for_height_map()
 
 
@@ -43,7 +46,7 @@ class Draw(Protocol):
 
     def __call__(
         self,
-        surface: Surface,
+        surface: SurfaceOrProfile,
         recipe: Recipe,
         features: Features,
         bands: "Bands | None" = None,

@@ -67,7 +67,7 @@ def _read_height_map(file: Path, pitch_um: float | None) -> HeightMap:
         error.cause = f"{file.name}: {error.cause}"
         raise
     if not isinstance(surface, HeightMap):
-        raise InputError(f"{file.name}: is a mesh, not a field")
+        raise InputError(f"{file.name}: is a mesh or a profile, not a field")
     return surface
 
 

@@ -1,18 +1,20 @@
-"""Measures one file that holds a height map or a mesh."""
+"""Measures one file that holds a height map, a mesh or a profile."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from surfgrade.analysis.formats import read_surface
 from surfgrade.analysis.pipeline.options import Options, Recipes, Result
+from surfgrade.analysis.pipeline.regions import measured_part
 from surfgrade.analysis.pipeline.surfaces import (
     measure_bands,
     measure_fields,
     measure_surface,
+    plain_texture,
     require_height_map,
 )
 from surfgrade.analysis.sample_input import SurfaceFile
-from surfgrade.analysis.surfaces import HeightMap, Mesh, Surface
+from surfgrade.analysis.surfaces import HeightMap, Mesh, SurfaceOrProfile
 from surfgrade.lazy import lazy_module
 
 if TYPE_CHECKING:
@@ -31,7 +33,7 @@ def measure_surface_file(
 
 
 def measure_and_draw(
-    surface: Surface, recipes: Recipes, options: Options, *, dose_g: float | None = None
+    surface: SurfaceOrProfile, recipes: Recipes, options: Options, *, dose_g: float | None = None
 ) -> Result:
     """Measure a surface, whole or in fields, and make the pictures and spectrum if wanted."""
     recipe = recipes.for_surface(surface)
@@ -39,14 +41,14 @@ def measure_and_draw(
     if options.field_mm is not None:
         height_map = require_height_map(surface)
         measurements = measure_fields(height_map, recipe, options.field_mm, options.threads)
-    elif options.draw and isinstance(surface, HeightMap) and recipe.texture:
-        filtered = bands.Bands(surface, recipe.texture, for_reuse=True)
+    elif options.draw and isinstance(surface, HeightMap) and (texture := plain_texture(recipe)):
+        filtered = bands.Bands(surface, texture, for_reuse=True)
         measurements = [measure_bands(surface, filtered, recipe, options.threads)]
     else:
         measurements = [measure_surface(surface, recipe, options.threads, dose_g=dose_g)]
     spectrum = None
     if options.spectrum and isinstance(surface, HeightMap) and recipe.texture:
-        spectrum = psd.radial_psd(surface, recipe.texture)
+        spectrum = psd.radial_psd(measured_part(surface, recipe), recipe.texture)
     pictures = None
     if options.draw:
         pictures = options.draw(surface, recipe, measurements[0].features, filtered, spectrum)

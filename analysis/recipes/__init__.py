@@ -3,12 +3,17 @@
 import re
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
-from msgspec import Meta, Struct, json, structs
+from msgspec import Meta, field, json, structs
 
-from surfgrade.analysis.documents import digest, load_toml
+from surfgrade.analysis.documents import digest, load_toml, naming_the_key
 from surfgrade.analysis.errors import InputError
+from surfgrade.analysis.recipes.profile import ProfileSettings
+from surfgrade.analysis.recipes.regions import MaskImage, Region, check_region_names
+from surfgrade.analysis.recipes.table import FormDegree, Length, RecipeTable
+
+T = TypeVar("T")
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 
@@ -20,23 +25,22 @@ _ASSUMED_DOSE_G = 80.0
 _POWDER_DIGEST = "d512d19077010ed9da338c820958482013050920661892e946525bac7259defb"
 _POWDER_DIGEST_WITHOUT_DOSE = "232ce9dd2c009cb1bcc8140a4ae8e855b3d20998ded4fb3447636bccf2023c62"
 
-Length = Annotated[float, Meta(gt=0, le=1e9)]
 FilterName = Literal["gaussian", "spline", "robust_gaussian"]
 
 
-class _Table(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """Defaults are left out of digests, so that a new optional key invalidates no model."""
+class Band(RecipeTable, frozen=True):
+    """A range of wavelengths. Without cutoffs, it is the levelled surface as it is."""
 
-
-class Band(_Table, frozen=True):
     short_um: Length | None = None  # low-pass cutoff
     long_um: Length | None = None  # high-pass cutoff
     clip_px: Annotated[int, Meta(ge=0)] = 0
 
 
-class Texture(_Table, frozen=True):
+class Texture(RecipeTable, frozen=True):
+    """How a height map is levelled, and into which bands it is filtered."""
+
     bands: Annotated[dict[str, Band], Meta(min_length=1, max_length=64)]
-    form_degree: Annotated[int, Meta(ge=0, le=6)] = 1
+    form_degree: FormDegree = 1
     spike_sigma: Annotated[float, Meta(ge=1, le=1000)] | None = None
     filter: FilterName = "gaussian"
     spline_tension: Annotated[float, Meta(ge=0, le=1)] = 0.0
@@ -54,29 +58,38 @@ def _check_bands(bands: dict[str, Band]) -> None:
             raise ValueError(f"bands.{name}.short_um must be less than its long_um")
 
 
-class Normals(_Table, frozen=True):
+class Normals(RecipeTable, frozen=True):
     edge_mm: Length | None = None  # without it, a mesh is taken as it is
     foot_mm: Length = 2.0
 
 
-class Heap(_Table, frozen=True):
+class Heap(RecipeTable, frozen=True):
     pitch_mm: Annotated[float, Meta(ge=0.02, le=1)] = 0.125
     dose_g: Annotated[float, Meta(gt=0, le=MOST_DOSE_G)] | None = None
-    bands: Annotated[dict[str, Band], Meta(max_length=64)] = {}
+    bands: Annotated[dict[str, Band], Meta(max_length=64)] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         _check_bands(self.bands)
 
 
-class Recipe(_Table, frozen=True):
+class Recipe(RecipeTable, frozen=True):
+    """All the settings that decide a measurement's features. Each field is a table of the file."""
+
     name: str = ""
     texture: Texture | None = None
     normals: Normals | None = None
     heap: Heap | None = None
+    profile: ProfileSettings | None = None
+    region: Region | None = None  # the part of a height map that is measured
+    # Each of these is measured by itself, within `region`.
+    regions: Annotated[dict[str, Region], Meta(max_length=64)] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if not self.texture and not self.normals:
-            raise ValueError("a recipe needs a [texture] table, a [normals] table or both")
+        if not (self.texture or self.profile or self.normals):
+            raise ValueError("a recipe needs a [texture], a [profile] or a [normals] table")
+        if self.has_regions and not (self.texture or self.profile):
+            raise ValueError("regions need a [texture] or a [profile] table")
+        check_region_names(self.regions)
         if self.heap and not (self.normals and self.normals.edge_mm):
             raise ValueError("a [heap] table needs normals.edge_mm")
 
@@ -84,6 +97,35 @@ class Recipe(_Table, frozen=True):
     def digest(self) -> str:
         """Equal for recipes that measure alike, whatever they are called."""
         return common_digest(digest(structs.replace(self, name="")))
+
+    @property
+    def has_regions(self) -> bool:
+        """Whether only parts of a height map are measured."""
+        return bool(self.region or self.regions)
+
+    @property
+    def series(self) -> ProfileSettings | None:
+        """The settings for the profiles that are taken from a height map, if any are.
+
+        Beside a [texture] table, they are taken only if `along` or `lines` asks for them.
+        """
+        if self.profile and (self.profile.along or self.profile.lines or not self.texture):
+            return self.profile
+        return None
+
+    @property
+    def measures_profiles(self) -> bool:
+        """Whether a profile file can be measured. The `raw` recipe needs no table for that."""
+        return bool(self.profile) or (self.name == "raw" and self == load_recipe("raw"))
+
+    def profile_settings(self) -> ProfileSettings:
+        """Return the settings for a profile, or raise `InputError` if the recipe has none."""
+        if not self.measures_profiles:
+            raise InputError(
+                f"holds a profile, and recipe {self.name} has no [profile] table: "
+                "add one, or use the recipe named profile"
+            )
+        return self.profile or ProfileSettings()
 
     @property
     def stated_dose_g(self) -> float | None:
@@ -113,11 +155,53 @@ def _decoded(text: bytes) -> Recipe:
     return json.decode(text, type=Recipe)
 
 
+def checked(table: object, kind: type[T]) -> T:
+    """Check a table that was built in code, and return it as its TOML text would be read."""
+    with naming_the_key("JSON"):
+        return json.decode(json.encode(table, enc_hook=_plain), type=kind)
+
+
+def _plain(value: Any) -> object:
+    """A path as text, and NumPy's numbers and arrays as Python's."""
+    if isinstance(value, PathLike):
+        return str(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise InputError(f"a recipe cannot hold a {type(value).__name__}")
+
+
+def recipe_from(given: str | PathLike[str] | Recipe) -> Recipe:
+    """Load a recipe by its name or file, or check one that was built in code."""
+    if not isinstance(given, Recipe):
+        return load_recipe(given)
+    recipe = _with_images(checked(given, Recipe), Path())
+    return recipe if recipe.name else structs.replace(recipe, name="unnamed")
+
+
+def mask_files(path: Path) -> list[Path]:
+    """List the mask images that a recipe's file names."""
+    recipe = load_toml(path, Recipe)
+    regions = filter(None, [recipe.region, *recipe.regions.values()])
+    shapes = (shape for region in regions for shape in region.include + region.exclude)
+    return [path.parent / s.file for s in shapes if isinstance(s, MaskImage) and s.file]
+
+
+def _with_images(recipe: Recipe, folder: Path) -> Recipe:
+    if not recipe.has_regions:
+        return recipe
+    return structs.replace(
+        recipe,
+        region=recipe.region and recipe.region.with_images(folder),
+        regions={name: region.with_images(folder) for name, region in recipe.regions.items()},
+    )
+
+
 def load_recipe(name_or_path: str | PathLike[str]) -> Recipe:
+    """Read a built-in recipe by its name, or a TOML file with the mask images that it names."""
     path = BUILT_IN.get(str(name_or_path), Path(name_or_path))
     if not path.exists():
         raise InputError(f"no recipe {path}: give a TOML file or one of {', '.join(BUILT_IN)}")
-    recipe = load_toml(path, Recipe)
+    recipe = _with_images(load_toml(path, Recipe), path.parent)
     recipe = structs.replace(recipe, name=recipe.name or path.stem)
     if recipe.heap and recipe.heap.dose_g != recipe.stated_dose_g:
         # A user's own powder.toml with 80 g must not be mistaken for the old built-in recipe.

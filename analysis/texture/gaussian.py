@@ -20,7 +20,8 @@ _REACH = 0.75  # in cutoffs; the weights beyond it sum to under 1e-4
 _ROWS_AT_ONCE = 128
 
 
-def _gaussian_gain(cycles_per_px: Floats, cutoff_px: float) -> Floats:
+def gaussian_gain(cycles_per_px: Floats, cutoff_px: float) -> Floats:
+    """The share of a wave's amplitude that the low-pass keeps: one half at the cutoff."""
     return np.exp2(-((cutoff_px * cycles_per_px) ** 2))
 
 
@@ -90,9 +91,9 @@ class GaussianBank:
             frequency = np.arange(n) / (2 * n)
             gain = np.stack([np.ones(n), np.zeros(n)])
             for cutoff_um in band.lowpasses_um:
-                gain[0] *= _gaussian_gain(frequency, cutoff_um / step)
+                gain[0] *= gaussian_gain(frequency, cutoff_um / step)
             if band.highpass_um:
-                gain[1] = _gaussian_gain(frequency, band.highpass_um / step)
+                gain[1] = gaussian_gain(frequency, band.highpass_um / step)
             gain[gain < _NEGLIGIBLE_GAIN] = 0  # denormal numbers are slow
             gains.append(gain[:, : np.count_nonzero(gain[0])].astype(np.float32, order="C"))
         return gains

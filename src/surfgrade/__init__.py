@@ -15,7 +15,18 @@ if TYPE_CHECKING:
     from surfgrade.analysis.grading.svm import PcaSvmClassifier
     from surfgrade.analysis.measurement import Measurement
     from surfgrade.analysis.photos.reconstruction import Reconstruction
-    from surfgrade.analysis.surfaces import HeightMap, Mesh
+    from surfgrade.analysis.recipes import Band, Recipe, Texture, load_recipe
+    from surfgrade.analysis.recipes.profile import ProfileSettings
+    from surfgrade.analysis.recipes.regions import (
+        Circle,
+        HeightRange,
+        Margin,
+        MaskImage,
+        Polygon,
+        Rectangle,
+        Region,
+    )
+    from surfgrade.analysis.surfaces import HeightMap, Mesh, Profile
     from surfgrade.api import (
         adjust,
         grade,
@@ -30,6 +41,7 @@ if TYPE_CHECKING:
         regrade,
         report,
         stitch,
+        to_dataframe,
         train,
         write,
     )
@@ -47,7 +59,18 @@ else:
             "analysis.grading.svm": ["PcaSvmClassifier"],
             "analysis.measurement": ["Measurement"],
             "analysis.photos.reconstruction": ["Reconstruction"],
-            "analysis.surfaces": ["HeightMap", "Mesh"],
+            "analysis.recipes": ["Band", "Recipe", "Texture", "load_recipe"],
+            "analysis.recipes.profile": ["ProfileSettings"],
+            "analysis.recipes.regions": [
+                "Circle",
+                "HeightRange",
+                "Margin",
+                "MaskImage",
+                "Polygon",
+                "Rectangle",
+                "Region",
+            ],
+            "analysis.surfaces": ["HeightMap", "Mesh", "Profile"],
             "api": api.__all__,
             "daemon.client.client": ["Client", "Cursor"],
             "daemon.client.following": ["follow"],
@@ -57,26 +80,39 @@ else:
     )
 
 __all__ = [
+    "Band",
+    "Circle",
     "Client",
     "Cursor",
     "FailedEvent",
     "GradeEvent",
     "HeightMap",
+    "HeightRange",
     "InputError",
+    "Margin",
+    "MaskImage",
     "Measurement",
     "Mesh",
     "Model",
     "PcaSvmClassifier",
+    "Polygon",
+    "Profile",
+    "ProfileSettings",
+    "Recipe",
     "Reconstruction",
+    "Rectangle",
+    "Region",
     "RegradeEvent",
     "SquidClassifier",
     "StationError",
+    "Texture",
     "Verdict",
     "adjust",
     "follow",
     "grade",
     "grade_all",
     "info",
+    "load_recipe",
     "mat",
     "measure",
     "measure_all",
@@ -86,6 +122,7 @@ __all__ = [
     "regrade",
     "report",
     "stitch",
+    "to_dataframe",
     "train",
     "write",
 ]

@@ -1,8 +1,8 @@
-"""Height maps in text files, as instruments, spreadsheets and scripts write them.
+"""Height maps and profiles in text files, as instruments, spreadsheets and scripts write them.
 
 A file has one or more sections, each a header above a block of numbers (`blocks`). The header says
 what the numbers mean (`header`, `columns`). One section holds the heights, either as a grid
-(`grids`) or as a list of points.
+(`grids`), as a list of points, or as a profile (`profiles`).
 """
 
 from surfgrade.analysis.formats.text.reader import read

@@ -52,6 +52,19 @@ class Heading:
 
 def find_heading(header: list[Line], separator: str | None, width: int) -> Heading | None:
     """Return the heading of a point list, or None if the header's last lines name no x and y."""
+    for columns, lines in named_columns(header, separator, width):
+        if {"x", "y"} <= {axis_of(column.name) for column in columns}:
+            return _heading(columns, lines)
+    return _heading_of_units_alone(header[-_HEADING_LINES:], separator, width)
+
+
+def named_columns(
+    header: list[Line], separator: str | None, width: int
+) -> Iterator[tuple[list[Column], list[Line]]]:
+    """Yield each reading of the header's last lines as names of columns, from the last line up.
+
+    With the columns come the lines that give their names and units.
+    """
     last_lines = header[-_HEADING_LINES:]
     for position in reversed(range(len(last_lines))):
         line = last_lines[position]
@@ -59,18 +72,17 @@ def find_heading(header: list[Line], separator: str | None, width: int) -> Headi
         if not labels:
             continue
         columns = [_column(index, label) for index, label in enumerate(labels)]
-        if not {"x", "y"} <= {_axis_of(column.name) for column in columns}:
-            continue
-        for other in last_lines[position + 1 :] + last_lines[:position]:
+        lines = [line]
+        for other in last_lines[position:] + last_lines[:position]:
             units = _units_row(other, separator, width)
             if units:
                 columns = [
                     Column(column.index, column.name, unit or column.unit)
                     for column, unit in zip(columns, units, strict=True)
                 ]
-                return _heading(columns, [line, other])
-        return _heading(columns, [line])
-    return _heading_of_units_alone(last_lines, separator, width)
+                lines.append(other)
+                break
+        yield columns, lines
 
 
 def _heading_of_units_alone(lines: list[Line], separator: str | None, width: int) -> Heading | None:
@@ -85,7 +97,7 @@ def _heading_of_units_alone(lines: list[Line], separator: str | None, width: int
 def _heading(columns: list[Column], lines: list[Line]) -> Heading:
     lateral = {}
     for axis in "xy":
-        named = [column for column in columns if _axis_of(column.name) == axis]
+        named = [column for column in columns if axis_of(column.name) == axis]
         lengths = [column for column in named if not column.counts_pixels] or named
         if len(lengths) > 1:
             raise InputError(f"line {lines[0].number} names {len(lengths)} columns as {axis}")
@@ -93,13 +105,13 @@ def _heading(columns: list[Column], lines: list[Line]) -> Heading:
         if column.unit and not column.unit_um and not column.counts_pixels:
             raise InputError(f"the unit of column {column.name}, {column.unit!r}, is not a length")
         lateral[axis] = column
-    others = [each for each in columns if each.name and _axis_of(each.name) not in ("x", "y")]
-    others = [each for each in others if _axis_of(each.name) == "z"] or others
+    others = [each for each in columns if each.name and axis_of(each.name) not in ("x", "y")]
+    others = [each for each in others if axis_of(each.name) == "z"] or others
     if not others:
         raise InputError(f"line {lines[0].number} names x and y, but no column of heights")
     channels = [Channel(each.name, None if each.unit_um else each.unit) for each in others]
     z = others[choose_height_channel(channels)]
-    is_named = _axis_of(z.name) == "z" or is_channel_name(z.name)
+    is_named = axis_of(z.name) == "z" or is_channel_name(z.name)
     if lateral["x"].unit_um and not z.unit_um and not is_named:
         raise InputError(f"its column {z.name!r} has no unit, and is not named z or height")
     return Heading(lateral["x"], lateral["y"], z, lines)
@@ -112,7 +124,8 @@ def _column(index: int, label: str) -> Column:
     return Column(index, name, None if unit in _NO_UNIT else unit)
 
 
-def _axis_of(name: str) -> str | None:
+def axis_of(name: str) -> str | None:
+    """Return the axis that a column's name stands for, if any."""
     plain = plain_key(name)
     found = re.fullmatch(rf"(?:{_FILLER})?([xyz])(?:{_FILLER})?", plain)
     return found[1] if found else _INDEX_NAMES.get(plain)

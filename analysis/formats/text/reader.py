@@ -19,9 +19,10 @@ from surfgrade.analysis.formats.text.blocks import (
 )
 from surfgrade.analysis.formats.text.columns import Heading, find_heading
 from surfgrade.analysis.formats.text.header import Header, read_header
+from surfgrade.analysis.formats.text.profiles import profile_in, scaled_profile
 from surfgrade.analysis.formats.text.scale import scaled_height_map, stated_steps
 from surfgrade.analysis.formats.text.statements import Quantity
-from surfgrade.analysis.surfaces import HeightMap
+from surfgrade.analysis.surfaces import Floats, HeightMap, Profile
 from surfgrade.analysis.surfaces.height_map import PROFILE_CAUSE
 
 _MAX_SECTIONS = 1000
@@ -37,11 +38,18 @@ class _Table:
     heading: Heading | None
 
 
-def read(path: Path, defaults: Defaults) -> HeightMap:
-    """Read a grid of heights, or a list of points, with the scale that its header states."""
+def read(path: Path, defaults: Defaults) -> HeightMap | Profile:
+    """Read a grid of heights, a list of points or a profile, with the scale that it states."""
     sections = _without_remarks(find_sections(read_lines(path)))
     if len(sections) > _MAX_SECTIONS:
         raise InputError(f"has lines of text in {len(sections)} places among its numbers")
+    # A header line such as "Origin 0 0 0" can pass for a row of numbers. It is no channel.
+    while len(sections) > 1 and len(sections[0].block.lines) == 1:
+        first = sections.pop(0)
+        sections[0].header[:0] = first.header + first.block.lines
+    profile = profile_in(sections[0], defaults) if len(sections) == 1 else None
+    if profile:
+        return profile
     table = _height_table(sections)
     if table.heading:
         return _from_named_columns(table, table.heading, defaults)
@@ -69,10 +77,6 @@ def _without_remarks(sections: list[Section]) -> list[Section]:
 
 
 def _height_table(sections: list[Section]) -> _Table:
-    # A header line such as "Origin 0 0 0" can pass for a row of numbers. It is no channel.
-    while len(sections) > 1 and len(sections[0].block.lines) == 1:
-        first = sections.pop(0)
-        sections[0].header[:0] = first.header + first.block.lines
     tables = [_interpreted(section) for section in sections]
     if len(tables) > 1:
         if all(table.block.width() < 3 for table in tables):
@@ -84,8 +88,6 @@ def _height_table(sections: list[Section]) -> _Table:
                     f"line {line.number}, {line.text.strip()[:40]!r}, divides its numbers, and "
                     "names no channel that we know. Export the height channel alone"
                 )
-    if len(tables) == 1 and tables[0].block.width() == 2:
-        raise InputError(PROFILE_CAUSE)
     chosen = choose_height_channel([table.header.channel for table in tables])
     _inherit_pitch(tables[chosen].header, tables[0].header)
     return tables[chosen]
@@ -123,7 +125,7 @@ def _interpreted(section: Section) -> _Table:
     return _Table(block, header, heading)
 
 
-def _from_named_columns(table: _Table, heading: Heading, defaults: Defaults) -> HeightMap:
+def _from_named_columns(table: _Table, heading: Heading, defaults: Defaults) -> HeightMap | Profile:
     header = table.header
     columns = {"x": heading.x, "y": heading.y, "z": heading.z}
     header.units_um |= {axis: each.unit_um for axis, each in columns.items() if each.unit_um}
@@ -133,9 +135,23 @@ def _from_named_columns(table: _Table, heading: Heading, defaults: Defaults) -> 
     if not block.lines:
         raise InputError("names its columns, but holds no points")
     indices = [column.index for column in columns.values()]
-    grid = on_grid(block.numbers(columns=indices, missing_words=header.missing_words))
+    points = block.numbers(columns=indices, missing_words=header.missing_words)
     counts_pixels = heading.x.counts_pixels and heading.y.counts_pixels
-    return _from_points(grid, header, defaults, counts_pixels)
+    profile = None if counts_pixels else _along_one_axis(points, header, defaults)
+    return profile or _from_points(on_grid(points), header, defaults, counts_pixels)
+
+
+def _along_one_axis(points: Floats, header: Header, defaults: Defaults) -> Profile | None:
+    """Return the profile of a list of points (x, y, z) in which x or y never changes."""
+    if "y" in header.counts and header.counts["y"] > 1:  # the first line of an unfinished grid
+        return None
+    if (points[:, 1] == points[0, 1]).all():
+        return scaled_profile(points[:, 0], points[:, 2], header, defaults)
+    if (points[:, 0] == points[0, 0]).all():
+        if "y" in header.units_um:
+            header.units_um["x"] = header.units_um["y"]
+        return scaled_profile(points[:, 1], points[:, 2], header, defaults)
+    return None
 
 
 def _from_points(grid: Grid, header: Header, defaults: Defaults, counts_pixels: bool) -> HeightMap:
@@ -157,7 +173,7 @@ def _from_points(grid: Grid, header: Header, defaults: Defaults, counts_pixels: 
     return scaled_height_map(grid.values, steps, header, defaults)
 
 
-def _from_bare_numbers(table: _Table, defaults: Defaults) -> HeightMap:
+def _from_bare_numbers(table: _Table, defaults: Defaults) -> HeightMap | Profile:
     header = table.header
     stated_width = header.counts.get("x")
     block = grids.without_blank_last_rows(table.block, header.counts.get("y"))
@@ -166,6 +182,10 @@ def _from_bare_numbers(table: _Table, defaults: Defaults) -> HeightMap:
         numbers = numbers[:, block.blank_first_columns() :]
     is_stated_grid = stated_width is not None and numbers.shape[1] in (1, stated_width)
     if not is_stated_grid:
+        if numbers.shape[1] == 2:  # indented by blank columns
+            return scaled_profile(numbers[:, 0], numbers[:, 1], header, defaults)
+        if numbers.shape[1] == 3 and (profile := _along_one_axis(numbers, header, defaults)):
+            return profile
         has_values = [not is_blank_row(line) for line in block.lines]
         points = grid_if_point_list(numbers if all(has_values) else numbers[has_values])
         if points:

@@ -17,7 +17,7 @@ def scaled_height_map(
     A default is used only if the header has no line that might state the same thing.
     """
     check_shape(values.shape)
-    _refuse_unclear_values(values, header)
+    refuse_unclear_values(values, header)
     steps = {axis: _with_stated_unit(step, header, axis) for axis, step in steps.items()}
     unit_um = header.unit_um("z")
     states_pitch = len(steps) == 2 and all(step.unit_um for step in steps.values())
@@ -78,7 +78,8 @@ def _pitch_um(steps: dict[str, Quantity], defaults: Defaults) -> tuple[float, fl
     return None
 
 
-def _refuse_unclear_values(values: Floats, header: Header) -> None:
+def refuse_unclear_values(values: Floats, header: Header) -> None:
+    """Refuse a header with a line that is not understood, and may change what the values mean."""
     if header.unclear_values:
         raise not_understood(header.unclear_values[0])
     counts = {*values.shape, values.size}

@@ -10,6 +10,7 @@ from surfgrade.lazy import lazy_names
 
 if TYPE_CHECKING:
     from surfgrade.api.files import info, read, stitch, write
+    from surfgrade.api.frames import to_dataframe
     from surfgrade.api.grading import adjust, grade, grade_all
     from surfgrade.api.measuring import measure, measure_all, psd, report
     from surfgrade.api.photos import mat, reconstruct
@@ -20,6 +21,7 @@ else:
         __name__,
         {
             "files": ["info", "read", "stitch", "write"],
+            "frames": ["to_dataframe"],
             "grading": ["adjust", "grade", "grade_all"],
             "measuring": ["measure", "measure_all", "psd", "report"],
             "photos": ["mat", "reconstruct"],
@@ -42,6 +44,7 @@ __all__ = [
     "regrade",
     "report",
     "stitch",
+    "to_dataframe",
     "train",
     "write",
 ]

@@ -10,7 +10,7 @@ from surfgrade.analysis.batch import all_or_error, expanded, for_each
 from surfgrade.analysis.errors import InputError, MissingUnit
 from surfgrade.analysis.formats import read_surface, write_surface, writer_for
 from surfgrade.analysis.pipeline.surfaces import require_height_map
-from surfgrade.analysis.surfaces import Mesh, Surface
+from surfgrade.analysis.surfaces import Mesh, Profile, SurfaceOrProfile
 from surfgrade.lazy import lazy_module
 from surfgrade.progress import tracked
 
@@ -27,13 +27,13 @@ Name = str | PathLike[str]
 Names = Name | Iterable[Name]
 
 
-def read(file: Name, *, pitch_um: float | None = None, unit: str | None = None) -> Surface:
-    """Read a height map or a mesh. `pitch_um` and `unit` only fill in what the file leaves out."""
+def read(file: Name, *, pitch_um: float | None = None, unit: str | None = None) -> SurfaceOrProfile:
+    """Read a height map, mesh or profile. `pitch_um` and `unit` only fill in what it leaves out."""
     return read_surface(Path(file), pitch_um, unit)
 
 
-def write(file: Name, surface: Surface) -> None:
-    """Write a height map as .x3p, .sdf or .datx, or a mesh as .ply."""
+def write(file: Name, surface: SurfaceOrProfile) -> None:
+    """Write a height map as .x3p, .sdf or .datx, a mesh as .ply, or a profile as .csv."""
     write_surface(Path(file), surface)
 
 
@@ -44,10 +44,20 @@ def info(
     try:
         surface = read(file, pitch_um=pitch_um, unit=unit)
     except MissingUnit:  # the shape needs no unit, but the file's own pitch does, so it is left out
-        return info(file, unit="um") | {"pitch_um": pitch_um and [pitch_um, pitch_um]}
+        unscaled = info(file, unit="um")
+        is_profile = unscaled["kind"] == "profile"
+        return unscaled | {"pitch_um": pitch_um and [pitch_um] * (1 if is_profile else 2)}
     facts: dict[str, object]
     if isinstance(surface, Mesh):
         facts = {"kind": "mesh", "triangles": len(surface.triangles), "unit_mm": surface.unit_mm}
+    elif isinstance(surface, Profile):
+        facts = {
+            "kind": "profile",
+            "shape": [len(surface.heights_um)],
+            "pitch_um": surface.pitch_um and [surface.pitch_um],
+            "valid_fraction": surface.valid_fraction,
+            "channel": surface.channel,
+        }
     else:
         facts = {
             "kind": "heightmap",

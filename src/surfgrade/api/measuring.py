@@ -16,10 +16,12 @@ from surfgrade.analysis.measurement import Measurement
 from surfgrade.analysis.photos.reconstruction import Reconstruction
 from surfgrade.analysis.pipeline import Recipes
 from surfgrade.analysis.pipeline.photos import measure_reconstruction
+from surfgrade.analysis.pipeline.profiles import measure_series
+from surfgrade.analysis.pipeline.regions import measured_part
 from surfgrade.analysis.pipeline.surfaces import measure_surface, require_height_map
-from surfgrade.analysis.recipes import Recipe, load_recipe
+from surfgrade.analysis.recipes import Recipe, recipe_from
 from surfgrade.analysis.report.surface_pictures import Pictures, draw_surface
-from surfgrade.analysis.surfaces import HeightMap, Mesh, Surface
+from surfgrade.analysis.surfaces import HeightMap, Mesh, Profile, SurfaceOrProfile
 from surfgrade.api.cluster import executor_at
 from surfgrade.api.files import Name, Names, files_of, read, shown
 from surfgrade.api.measurer import Figures, Given, Measurer
@@ -47,7 +49,7 @@ class OutputFiles(NamedTuple):
 
 
 def measure(
-    source: Name | Surface | Reconstruction,
+    source: Name | SurfaceOrProfile | list[Profile] | Reconstruction,
     recipe: Name | Recipe | None = None,
     *,
     pitch_um: float | None = None,
@@ -57,10 +59,11 @@ def measure(
     dose_g: float | None = None,
     threads: int | None = None,
 ) -> Measurement:
-    """Compute the features of one file, folder of photos, surface or reconstruction.
+    """Compute the features of one file, folder of photos, surface, profile or reconstruction.
 
-    The default recipe is `coating` for a height map, and `powder` for a mesh or photos. `bars_mm`
-    are the measured lengths of the x and y bars on the printed mat. `dose_g` is a heap's mass.
+    A list of profiles gives the mean and the spread of each. The default recipe is `coating` for a
+    height map, `profile` for profiles, and `powder` for a mesh or photos. `bars_mm` are the
+    measured lengths of the x and y bars on the printed mat. `dose_g` is a heap's mass.
     """
     check_dose(dose_g)
     chosen = loaded(recipe)
@@ -68,7 +71,11 @@ def measure(
     threads = threads or cores()
     if isinstance(source, Reconstruction):
         return measure_reconstruction(source, recipes.for_heap(), threads, dose_g=dose_g)
-    if isinstance(source, HeightMap | Mesh):
+    if isinstance(source, list):
+        if not source or not all(isinstance(each, Profile) for each in source):
+            raise InputError("a list must hold one or more profiles: for files, use measure_all")
+        return measure_series(source, recipes.for_surface(source[0]))
+    if isinstance(source, HeightMap | Mesh | Profile):
         surface = completed(source, pitch_um, unit)
         return measure_surface(surface, recipes.for_surface(surface), threads, dose_g=dose_g)
     measurer = Measurer(
@@ -122,11 +129,11 @@ def psd(
     if chosen is None or chosen.texture is None:
         raise InputError("a spectrum needs a recipe with a [texture] table")
     if isinstance(source, HeightMap):
-        surface = completed(source, pitch_um, unit)
-        return spectra.radial_psd(require_height_map(surface), chosen.texture)
+        surface = require_height_map(completed(source, pitch_um, unit))
+        return spectra.radial_psd(measured_part(surface, chosen), chosen.texture)
     with blaming(source):
-        surface = read(source, pitch_um=pitch_um, unit=unit)
-        return spectra.radial_psd(require_height_map(surface), chosen.texture)
+        surface = require_height_map(read(source, pitch_um=pitch_um, unit=unit))
+        return spectra.radial_psd(measured_part(surface, chosen), chosen.texture)
 
 
 def report(
@@ -209,7 +216,5 @@ def files_to_measure(inputs: Names, scheduler: str | None) -> list[Path]:
 
 
 def loaded(recipe: Name | Recipe | None) -> Recipe | None:
-    """Load a recipe that is given by its name or its file. Anything else is returned as it is."""
-    if recipe is None or isinstance(recipe, Recipe):
-        return recipe
-    return load_recipe(recipe)
+    """Load a recipe that is given by its name or its file, or check one that was built in code."""
+    return None if recipe is None else recipe_from(recipe)
