@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.formats.mitutoyo import is_surftest_workbook
 from surfgrade.analysis.photos.photo_sets import LEAST_VIEWS, is_photo, is_photo_set
 from surfgrade.analysis.tables.cells import is_number
 from surfgrade.analysis.text import decode_text
@@ -93,6 +94,8 @@ def _without_screenshots(inputs: list[Path]) -> list[Path]:
 
 def _may_be_surface(file: Path) -> bool:
     ending = file.suffix.lower()
+    if ending == ".xlsx" and file.is_file() and is_surftest_workbook(file):
+        return True
     if is_photo(file) or ending in _OTHER_ENDINGS or file.name.startswith("~"):
         return False
     if ending in _TEXT_ENDINGS and file.is_file():

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from surfgrade.analysis.parameter_names import UNITS
+from surfgrade.analysis.parameter_names import PARAMETER_UNITS
 
 _UNIT_BY_START = {
     "normals.angle": "°",
@@ -23,7 +23,7 @@ def unit_of(feature: str) -> str:
     for ending, unit in _UNIT_BY_ENDING.items():
         if feature.endswith(ending):
             return unit
-    return UNITS.get(feature.rpartition(".")[2], "")
+    return PARAMETER_UNITS.get(feature.rpartition(".")[2], "")
 
 
 def with_unit(value: float, feature: str, digits: int = 5) -> str:

@@ -6,13 +6,10 @@ import numpy as np
 
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.parameter_names import (
-    DEFECTS,
-    UNITS,
     Features,
-    profile_feature_names,
-    spread_name,
 )
 from surfgrade.analysis.recipes import Recipe
+from surfgrade.analysis.recipes.features import map_feature_names
 from surfgrade.analysis.surfaces import HeightMap
 from surfgrade.lazy import lazy_module
 
@@ -67,19 +64,6 @@ def measured_part(surface: HeightMap, recipe: Recipe) -> HeightMap:
     for _, region in masks.region_masks(surface, recipe):
         inside |= region
     return masks.cut_out(surface, inside)
-
-
-def map_feature_names(recipe: Recipe) -> list[str]:
-    """The features that a recipe gives for one region of a height map, without its name."""
-    names = []
-    if recipe.texture:
-        names += [f"{band}.{name}" for band in recipe.texture.bands for name in UNITS]
-        if recipe.texture.spike_sigma:
-            names += DEFECTS
-    if recipe.series:
-        means = profile_feature_names(recipe.series.bands)
-        names += [*means, *map(spread_name, means)]
-    return names
 
 
 def _features_of(part: HeightMap, recipe: Recipe, threads: int) -> tuple[Features, str | None]:

@@ -13,8 +13,9 @@ from surfgrade.analysis.parameter_names import Features
 from surfgrade.analysis.photos.mat import MatScale
 from surfgrade.analysis.pipeline.heaps import measure_heap_map, measure_mesh, with_amount
 from surfgrade.analysis.pipeline.profiles import measure_profile
-from surfgrade.analysis.pipeline.regions import map_feature_names, region_features
+from surfgrade.analysis.pipeline.regions import region_features
 from surfgrade.analysis.recipes import Recipe, Texture
+from surfgrade.analysis.recipes.features import map_feature_names
 from surfgrade.analysis.surfaces import HeightMap, Mesh, Profile, SurfaceOrProfile
 from surfgrade.analysis.surfaces.fields import Field, cut
 from surfgrade.lazy import lazy_module

@@ -1,13 +1,17 @@
 """A recipe's steps on one profile: crop, form, λs, λc, and the choice of the evaluation length."""
 
 import math
+from dataclasses import replace
+from os import PathLike
 from typing import NamedTuple
 
 import numpy as np
 
+from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.parameter_names import PROFILE_FEATURES, Features
 from surfgrade.analysis.profile.filters import primary_and_mean_line
 from surfgrade.analysis.profile.parameters import profile_parameters
+from surfgrade.analysis.recipes import Recipe, recipe_from
 from surfgrade.analysis.recipes.profile import ProfileSettings
 from surfgrade.analysis.surfaces import Floats, Profile
 
@@ -131,3 +135,21 @@ class ProfileBands:
                 f"of {cutoff_um:g} µm, and these values are of that profile: use a recipe with "
                 f"long_um = {cutoff_um:g}, or export the unfiltered profile"
             )
+
+
+def band_of(profile: Profile, name: str, recipe: str | PathLike[str] | Recipe) -> Profile:
+    """Return the evaluation length of one band as a profile, which is not filtered again."""
+    chosen = recipe_from(recipe)
+    settings = chosen.profile_settings()
+    if name not in settings.bands:
+        names = ", ".join(settings.bands)
+        raise InputError(f"recipe {chosen.name} has no band {name!r}; its bands are {names}")
+    found = ProfileBands(profile, settings)
+    if name not in found.bands:
+        raise InputError(found.reason or f"has no band {name}: its instrument has filtered it")
+    filtered = profile.filtered
+    if not filtered and settings.long_um and name != "P":
+        filtered = ("R" if name == "R" else "W", settings.long_um)
+    band = found.bands[name]
+    heights_um = band.heights_um.copy()
+    return replace(profile, heights_um=heights_um, start_um=band.start_um, filtered=filtered)

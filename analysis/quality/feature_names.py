@@ -1,7 +1,8 @@
 """The features that a recipe gives, so that limits can be checked before anything is measured."""
 
-from surfgrade.analysis.parameter_names import APPEARANCE, DEFECTS, UNITS
+from surfgrade.analysis.parameter_names import APPEARANCE, UNITS
 from surfgrade.analysis.recipes import BUILT_IN, Recipe, load_recipe
+from surfgrade.analysis.recipes.features import texture_feature_names
 
 _NORMALS = [
     f"normals.{metric}_p{percentile}"
@@ -18,11 +19,7 @@ _HEAP = (
 
 def features_of(recipe: Recipe) -> list[str]:
     """The name of every feature that a measurement by this recipe can have."""
-    names: list[str] = []
-    if recipe.texture:
-        names += [f"{band}.{name}" for band in recipe.texture.bands for name in UNITS]
-        if recipe.texture.spike_sigma:
-            names += DEFECTS
+    names = texture_feature_names(recipe)
     if recipe.normals:
         names += _NORMALS
     if recipe.heap:

@@ -86,7 +86,9 @@ class Recipe(RecipeTable, frozen=True):
 
     def __post_init__(self) -> None:
         if not (self.texture or self.profile or self.normals):
-            raise ValueError("a recipe needs a [texture], a [profile] or a [normals] table")
+            raise ValueError(
+                "a recipe needs a [texture] table, a [profile] table or a [normals] table"
+            )
         if self.has_regions and not (self.texture or self.profile):
             raise ValueError("regions need a [texture] or a [profile] table")
         check_region_names(self.regions)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from surfgrade.analysis.parameter_names import Features
 from surfgrade.analysis.recipes import Recipe
-from surfgrade.analysis.surfaces import HeightMap, Surface
+from surfgrade.analysis.surfaces import HeightMap, Profile, SurfaceOrProfile
 from surfgrade.lazy import lazy_module
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ class Pictures(NamedTuple):
 
 
 def draw_surface(
-    surface: Surface,
+    surface: SurfaceOrProfile,
     recipe: Recipe,
     features: Features,
     bands: "Bands | None" = None,
@@ -38,6 +38,6 @@ def draw_surface(
     if isinstance(surface, HeightMap) and recipe.texture:
         with _matplotlib_lock:
             return Pictures(drawings=drawing.draw(surface, recipe.texture, bands, spectrum))
-    if "heap.lump_count" in features:
+    if "heap.lump_count" in features and not isinstance(surface, Profile):
         return Pictures(relief=relief.relief(surface, recipe))
     return Pictures()

@@ -1,6 +1,7 @@
 """Heights along one line, as a stylus measures them."""
 
 from dataclasses import dataclass, replace
+from os import PathLike
 from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
@@ -12,9 +13,11 @@ from surfgrade.lazy import lazy_module
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from surfgrade.analysis.profile import filters
+    from surfgrade.analysis.profile import bands, filters
+    from surfgrade.analysis.recipes import Recipe
     from surfgrade.analysis.report import plots
 else:
+    bands = lazy_module("surfgrade.analysis.profile.bands")
     filters = lazy_module("surfgrade.analysis.profile.filters")
     plots = lazy_module("surfgrade.analysis.report.plots")
 
@@ -92,6 +95,10 @@ class Profile:
         """Keep the wavelengths between two cutoffs, with the Gaussian filter of ISO 16610-21."""
         heights_um = filters.band_passed(self.heights_um, self.known_pitch_um(), short_um, long_um)
         return replace(self, heights_um=heights_um)
+
+    def band(self, name: str, recipe: "str | PathLike[str] | Recipe" = "profile") -> "Profile":
+        """Return the heights from which a recipe computes the features of band P, R or W."""
+        return bands.band_of(self, name, recipe)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the profile on these matplotlib axes, or on a new figure."""

@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from surfgrade.analysis.formats.mitutoyo import is_surftest_workbook
 from surfgrade.analysis.measurement import Measurement
 from surfgrade.analysis.tables.columns import Column
 from surfgrade.analysis.tables.headings import feature_of, names_gloss
@@ -67,7 +68,7 @@ def is_feature_table(path: Path, features: Sequence[str]) -> bool:
     """Whether the file is a table of these features, and not a surface saved as text."""
     ending = path.suffix.lower()
     if ending in WORKBOOK_ENDINGS + UNREAD_WORKBOOK_ENDINGS:
-        return True
+        return not is_surftest_workbook(path)
     if ending not in (".csv", ".tsv", ".txt") or not path.is_file():
         return False
     with path.open("rb") as file:

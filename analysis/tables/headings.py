@@ -5,10 +5,11 @@ import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from surfgrade.analysis.parameter_names import UNITS
+from surfgrade.analysis.parameter_names import PARAMETER_UNITS, PROFILE_UNITS
+from surfgrade.analysis.recipes.regions import is_region_name
 from surfgrade.analysis.tables.cells import is_unit, length_um, plain_unit
 
-_PARAMETERS = {name.casefold(): name for name in UNITS}
+_PARAMETERS = {name.casefold(): name for name in PARAMETER_UNITS}
 _GROUPS = ("normals", "heap", "defects")
 _BRACKETED = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]")
 _UNIT_AFTER_NAME = re.compile(r"(.+?)(?:\s+in\s+|\s*[/,_\s]\s*)(\S+)")
@@ -36,6 +37,10 @@ class Feature(NamedTuple):
 def feature_of(heading: str, stated_unit: str = "") -> Feature | None:
     """The feature of ours that a heading such as `WB.Sq [nm]` or `Sal (s = 0.2)` names."""
     group, dot, rest = heading.partition(".")
+    if is_region_name(group) and re.match(r"\w+\.[A-Za-z]", rest):
+        feature = feature_of(rest, stated_unit)
+        if feature:
+            return feature._replace(name=f"{group}.{feature.name}")
     if dot and group.casefold() in _GROUPS:
         return Feature(heading.casefold())
     if dot and group.casefold() == "gloss":
@@ -45,7 +50,7 @@ def feature_of(heading: str, stated_unit: str = "") -> Feature | None:
     if parameter is None:
         return None
     name = f"{band}.{parameter}" if band else parameter
-    return _in_our_unit(name, unit or stated_unit, UNITS[parameter])
+    return _in_our_unit(name, unit or stated_unit, PARAMETER_UNITS[parameter])
 
 
 def gloss_name(heading: str) -> str | None:
@@ -84,9 +89,14 @@ def _split_unit(heading: str) -> tuple[str, str]:
 
 def _split_band(name: str) -> tuple[str, str | None]:
     """The band and the parameter in `WB.Sq`, `WB Sq` or `WB_Sq`."""
-    dotted = re.sub(r"(?i)^(P|W[A-Z])[\s_-]+", r"\1.", name)
-    band, _, parameter = dotted.rpartition(".")
-    return band.upper(), _PARAMETERS.get(parameter.casefold())
+    dotted = re.sub(r"(?i)^([PRW]|W[A-Z])[\s_-]+(?!SD\.)", r"\1.", name)
+    band, _, spelling = dotted.rpartition(".")
+    band = band.upper()
+    parameter = _PARAMETERS.get(spelling.casefold())
+    # Without its band, a word such as "pc" or "wt" is no profile parameter.
+    if parameter in PROFILE_UNITS and band.removesuffix("_SD") != parameter[0]:
+        return band, None
+    return band, parameter
 
 
 def _in_our_unit(name: str, unit: str, our_unit: str) -> Feature:

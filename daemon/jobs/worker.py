@@ -150,8 +150,10 @@ class Worker:
         else:
             files = [self._download(job, file, folder) for file in job.files]
             engine = None
+        recipe = msgspec.json.decode(job.height_map_recipe, type=Recipe)
         recipes = Recipes(
-            height_map=msgspec.json.decode(job.height_map_recipe, type=Recipe),
+            height_map=recipe,
+            profile=recipe if recipe.measures_profiles else None,
             heap=msgspec.json.decode(job.heap_recipe, type=Recipe),
         )
         return self._measure(sample, files, recipes, Options(engine=engine, keep_surface=True))

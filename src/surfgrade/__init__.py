@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from surfgrade.analysis.surfaces import HeightMap, Mesh, Profile
     from surfgrade.api import (
         adjust,
+        band,
         grade,
         grade_all,
         info,
@@ -108,6 +109,7 @@ __all__ = [
     "Texture",
     "Verdict",
     "adjust",
+    "band",
     "follow",
     "grade",
     "grade_all",

@@ -37,5 +37,5 @@ def test_what_the_file_states_is_read_with_or_without_options(name):
 
 def test_a_profile_is_named_and_a_signalling_nan_prints_nothing():
     folder = PUBLIC / "misread"
-    assert "holds a profile" in surfgrade("info", folder / "profile.csv", status=1).stderr
+    assert "profile, 200 points" in surfgrade("info", folder / "profile.csv").stdout
     assert not surfgrade("measure", "--recipe", "raw", folder / "signalling_nan.x3p").stderr

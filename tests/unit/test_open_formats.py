@@ -120,7 +120,7 @@ def test_a_unit_is_never_guessed(tmp_path, ending):
         (GRID[:-30], "truncated: line 6"),
         (XYZ + XYZ, "repeat"),
         (GRID.replace("0.1257", "#DIV/0!"), "line 1: '#DIV/0!' is not a number"),
-        ("0 1.5\n1 2.5\n2 2.0\n", "a profile"),
+        ("0 1.5\n2 2.5\n1 2.0\n", "do not run in one direction"),
         ("\n".join(" ".join(map(str, row)) for row in rough(0, (50, 3))), "not x, y and z"),
         ("Minutes of the meeting\nNothing was decided\n", "not rows of numbers"),
     ],

@@ -89,12 +89,12 @@ def test_a_stated_unit_and_pitch_are_read_and_no_option_overrides_them(tmp_path,
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le", "utf-8-sig"])
-def test_any_usual_encoding_gives_the_closed_form_sq_and_names_a_profile(tmp_path, encoding):
+def test_any_usual_encoding_gives_the_closed_form_sq_and_reads_a_profile(tmp_path, encoding):
     surface = read(tmp_path, STATED["German"], encoding)
     assert surface.channel == "Höhe"
     assert surfgrade.measure(surface, "raw").features["P.Sq"] == pytest.approx(WAVE_SQ_UM)
-    with pytest.raises(surfgrade.InputError, match="holds a profile"):
-        read(tmp_path, "Stylus,2 µm\nLateral µm,Raw,\n0,0.5,,\n1,0.7,,\n2,0.1,,\n", encoding)
+    text = "Stylus,2 µm\nLateral µm,Raw µm,\n0,0.5,,\n1,0.7,,\n2,0.1,,\n"
+    assert read(tmp_path, text, encoding).heights_um.tolist() == [0.5, 0.7, 0.1]
 
 
 @pytest.mark.parametrize(
@@ -152,7 +152,6 @@ def test_a_list_with_jitter_and_further_columns_finds_its_grid(tmp_path, jitter,
         ("x (mm),y (mm),z (V)\n" + points(1, 1), "not lengths"),
         (grid(np.random.default_rng(0).uniform(0, 9, (200, 4))), "regular grid"),
         ("ncols 12\nnrows 16\n" + grid(WAVE_UM), "states 16 rows of 12 values"),
-        (grid(WAVE_UM.reshape(-1, 1)), "holds a profile"),
     ],
     ids=lambda value: value[:20],
 )

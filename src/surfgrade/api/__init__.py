@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from surfgrade.api.files import info, read, stitch, write
     from surfgrade.api.frames import to_dataframe
     from surfgrade.api.grading import adjust, grade, grade_all
-    from surfgrade.api.measuring import measure, measure_all, psd, report
+    from surfgrade.api.measuring import band, measure, measure_all, psd, report
     from surfgrade.api.photos import mat, reconstruct
     from surfgrade.api.regrading import regrade
     from surfgrade.api.training import train
@@ -23,7 +23,7 @@ else:
             "files": ["info", "read", "stitch", "write"],
             "frames": ["to_dataframe"],
             "grading": ["adjust", "grade", "grade_all"],
-            "measuring": ["measure", "measure_all", "psd", "report"],
+            "measuring": ["band", "measure", "measure_all", "psd", "report"],
             "photos": ["mat", "reconstruct"],
             "regrading": ["regrade"],
             "training": ["train"],
@@ -32,6 +32,7 @@ else:
 
 __all__ = [
     "adjust",
+    "band",
     "grade",
     "grade_all",
     "info",

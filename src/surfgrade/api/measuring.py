@@ -117,6 +117,23 @@ def measure_all(
     return flattened(tracked(results, len(paths), "Measuring", progress))
 
 
+def band(
+    file: Name,
+    name: str,
+    recipe: Name | Recipe | None = None,
+    *,
+    pitch_um: float | None = None,
+    unit: str | None = None,
+) -> HeightMap | Profile:
+    """Read a height map or a profile, and return one band of a recipe, such as WB or R."""
+    recipes = Recipes.only(loaded(recipe))
+    with blaming(file):
+        surface = read(file, pitch_um=pitch_um, unit=unit)
+        if not isinstance(surface, Profile):
+            surface = require_height_map(surface)
+        return surface.band(name, recipes.for_surface(surface))
+
+
 def psd(
     source: Name | HeightMap,
     recipe: Name | Recipe = "coating",

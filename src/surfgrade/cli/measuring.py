@@ -8,6 +8,7 @@ from msgspec import structs
 
 from surfgrade import api
 from surfgrade.analysis import outputs
+from surfgrade.analysis.errors import InputError
 from surfgrade.cli.options import (
     Bars,
     Dose,
@@ -56,10 +57,11 @@ def _describe_file(same_file: list[dict[str, Any]]) -> None:
             parts.append("no scale")
     else:
         pitch_um = facts["pitch_um"]
+        steps = " × ".join(f"{step:.6g}" for step in pitch_um or ())
         parts = [
-            "height map",
-            "{} × {} points".format(*facts["shape"]),
-            "pitch {:.6g} × {:.6g} µm".format(*pitch_um) if pitch_um else "no pitch",
+            "profile" if facts["kind"] == "profile" else "height map",
+            " × ".join(map(str, facts["shape"])) + " points",
+            f"pitch {steps} µm" if steps else "no pitch",
             f"{facts['valid_fraction']:.1%} measured",
         ]
         if facts["channel"]:
@@ -91,7 +93,7 @@ def measure(
     scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
-    """Compute the features of height maps, meshes and photo folders."""
+    """Compute the features of height maps, profiles, meshes and photo folders."""
     paths = input_files(inputs, csv, psd, report)
     outputs.TABLE.check(csv)
     outputs.TABLE.check(psd)
@@ -224,13 +226,22 @@ def convert(
             help="The file to write. Its ending is .x3p, .sdf or .datx, or .ply for a mesh."
         ),
     ],
+    band: Annotated[
+        str | None, typer.Option(help="Write this band of the recipe, such as WB or R.")
+    ] = None,
+    recipe: RecipeName = None,
     pitch_um: Pitch = None,
     unit: Unit = None,
     as_json: Json = False,
 ) -> None:
-    """Write a surface in another format."""
+    """Write a surface, or one of its bands, in another format."""
     check_outputs([source], out)
-    api.write(out, api.read(source, pitch_um=pitch_um, unit=unit))
+    if recipe and not band:
+        raise InputError("--recipe is used only with --band: name the band to write")
+    if band:
+        api.write(out, api.band(source, band, recipe, pitch_um=pitch_um, unit=unit))
+    else:
+        api.write(out, api.read(source, pitch_um=pitch_um, unit=unit))
     info([out], as_json=as_json)
 
 

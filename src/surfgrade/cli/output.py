@@ -9,7 +9,7 @@ import msgspec
 import typer
 
 from surfgrade.analysis.errors import InputError
-from surfgrade.analysis.parameter_names import UNITS, tabulated
+from surfgrade.analysis.parameter_names import PARAMETER_UNITS, tabulated
 from surfgrade.protocols.events import Event, FailedEvent, GradeEvent, RegradeEvent
 
 if TYPE_CHECKING:
@@ -89,9 +89,11 @@ def feature_table(features: Mapping[str, float | None]) -> str:
     for table in tables:
         rows: list[list[object]] = [["", *table, ""]]
         for name in next(iter(table.values())):
-            rows.append([name, *(each.get(name) for each in table.values()), UNITS.get(name, "")])
+            rows.append(
+                [name, *(each.get(name) for each in table.values()), PARAMETER_UNITS.get(name, "")]
+            )
         texts.append(aligned(rows))
-    bands = dict.fromkeys(name.partition(".")[0] for name in features)
+    bands = dict.fromkeys(name.rpartition(".")[0] for name in features)
     empty = [band for band in bands if not any(band in table for table in tables)]
     empty = [band for band in empty if band != "normals"]
     text = "\n\n".join(texts)
