@@ -91,7 +91,7 @@ class RunningStation:
         self.folder, self.port = folder, free_ports()
         self.config, self.inbox = folder / "station.toml", folder / "inbox"
         surfgrade("init", folder, "--port", self.port, *["--simulated"] * simulated)
-        self.configure(workers=1, inbox={"settle_s": 0.2, "patience_s": 1})
+        self.configure(workers=1, inbox={"settle_s": 0.2, "patience_s": 1, "text_patience_s": 1})
         self.configure(web={"enabled": False})
         self.configure(**tables)
         self.client, self._processes = Client(self.config, timeout_s=60), []

@@ -157,7 +157,8 @@ class SnapshotLine:
 class InProcessStation:
     """By default it has one line, `coating`, with a model. `tables` are as for `configure`."""
 
-    def __init__(self, folder, model=True, **tables):
+    def __init__(self, folder, model=True, doubts_text=False, **tables):
+        self._doubts_text = doubts_text  # or else the short texts that stand for samples wait
         self.folder, self.config, self.clock = folder, folder / "station.toml", FakeClock()
         self.model = folder / "models" / "coating.json"
         self.model.parent.mkdir(parents=True, exist_ok=True)
@@ -173,8 +174,11 @@ class InProcessStation:
 
     def _start(self):
         config = load_config(self.config)
-        for inbox in config.watched_folders:
-            inbox.mkdir(parents=True, exist_ok=True)
+        for line in config.lines.values():
+            if line.watched_folder:
+                line.watched_folder.mkdir(parents=True, exist_ok=True)
+                if not self._doubts_text:
+                    line.inbox.text_patience_s = 0
         database = self._stack.enter_context(Database(self.folder / "data"))
         database.run("PRAGMA synchronous=OFF")
         self.parts = Parts(

@@ -167,7 +167,9 @@ def _expected_files(sample: ArchivedSample, archive: Path) -> list[ArchivedFile]
                 if name and safe_name(name) == name:
                     checksums[listing.removesuffix(LISTING) + name] = sha256
     checksums.update({file.name: file.sha256 for file in sample.files})
-    if [sample.source_sha256] == [file.sha256 for file in sample.files]:
+    if any("/" in file.name for file in sample.files):
+        pass  # its file grew, and the top listing is that of the first copy
+    elif [sample.source_sha256] == [file.sha256 for file in sample.files]:
         checksums[LISTING] = hashlib.sha256(listing_of(sample.files)).hexdigest()
     elif sample.source_sha256:  # that of several files is the checksum of their listing
         checksums[LISTING] = sample.source_sha256

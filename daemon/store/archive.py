@@ -83,6 +83,10 @@ class Archive:
             finally:
                 self._remove_unless_recorded(folder)
 
+    def discard(self, folder: str) -> None:
+        """Remove a new folder that no sample has taken."""
+        self._remove_unless_recorded(folder)
+
     def keep(self, draft: Path, folder: str, name: str, sha256: str) -> StoredFile:
         """Move a draft, whose checksum is known, into a folder of its own."""
         known = StoredFile(name, draft.stat().st_size, sha256)

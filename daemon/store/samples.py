@@ -244,6 +244,17 @@ class Samples:
                 result=None,
             )
 
+    def reopen_with(self, sample: Sample, deposit: Deposit) -> None:
+        """Have a sample that has ended measured again, because its file has grown since."""
+        self._database.run(
+            f"UPDATE samples SET {Move.REPLACE_FILE.sql_assignment}, regrading = 1, "
+            "workers_lost = 0, result = NULL, source_sha256 = ?, files = ? "
+            f"WHERE acquisition = ? AND {Move.REPLACE_FILE.sql_condition}",
+            deposit.source.sha256,
+            _json(deposit.files),
+            sample.acquisition,
+        )
+
     def hold(self, sample: Sample, reason: str) -> None:
         """Wait for the rest of the sample's file."""
         if sample.regrading:

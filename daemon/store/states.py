@@ -29,6 +29,7 @@ class Move(Enum):
     GRADE = ("queued", "measured"), "done"
     FAIL = ("triggered", "capturing", "queued", "held", "measured"), "done"
     REOPEN = ("done",), "queued"
+    REPLACE_FILE = ("queued", "measured", "done"), "queued"
 
     def __init__(self, sources: tuple[State, ...], target: State) -> None:
         self.sources = sources

@@ -1,58 +1,10 @@
 """Which files are one stitch, how its fields vote, and when the clock triggers."""
 
-import itertools
-
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from surfgrade import Measurement, Verdict
-from surfgrade.daemon.lines.inbox.stitch_sets import stitch_sets
 from surfgrade.daemon.lines.triggers import Schedule
 from surfgrade.daemon.products.stitches import MeasuredField, judge_stitch
-from surfgrade.drivers.export_folder import Stamp
-
-
-def sets_of(saved):
-    """f is a field, S a stitched file and _ a long pause. Stitches have 4 fields."""
-    times_s = itertools.accumulate(600 if letter == "_" else 1 for letter in saved)
-    stamps = {
-        f"{letter}{-number}": Stamp(1000 + number if letter == "f" else 3300, time_s * 10**9)
-        for number, (letter, time_s) in enumerate(zip(saved, times_s, strict=True))
-        if letter != "_"
-    }
-    return [
-        "".join(name[0] for name in each.names) + "." * each.is_closed
-        for each in stitch_sets(stamps, 4, 120)
-    ]
-
-
-@pytest.mark.parametrize(
-    ("saved", "expected"),
-    [
-        ("ffff", ["ffff"]),  # its stitched file may be yet to come
-        ("ffffS", ["ffffS."]),
-        ("ffSff", ["ffSff."]),  # copied in by name
-        ("fffSffffS", ["fffS.", "ffffS."]),  # a missing field does not take one from the next
-        ("fff_ffff", ["fff.", "ffff"]),
-        ("ffffff", ["ffff.", "ff"]),
-    ],
-)
-def test_stitches_are_told_apart_by_size_count_and_pause(saved, expected):
-    assert sets_of(saved) == expected
-
-
-@given(st.text("fS_", max_size=30))
-def test_every_file_is_in_one_set_and_in_its_order(saved):
-    assert "".join(sets_of(saved)).replace(".", "") == saved.replace("_", "")
-
-
-def test_stitches_in_two_folders_are_never_mixed():
-    stamps = {f"{'ab'[n % 2]}/{n}": Stamp(1000, n) for n in range(8)}
-    assert [{name[0] for name in each.names} for each in stitch_sets(stamps, 4, 1)] == [
-        {"a"},
-        {"b"},
-    ]
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,10 @@ class InboxConfig(Table):
     share, set it above the attribute cache time of the mount."""
     patience_s: Seconds = 15.0
     """How long, in seconds, the station waits for the rest of a file that looks unfinished."""
+    text_patience_s: Seconds = 120.0
+    """How many seconds a text export must stay unchanged if nothing shows that it is complete."""
+    take_old_files: bool = False
+    """Also grade the files that were over an hour old when the station first watched the folder."""
     pitch_um: Annotated[float, Meta(ge=1e-6, le=1e9)] | None = None
     """The distance between points, in µm, for files that do not state it."""
     unit: str | None = None

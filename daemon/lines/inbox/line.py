@@ -25,8 +25,7 @@ class InboxLine:
         raise DeviceError(_NO_TRIGGERS)
 
     def idle(self) -> None:
-        if self._inbox.scan():
-            self._inbox.take_settled()
+        self._inbox.poll()
 
     def close(self) -> None:
         pass

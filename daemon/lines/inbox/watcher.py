@@ -1,45 +1,28 @@
-"""Taking files from the inbox into the archive, each once and each whole.
+"""Watches one line's inbox, and has each new file taken once and whole."""
 
-A file is a new sample unless its name last came with the same content, and did not fail. A writer
-may pause for longer than a file takes to settle; then the copy reads as unfinished and is held. If
-the file grows, the longer copy takes its place in the same sample. If not, the sample fails.
+from collections.abc import Callable, Collection, Container
+from functools import partial
 
-The files of a stitch are taken together, and only once all have held still for that long pause.
-"""
-
-import hashlib
-import os
-import posixpath
-import re
-from collections.abc import Container, Iterator
-from pathlib import Path
-
-import structlog
-
-from surfgrade.analysis.errors import InputError, MissingField, UnfinishedFile, blaming
+from surfgrade.analysis.errors import InputError, UnfinishedFile
+from surfgrade.analysis.formats import read_surface
+from surfgrade.analysis.surfaces import HeightMap
+from surfgrade.daemon.lines.inbox.completeness import Completeness
 from surfgrade.daemon.lines.inbox.config import InboxLineConfig
+from surfgrade.daemon.lines.inbox.file_kinds import FileKind, is_companion
+from surfgrade.daemon.lines.inbox.grids import Place
+from surfgrade.daemon.lines.inbox.importer import Importer
+from surfgrade.daemon.lines.inbox.known_files import KnownFiles
 from surfgrade.daemon.lines.inbox.stitch_sets import StitchSet, may_be_field, stitch_sets
 from surfgrade.daemon.lines.line import LineContext
-from surfgrade.daemon.store.archive import (
-    BLOCK_BYTES,
-    LISTING,
-    Deposit,
-    safe_name,
-    sha256_of,
-)
-from surfgrade.daemon.store.imports import Import, Imports
 from surfgrade.daemon.store.samples import Sample
 from surfgrade.drivers.devices import DeviceError
-from surfgrade.drivers.export_folder import ExportFolder
-from surfgrade.protocols.commands import Trigger
-from surfgrade.protocols.events import Source
-from surfgrade.protocols.jobs import StoredFile
+from surfgrade.drivers.export_folder import ExportFolder, Stamp
 
-NAMED_EXPORT = re.compile(r"surfgrade-([0-9]{1,15})-[0-9a-f]{4}")  # as a trigger asks for it
-MAX_FILE_BYTES = 8 << 30
 _SCAN_PAUSE_S = 0.1
-_ZERO_TAIL_BYTES = 4096
-log = structlog.get_logger()
+_PAUSE_PER_SCAN_TIME = 4  # so that a large or slow folder is listed less often
+_LONGEST_PAUSE_S = 2.0
+_TURN_S = 0.5  # of taking files, after which triggers get their turn
+_NOTES_EVERY_S = 2.0
 
 
 class Inbox:
@@ -48,259 +31,162 @@ class Inbox:
     def __init__(self, config: InboxLineConfig, context: LineContext) -> None:
         self._config = config
         self._line = context.name
-        self._database = context.database
         self._samples = context.samples
-        self._archive = context.archive
         self._alarms = context.alarms
-        self._disk = context.disk
-        self._tick = context.control.tick
+        self._control = context.control
         self._clock = context.control.clock
-        self._imports = Imports(context.database, context.name)
-        self._patience_s = config.inbox.patience_s
-        self._next_scan = 0.0
         self.folder = ExportFolder(
-            config.watched_folder, config.inbox.settle_s, self._clock.monotonic
+            config.watched_folder, config.inbox.settle_s, self._clock.monotonic, self._control.tick
         )
-        self.fault: str | None = None
+        self.waiting: set[str] = set()  # the files that have not been dealt with yet
+        self.fault: DeviceError | None = None  # why the last scan failed
+        self._known = KnownFiles(config.inbox, context, self.folder)
+        self._completeness = Completeness(config.inbox, context, self.folder, self._known.imports)
+        self._importer = Importer(config, context, self.folder, self._known)
+        self._unsorted: set[str] = set()  # changed, and not yet compared with the records
+        self._places: dict[tuple[str, Stamp], Place | None] = {}
+        self._next_scan = 0.0
+        self._next_notes = 0.0
 
-    def scan(self, now: bool = False) -> bool:
-        """Whether there is a fresh listing. A large or slow folder is listed less often."""
-        if not now and self._clock.monotonic() < self._next_scan:
+    def poll(self) -> None:
+        """Scan the folder if that is due, and take the files that are ready."""
+        with self._control.reading_inbox():
+            if self.scan():
+                self.take_ready()
+
+    def scan(self, *, everything: bool = False) -> bool:
+        """Update `waiting` if a scan is due, or if `everything` is asked for. Says if it has."""
+        started = self._clock.monotonic()
+        if not everything and started < self._next_scan:
             return False
-        started, fault = self._clock.monotonic(), None
         try:
-            self.folder.scan()
-            self._imports.forget_all_but(self.folder.stamps)
+            self._unsorted |= self.folder.scan(self.waiting, everything=everything)
         except OSError as error:
-            fault = f"cannot list the inbox, {self.folder.path}: {error.strerror}"
-        self._next_scan = started + _SCAN_PAUSE_S + 10 * (self._clock.monotonic() - started)
-        if fault:
-            self._alarms.activate("inbox", DeviceError.code, fault, line=self._line)
+            cause = f"cannot list the inbox, {self.folder.path}"
+            self.fault = DeviceError(cause, source="inbox", detail=str(error))
+            self._alarms.activate("inbox", self.fault.code, cause, line=self._line, detail=error)
         else:
+            self.fault = None
             self._alarms.clear("inbox", line=self._line)
-        self.fault = fault
-        return fault is None
-
-    def take_settled(self, except_for: Container[str] = ()) -> None:
-        stamps = self.folder.stamps
-        waiting = {n: stamps[n] for n in stamps if not self.is_taken(n) and n not in except_for}
-        if (fields := self._config.fields) > 1:
-            parts = [n for n in waiting if may_be_field(n) and not self._was_refused(n)]
-            taken_out = {name: waiting.pop(name) for name in parts}
-            for found in stitch_sets(taken_out, fields, self._config.stitch_gap_s):
-                self.take_stitch(found)
-        for name in sorted(waiting, key=lambda name: (stamps[name].modified_ns, name)):
-            self._tick()
-            if self.folder.is_settled(name):
-                self.take(name)
-        for sample in self._samples.in_state("held", self._line):
-            if not self._may_yet_grow(self._imports.name_of(sample.acquisition)):
-                self._samples.fail(sample, UnfinishedFile.code, str(sample.held_for))
-
-    def take(self, name: str, triggered: Sample | None = None) -> bool:
-        """Whether the file has now been dealt with, as the triggered sample's if there is one."""
-        if self.is_taken(name):
+        now = self._clock.monotonic()
+        pause_s = _SCAN_PAUSE_S + _PAUSE_PER_SCAN_TIME * (now - started)
+        self._next_scan = now + min(pause_s, _LONGEST_PAUSE_S)
+        if self.fault:
             return False
-        draft = self._archive.new_draft()
-        try:
-            sha256 = self._true_copy(name, draft)
-            return sha256 is not None and self._deposit(name, draft, sha256, triggered)
-        except InputError as error:
-            return self._refuse(name, triggered, error.cause)
-        finally:
-            draft.unlink(missing_ok=True)
+        self._update_waiting()
+        return True
+
+    def take_ready(self, except_for: Container[str] = ()) -> None:
+        """Make samples of the files that are ready, oldest first, for one turn."""
+        turn_ends = self._clock.monotonic() + _TURN_S
+        names = {name for name in self.waiting if name not in except_for}
+        in_stitches = self.fields_among(names)
+        steps: list[Callable[[], bool]] = [
+            partial(self.take_stitch, found) for found in self.stitch_sets(in_stitches)
+        ]
+        singles = sorted(names - in_stitches, key=lambda n: (self.folder.stamps[n].modified_ns, n))
+        steps += [partial(self.take_file, name) for name in singles]
+        for step in steps:
+            count = len(self.waiting)
+            self._control.tick()
+            step()
+            if len(self.waiting) < count and self._clock.monotonic() > turn_ends:
+                return
+        self._fail_files_that_stay_unfinished()
+
+    def kind_of(self, name: str) -> FileKind:
+        """Return what a settled file holds."""
+        return self._completeness.inspect(name).kind
+
+    def take_file(self, name: str, triggered: Sample | None = None) -> bool:
+        """Take a file if it is ready. Returns whether the triggered sample has got it."""
+        if name not in self.folder.stamps or not self._completeness.is_ready(name):
+            return False
+        lines = self._completeness.inspect(name).lines
+        is_ours = self._importer.take_file(name, triggered)
+        if self._known.is_taken(name):
+            self.waiting.discard(name)
+            if lines:
+                self._known.imports.note_text_lines(lines)
+        return is_ours
+
+    def fields_among(self, names: Collection[str]) -> set[str]:
+        """Return the files that may be parts of a stitch."""
+        if self._config.fields == 1:
+            return set()
+        return {name for name in names if may_be_field(name) and not self._known.was_refused(name)}
+
+    def stitch_sets(self, names: Collection[str]) -> list[StitchSet]:
+        """Group the files that may be parts of a stitch."""
+        stamps = {name: self.folder.stamps[name] for name in names}
+        gap_s = self._config.stitch_gap_s
+        return list(stitch_sets(stamps, self._place_of, fields=self._config.fields, gap_s=gap_s))
 
     def take_stitch(self, found: StitchSet, triggered: Sample | None = None) -> bool:
-        """As `take`. A file that comes alone and unasked for is an ordinary sample."""
-        names, gap_s = found.names, 0 if found.is_closed else self._config.stitch_gap_s
-        is_still = min(map(self.folder.still_for_s, names)) >= max(gap_s, self._patience_s)
-        if not is_still or not all(map(self.folder.is_settled, names)):
+        """As `take_file`. All of its files must have been still for `patience_s`."""
+        if not self._are_still(found.names, self._config.inbox.patience_s):
             return False
-        if all(map(self.is_taken, names)):
+        if not self._are_still(found.open_with, self._config.stitch_gap_s):
             return False
-        if len(names) == 1 and not triggered:
-            return self.take(names[0])
-        drafts, checksums = {name: self._archive.new_draft() for name in names}, {}
-        try:
-            for name, draft in drafts.items():
-                try:
-                    if not (sha256 := self._true_copy(name, draft)):
-                        return False
-                except InputError as error:
-                    return self._refuse(name, triggered, error.cause)
-                checksums[name] = sha256
-            return self._deposit_stitch(drafts, checksums, triggered)
-        finally:
-            for draft in drafts.values():
-                draft.unlink(missing_ok=True)
-
-    def is_taken(self, name: str) -> bool:
-        """Whether the file, as last listed, is in the archive."""
-        known = self._imports.get(name)
-        return bool(known and known.sha256 and known.stamp == self.folder.stamps[name])
-
-    def _may_yet_grow(self, name: str | None) -> bool:
-        if name is None or name not in self.folder.stamps:
+        if not all(map(self._completeness.is_ready, found.names)):
             return False
-        return not self.is_taken(name) or self.folder.still_for_s(name) < self._patience_s
+        first = found.names[0]
+        if len(found.names) == 1 and not triggered and self._place_of(first) is None:
+            return self.take_file(first)  # without a stage position it is no field
+        is_ours = self._importer.take_stitch(found, triggered)
+        self.waiting -= set(filter(self._known.is_taken, found.names))
+        return is_ours
 
-    def _was_refused(self, name: str) -> bool:
-        known = self._imports.get(name)
-        return bool(known and not known.sha256 and known.stamp == self.folder.stamps[name])
+    def _update_waiting(self) -> None:
+        stamps = self.folder.stamps
+        changed = self._unsorted & stamps.keys()
+        new = self._known.new_among(changed)
+        self._unsorted = set()
+        self.waiting = ((self.waiting - changed) | new) & stamps.keys()
+        for name in [name for name in self.waiting if is_companion(name, stamps)]:
+            self._known.pass_over_companion(name)
+            self.waiting.remove(name)
+        self._places = {key: place for key, place in self._places.items() if key[0] in self.waiting}
+        self._completeness.begin_scan(self.waiting)
+        self._importer.update_alarm()
+        if self._clock.monotonic() >= self._next_notes:
+            self._next_notes = self._clock.monotonic() + _NOTES_EVERY_S
+            self._known.update_notes()
 
-    def _true_copy(self, name: str, draft: Path) -> str | None:
-        """Its checksum, or None if it is too early. Raises InputError if waiting has not helped."""
-        if self.folder.stamps[name].size > MAX_FILE_BYTES:
-            raise InputError(f"above the limit of {MAX_FILE_BYTES >> 30} GiB")
-        if not self._disk.has_room(self.folder.stamps[name].size):
+    def _are_still(self, names: Collection[str], duration_s: float) -> bool:
+        folder = self.folder
+        return all(n in folder.stamps and folder.still_for_s(n) >= duration_s for n in names)
+
+    def _place_of(self, name: str) -> Place | None:
+        """The file is read in a child process, which a damaged file may crash or hang."""
+        if not self.folder.is_settled(name):
             return None
-        is_late, path = self.folder.still_for_s(name) >= self._patience_s, self.folder.path / name
+        key = (name, self.folder.stamps[name])
+        if key not in self._places:
+            self._control.tick()
+            self._places[key] = self._read_place(name)
+        return self._places[key]
+
+    def _read_place(self, name: str) -> Place | None:
         try:
-            with blaming(name):
-                if not is_late and _ends_in_zeros(path):
-                    return None
-            sha256 = self._copy(path, draft)
-            with blaming(name):  # a share can report an old size and time, so it is read again
-                is_true = sha256_of(path) == sha256 and self.folder.is_unchanged(name)
-        except InputError as error:
-            # A Windows writer can deny readers until it has finished, and a share can drop out.
-            if is_late and os.path.lexists(path):
-                raise InputError(f"cannot be read: {error.cause}") from error
+            field = read_surface(self.folder.path / name, self._config.inbox.pitch_um)
+        except InputError:
+            return None  # the worker reports the cause
+        if not isinstance(field, HeightMap) or not field.stage_um or not field.pitch_um:
             return None
-        return sha256 if is_true else None
+        rows, columns = field.heights_um.shape
+        size_um = (round(rows * field.pitch_um[0], 3), round(columns * field.pitch_um[1], 3))
+        return Place(stage_um=field.stage_um, size_um=size_um)
 
-    def _copy(self, path: Path, draft: Path) -> str:
-        """A failure to read is the file's fault, an InputError; one to write is the station's."""
+    def _fail_files_that_stay_unfinished(self) -> None:
+        for sample in self._samples.in_state("held", self._line):
+            files = self._known.imports.of_sample(sample.acquisition)
+            if not any(self._may_yet_grow(file.name) for file in files):
+                self._samples.fail(sample, UnfinishedFile.code, str(sample.held_for))
 
-        def blocks() -> Iterator[bytes]:
-            with blaming(path), path.open("rb") as source:
-                yield from iter(lambda: source.read(BLOCK_BYTES), b"")
-
-        checksum = hashlib.sha256()
-        with draft.open("wb") as target:
-            for block in blocks():
-                target.write(block)
-                checksum.update(block)
-                self._tick()
-        return checksum.hexdigest()
-
-    def _deposit(self, name: str, draft: Path, sha256: str, triggered: Sample | None) -> bool:
-        if self._came_before({name: sha256}):
+    def _may_yet_grow(self, name: str) -> bool:
+        if name not in self.folder.stamps:
             return False
-        known = self._imports.get(name)
-        earlier = self._samples.get(known.acquisition) if known and not triggered else None
-        if earlier and (earlier.state == "done" or not _starts_with(draft, self._file_of(earlier))):
-            earlier = None
-        settings = self._config.sample_input()
-        archive = self._archive
-        with archive.replacing(earlier.folder if earlier else None), archive.depositing() as folder:
-            stored = archive.keep(draft, folder, safe_name(name), sha256)
-            deposit = Deposit(Source(_readable(name), sha256), folder, [stored])
-            with self._database.transaction():
-                sample = self._samples.queue(earlier, deposit, settings) if earlier else None
-                if sample is None:
-                    sample = self._samples.queue(triggered or self._accept(name), deposit, settings)
-                assert sample
-                self._record(name, sha256, sample.acquisition)
-        log.info("imported", sample_id=sample.sample_id, file=deposit.source.name)
-        return True
-
-    def _deposit_stitch(
-        self, drafts: dict[str, Path], checksums: dict[str, str], triggered: Sample | None
-    ) -> bool:
-        if self._came_before(checksums):
-            return False
-        with self._archive.depositing() as folder:
-            self._store_stitch(folder, drafts, checksums, triggered)
-        return True
-
-    def _store_stitch(
-        self,
-        folder: str,
-        drafts: dict[str, Path],
-        checksums: dict[str, str],
-        triggered: Sample | None,
-    ) -> None:
-        taken: set[str] = set()
-        known = []
-        for number, (name, draft) in enumerate(drafts.items()):
-            kept = safe_name(name)
-            while kept.casefold() in taken:
-                kept = safe_name(f"{Path(kept).stem}-{number}.datx")
-            taken.add(kept.casefold())
-            known.append(StoredFile(kept, draft.stat().st_size, checksums[name]))
-            draft.replace(self._archive.root / folder / kept)
-        files, first = self._archive.seal(folder, known), min(drafts)
-        source_name = _readable(posixpath.commonpath(list(drafts)) or first)
-        source = Source(source_name, sha256_of(self._archive.root / folder / LISTING))
-        with self._database.transaction():
-            sample = self._samples.queue(
-                triggered or self._accept(first),
-                Deposit(source, folder, files),
-                self._config.sample_input(file_count=len(files)),
-            )
-            assert sample
-            for name, sha256 in checksums.items():
-                self._record(name, sha256, sample.acquisition)
-            if len(files) == 1:  # which a worker would take for an ordinary sample
-                lack = MissingField(1, self._config.fields)
-                self._samples.fail(sample, lack.code, f"{source_name}: {lack}")
-        log.info("imported", sample_id=sample.sample_id, file=source_name, files=len(files))
-
-    def _came_before(self, checksums: dict[str, str]) -> bool:
-        """If so, the files' new times are noted, so that they are not read again."""
-        before = {name: known for name in checksums if (known := self._imports.get(name))}
-        if checksums != {name: known.sha256 for name, known in before.items()} or any(
-            self._samples.has_failed(known.acquisition) for known in before.values()
-        ):
-            return False
-        log.info("same file again, not a new sample", file=_readable(min(checksums)))
-        for name, known in before.items():
-            self._record(name, known.sha256, known.acquisition)
-        return True
-
-    def _refuse(self, name: str, triggered: Sample | None, cause: str) -> bool:
-        known = self._imports.get(name)
-        if triggered or not known or known.stamp != self.folder.stamps[name]:
-            with self._database.transaction():
-                sample = triggered or self._accept(name)
-                self._samples.take(sample, _readable(name))
-                self._samples.fail(sample, "bad_input", f"{_readable(name)}: {cause}")
-                self._record(name, None, sample.acquisition)
-        return True
-
-    def _accept(self, name: str) -> Sample:
-        """The export of a check for drift is no product, even if it comes after that has failed."""
-        named = NAMED_EXPORT.match(name)
-        if named and (artefact := self._samples.reference_of(int(named[1]))):
-            return self._samples.accept(Trigger(self._line), reference=artefact)
-        return self._samples.accept_file(self._line)
-
-    def _record(self, name: str, sha256: str | None, acquisition: int) -> None:
-        self._imports.record(name, Import(self.folder.stamps[name], sha256, acquisition))
-
-    def _file_of(self, sample: Sample) -> Path:
-        return self._archive.root / str(sample.folder) / sample.files[0].name
-
-
-def _readable(name: str) -> str:
-    return os.fsencode(name).decode(errors="replace")
-
-
-def _ends_in_zeros(path: Path) -> bool:
-    """As does a file whose writer reserved its length. In most formats that reads as heights."""
-    with path.open("rb") as file:
-        file.seek(max(0, file.seek(0, os.SEEK_END) - _ZERO_TAIL_BYTES))
-        return file.read() == bytes(_ZERO_TAIL_BYTES)
-
-
-def _starts_with(whole: Path, start: Path) -> bool:
-    """Zeros at the end of `start` do not count: a writer may reserve its length first."""
-    with whole.open("rb") as longer, start.open("rb") as shorter:
-        while block := shorter.read(BLOCK_BYTES):
-            if block != (other := longer.read(len(block))):
-                rest = iter(lambda: shorter.read(BLOCK_BYTES), b"")
-                return other.startswith(block.rstrip(b"\0")) and not any(
-                    b.strip(b"\0") for b in rest
-                )
-    return True
+        if name in self.waiting or self.folder.still_for_s(name) < self._config.inbox.patience_s:
+            return True
+        return self._completeness.has_writer(name)
