@@ -25,6 +25,7 @@ SHARED_FAULTS = {
     "slip": "the table turns half of a move, unnoticed by the controller",
     "power_cut": "the controller restarts in mid-move, and loses its position",
     "unplug": "the port vanishes in mid-move, and returns after a second",
+    "stuck_clear_relay": "the clear output goes on, but the heap stays on the table",
 }
 _REPLY_FAULTS = ("garbled_reply", "lost_reply", "late_reply")
 _LATE_S = 1.5
@@ -186,7 +187,9 @@ class Controller(ABC):
             self.outputs.discard(output)
         elif output not in self.outputs:
             self.outputs.add(output)
-            self._on_output(output)
+            is_stuck = output == "clear" and self.faults.strikes("stuck_clear_relay")
+            if not is_stuck:
+                self._on_output(output)
 
     def _after(self, delay_s: float, action: Action) -> None:
         self._timers.append(_Timer(time.monotonic() + delay_s, action))

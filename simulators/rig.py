@@ -24,7 +24,8 @@ CONTROLLERS: dict[str, type[GrblSimulator | ZaberSimulator]] = {
 class PowderRig:
     """A turntable and a camera, which serve from the moment the rig is made.
 
-    Each pulse of the dosing output pours a new heap, of classes 0, 1, 2, 3, 0 … in turn.
+    Each pulse of the dosing output pours a new heap, of classes 0, 1, 2, 3, 0 … in turn. A pulse of
+    the clear output leaves the mat bare.
     """
 
     def __init__(
@@ -68,6 +69,9 @@ class PowderRig:
         return studio.photo(angle_deg)
 
     def _on_output(self, name: str) -> None:
+        if name == "clear":
+            self.heap = Heap(0, 0, self.heap.product, volume_ml=0)
+            self._studio = None
         if name == "dose":
             seed = specimen_seed(f"heap/{next(self._heap_numbers)}")
             self.heap = Heap.of_class(next(self._classes), seed, self.heap.product)

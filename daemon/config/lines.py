@@ -104,6 +104,10 @@ class LineConfig(Table, kw_only=True, tag_field="kind"):
         if self.recipe not in BUILT_IN:
             self.recipe = anchor(self.recipe)
 
+    def checks(self, context: Any) -> Iterator[Any]:
+        """Yield what `surfgrade check` tries. See `Check` and `CheckContext` in lines/checks.py."""
+        yield from ()
+
     def build(self, context: Any) -> Any:
         """Make the running line. See `Line` and `LineContext` in lines/line.py."""
         raise NotImplementedError

@@ -331,3 +331,25 @@ def test_a_scan_of_a_large_inbox_looks_at_few_files_and_in_time_at_all(tmp_path,
     assert len(looks) < 500
     (tmp_path / "7.dat").write_text("overwritten in place")
     assert {name for _ in range(12) for name in folder.scan()} == {"7.dat"}
+
+
+def test_a_script_that_exports_nothing_fails_its_trigger(inprocess_station):
+    station = inprocess_station(coating={"command": ["true"], "timeout_s": 30})
+    station.trigger()
+    station.run(31, steps=2)
+    assert "no new export appeared" in station.events()[0].reason
+    assert station.alarms()["device_timeout"].source == "csi"
+
+
+def test_a_schedule_triggers_by_itself_and_tells_of_each_trigger_that_it_cannot_keep(
+    inprocess_station,
+):
+    station = inprocess_station(coating={"command": ["true"], "every_min": 1})
+    station.run(190, steps=19)
+    (refused,) = station.events()
+    assert (refused.acquisition, refused.code) == (3, "refused")
+    assert refused.reason.startswith("the schedule was refused: an earlier trigger")
+    for _ in range(2):
+        station.take("rough")
+        station.run(1)
+    assert [event.acquisition for event in station.work()] == [1, 2]

@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -18,8 +17,6 @@ from surfgrade.simulators.stitches import SimulatedStitch
 HARMLESS = None
 FAULTS = {
     "script_error": ("csi", "device_error", "exit code 1: ZygoError: the stage is not homed"),
-    "hang": ("csi", "device_timeout", "did not finish within 8 s"),
-    "no_export": ("csi", "device_timeout", "no new export appeared"),
     "half_written": ("export", "unfinished_file", "truncated"),
     **dict.fromkeys(["slow_writer", "preallocated", "share_drops", "reused_name"], HARMLESS),
 }
@@ -36,7 +33,7 @@ SMALL = ["--pixels", str(SIDE_PX), "--pause-s", "0.6"]
 
 def start(folder, options, **coating):
     script = SimulatedProgram(csi.__name__, csi.FAULTS, folder / "faults")
-    coating = {"command": [*script.command, *SMALL, *options], "timeout_s": 8, **coating}
+    coating = {"command": [*script.command, *SMALL, *options], "timeout_s": 60, **coating}
     station = RunningStation(folder / "station", False, {"coating": coating})
     station.configure(inbox={"patience_s": 2})
     return station.start(), script
@@ -78,7 +75,8 @@ def strike(station, script, fault, outcome):
 
 
 def test_no_fault_is_left_out():
-    assert {*FAULTS, *STITCH_FAULTS} == csi.FAULTS.keys()
+    timeouts = {"hang", "no_export"}  # in test_lines.py and in tests/station/test_inbox.py
+    assert {*FAULTS, *STITCH_FAULTS, *timeouts} == csi.FAULTS.keys()
 
 
 @pytest.mark.parametrize("fault", FAULTS)
@@ -151,15 +149,3 @@ def test_a_share_that_is_unmounted_does_not_pass_for_an_empty_one(tmp_path):
         inbox.unlink()
         inbox.symlink_to(share)
         folder.scan()
-
-
-def test_a_schedule_triggers_by_itself_and_tells_of_each_trigger_that_it_cannot_keep(new_station):
-    slow = [sys.executable, "-m", csi.__name__, "--pixels", "64"]
-    script = ["sh", "-c", 'while [ ! -e go ]; do sleep 0.05; done; exec "$@"', "sh", *slow]
-    station = new_station(coating={"command": script, "every_min": 0.01}).start()
-    refused = next(station.client.events(timeout_s=60))
-    assert (refused.acquisition, refused.code) == (3, "refused")
-    assert refused.reason.startswith("the schedule was refused: an earlier trigger")
-    (station.folder / "go").touch()
-    graded = (e for e in station.client.events(timeout_s=120) if isinstance(e, api.GradeEvent))
-    assert [next(graded).acquisition, next(graded).acquisition] == [1, 2]

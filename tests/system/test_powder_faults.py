@@ -1,4 +1,6 @@
-"""Each fault of turntable and camera, in mid-set, against a station that is never restarted.
+"""Each fault of the camera, in mid-set, through its real driver and against a real station.
+
+The turntable's faults and the line's logic are in tests/station/test_rig.py.
 
 The stations have no worker, so a sample that was captured stays queued. Its photos are then checked
 against the true angle that the simulated camera wrote into them.
@@ -19,8 +21,7 @@ import pytest
 from harness import RunningStation, until
 from surfgrade.analysis.photos.mat import standard_mat
 from surfgrade.protocols.photo_files import jpeg_in
-from surfgrade.simulators import grbl, nikon, zaber
-from surfgrade.simulators.controller import SHARED_FAULTS
+from surfgrade.simulators import nikon
 from surfgrade.simulators.heaps import Heap
 from surfgrade.simulators.optics import Optics
 from surfgrade.simulators.photos import Studio, scene_of
@@ -29,29 +30,6 @@ from surfgrade.simulators.rig import CONTROLLERS
 PHOTOS, STEP_DEG = 4, 77
 HARMLESS = None
 EXPECTED_ALARMS = ("workers", "verdicts")  # these stations have no worker, on purpose
-NOISE = dict.fromkeys(["garbled_reply", "garbled_command", "lost_reply", "late_reply"], HARMLESS)
-TABLE_FAULTS = {
-    "grbl": {
-        **NOISE,
-        "stall": "the table turned 0.0° before",
-        "slip": "where its controller counted 7",
-        "power_cut": "restarted, so its angle is unknown",
-        "unseen_power_cut": "restarted, so its angle is unknown",
-        "reset": "alarm 3",
-        "limit_switch": "alarm 1",
-        "feed_hold": "in state Hold",
-        "unplug": "lost the turntable",
-    },
-    "zaber": {
-        **NOISE,
-        "stall": "reports FS",
-        "slip": "where its controller counted 7",
-        "power_cut": "reports WR",
-        "knob": "came to rest at",
-        "overheating": "reports FD",
-        "unplug": "lost the turntable",
-    },
-}
 CAMERA_FAULTS = {
     **dict.fromkeys(["busy", "asleep", "out_of_focus", "card_full", "hang"], HARMLESS),
     **dict.fromkeys(["lost_frame", "late_file", "short_download", "cable_pulled"], HARMLESS),
@@ -69,7 +47,6 @@ class Plant:
     def __init__(self, stack, folder, protocol, photo, model=None, **tables):
         self.table = stack.enter_context(CONTROLLERS[protocol](folder / "tty", **model or {}))
         self.body = stack.enter_context(nikon.NikonSimulator(photo, self.angle_in_photo_deg))
-        self.stale_frames = []  # for each of the next frames: whether it repeats the one before
         self.body.late_s = self.body.sleep_s = self.body.busy_s = 0.7
         photo(0.0)  # the first takes long, which must not count against the camera's deadline
         (folder / "mat.json").write_bytes(msgspec.json.encode(standard_mat()))
@@ -90,9 +67,7 @@ class Plant:
         self.client = self.station.start().client
 
     def angle_in_photo_deg(self):
-        if not (self.stale_frames and self.stale_frames.pop(0)):
-            self.last_angle_deg = round(self.table.true_angle_deg, 1)
-        return self.last_angle_deg
+        return round(self.table.true_angle_deg, 1)
 
     def rows(self, sql, *values):
         with closing(sqlite3.connect(self.station.folder / "data" / "station.sqlite")) as database:
@@ -131,12 +106,9 @@ class Plant:
 
 
 @pytest.fixture(scope="module")
-def plants(tmp_path_factory, photo):
+def plant(tmp_path_factory, photo):
     with ExitStack() as stack:
-        made = {p: Plant(stack, tmp_path_factory.mktemp(p), p, photo) for p in CONTROLLERS}
-        for plant in made.values():
-            assert plant.capture() is None
-        yield made
+        yield Plant(stack, tmp_path_factory.mktemp("plant"), "zaber", photo)
 
 
 @pytest.fixture
@@ -162,35 +134,13 @@ def strike(plant, device, source, fault, cause, **when):
 
 
 def test_no_fault_is_left_out():
-    assert TABLE_FAULTS["grbl"].keys() == {*SHARED_FAULTS, *grbl.FAULTS}
-    assert TABLE_FAULTS["zaber"].keys() == {*SHARED_FAULTS, *zaber.FAULTS}
     assert CAMERA_FAULTS.keys() == nikon.FAULTS.keys()
 
 
-@pytest.mark.parametrize(
-    ("protocol", "fault"), [(p, fault) for p, faults in TABLE_FAULTS.items() for fault in faults]
-)
-def test_a_turntable_fault(plants, protocol, fault):
-    plant, cause = plants[protocol], TABLE_FAULTS[protocol][fault]
-    if fault == "unplug":
-        plant.table.away_s = 0
-    strike(plant, plant.table, "turntable", fault, cause, after=2)
-
-
 @pytest.mark.parametrize("fault", CAMERA_FAULTS)
-def test_a_camera_fault_that_passes(plants, fault):
-    plant = plants["zaber"]
+def test_a_camera_fault_that_passes(plant, fault):
     plant.body.free_bytes = 1 << 34
     strike(plant, plant.body, "camera", fault, CAMERA_FAULTS[fault], after=1)
-
-
-def test_a_stale_frame_is_blamed_on_the_camera_and_not_on_the_belt(plants):
-    plant = plants["zaber"]
-    plant.stale_frames = [False, False, True]
-    assert "the camera delivered a photo that was taken at another moment" in plant.capture().reason
-    assert plant.alarm_log()[-1][1] == "camera"
-    assert "turntable" not in plant.alarms()
-    assert plant.capture() is None
 
 
 @pytest.mark.parametrize(

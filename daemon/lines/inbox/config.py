@@ -1,5 +1,7 @@
 """The settings of a line that takes whatever files arrive in a folder."""
 
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,12 +13,15 @@ from surfgrade.analysis.units import micrometres_per
 from surfgrade.daemon.config.lines import LineConfig
 from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.config.values import Anchor, Seconds, SettingError, Table, Text, Timeout
+from surfgrade.daemon.lines.checks import Check, CheckContext
 from surfgrade.lazy import lazy_module
 
 if TYPE_CHECKING:
+    from surfgrade.daemon.lines.inbox import checks as inbox_checks
     from surfgrade.daemon.lines.inbox import line as inbox_line
     from surfgrade.daemon.lines.line import Line, LineContext
 else:
+    inbox_checks = lazy_module("surfgrade.daemon.lines.inbox.checks")
     inbox_line = lazy_module("surfgrade.daemon.lines.inbox.line")
 
 
@@ -87,6 +92,9 @@ class InboxLineConfig(LineConfig, kw_only=True, tag="inbox"):
             raise SettingError("meshes_to", problem)
         if not self.can_trigger and (self.every_min or self.reference):
             raise SettingError("", 'every_min and reference need kind = "instrument"')
+
+    def checks(self, context: CheckContext) -> Iterator[Check]:
+        yield Check("inbox", partial(inbox_checks.check_inbox, self.watched_folder))
 
     def build(self, context: "LineContext") -> "Line":
         return inbox_line.InboxLine(self, context)

@@ -1,10 +1,15 @@
 """The settings of a line whose instrument exports each measurement into an inbox."""
 
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.config.values import Anchor, Command, Text, Timeout
+from surfgrade.daemon.lines.checks import Check, CheckContext
 from surfgrade.daemon.lines.inbox.config import InboxLineConfig
+from surfgrade.daemon.lines.instrument.checks import check_script
 from surfgrade.lazy import lazy_module
 
 if TYPE_CHECKING:
@@ -40,6 +45,14 @@ class InstrumentConfig(InboxLineConfig, kw_only=True, tag="instrument"):
     def complete(self, name: str, station: Config, anchor: Anchor) -> None:
         super().complete(name, station, anchor)
         self.folder = anchor(self.folder)
+
+    def checks(self, context: CheckContext) -> Iterator[Check]:
+        yield from super().checks(context)
+        check = partial(check_script, folder=Path(self.folder), line=context.name)
+        if self.command:
+            yield Check("csi", partial(check, self.command, key="command"))
+        if self.reference and (command := self.reference.command):
+            yield Check("reference", partial(check, command, key="reference.command"))
 
     def build(self, context: "LineContext") -> "Line":
         return instrument_line.InstrumentLine(self, context)

@@ -13,6 +13,7 @@ from surfgrade.analysis.sample_input import BUILT_IN_ENGINE, PhotoSet
 from surfgrade.daemon.config.lines import LineConfig
 from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.config.values import Anchor, Seconds, SettingError, Table, Text, Timeout
+from surfgrade.daemon.lines.checks import Check, CheckContext
 from surfgrade.drivers.devices import CameraSettings, Output, Pacing, TurntableSettings
 from surfgrade.drivers.registry import CAMERAS, TURNTABLES
 from surfgrade.lazy import lazy_module
@@ -20,9 +21,11 @@ from surfgrade.lazy import lazy_module
 if TYPE_CHECKING:
     from surfgrade.daemon.jobs import engines
     from surfgrade.daemon.lines.line import Line, LineContext
+    from surfgrade.daemon.lines.rig import checks as rig_checks
     from surfgrade.daemon.lines.rig import line as rig_line
 else:
     engines = lazy_module("surfgrade.daemon.jobs.engines")
+    rig_checks = lazy_module("surfgrade.daemon.lines.rig.checks")
     rig_line = lazy_module("surfgrade.daemon.lines.rig.line")
 
 Channel = Annotated[int, Meta(ge=1, le=99)]
@@ -151,6 +154,9 @@ class RigConfig(LineConfig, kw_only=True, tag="rig"):
     """The length of the pulse that clears the table, in seconds. With 0 there is no pulse."""
     dose_s: Seconds = 0.0
     """The length of the pulse that pours a heap, in seconds. With 0 there is no pulse."""
+    check_table: bool | None = None
+    """Whether the camera must see a bare mat before a heap is poured. By default it must if
+    `clear_s` is set. Set it to true if the table is cleared by hand, or by another machine."""
     angle_tolerance_deg: Annotated[float, Meta(gt=0, le=180)] = 2.0
     """By how many degrees a step that the photos show may differ from the step that the
     controller reports."""
@@ -176,10 +182,17 @@ class RigConfig(LineConfig, kw_only=True, tag="rig"):
     def can_trigger(self) -> bool:
         return self.turntable is not None
 
+    @property
+    def checks_table(self) -> bool:
+        """Whether the line looks at the table before it pours a heap."""
+        is_wanted = bool(self.clear_s) if self.check_table is None else self.check_table
+        return is_wanted and bool(self.dose_s)
+
     def parts(self) -> dict[str, str]:
         if not self.turntable:
             return {}
-        return {"turntable": "Turntable", "camera": "Camera", "reconstruction": "Reconstruction"}
+        parts = {"turntable": "Turntable", "camera": "Camera", "reconstruction": "Reconstruction"}
+        return parts | {"clearing": "Clearing"} if self.checks_table else parts
 
     def exclusive_resources(self) -> Iterator[tuple[str, str]]:
         if self.turntable:
@@ -217,6 +230,10 @@ class RigConfig(LineConfig, kw_only=True, tag="rig"):
             self.turntable.port = anchor(self.turntable.port)
         if self.simulators:
             self.simulators.turntable_link = anchor(self.simulators.turntable_link)
+
+    def checks(self, context: CheckContext) -> Iterator[Check]:
+        if self.turntable:
+            yield from rig_checks.rig_checks(self, context)
 
     def build(self, context: "LineContext") -> "Line":
         return rig_line.RigLine(self, context)

@@ -1,11 +1,12 @@
 """A rig's two devices. The table stays connected, and the camera is opened for each set.
 
+An idle camera is opened every minute, so that one which has been switched off raises its alarm.
+
 Whatever fails is closed and opened again, which needs no restart. A device that is out of order is
 tried again between samples, ever more rarely, and its alarm clears when it works. Only a sample can
 show that a table turns again, so the alarm about a stall stays until then.
 """
 
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -25,6 +26,7 @@ from surfgrade.drivers.devices import (
 )
 from surfgrade.drivers.registry import CAMERAS, TURNTABLES
 
+_CAMERA_CHECK_S = 60.0  # an idle camera is opened this often, which takes no photo
 _FIRST_RETRY_S = 3.0
 _LAST_RETRY_S = {"turntable": 15.0, "camera": 120.0}  # a try may cost the shutter a cycle
 log = structlog.get_logger()
@@ -52,12 +54,13 @@ class RigDevices:
         self._line = context.name
         self._alarms = context.alarms
         self._tick = context.control.tick
+        self._monotonic = context.control.clock.monotonic
         self._trigger = context.trigger
         self._table: Turntable | None = None
         self._stack = ExitStack()
         self._input_was_on = True  # an input that is on at our start has not just been pressed
         self._frame_may_be_pending = False
-        # Devices that are not known to work: when to try each, and the pause if that fails.
+        # When to try each device next, and the pause if that fails.
         self._to_retry = dict.fromkeys(_LAST_RETRY_S, (0.0, _FIRST_RETRY_S))
 
     def close(self) -> None:
@@ -75,7 +78,7 @@ class RigDevices:
         if self._table is None and "turntable" not in self._to_retry:
             self._try("turntable")
         for source, (due, _) in list(self._to_retry.items()):
-            if time.monotonic() >= due and self._try(source):
+            if self._monotonic() >= due and self._try(source):
                 self._alarms.clear(source, line=self._line)
 
     def watch(self) -> None:
@@ -96,11 +99,12 @@ class RigDevices:
         """Open the camera for one set of photos."""
         with blaming_device("camera"):
             camera = open_camera(self._config, self.watch, flush=self._frame_may_be_pending)
-        self._to_retry.pop("camera", None)
+        self._check_camera_later()
         self._frame_may_be_pending = True
         with camera:
             yield camera
         self._frame_may_be_pending = False
+        self._check_camera_later()
 
     def _connected_table(self) -> Turntable:
         if self._table is None:
@@ -128,12 +132,15 @@ class RigDevices:
                     source, error.code, str(error), line=self._line, detail=error.detail
                 )
             following_s = min(2 * pause_s, _LAST_RETRY_S[source])
-            self._to_retry[source] = (time.monotonic() + pause_s, following_s)
+            self._to_retry[source] = (self._monotonic() + pause_s, following_s)
             return False
         return True
 
+    def _check_camera_later(self) -> None:
+        self._to_retry["camera"] = (self._monotonic() + _CAMERA_CHECK_S, _FIRST_RETRY_S)
+
     def _retry_soon(self, source: str) -> None:
-        self._to_retry[source] = (time.monotonic() + _FIRST_RETRY_S, _FIRST_RETRY_S)
+        self._to_retry[source] = (self._monotonic() + _FIRST_RETRY_S, _FIRST_RETRY_S)
 
     @contextmanager
     def _closing_table_on_error(self) -> Iterator[None]:

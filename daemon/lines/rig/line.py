@@ -6,28 +6,30 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from surfgrade.analysis.documents import save_json
+from surfgrade.daemon.lines.control import CaptureEnded
 from surfgrade.daemon.lines.line import LineContext
 from surfgrade.daemon.lines.rig.config import RigConfig
 from surfgrade.daemon.lines.rig.devices import RigDevices
 from surfgrade.daemon.lines.rig.photo_set import PhotoSet, View
 from surfgrade.daemon.store.archive import LISTING, Deposit, described, sha256_of
 from surfgrade.daemon.store.samples import Sample
-from surfgrade.drivers.devices import Camera, Spoiled
+from surfgrade.drivers.devices import Spoiled
 from surfgrade.lazy import lazy_module
 from surfgrade.protocols.commands import Trigger
 from surfgrade.protocols.events import Source
 from surfgrade.protocols.jobs import StoredFile
 
 if TYPE_CHECKING:
-    from surfgrade.daemon.lines.rig import rotation_check
+    from surfgrade.daemon.lines.rig import rotation_check, table_check
 else:
     rotation_check = lazy_module("surfgrade.daemon.lines.rig.rotation_check")
+    table_check = lazy_module("surfgrade.daemon.lines.rig.table_check")
 
 
 class RigLine:
     """A `Line` with a turntable and a camera."""
 
-    devices: tuple[str, ...] = ("turntable", "camera")
+    devices: tuple[str, ...] = ("turntable", "camera", "clearing")
 
     def __init__(self, config: RigConfig, context: LineContext) -> None:
         self._config = config
@@ -57,30 +59,40 @@ class RigLine:
 
     def capture(self, sample: Sample) -> None:
         self._control.report("connecting")
-        with self._rig.table() as table:
-            photo_set = PhotoSet(self._config, table, self._rig.watch)
-            with self._rig.camera() as camera:  # no powder is dosed for a camera that fails
-                folder = self._new_folder(sample)
-                if not sample.reference:
-                    self._control.report("dosing")
-                    photo_set.dose()
-                place = self._archive.root / folder
-                known = self._photograph(sample, photo_set, camera, place)
-                self._archive.seal(folder, known.values())
-                source = Source("photos", sha256_of(place / LISTING))
-                photos = self._samples.get(sample.acquisition).files
-                self._samples.queue(sample, Deposit(source, folder, photos), self._settings)
+        # Both are opened first, so that no powder is dosed for a device that fails.
+        with self._rig.table() as table, self._rig.camera() as camera:
+            photo_set = PhotoSet(self._config, table, camera, self._rig.watch)
+            if not sample.reference:
+                self._pour_heap(photo_set)
+            folder = self._new_folder(sample)
+            place = self._archive.root / folder
+            known = self._photograph(sample, photo_set, place)
+            self._archive.seal(folder, known.values())
+            source = Source("photos", sha256_of(place / LISTING))
+            photos = self._samples.get(sample.acquisition).files
+            self._samples.queue(sample, Deposit(source, folder, photos), self._settings)
+
+    def _pour_heap(self, photo_set: PhotoSet) -> None:
+        self._control.report("clearing")
+        photo_set.pulse("clear", self._config.clear_s)
+        if self._config.checks_table and self._mat:
+            self._control.report("looking at the table")
+            _raise_unless_bare(photo_set, table_check.TableCheck(self._mat))
+        self._control.report("dosing")
+        self._control.tick()  # a sample that has been cancelled gets no powder
+        photo_set.pulse("dose", self._config.dose_s)
 
     def _new_folder(self, sample: Sample) -> str:
         with self._archive.depositing() as folder:
             (self._archive.root / folder / "angles.csv").write_text("file,angle_deg\n")
             if self._mat:
                 save_json(self._archive.root / folder / "mat.json", self._mat)
-            self._samples.take(sample, "photos", folder=folder, sample_input=self._settings)
+            if not self._samples.take(sample, "photos", folder=folder, sample_input=self._settings):
+                raise CaptureEnded
         return folder
 
     def _photograph(
-        self, sample: Sample, photo_set: PhotoSet, camera: Camera, folder: Path
+        self, sample: Sample, photo_set: PhotoSet, folder: Path
     ) -> dict[Path, StoredFile]:
         """Take the photos, and return their files' checksums.
 
@@ -89,7 +101,7 @@ class RigLine:
         known: dict[Path, StoredFile] = {}
         photos: list[StoredFile] = []
 
-        def file(view: View) -> None:
+        def store(view: View) -> None:
             if check := loading_check.result():
                 check.check(view.photo, view.angle_deg)
             known.update({path: described(path) for path in view.files})
@@ -103,10 +115,11 @@ class RigLine:
             filing: Future[None] | None = None
             self._report_photo(1)
             try:
-                for number, view in enumerate(photo_set.views(camera, folder), 2):
+                for number, view in enumerate(photo_set.views(folder), 2):
+                    self._control.tick()
                     if filing:
                         filing.result()
-                    filing = thread.submit(file, view)
+                    filing = thread.submit(store, view)
                     self._report_photo(min(number, self._config.photos))
                 assert filing
                 filing.result()
@@ -124,6 +137,22 @@ class RigLine:
         if self._mat is None:
             return None
         return rotation_check.RotationCheck(self._mat, self._config.angle_tolerance_deg)
+
+
+def _raise_unless_bare(photo_set: PhotoSet, check: "table_check.TableCheck") -> None:
+    """Take one photo of the table, and a second if the first leaves any doubt."""
+    with tempfile.TemporaryDirectory(prefix="surfgrade-") as scratch:
+        views = photo_set.views_before_dosing(Path(scratch))
+        first = check.view(next(views).photo)
+        if first is None or table_check.is_plainly_bare(first):
+            return
+        second = check.view(next(views).photo)
+    if second and table_check.has_relief(first, second):
+        raise table_check.TableNotClear(
+            "the last heap, or something else, is still on the table: the clear relay has not "
+            "removed it, so no new heap was poured",
+            source="clearing",
+        )
 
 
 def _raise_if_camera_at_fault(photo_set: PhotoSet, check: "rotation_check.RotationCheck") -> None:

@@ -39,13 +39,14 @@ class View:
 class PhotoSet:
     """Takes the photos of one heap, and takes a photo again if the camera fails."""
 
-    def __init__(self, config: RigConfig, table: Turntable, tick: Tick) -> None:
+    def __init__(self, config: RigConfig, table: Turntable, camera: Camera, tick: Tick) -> None:
         """Brings the table to the nearer end of its turn, before there is a heap to disturb.
 
         So sets run to and fro: no time goes on turning back, and no count grows for ever.
         """
         self._config = config
         self._table = table
+        self._camera = camera
         self._tick = tick
         self._overlaps = config.camera.move_while_downloading
         self._retakes = config.camera.retakes
@@ -57,17 +58,22 @@ class PhotoSet:
             self._steps = self._steps[::-1]
         self._go_to(self._steps[0])
 
-    def dose(self) -> None:
-        """Clear the last heap away and pour a new one, if the rig has those outputs."""
-        pulses: dict[Output, float] = {"clear": self._config.clear_s, "dose": self._config.dose_s}
-        for output, duration_s in pulses.items():
-            if duration_s:
-                self._table.pulse(output, duration_s)
-                self._settled = time.monotonic() + self._config.settle_s
+    def pulse(self, output: Output, duration_s: float) -> None:
+        """Clear the table or pour a heap. A rig without that output has a duration of 0."""
+        if duration_s:
+            self._table.pulse(output, duration_s)
+            self._settled = time.monotonic() + self._config.settle_s
 
-    def views(self, camera: Camera, folder: Path) -> Iterator[View]:
+    def views_before_dosing(self, folder: Path) -> Iterator[View]:
+        """Photograph the table where the set starts, and if asked for another, one step further."""
+        first, second = self._steps[:2]
+        yield self._view(first, first, folder / "first")
+        view = self._view(second, first, folder / "second")
+        self._go_to(first)  # now, while there is no heap to disturb
+        yield view
+
+    def views(self, folder: Path) -> Iterator[View]:
         """Files are named by their step, so 000 is at 0° whichever way the table runs."""
-        self._camera = camera
         steps = self._steps
         for step, following in zip(steps, [*steps[1:], steps[-1]], strict=True):
             yield self._view(step, following, folder / f"{step:03d}")

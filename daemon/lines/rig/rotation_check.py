@@ -3,23 +3,17 @@
 A controller without an encoder reports arrival whatever its motor did.
 """
 
-import io
-import struct
 from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-from PIL import Image
 
 from surfgrade.analysis.photos.mat import Mat
 from surfgrade.analysis.photos.reconstruction.markers import LEAST_MARKERS, MarkerFinder
-from surfgrade.analysis.photos.reconstruction.photos import COLOUR_STEP, Photo
 from surfgrade.analysis.surfaces import Floats
+from surfgrade.daemon.lines.rig.previews import preview_of
 from surfgrade.drivers.devices import DeviceError
-from surfgrade.protocols.photo_files import jpeg_in
-
-_ENOUGH_PX = (1200, 800)
 
 
 class UnexpectedAngle(DeviceError):
@@ -67,7 +61,7 @@ class RotationCheck:
         return True
 
     def _view(self, photo: Path, angle_deg: float) -> _View | None:
-        preview = _preview(photo)
+        preview = preview_of(photo)
         seen = self._finder.find(preview) if preview else None
         if not seen or seen.found.sum() < LEAST_MARKERS:
             return None
@@ -86,18 +80,3 @@ def _turned_deg(earlier: _View, later: _View) -> float:
     before = later.corners_mm.reshape(-1, 2) @ [1, 1j]
     turn = np.vdot(before - before.mean(), now - now.mean())
     return float(abs(np.angle(turn, deg=True)))
-
-
-def _preview(photo: Path) -> Photo | None:
-    """Of a raw file, from its preview, which takes a fraction of the time."""
-    try:
-        with Image.open(
-            io.BytesIO(jpeg_in(photo.read_bytes()) or b""), formats=["JPEG"]
-        ) as picture:
-            picture.draft("L", _ENOUGH_PX)
-            grey = picture.convert("L")
-            return Photo(
-                np.asarray(grey), np.asarray(grey.reduce(COLOUR_STEP).convert("RGB")), False
-            )
-    except (OSError, struct.error):
-        return None

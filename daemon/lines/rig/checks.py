@@ -1,0 +1,72 @@
+"""What `surfgrade check` tries of a rig."""
+
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from surfgrade.daemon.lines.checks import Check, CheckContext
+from surfgrade.daemon.lines.rig.config import RigConfig
+from surfgrade.daemon.lines.rig.devices import open_camera, open_turntable
+from surfgrade.drivers.devices import DeviceError, keep_waiting
+from surfgrade.protocols.events import Alarm
+
+
+def rig_checks(line: RigConfig, context: CheckContext) -> Iterator[Check]:
+    """Yield the checks of the mat and the devices. A running station is asked about its devices."""
+    yield Check("mat", partial(_mat, line))
+    if context.alarms is not None:
+        for part in ("turntable", "camera"):
+            yield Check(part, partial(_as_reported, part, context.alarms))
+        return
+    if line.simulators:
+        yield Check("simulators", partial(_simulators, line, context))
+    yield Check("turntable", partial(_turntable, line, context.may_move))
+    yield Check("camera", partial(_camera, line))
+
+
+def _as_reported(part: str, alarms: list[Alarm]) -> str:
+    for alarm in alarms:
+        if alarm.source == part:
+            raise DeviceError(alarm.reason)
+    return "the running station has no alarm about it"
+
+
+def _simulators(line: RigConfig, context: CheckContext) -> str:
+    return str(context.resources.enter_context(context.start_simulators(line)).describe())
+
+
+def _mat(line: RigConfig) -> str:
+    mat = line.load_mat()
+    if mat is None:
+        return "none, so heaps have no scale and no grade"
+    if mat.scale(simulated=line.simulators is not None).source == "unmeasured":
+        return f"{len(mat.markers)} markers; no volume or density until mat_bars_mm is set"
+    return f"{len(mat.markers)} markers"
+
+
+def _turntable(line: RigConfig, turn: bool) -> str:
+    input_levels: list[bool] = []
+    with open_turntable(line, keep_waiting, input_levels.append) as table:
+        table.watch()
+        detail = table.describe()
+        if turn:
+            start_deg = table.make_ready()
+            table.rotate_to(start_deg + (line.step_deg if start_deg < 180 else -line.step_deg))
+            table.rotate_to(start_deg)
+            detail += f"; turned {line.step_deg:g}° and back"
+    if input_levels:
+        detail += f"; its start input is {'on' if input_levels[-1] else 'off'}"
+    return detail
+
+
+def _camera(line: RigConfig) -> str:
+    with (
+        tempfile.TemporaryDirectory(prefix="surfgrade-") as scratch,
+        open_camera(line, keep_waiting, flush=False) as camera,
+    ):
+        camera.expose(Path(scratch, "test"))
+        sizes = (
+            f"{file.suffix} of {file.stat().st_size / 1e6:.1f} MB" for file in camera.collect()
+        )
+        return f"{camera.describe()}; a test photo came as {' and '.join(sizes)}"
