@@ -121,6 +121,13 @@ class _Judged(_SampleEvent, frozen=True, kw_only=True):
     passed: Annotated[bool | None, _about("null without a score, or without limits")] = None
     recipe_digest: Annotated[str | None, _about("SHA-256 of the recipe's settings")] = None
     reason_code: Annotated[str | None, _about("A stable name for the kind of `reason`")] = None
+    possible_grades: Annotated[
+        list[str], _about("With `grade`; the true grade is among them 19 times in 20")
+    ] = []
+    deciding_features: Annotated[list[str], _about("Up to three, the strongest first")] = []
+    explanation: Annotated[str | None, _about("A sentence with the values of those features")] = (
+        None
+    )
     dose_g: Annotated[float | None, _about("The stated mass of a heap")] = None
     mat_scale: Annotated[MatScale | None, _about("Of a heap that was photographed on a mat")] = None
 

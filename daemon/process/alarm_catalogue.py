@@ -158,6 +158,13 @@ CATALOGUE: dict[str, dict[str, Wording]] = {
             _REPAIR_MODEL,
             "the model can be read again; the waiting samples are then graded",
         ),
+        "model_guesses": Wording(
+            "A model does no better than guessing. Its samples are measured, and wait for their "
+            "grade.",
+            "Train it on more specimens, or put the earlier model back. To use it as it is, run "
+            "`surfgrade adjust --accept-guessing` on its file.",
+            "the file holds a model that may be used; the waiting samples are then graded",
+        ),
     },
     "verdicts": {
         "no_verdicts": Wording(

@@ -29,7 +29,7 @@ class Loaded:
 class Absent:
     """Why there is no model. The code is that of the alarm."""
 
-    code: Literal["no_model", "model_missing", "model_damaged"]
+    code: Literal["no_model", "model_missing", "model_damaged", "model_guesses"]
     detail: str
 
     @property
@@ -57,7 +57,8 @@ class ModelFile:
             self.content = Absent("no_model" if is_new else "model_missing", str(error))
             return self.content
         version = (status.st_ino, status.st_size, status.st_ctime_ns)
-        if version != self._version or isinstance(self.content, Absent):
+        could_not_read = isinstance(self.content, Absent) and self.content.code != "model_guesses"
+        if version != self._version or could_not_read:
             self._version = version
             self.content = self._read()
         if isinstance(self.content, Loaded):
@@ -70,6 +71,8 @@ class ModelFile:
             loaded = Loaded(model, model.digest)
         except Exception as error:  # no file may stop the other models from grading
             return Absent("model_damaged", str(error))
+        if model.needs_acceptance:
+            return Absent("model_guesses", "it does no better than guessing")
         log.info("model loaded", file=str(self.path), digest=loaded.digest)
         return loaded
 

@@ -57,10 +57,11 @@ class ModelFinder:
         model = self.load(event.model)
         if not model:
             return None
+        deciding = event.deciding_features
         for field in event.fields:
             if field.grade and (field.grade, field.confidence) == (event.grade, event.confidence):
-                return explain(model, field.features, event.grade, field.file)
-        return explain(model, event.features, event.grade, None)
+                return explain(model, field.features, event.grade, field.file, deciding)
+        return explain(model, event.features, event.grade, None, deciding)
 
     def pass_limits(self, digest: str | None) -> PassLimits:
         """The scores that pass under a model. A limit is None if it is not set or not known."""
