@@ -26,13 +26,18 @@ _MOST_LINE_POINTS = 2000
 
 def new_axes(size: tuple[float, float]) -> Axes:
     """Return the axes of a new figure that `pyplot.show` will show."""
-    return pyplot.figure(figsize=size, layout="constrained").subplots()
+    return pyplot.figure(figsize=size, layout="compressed").subplots()
 
 
 def as_png(plot: Callable[[Axes], object], size: tuple[float, float]) -> bytes:
     """Return a plot as a picture, without opening a window."""
-    figure = Figure(size, layout="constrained")
+    figure = Figure(size, layout="compressed")
     plot(figure.subplots())
+    return png_of(figure)
+
+
+def png_of(figure: Figure) -> bytes:
+    """Return a figure as the content of a PNG file."""
     picture = io.BytesIO()
     figure.savefig(picture, format="png")
     return picture.getvalue()

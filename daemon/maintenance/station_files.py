@@ -1,7 +1,9 @@
 """The files that a backup takes beside the archive and the database, and how each is checked."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from os.path import normpath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +11,7 @@ import msgspec
 
 from surfgrade.analysis.documents import load_json, load_toml
 from surfgrade.analysis.errors import InputError
-from surfgrade.analysis.recipes import load_recipe
+from surfgrade.analysis.recipes import Recipe, mask_files
 from surfgrade.daemon.config.keys import read_key_list
 from surfgrade.daemon.config.signing_key import SIGNING_KEY, SigningKey
 from surfgrade.daemon.config.station import Config
@@ -69,10 +71,21 @@ def station_files(config_path: Path, config: Config) -> list[StationFile]:
         for keys, text in settings_in(msgspec.to_builtins(config))
         if Path(text).is_absolute() and keys[-1] not in ("data", "move_to", "path", "folder")
     ]
+    named += [StationFile(name_in_snapshot(path, home, data), path) for path in _masks_of(named)]
     by_name: dict[str, StationFile] = {}
     for file in [*named, *files]:
         by_name.setdefault(file.name, file)
     return list(by_name.values())
+
+
+def _masks_of(files: list[StationFile]) -> list[Path]:
+    """The mask images that the recipes among these files name."""
+    images = []
+    for file in files:
+        if file.read is _read_recipe:
+            with suppress(InputError):  # a damaged recipe is reported when it is copied
+                images += [Path(normpath(path)) for path in mask_files(file.path)]
+    return images
 
 
 def settings_in(value: object, keys: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], str]]:
@@ -102,6 +115,10 @@ def _read_mat(path: Path) -> object:
     return mats.load_mat(path)
 
 
+def _read_recipe(path: Path) -> object:
+    return load_toml(path, Recipe)  # without its mask images, which are copied by themselves
+
+
 def _read_toml(path: Path) -> object:
     return load_toml(path, dict[str, Any])
 
@@ -110,5 +127,9 @@ def _read_json(path: Path) -> object:
     return load_json(path, object)
 
 
-_READERS_BY_KEY: dict[str, Reader] = {"model": _read_model, "mat": _read_mat, "recipe": load_recipe}
+_READERS_BY_KEY: dict[str, Reader] = {
+    "model": _read_model,
+    "mat": _read_mat,
+    "recipe": _read_recipe,
+}
 _READERS_BY_ENDING: dict[str, Reader] = {".json": _read_json, ".toml": _read_toml}

@@ -17,13 +17,14 @@ from surfgrade.processes import connect_to_parent
 
 if TYPE_CHECKING:
     from surfgrade.analysis import formats, stitching, surfaces
-    from surfgrade.analysis.report import band_pictures, previews, relief
+    from surfgrade.analysis.report import band_pictures, figures, previews, relief
     from surfgrade.analysis.stitching import tile
 else:  # a child draws only photos or only surfaces, and should start quickly
     formats = lazy_module("surfgrade.analysis.formats")
     stitching = lazy_module("surfgrade.analysis.stitching")
     surfaces = lazy_module("surfgrade.analysis.surfaces")
     band_pictures = lazy_module("surfgrade.analysis.report.band_pictures")
+    figures = lazy_module("surfgrade.analysis.report.figures")
     previews = lazy_module("surfgrade.analysis.report.previews")
     relief = lazy_module("surfgrade.analysis.report.relief")
     tile = lazy_module("surfgrade.analysis.stitching.tile")
@@ -57,17 +58,25 @@ def _photo_or_problem(path: Path) -> Picture | str:
 def _surface_pictures(paths: list[Path], request: PictureRequest) -> list[Picture]:
     recipe = msgspec.json.decode(request.recipe, type=Recipe)
     read = {path.name: formats.read_surface(path, request.pitch_um, request.unit) for path in paths}
+    first = read[paths[0].name]
+    if isinstance(first, surfaces.Profile):
+        return figures.profile_figures(first, recipe.profile_settings())
     if request.is_heap:
-        return [relief.relief(read[paths[0].name], recipe)]
+        return [relief.relief(first, recipe)]
     maps = {name: found for name, found in read.items() if isinstance(found, surfaces.HeightMap)}
-    if not maps or not recipe.texture:
+    if not maps or not (recipe.texture or recipe.profile):
         raise InputError(f"has no bands in recipe {recipe.name}")
     if len(paths) == 1:
         whole = maps[paths[0].name]
     else:
         tiles = [tile.Tile.of(name, field) for name, field in maps.items()]
         whole = stitching.stitch_tiles(tiles).surface
-    return band_pictures.quick_band_pictures(whole, recipe.texture)
+    pictures = []
+    if recipe.texture and not recipe.has_regions:
+        pictures += band_pictures.quick_band_pictures(whole, recipe.texture)
+    if recipe.has_regions or recipe.series:
+        pictures += figures.map_figures(whole, recipe)
+    return pictures
 
 
 def _describe(error: InputError) -> str:

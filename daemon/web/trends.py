@@ -19,7 +19,7 @@ from surfgrade.daemon.web.parameters import TrendQuery
 from surfgrade.daemon.web.search import Indexed, range_filter
 
 LATEST = RUN  # how many of the newest samples must have been judged for a process to be in control
-_PREFERRED_QUANTITIES = ("score", "normals.angle_p75", "WB.Sq")
+_PREFERRED_QUANTITIES = ("score", "normals.angle_p75", "WB.Sq", "R.Ra")
 State = Literal["in_control", "signals", "unjudged", "no_limits"]
 SameScores = Callable[[str | None, str | None], bool]  # of two models, by their digests
 
