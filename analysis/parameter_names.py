@@ -29,7 +29,25 @@ UNITS = {
     "Vvv": "µm³/µm²",
     "Sxp": "µm",
 }
-"""The 22 areal parameters."""
+"""The 22 areal parameters that a recipe gives unless it chooses others."""
+
+FEATURE_PARAMETER_UNITS = {
+    "Spd": "1/mm²",
+    "Svd": "1/mm²",
+    "Spc": "1/µm",
+    "Svc": "1/µm",
+    "S10z": "µm",
+    "S5p": "µm",
+    "S5v": "µm",
+    "Sha": "µm²",
+    "Sda": "µm²",
+    "Shv": "µm³",
+    "Sdv": "µm³",
+}
+"""The parameters of hills and dales, which ISO 25178-2 calls feature parameters."""
+
+AREAL_UNITS = UNITS | {"Smr": "%", "Smc": "µm", "Sdc": "µm", "Ssw": "µm"} | FEATURE_PARAMETER_UNITS
+"""All the areal parameters that a recipe can choose."""
 
 _PROFILE_UNITS_BY_ENDING = {
     **dict.fromkeys(("a", "q"), "µm"),
@@ -51,7 +69,7 @@ PROFILE_FEATURES = {
 PROFILE_UNITS = {
     band + ending: unit for band in "PRW" for ending, unit in _PROFILE_UNITS_BY_ENDING.items()
 }
-PARAMETER_UNITS = UNITS | PROFILE_UNITS
+PARAMETER_UNITS = AREAL_UNITS | PROFILE_UNITS
 """The unit of every areal and profile parameter."""
 
 DEFECTS = (
@@ -80,6 +98,16 @@ def profile_feature_names(bands: Iterable[str]) -> list[str]:
 def spread_name(feature: str) -> str:
     """The name of a feature's standard deviation over a series: `R_SD.Ra` for `R.Ra`."""
     return feature.replace(".", "_SD.")
+
+
+def field_map_features(features: Iterable[str]) -> list[str]:
+    """The features that a map of fields shows: Sq of each band, or else the first parameter."""
+    names = list(features)
+    if not names:
+        return []
+    first_ending = "." + names[0].rpartition(".")[2]
+    of_sq = [name for name in names if name.endswith(".Sq")]
+    return of_sq or [name for name in names if name.endswith(first_ending)]
 
 
 def tabulated(features: Mapping[str, float | None]) -> list[Table]:

@@ -9,9 +9,10 @@ from msgspec import Meta, field, json, structs
 
 from surfgrade.analysis.documents import digest, load_toml, naming_the_key
 from surfgrade.analysis.errors import InputError
+from surfgrade.analysis.parameter_names import AREAL_UNITS, UNITS
 from surfgrade.analysis.recipes.profile import ProfileSettings
 from surfgrade.analysis.recipes.regions import MaskImage, Region, check_region_names
-from surfgrade.analysis.recipes.table import FormDegree, Length, RecipeTable
+from surfgrade.analysis.recipes.table import FormDegree, Length, Position, RecipeTable, check_range
 
 T = TypeVar("T")
 
@@ -26,6 +27,7 @@ _POWDER_DIGEST = "d512d19077010ed9da338c820958482013050920661892e946525bac7259de
 _POWDER_DIGEST_WITHOUT_DOSE = "232ce9dd2c009cb1bcc8140a4ae8e855b3d20998ded4fb3447636bccf2023c62"
 
 FilterName = Literal["gaussian", "spline", "robust_gaussian"]
+Percent = Annotated[float, Meta(ge=0, le=100)]
 
 
 class Band(RecipeTable, frozen=True):
@@ -37,23 +39,55 @@ class Band(RecipeTable, frozen=True):
 
 
 class Texture(RecipeTable, frozen=True):
-    """How a height map is levelled, and into which bands it is filtered."""
+    """How a height map is levelled, into which bands it is filtered, and what is computed."""
 
-    bands: Annotated[dict[str, Band], Meta(min_length=1, max_length=64)]
+    bands: Annotated[dict[str, Band], Meta(min_length=1, max_length=64)] = field(
+        default_factory=lambda: {"P": Band()}
+    )
     form_degree: FormDegree = 1
     spike_sigma: Annotated[float, Meta(ge=1, le=1000)] | None = None
     filter: FilterName = "gaussian"
     spline_tension: Annotated[float, Meta(ge=0, le=1)] = 0.0
     lowpass_um: Length | None = None
+    parameters: Annotated[tuple[str, ...], Meta(min_length=1)] | None = None
+    pruning_pct: Percent = 5.0  # of Sz; lower hills and shallower dales join their neighbours
+    edge_motifs: Literal["kept", "dropped"] = "kept"
+    level_from: Literal["mean", "highest"] = "mean"  # the zero of the heights of Smr and Smc
+    smr_level_um: Position = 0.0
+    smc_pct: Percent = 10.0
+    sdc_pct: tuple[Percent, Percent] = (10.0, 90.0)
 
     def __post_init__(self) -> None:
         _check_bands(self.bands)
+        _check_parameters(self.parameter_names)
+        check_range("sdc_pct", self.sdc_pct)
+        if self.level_from == "highest" and self.smr_level_um > 0:
+            raise ValueError("smr_level_um must be negative for a level below the highest point")
+
+    @property
+    def parameter_names(self) -> tuple[str, ...]:
+        """The parameters of each band, in the order in which they are reported."""
+        return tuple(self.parameters or UNITS)
+
+
+def _check_parameters(names: tuple[str, ...]) -> None:
+    for name in names:
+        if name not in AREAL_UNITS:
+            raise ValueError(
+                f"{name!r} is not an areal parameter: choose from {', '.join(AREAL_UNITS)}"
+            )
+        if names.count(name) > 1:
+            raise ValueError(f"parameter {name} is named twice")
 
 
 def _check_bands(bands: dict[str, Band]) -> None:
+    if len(set(map(str.casefold, bands))) < len(bands):
+        raise ValueError("two band names differ only in their capitals: rename one of them")
     for name, band in bands.items():
-        if not re.fullmatch(r"[A-Z][A-Z0-9_]*", name):
-            raise ValueError(f"band name {name!r} must be capitals and digits, such as W2")
+        if not re.fullmatch(r"[A-Z][A-Za-z0-9_]*", name):
+            raise ValueError(
+                f"band name {name!r} must be a capital and then letters or digits, such as Wa or W2"
+            )
         if band.short_um and band.long_um and band.short_um >= band.long_um:
             raise ValueError(f"bands.{name}.short_um must be less than its long_um")
 

@@ -1,6 +1,6 @@
 """The names of the features that a recipe gives for height maps and profiles."""
 
-from surfgrade.analysis.parameter_names import DEFECTS, UNITS, profile_feature_names, spread_name
+from surfgrade.analysis.parameter_names import DEFECTS, profile_feature_names, spread_name
 from surfgrade.analysis.recipes import Recipe
 
 
@@ -8,7 +8,8 @@ def map_feature_names(recipe: Recipe) -> list[str]:
     """The features that a recipe gives for one region of a height map, without its name."""
     names = []
     if recipe.texture:
-        names += [f"{band}.{name}" for band in recipe.texture.bands for name in UNITS]
+        parameters = recipe.texture.parameter_names
+        names += [f"{band}.{name}" for band in recipe.texture.bands for name in parameters]
         if recipe.texture.spike_sigma:
             names += DEFECTS
     if recipe.series:

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from surfgrade.analysis.parameter_names import UNITS
 from surfgrade.analysis.recipes import Band, Texture
 from surfgrade.analysis.surfaces import Floats, HeightMap
 from surfgrade.analysis.surfaces.form import remove_form, remove_spikes
@@ -62,6 +61,11 @@ class Bands:
         if recipe.filter != "gaussian" or len(filtered) < len(passbands):
             self._before_bands = levelled
 
+    @property
+    def missing_points(self) -> int:
+        """The number of points that were not measured, or were removed as spikes."""
+        return 0 if self._missing is None else int(np.count_nonzero(self._missing))
+
     def heights_um(self, name: str) -> Floats:
         """Return one band as a new array, which the caller may change."""
         if not self._keeps:
@@ -94,10 +98,11 @@ class Bands:
             measured = dict(
                 zip(self.measurable, pool.map(self._parameters, self.measurable), strict=True)
             )
+        undefined = dict.fromkeys(self._recipe.parameter_names)
         features = {
             f"{band}.{name}": value
             for band in self._recipe.bands
-            for name, value in measured.get(band, dict.fromkeys(UNITS)).items()
+            for name, value in measured.get(band, undefined).items()
         }
         if self.defects:
             features |= self.defects.features()
@@ -106,7 +111,7 @@ class Bands:
     def _parameters(self, name: str) -> dict[str, float | None]:
         is_smooth = self._recipe.filter == "gaussian"  # the others let some fine detail through
         short_um = max(self._passband(name).lowpasses_um, default=0) if is_smooth else 0
-        return areal_parameters(self.heights_um(name), self.pitch_um, short_um)
+        return areal_parameters(self.heights_um(name), self.pitch_um, short_um, self._recipe)
 
     def _lowpass(self, heights: Floats, cutoff_um: float) -> Floats:
         """The spline and robust filters, which work on the heights rather than on a spectrum."""

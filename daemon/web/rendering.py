@@ -12,7 +12,7 @@ import jinja2
 import msgspec
 from litestar import MediaType, Response
 
-from surfgrade.analysis.parameter_names import UNITS, tabulated
+from surfgrade.analysis.parameter_names import PARAMETER_UNITS, tabulated
 from surfgrade.analysis.report.picture import number
 from surfgrade.daemon.web import wording
 from surfgrade.daemon.web.charts import Axis, control_chart
@@ -79,7 +79,7 @@ _templates.globals.update(
     LEAST_POINTS=LEAST_POINTS,
     OUTCOMES=wording.OUTCOMES,
     SIGNALS=wording.SIGNALS,
-    UNITS=UNITS,
+    UNITS=PARAMETER_UNITS,
     axis_between=Axis,
     axis_over=Axis.over,
     control_chart=control_chart,

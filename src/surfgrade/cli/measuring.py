@@ -9,6 +9,7 @@ from msgspec import structs
 from surfgrade import api
 from surfgrade.analysis import outputs
 from surfgrade.analysis.errors import InputError
+from surfgrade.analysis.parameter_names import PARAMETER_UNITS, field_map_features
 from surfgrade.cli.options import (
     Bars,
     Dose,
@@ -141,8 +142,10 @@ def _describe_measurements(same_file: "list[Measurement]") -> None:
     """Print one measurement as a table, or the fields of one map as a map of Sq."""
     first = same_file[0]
     if first.field:
-        name = next(name for name in first.features if name.endswith(".Sq"))
-        say(f"{first.file}: {name} in µm, in fields of {first.field.side_mm:g} mm")
+        name = field_map_features(first.features)[0]
+        unit = PARAMETER_UNITS.get(name.rpartition(".")[2])
+        quantity = f"{name} in {unit}" if unit else name
+        say(f"{first.file}: {quantity}, in fields of {first.field.side_mm:g} mm")
         say(field_map([(each.field, each.features.get(name)) for each in same_file]))
         return
     notes = [f"recipe {first.recipe}", f"{first.valid_fraction:.1%} measured"]
