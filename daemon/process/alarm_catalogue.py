@@ -1,7 +1,7 @@
 """The words of every alarm: what happened, what to do, and when the alarm clears.
 
 They are written for an operator. The part that raises an alarm adds only the facts of the case.
-docs/how-to/operations.md lists the same sources, and a test keeps the two in step.
+docs/reference/alarms.md lists the same sources, and a test keeps the two in step.
 """
 
 from dataclasses import dataclass

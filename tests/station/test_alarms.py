@@ -147,5 +147,5 @@ def test_every_alarm_says_what_happened_what_to_do_and_when_it_clears():
 
 
 def test_every_source_is_in_the_manual():
-    rows = re.findall(r"(?m)^\| (`.*?) \|", (ROOT / "docs" / "how-to/operations.md").read_text())
+    rows = re.findall(r"(?m)^\| (`.*?) \|", (ROOT / "docs" / "reference/alarms.md").read_text())
     assert set(CATALOGUE) <= set(re.findall(r"`(\w+)`", " ".join(rows)))

@@ -1,5 +1,6 @@
 """The manual's examples, run as they are printed."""
 
+import csv
 import os
 import re
 import runpy
@@ -61,7 +62,7 @@ def test_the_commands_on_files(lab):
 
 
 def test_the_recipe(tmp_path):
-    (tmp_path / "mine.toml").write_text(*examples("how-to/measuring.md", "toml"))
+    (tmp_path / "mine.toml").write_text(*examples("reference/recipes.md", "toml"))
     measured = surfgrade.measure(tile_field(1, 0, 128), tmp_path / "mine.toml")
     assert measured.recipe == "mine"
     assert 0 < measured.features["R.Sq"] < measured.features["W.Sq"]
@@ -94,13 +95,13 @@ def test_the_generated_pages_agree_with_the_code():
     assert not stale, "run `python scripts/write_reference.py`"
 
 
-def test_commissioning_then_operations_then_keys(tmp_path, request):
-    """One station is led through three pages, as their reader would."""
+def test_commissioning_then_backups_then_keys(tmp_path, request):
+    """One station is led through several pages, as their reader would."""
     start, label, train = examples("how-to/commissioning.md", "sh")
     init, change_folder, check, serve = start.splitlines()
     run("sh", "-ec", init, folder=tmp_path)
     config = (plant := tmp_path / change_folder.removeprefix("cd ")) / "station.toml"
-    settings = [*examples("how-to/network.md", "toml"), examples("how-to/operations.md", "toml")[0]]
+    settings = [*examples("how-to/network.md", "toml"), *examples("how-to/disk.md", "toml")]
     move_ports(config)
     config.write_text(config.read_text() + "".join(settings).replace("0.0.0.0", "127.0.0.1"))
     assert "FAILED" not in run("sh", "-ec", check, folder=plant)
@@ -114,7 +115,9 @@ def test_commissioning_then_operations_then_keys(tmp_path, request):
         assert "6 samples queued" in run("sh", "-ec", train, folder=plant)
         until(lambda: not client.status().pending)
         assert next(client.events(11)).model
-    assert "12 events" in run("sh", "-ec", *examples("how-to/operations.md", "sh"), folder=plant)
+    assert "12 events" in run("sh", "-ec", *examples("how-to/backups.md", "sh"), folder=plant)
+    run("sh", "-ec", *examples("how-to/export.md", "sh"), folder=plant)
+    assert len((plant / "results.csv").read_text().splitlines()) == 1 + 6
     assert (tmp_path / "new-station" / "models" / "coating.json").exists()
     assert "label sample_id=A17" in run(
         "sh", "-ec", *examples("how-to/network.md", "sh"), folder=plant
@@ -122,7 +125,7 @@ def test_commissioning_then_operations_then_keys(tmp_path, request):
 
 
 def test_the_reference_s_table(tmp_path):
-    (tmp_path / "station.toml").write_text(examples("how-to/operations.md", "toml")[1])
+    (tmp_path / "station.toml").write_text(*examples("how-to/drift.md", "toml"))
     assert (
         load_config(tmp_path / "station.toml").lines["coating"].reference.tolerance_pct["WB.Sq"]
         == 3
@@ -168,3 +171,42 @@ def test_the_line_kind_in_adding_a_part(tmp_path, monkeypatch):
     assert missing.code == "device_error"
     assert (measured.line, measured.source.name) == ("bench", "latest.sdf")
     assert measured.features
+
+
+def start_station(command, folder, request):
+    """Run a tutorial's `surfgrade run`, as its reader does in a second terminal."""
+    station = subprocess.Popen([COMMAND, *command.split()[1:]], cwd=folder)
+    request.addfinalizer(lambda: (station.terminate(), station.wait()))
+
+
+def test_the_coating_lab_tutorial(tmp_path, request, monkeypatch):
+    """On small fields, which are quicker to make and to measure."""
+    monkeypatch.setenv("SURFGRADE_SIMULATOR_SEED", "tutorial")
+    *on_files, serve, copy_in, export = examples("tutorials/coating-lab.md", "sh")
+    script = "".join(on_files).replace("simulate csi", "simulate csi --pixels 384")
+    printed = run("sh", "-ec", script, folder=tmp_path)
+    assert re.search(r"smooth.datx .*grade 8 .*pass", printed)
+    assert re.search(r"rough.datx .*grade 3 .*FAIL", printed)
+    config = tmp_path / "lab" / "station.toml"
+    move_ports(config)
+    start_station(serve, tmp_path, request)
+    run("sh", "-ec", copy_in, folder=tmp_path)
+    with surfgrade.Client(config, timeout_s=60) as client:
+        assert next(client.events(0)).passed
+    run("sh", "-ec", export, folder=tmp_path)
+    assert "smooth" in (tmp_path / "results.csv").read_text()
+
+
+def test_the_dryer_tutorial_up_to_its_first_label(tmp_path, request):
+    """The rest takes twelve more heaps. The commissioning page's test trains on a station."""
+    init, check, serve, trigger, export, label, *_ = examples("tutorials/dryer.md", "sh")
+    run("sh", "-ec", init, folder=tmp_path)
+    dryer = tmp_path / "dryer"
+    move_ports(dryer / "station.toml")
+    assert "FAILED" not in run("sh", "-ec", check, folder=dryer)
+    start_station(serve, dryer, request)
+    with surfgrade.Client(dryer / "station.toml", timeout_s=60) as client:
+        client.status()
+    assert "first: labelled 0" in run("sh", "-ec", trigger + export + label, folder=dryer)
+    (row,) = csv.DictReader((dryer / "results.csv").read_text("utf-8-sig").splitlines())
+    assert float(row["heap.density_g_ml"]) == pytest.approx(80 / float(row["heap.volume_ml"]), 1e-3)
