@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
 
-from surfgrade.daemon.web.control_limits import Signal
+from surfgrade.analysis.quality.control_charts import Signal
 from surfgrade.daemon.web.trends import Point, Stage
 
 _MARGIN = 0.06  # of the values' span, at each end of an axis

@@ -13,10 +13,10 @@ import msgspec
 from litestar import MediaType, Response
 
 from surfgrade.analysis.parameter_names import PARAMETER_UNITS, tabulated
+from surfgrade.analysis.quality.control_charts import LEAST_POINTS
 from surfgrade.analysis.report.picture import number
 from surfgrade.daemon.web import wording
 from surfgrade.daemon.web.charts import Axis, control_chart
-from surfgrade.daemon.web.control_limits import LEAST_POINTS
 from surfgrade.daemon.web.dashboard import DashboardRequest
 from surfgrade.daemon.web.trends import LATEST
 

@@ -10,15 +10,15 @@ import msgspec
 from msgspec import Meta, Struct
 
 from surfgrade.analysis.grading.wording import unit_of
+from surfgrade.analysis.quality.control_charts import ControlLimits, Signal, limits_of, signals_of
 from surfgrade.daemon.store import index_queries
 from surfgrade.daemon.store.index import SampleIndex, folded
 from surfgrade.daemon.store.index_queries import MeasuredSample, SampleFilter, Series
 from surfgrade.daemon.store.results import Outcome
-from surfgrade.daemon.web.control_limits import RUN, Limits, Signal, limits_of, signals_of
 from surfgrade.daemon.web.parameters import TrendQuery
 from surfgrade.daemon.web.search import Indexed, range_filter
 
-LATEST = RUN  # how many of the newest samples must have been judged for a process to be in control
+LATEST = 8  # how many of the newest samples must have been judged for a process to be in control
 _PREFERRED_QUANTITIES = ("score", "normals.angle_p75", "WB.Sq", "R.Ra")
 State = Literal["in_control", "signals", "unjudged", "no_limits"]
 SameScores = Callable[[str | None, str | None], bool]  # of two models, by their digests
@@ -44,7 +44,7 @@ class Stage(Struct, frozen=True):
     model: Annotated[str | None, Meta(description="Of its first sample, in a trend of the score")]
     recipe: str
     simulated: bool
-    limits: Limits | None
+    limits: ControlLimits | None
     points: list[Point]
 
 

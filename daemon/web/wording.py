@@ -3,8 +3,8 @@
 import math
 from datetime import UTC, datetime
 
+from surfgrade.analysis.quality.control_charts import RULES
 from surfgrade.daemon.store.results import Outcome
-from surfgrade.daemon.web.control_limits import RUN, Signal
 from surfgrade.daemon.web.models import PassLimits
 
 OUTCOMES: dict[Outcome, str] = {
@@ -15,11 +15,7 @@ OUTCOMES: dict[Outcome, str] = {
     "unmeasured": "Not measured",
     "reference": "Reference",
 }
-SIGNALS: dict[Signal, str] = {
-    "beyond": "beyond the control limits",
-    "run": f"{RUN} in a row on one side of the mean",
-    "jump": "a jump from the sample before",
-}
+SIGNALS = {signal: rule.description for signal, rule in RULES.items()}
 # Any other source of an alarm is shown as it is, with a capital letter.
 ALARM_SOURCES = {"csi": "Instrument", "opcua": "OPC UA", "mqtt": "MQTT", "web": "Dashboard"}
 _MOST_DIGITS = 15

@@ -6,10 +6,10 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from logbook import Logbook
+from surfgrade.analysis.quality.control_charts import ControlLimits, limits_of, signals_of
 from surfgrade.analysis.report.picture import number
 from surfgrade.daemon.store.index import SampleIndex
 from surfgrade.daemon.web.charts import Axis
-from surfgrade.daemon.web.control_limits import Limits, limits_of, signals_of
 from surfgrade.daemon.web.parameters import TrendQuery
 from surfgrade.daemon.web.trends import trend
 from surfgrade.daemon.web.wording import digits_for, score_text
@@ -35,9 +35,9 @@ def test_a_normal_process_has_limits_at_three_sigma():
 
 def test_each_rule_signals_where_it_is_broken():
     values = [1, -1, 3.5, -1, *[1] * 7, 0, *[-1] * 9]
-    signals = signals_of(values, Limits(0, -3, 3, 1.128, 3.686))
+    signals = signals_of(values, ControlLimits(0, -3, 3, 1.128, 3.686))
     assert {n: each for n, each in enumerate(signals) if each} == {
-        **{2: ["beyond", "jump"], 3: ["jump"], 19: ["run"], 20: ["run"]}
+        **{2: ["beyond", "jump"], 3: ["jump"], 20: ["run"]}
     }
 
 
