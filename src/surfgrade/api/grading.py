@@ -1,6 +1,7 @@
-"""Grading by a model, and adjusting a model."""
+"""Grading by a model or by limits, and adjusting a model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from os import PathLike
 from pathlib import Path
 
 from msgspec import structs
@@ -11,45 +12,59 @@ from surfgrade.analysis.errors import InputError, blaming
 from surfgrade.analysis.grading.adjusting import with_limits, with_thresholds
 from surfgrade.analysis.grading.examples import Sample, samples_in_table
 from surfgrade.analysis.grading.joining import GlossReadings
-from surfgrade.analysis.grading.model import Model, Verdict, load_model
+from surfgrade.analysis.grading.model import Model, load_model
 from surfgrade.analysis.grading.retraining import ModelNotReplaced, model_to_replace
 from surfgrade.analysis.grading.summary import describe_limits
+from surfgrade.analysis.measurement import Measurement
 from surfgrade.analysis.photos.reconstruction import Reconstruction
+from surfgrade.analysis.quality.criteria import Criteria, SpecVerdict
+from surfgrade.analysis.quality.feature_names import features_of_any
+from surfgrade.analysis.quality.limits import Spec, load_spec, spec_of
+from surfgrade.analysis.recipes import Recipe
 from surfgrade.analysis.surfaces import Surface
 from surfgrade.analysis.tables.features import is_feature_table
 from surfgrade.api.cluster import executor_at
 from surfgrade.api.files import Name, Names
 from surfgrade.api.measurer import Figures, Given, Measurer
-from surfgrade.api.measuring import files_to_measure, measure
+from surfgrade.api.measuring import files_to_measure, loaded, measure
 from surfgrade.progress import tracked
+
+Limits = Name | Spec | Mapping[str, object]
 
 
 def grade(
     source: Name | Surface | Reconstruction,
-    model: Name | Model,
+    model: Name | Model | None = None,
     *,
+    spec: Limits | None = None,
+    recipe: Name | Recipe | None = None,
     product: str | None = None,
     pitch_um: float | None = None,
     unit: str | None = None,
     mat: Name | None = None,
     bars_mm: tuple[float, float] | None = None,
     dose_g: float | None = None,
-) -> Verdict:
-    """Measure one surface by the model's own recipe, and judge it.
+) -> SpecVerdict:
+    """Measure one surface, and judge it by a model, by limits or by both.
 
-    For a table, for fields or for gloss readings, use `grade_all`.
+    `spec` is a spec.toml, or limits such as `{"WB.Sq": {"max": 0.1}}`. A model brings its own
+    recipe. For a table, for fields or for gloss readings, use `grade_all`.
     """
-    model = _loaded(model)
+    criteria = criteria_of(model, spec)
+    chosen = recipe_for(criteria, recipe)
     measurement = measure(
-        source, model.recipe, pitch_um=pitch_um, unit=unit, mat=mat, bars_mm=bars_mm, dose_g=dose_g
+        source, chosen, pitch_um=pitch_um, unit=unit, mat=mat, bars_mm=bars_mm, dose_g=dose_g
     )
-    return model.judge(measurement, product)
+    _check_measured(criteria.spec, measurement)
+    return criteria.judge(measurement, product)
 
 
 def grade_all(
     inputs: Names,
-    model: Name | Model,
+    model: Name | Model | None = None,
     *,
+    spec: Limits | None = None,
+    recipe: Name | Recipe | None = None,
     product: str | None = None,
     gloss: Name | None = None,
     field_mm: float | None = None,
@@ -61,31 +76,77 @@ def grade_all(
     scheduler: str | None = None,
     figures: Figures | None = None,
     progress: bool = False,
-) -> Iterator[Verdict | InputError]:
+) -> Iterator[SpecVerdict | InputError]:
     """Yield a verdict for each file, field or row of a table, or the error of a bad file."""
-    grader = _loaded(model)
+    criteria = criteria_of(model, spec)
+    chosen = recipe_for(criteria, recipe)
+    grader = criteria.model
     paths = files_to_measure(inputs, scheduler)
     readings = GlossReadings(Path(gloss)) if gloss else None
     given = Given(pitch_um=pitch_um, unit=unit, mat=mat, bars_mm=bars_mm, dose_g=dose_g)
-    measurer = Measurer(grader.recipe, field_mm, given, executor_at(scheduler), figures)
+    measurer = Measurer(chosen, field_mm, given, executor_at(scheduler), figures)
     from_gloss = readings.features if readings else []
-    needed = [name for name in grader.classifier.features if name not in from_gloss]
+    used = grader.classifier.features if grader else []
+    needed = [name for name in used if name not in from_gloss]
+    limited = [name for name in criteria.spec.features if name not in from_gloss]
+    measurable = features_of_any(chosen)
+    headings = [*limited, *(grader.envelope.features if grader else measurable)]
+    wanted = [*limited, *(grader.features_read if grader else [])]
+    if limited and not any(is_feature_table(path, headings) for path in paths):
+        source = f"recipe {chosen.name}" if chosen else "a built-in recipe"
+        criteria.spec.check_features([*measurable, *from_gloss], source)
 
-    def judge(sample: Sample) -> Verdict:
+    def judge(sample: Sample) -> SpecVerdict:
         measurement = sample.measurement
         if readings:
             measurement = readings.added_to(measurement, sample.name)
-        return grader.judge(measurement, sample.product or product)
+        return criteria.judge(measurement, sample.product or product)
 
-    def verdicts_on(path: Path, threads: int) -> list[Verdict]:
-        if is_feature_table(path, grader.envelope.features):
-            samples = samples_in_table(path, needed, grader.features_read)
+    def verdicts_on(path: Path, threads: int) -> list[SpecVerdict]:
+        if is_feature_table(path, headings):
+            samples = samples_in_table(path, needed, wanted)
+            columns = samples[0].measurement.features
+            criteria.spec.check_features([*columns, *from_gloss], "this table")
         else:
             samples = [Sample(measurement) for measurement in measurer.measure(path, threads)]
+            for sample in samples:
+                _check_measured(criteria.spec, sample.measurement, from_gloss)
         return [judge(sample) for sample in samples]
 
     results = for_each(verdicts_on, paths, measurer.executor)
     return flattened(tracked(results, len(paths), "Grading", progress))
+
+
+def criteria_of(model: Name | Model | None, spec: Limits | None) -> Criteria:
+    """Load a model and limits, of which at least one must be given."""
+    grader = None if model is None else _loaded(model)
+    limits = loaded_spec(spec)
+    if grader is None and not limits.limits:
+        raise InputError("grading needs a model (--model), limits (--spec) or both")
+    with blaming(spec if isinstance(spec, str | PathLike) else "the limits"):
+        return Criteria(limits, grader)
+
+
+def loaded_spec(spec: Limits | None) -> Spec:
+    """Load limits that are given as a file or as a mapping."""
+    if spec is None or isinstance(spec, Spec):
+        return spec or Spec()
+    return spec_of(spec) if isinstance(spec, Mapping) else load_spec(Path(spec))
+
+
+def recipe_for(criteria: Criteria, recipe: Name | Recipe | None) -> Recipe | None:
+    """The model's recipe, or else the one that was given. None stands for the defaults."""
+    chosen = loaded(recipe)
+    own = criteria.model.recipe if criteria.model else None
+    if own and chosen and own.digest != chosen.digest:
+        raise InputError(f"the model measures by its own recipe, {own.name}: leave out --recipe")
+    return own or chosen
+
+
+def _check_measured(spec: Spec, measurement: Measurement, added: Sequence[str] = ()) -> None:
+    if not measurement.reason:
+        known = [*measurement.features, *added]
+        spec.check_features(known, f"its measurement by recipe {measurement.recipe}")
 
 
 def adjust(

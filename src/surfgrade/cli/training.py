@@ -24,7 +24,9 @@ if TYPE_CHECKING:
     from surfgrade import api
     from surfgrade.analysis.grading import advice, methods, summary
     from surfgrade.analysis.grading.model import Model
+    from surfgrade.analysis.quality import error_rates
 else:
+    error_rates = lazy_module("surfgrade.analysis.quality.error_rates")
     api = lazy_module("surfgrade.api")
     advice = lazy_module("surfgrade.analysis.grading.advice")
     methods = lazy_module("surfgrade.analysis.grading.methods")
@@ -145,6 +147,9 @@ def _show(file: Path, model: "Model", *, as_json: bool, details: bool) -> None:
     _say_items(summary.headline(model))
     say(f"\n{file}: {summary.describe_method(model)}")
     _say_items(summary.remarks(model))
+    rates = error_rates.error_rates(model)
+    if rates:
+        say(rates.describe())
     # Those who ask for a paper's method want to compare with the paper's tables.
     if details or model.method in methods.PAPER_METHODS:
         _show_details(model)
@@ -188,6 +193,7 @@ def _as_json(file: Path, model: "Model") -> dict[str, object]:
         "product": model.product,
         "left_out": model.left_out,
         "limits": model.limits,
+        "error_rates": error_rates.error_rates(model),
         "simulated": model.simulated,
         "separations": model.separations,
         "paper_results": model.paper_results,
