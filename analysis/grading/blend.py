@@ -29,7 +29,7 @@ class Blend(StoredClassifier, frozen=True, dict=True, tag="blend"):
     centres: list[list[float]]  # the inputs of training samples
     centre_weights: list[list[float]]  # [centre][label]
     forest: Forest
-    forest_weight: float
+    forest_weights: list[float]  # of the votes for each label
 
     def predict(self, values: Matrix) -> Labels:
         return np.asarray(np.take(self.labels, self.evidence(values).argmax(axis=1)), np.intp)
@@ -41,7 +41,7 @@ class Blend(StoredClassifier, frozen=True, dict=True, tag="blend"):
         linear = inputs @ weights.T + self.intercepts
         near = nearness(inputs, centres, np.array(self.relevance)) @ centre_weights
         votes = self.forest.votes(inputs, len(self.labels))
-        return np.asarray(linear + near + self.forest_weight * votes)
+        return np.asarray(linear + near + votes * self.forest_weights)
 
     def can_do_without(self, features: Sequence[str]) -> bool:
         """Of many features, one or two that matter little may be undefined."""

@@ -52,11 +52,12 @@ def fit(data: Dataset) -> Classifier:
     inputs = inputs.take(order, axis=1)
     relevance = relevance[order]
 
-    shares = np.bincount(labels) / len(labels)
+    priors = _priors(labels, data.specimens)
+    row_weights = priors * len(labels) / np.bincount(labels)  # by label
     linear = _discriminants(inputs, labels, relevance)
-    intercepts = _LINEAR_WEIGHT * (linear.intercepts + np.log(shares)) + _NEARNESS_WEIGHT * shares
+    intercepts = _LINEAR_WEIGHT * (linear.intercepts + np.log(priors)) + _NEARNESS_WEIGHT * priors
     centres = inputs[_some_rows(labels, _MOST_CENTRES)].round(_CENTRE_DECIMALS)
-    targets = np.eye(len(classes))[labels] - shares
+    targets = np.diag(row_weights)[labels] - priors
     centre_weights = _kernel_ridge(inputs, targets, centres, relevance)
     return Blend(
         features=[data.names[column] for column in order],
@@ -69,8 +70,22 @@ def fit(data: Dataset) -> Classifier:
         centres=centres.tolist(),
         centre_weights=(_NEARNESS_WEIGHT * centre_weights).tolist(),
         forest=grow_forest(inputs, labels, relevance),
-        forest_weight=_FOREST_WEIGHT,
+        forest_weights=(_FOREST_WEIGHT * row_weights).tolist(),
     )
+
+
+def _priors(labels: Labels, specimens: Labels) -> Matrix:
+    """How common each grade is taken to be: as in training, unless that may be mere chance.
+
+    Three specimens of one grade and four of another say nothing about tomorrow's samples. So the
+    shares are shrunk towards equal ones, by the rule of James and Stein.
+    """
+    shares = np.bincount(labels) / len(labels)
+    equal = 1 / len(shares)
+    chi_squared = len(set(specimens)) * ((shares - equal) ** 2).sum() / equal
+    freedom = len(shares) - 1
+    kept = 1 - freedom / chi_squared if chi_squared > freedom else 0
+    return np.asarray(equal + kept * (shares - equal))
 
 
 def _robustly_scaled(values: Matrix) -> tuple[Scaling, Matrix]:

@@ -27,13 +27,13 @@ class Doubt(Struct, frozen=True):
         return [int(label) for label in np.flatnonzero(evidence.max() - evidence <= self.margin)]
 
 
-def fit_doubt(evidence: Matrix, truths: Labels, specimen_count: int) -> Doubt:
+def fit_doubt(evidence: Matrix, truths: Labels) -> Doubt:
     """Find the margin from the evidence of held-out samples."""
     shortfalls = evidence.max(axis=1, keepdims=True) - evidence
     of_truth = shortfalls[np.arange(len(truths)), truths]
-    level = min(COVERAGE * (specimen_count + 1) / specimen_count, 1)
     usable = np.where(of_truth < _NEVER_GIVEN, of_truth, 0)
-    margin = float(np.quantile(usable, level, method="inverted_cdf"))
+    # This kind of quantile is the one that a new sample stays under with the stated chance.
+    margin = float(np.quantile(usable, COVERAGE, method="weibull"))
     leads = leads_of(evidence, evidence.argmax(axis=1))
     typical_lead = float(np.median(np.where(leads < _NEVER_GIVEN, leads, 0)))
     margin = max(margin, _LEAST_MARGIN * typical_lead)

@@ -13,6 +13,7 @@ from surfgrade.analysis.grading.classifiers import Labels, Matrix
 
 _MARGIN_SD = 4.0
 _LEAST_RELATIVE_SD = 0.05  # a handful of samples can agree far better than their grade does
+_MAIN_FEATURES = 12  # a blend lists the most relevant first
 _MOST_OUTSIDE = 0.2  # the share of the features that may be outside the nearest grade's ranges
 
 
@@ -35,6 +36,8 @@ class Envelope(Struct, frozen=True, omit_defaults=True, dict=True):
         least = np.array(self.least) if self.least else low.min(axis=0)
         most = np.array(self.most) if self.most else high.max(axis=0)
         beyond = np.flatnonzero((values < least) | (values > most))
+        if self.least and self._is_lone_outlier(values, beyond, used):
+            beyond = beyond[:0]
         columns = {self.features[column]: column for column in beyond}
         for name in self.features if self.least else used:
             if name in columns:
@@ -47,6 +50,16 @@ class Envelope(Struct, frozen=True, omit_defaults=True, dict=True):
         if outside > _MOST_OUTSIDE * defined:
             return f"{outside} of its {defined} features are out of range for the nearest grade"
         return None
+
+    def _is_lone_outlier(self, values: Matrix, beyond: Labels, used: Sequence[str]) -> bool:
+        """One speck can move a parameter such as Ssk far out, and leave the texture ordinary."""
+        if len(beyond) != 1:
+            return False
+        column = beyond[0]
+        if self.features[column] in used[:_MAIN_FEATURES]:
+            return False
+        allowance = (self.most[column] - self.least[column]) / 2
+        return bool(self.least[column] - allowance < values[column] < self.most[column] + allowance)
 
     @cached_property
     def ranges(self) -> tuple[Matrix, Matrix]:

@@ -142,10 +142,11 @@ def _best_splits(
     groups = np.arange(node_count).repeat(sizes) * class_count + labels[rows]
     cells = groups[:, None] * candidate_count + np.arange(candidate_count)
     is_above = values > cuts.repeat(sizes, axis=0)
-    above = np.bincount(cells.ravel(), is_above.ravel(), counts.size * candidate_count)
-    above = above.reshape(node_count, class_count, candidate_count)
+    tally = np.bincount(cells.ravel(), is_above.ravel(), counts.size * candidate_count)
+    above: Matrix = np.asarray(tally, np.float64).reshape(node_count, class_count, candidate_count)
+    below: Matrix = counts[:, :, None] - above
     with np.errstate(invalid="ignore"):  # a cut with an empty side gives NaN
-        purity = _purity(above) + _purity(counts[:, :, None] - above)
+        purity = _purity(above) + _purity(below)
     purity[np.isnan(purity)] = 0
 
     best = (np.arange(node_count), purity.argmax(axis=1))

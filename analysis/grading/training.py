@@ -181,7 +181,7 @@ def _fit_grades(data: Dataset, grades: list[str], method: str) -> _Fit:
         specimen_count=specimen_count,
     )
     classifier = METHODS[result.method].fit(data.filled())
-    doubt = fit_doubt(answers.evidence, data.labels, len(set(split.specimens)))
+    doubt = fit_doubt(answers.evidence, data.labels)
     scale = None
     held_out = None
     if data.ordered:

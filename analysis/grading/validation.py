@@ -69,7 +69,10 @@ def fold_count(data: Dataset) -> int:
         wanted = 10
     elif len(data.labels) <= _MOST_ROWS_FOR_FIVE_FOLDS:
         wanted = 5
-    return min(wanted, len(set(data.specimens)))
+    if data.quantities is not None:
+        return min(wanted, len(set(data.specimens)))
+    # With more folds, a held-out specimen's own grade would always be rarer in training than most.
+    return min(wanted, max(int(data.specimen_counts().max()), 2))
 
 
 def cross_validate(data: Dataset, method: str, grade_count: int) -> CrossValidation:

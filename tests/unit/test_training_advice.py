@@ -11,6 +11,7 @@ import surfgrade
 from inline import surfgrade as run
 from labelled import NAMES, ladder, measured, trained
 from surfgrade.analysis.grading.advice import more_specimens
+from surfgrade.analysis.grading.envelope import Envelope
 from surfgrade.analysis.grading.findings import CurvePoint, Validation
 from surfgrade.analysis.grading.model import load_model
 
@@ -133,6 +134,19 @@ def test_three_specimens_a_grade_are_enough_to_decline_foreign_samples():
         foreign.append(model.judge(measured([10, 12] * 3)).grade)
     assert ordinary.count(None) <= 0.02 * len(ordinary)
     assert foreign == [None] * 5
+
+
+def test_one_outlying_feature_is_forgiven_only_if_it_matters_little():
+    names = [f"x{n}" for n in range(20)]
+    envelope = Envelope(names, low=[[0] * 20], high=[[1] * 20], least=[-1] * 20, most=[2] * 20)
+
+    def why_unlike(**changes):
+        return envelope.why_unlike(dict.fromkeys(names, 0.5) | changes, used=names)
+
+    assert why_unlike(x19=3) is None
+    assert why_unlike(x19=4) == "x19 is 4, outside -1 to 2"
+    assert why_unlike(x0=3) == "x0 is 3, outside -1 to 2"
+    assert why_unlike(x18=3, x19=3) == "x18 is 3, outside -1 to 2"
 
 
 def test_train_leads_with_five_lines(tmp_path):
