@@ -52,7 +52,7 @@ def test_a_powder_sample_is_33_photos_11_degrees_apart_and_their_heap(new_statio
 
 
 def test_realitycapture_gives_a_mesh_in_the_frame_of_the_mat(new_station):
-    station = new_station(simulated=True, powder={"mat": "mat.json"}, **BRIDGED)
+    station = new_station(simulated=True, powder={"mat": "mat.json", "clear_s": 0.05}, **BRIDGED)
     surfgrade("mat", "--out", station.folder / "mat.pdf")
     (event,) = station.start().ask("trigger", "--line", "powder", "--wait")
     mesh = station.archived(event) / "mesh" / "mesh.ply"
@@ -130,4 +130,4 @@ def test_a_script_that_fails_or_hangs_ends_in_failed(scripted, script, reason):
 
 def test_a_line_that_is_not_there_refuses_its_trigger(scripted):
     done = surfgrade("trigger", "--config", scripted.config, "--line", "powder", status=1)
-    assert "add [turntable]" in done.stderr
+    assert "add [lines.powder.turntable]" in done.stderr

@@ -108,7 +108,9 @@ class Plant:
 @pytest.fixture(scope="module")
 def plant(tmp_path_factory, photo):
     with ExitStack() as stack:
-        yield Plant(stack, tmp_path_factory.mktemp("plant"), "zaber", photo)
+        made = Plant(stack, tmp_path_factory.mktemp("plant"), "zaber", photo)
+        assert made.capture() is None
+        yield made
 
 
 @pytest.fixture
