@@ -13,6 +13,7 @@ from surfgrade.simulators.tiles import tile_field
 def measure_and_photograph() -> None:
     for recipe in ("coating", "raw"):
         surfgrade.measure(tile_field(1, 0, 256), recipe)
+    surfgrade.measure(tile_field(1, 0, 256).profiles(count=1))
     Studio(Heap(0, 0), Optics(200)).photo(0.0)
 
 

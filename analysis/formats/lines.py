@@ -38,7 +38,8 @@ def at_equal_steps(x: Floats, z: Floats) -> Trace:
     check_point_count(len(x))
     x = x.astype(np.float64)
     if not (np.abs(x) < 1e30).all():
-        raise UnfinishedFile("truncated or damaged: a point of the profile lacks its position")
+        point = np.argmin(np.abs(x) < 1e30) + 1
+        raise UnfinishedFile(f"truncated or damaged: point {point} of the profile has no position")
     if x[-1] < x[0]:
         x = x[::-1]
         z = z[::-1]

@@ -87,7 +87,8 @@ def _profile(file: x3pio.X3pFile) -> Profile:
     if not isinstance(file, x3pio.Profile) or len(file.layers) != 1:
         raise InputError(PROFILE_CAUSE)
     layer = file.layers[0]
-    x_um, y_um = (np.broadcast_to(axis, layer.z.shape) * 1e6 for axis in (layer.x, layer.y))
+    x_um = (layer.x_values if layer.x is None else layer.x) * 1e6
+    y_um = np.zeros_like(x_um) if layer.y is None else layer.y * 1e6
     is_placed = np.isfinite(x_um + y_um)
     if not is_placed.any():
         raise InputError("no point of its profile has a position")

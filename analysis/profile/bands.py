@@ -81,8 +81,7 @@ class ProfileBands:
         primary, mean_line = primary_and_mean_line(
             levelled.heights_um, self.pitch_um, settings.short_um, long_um
         )
-        primary_sections = settings.sections or _USUAL_SECTIONS
-        self.bands["P"] = ProfileBand(primary, levelled.start_um, primary_sections)
+        self.bands["P"] = ProfileBand(primary, levelled.start_um, self._primary_sections())
         if long_um is None or mean_line is None:
             return
         points = min(count, sections * round(long_um / self.pitch_um))
@@ -99,6 +98,13 @@ class ProfileBands:
         roughness = primary[first : first + points] - waviness
         self.bands["R"] = ProfileBand(roughness, start_um, sections)
         self.bands["W"] = ProfileBand(waviness - measured.mean(), start_um, sections)
+
+    def _primary_sections(self) -> int:
+        """In ISO 4287, the primary profile is one sampling length."""
+        settings = self._settings
+        if settings.standard == "ISO 21920":
+            return settings.sections or _USUAL_SECTIONS
+        return 1 if settings.long_um else settings.sections or 1
 
     def _sections_that_fit(self, count: int, long_um: float) -> int:
         """Count the sections of one cutoff each. If there are none, set the reason.

@@ -16,6 +16,7 @@ _FILLER = "pos|position|coord|coordinate|koordinate|axis|achse|value|wert|stage|
 _INDEX_NAMES = {"col": "x", "column": "x", "spalte": "x", "row": "y", "zeile": "y"}
 _INDEX_UNITS = {"px", "pix", "pixel", "pixels", "index"}
 _NO_UNIT = {"", "-"}
+_UNIT_OF_A_FLAG = "1/0"
 _HEADING_LINES = 3  # the names must be in one of the last lines of the header
 
 
@@ -134,6 +135,7 @@ def axis_of(name: str) -> str | None:
 def _units_row(line: Line, separator: str | None, width: int) -> list[str | None] | None:
     """Return the cells of a line that holds a unit for each column, or None for another line."""
     cells = [cell.strip("()[] ") for cell in _labels(line, separator, width) or ()]
+    cells = ["" if cell == _UNIT_OF_A_FLAG else cell for cell in cells]
     if re.search(r"[\d:=]", "".join(cells)):
         return None
     filled = [cell for cell in cells if cell not in _NO_UNIT]

@@ -11,7 +11,8 @@ from surfgrade.analysis.formats.defaults import Defaults
 from surfgrade.analysis.formats.lines import at_equal_steps
 from surfgrade.analysis.formats.marks import marked_filter
 from surfgrade.analysis.formats.numbers import heights_um_from
-from surfgrade.analysis.formats.text.blocks import Line, Section
+from surfgrade.analysis.formats.text.blocks import Line, Section, is_comment
+from surfgrade.analysis.formats.text.cells import is_number, split_cells
 from surfgrade.analysis.formats.text.columns import Column, axis_of, named_columns
 from surfgrade.analysis.formats.text.header import Header, not_understood, read_header
 from surfgrade.analysis.formats.text.scale import refuse_unclear_values
@@ -47,6 +48,7 @@ def profile_in(section: Section, defaults: Defaults) -> Profile | None:
     columns = _profile_columns(section, block.width())
     if columns is None:
         return None
+    _refuse_damaged_first_row(section, columns)
     lines = [line for line in section.header if line not in columns.lines] + section.footer
     header = read_header(lines, block.separator)
     if columns.x is None and "y" in header.counts:  # a grid that is written as one long column
@@ -55,6 +57,8 @@ def profile_in(section: Section, defaults: Defaults) -> Profile | None:
     numbers = block.numbers(None, [each.index for each in wanted], header.missing_words)
     by_column = dict(zip(wanted, numbers.T, strict=True))
     z = by_column[columns.z]
+    if np.isnan(z).all():
+        raise InputError("holds a profile without any height")
     if columns.valid:
         z = np.where(by_column[columns.valid] == 0, np.nan, z)
     if columns.z.unit_um:
@@ -135,6 +139,16 @@ def _refuse_mixed_units(profile: Profile, is_stated: bool) -> None:
         )
 
 
+def _refuse_damaged_first_row(section: Section, columns: _Columns) -> None:
+    """A first row with a word in it, such as #DIV/0!, would pass for a line of the header."""
+    below_names = section.header[section.header.index(columns.lines[0]) :] if columns.lines else []
+    for line in below_names:
+        cells = [cell for cell in split_cells(line.text, section.block.separator) if cell]
+        is_row = len(cells) == section.block.width() and any(map(is_number, cells))
+        if is_row and not is_comment(line):
+            raise InputError(f"line {line.number}, {line.text[:40]!r}, is not a row of numbers")
+
+
 def _check_dektak_length(profile: Profile, header: Header) -> None:
     stated = header.sizes.get("x")
     if not stated or not stated.unit_um or not profile.pitch_um or profile.start_um:
@@ -155,6 +169,8 @@ def _profile_columns(section: Section, width: int) -> _Columns | None:
     if width > 2:
         return None
     for columns, lines in named[:1]:
+        if width == 1 and _is_named(columns[0], "x", _POSITION_NAMES):
+            raise InputError("holds a column of positions, but no heights")
         if any(_NOT_LENGTHS.fullmatch(plain_key(each.name)) for each in columns):
             raise InputError(f"line {lines[0].number} names a column that is not a length")
         if columns[-1].unit and (width == 1 or columns[0].unit):

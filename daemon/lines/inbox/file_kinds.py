@@ -8,18 +8,19 @@ from pathlib import Path
 from typing import Literal
 
 from surfgrade.analysis.errors import InputError, UnknownFormat
+from surfgrade.analysis.formats.mitutoyo import is_surftest_workbook
 from surfgrade.analysis.formats.registry import FORMATS, format_of
 from surfgrade.drivers.export_folder import Stamp
 
 _COMPANION_ENDINGS = (
-    "pdf png jpg jpeg bmp gif tif tiff svg emf htm html xml json log ini doc docx rtf xls xlsx "
+    "pdf png jpg jpeg bmp gif tif tiff svg emf htm html xml json log ini doc docx rtf xls "
     "ppt pptx mtl md5 sha256 appx recx"
 )
 _TABLE_ENDINGS = ("txt", "csv", "tsv")
 _SAME_EXPORT_NS = 120 * 10**9  # a table and its export are saved within this time
 _BINARY_ENDINGS = {"dat", "datx", "gwy", "npy", "ply", "sdf", "sur", "tmd"}.union(
     *(each.endings.split() for each in FORMATS if each.states_length)
-)
+) - {"xlsx"}
 _ENDINGS_WITHOUT_LENGTH = {
     ending for each in FORMATS if not each.states_length for ending in each.endings.split()
 }
@@ -46,9 +47,11 @@ def kind_of(path: Path) -> FileKind:
     return FileKind(surface=surface, states_length=found.states_length)
 
 
-def is_companion(name: str, stamps: Mapping[str, Stamp]) -> bool:
+def is_companion(folder: Path, name: str, stamps: Mapping[str, Stamp]) -> bool:
     """Tell whether a file is a document, a picture, or a table that has an export's name."""
     ending = _ending_of(name)
+    if ending == "xlsx":  # one that is still being written is looked at again when it changes
+        return not is_surftest_workbook(folder / name)
     if ending not in _TABLE_ENDINGS:
         return ending in _COMPANION_ENDINGS.split()
     stem = posixpath.splitext(name)[0]

@@ -143,7 +143,7 @@ class Inbox:
         new = self._known.new_among(changed)
         self._unsorted = set()
         self.waiting = ((self.waiting - changed) | new) & stamps.keys()
-        for name in [name for name in self.waiting if is_companion(name, stamps)]:
+        for name in [name for name in self.waiting if is_companion(self.folder.path, name, stamps)]:
             self._known.pass_over_companion(name)
             self.waiting.remove(name)
         self._places = {key: place for key, place in self._places.items() if key[0] in self.waiting}
