@@ -48,9 +48,11 @@ def completed(
     """Give a surface the pitch or unit that it lacks, and weld it if it is a mesh."""
     unit_um = micrometres_per(unit) if unit else None
     if not isinstance(surface, Mesh):
-        if surface.pitch_um is None and pitch_um is not None:
+        if surface.pitch_um is not None or pitch_um is None:
+            return surface
+        if isinstance(surface, Profile):
             return replace(surface, pitch_um=pitch_um)
-        return surface
+        return replace(surface, pitch_um=(pitch_um, pitch_um))
     if surface.unit_mm is None and unit_um:
         surface = replace(surface, unit_mm=unit_um / 1e3)
     return topology.welded(surface)

@@ -13,7 +13,7 @@ from surfgrade.analysis.photos.reconstruction import Reconstruction
 from surfgrade.analysis.pipeline.engines import BuiltInEngine, Engine
 from surfgrade.analysis.pipeline.heaps import measure_heap_map, with_amount
 from surfgrade.analysis.pipeline.options import MadeSurface, Options, Result
-from surfgrade.analysis.pipeline.surfaces import measure_surface, require_height_map
+from surfgrade.analysis.pipeline.surfaces import Profile, measure_surface, require_height_map
 from surfgrade.analysis.recipes import Normals, Recipe
 from surfgrade.analysis.sample_input import BUILT_IN_ENGINE, PhotoSet
 from surfgrade.analysis.surfaces import Mesh, Surface
@@ -94,4 +94,6 @@ def _through_a_file(surface: Surface, name: str) -> tuple[MadeSurface, Surface]:
     with scratch_folder() as scratch:
         path = scratch / name
         write_surface(path, surface)
-        return MadeSurface(name, path.read_bytes()), read_surface(path)
+        archived = read_surface(path)
+        assert not isinstance(archived, Profile)
+        return MadeSurface(name, path.read_bytes()), archived

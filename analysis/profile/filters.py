@@ -29,6 +29,7 @@ def without_form(heights: Floats, degree: int) -> Floats:
     if largest > _LARGEST_HEIGHT_UM:
         raise InputError("is damaged: its heights are too large to be lengths")
     terms = _orthonormal_terms(len(heights), degree)
+    factors: Floats
     if len(measured) == len(heights):
         factors = terms @ measured
     else:

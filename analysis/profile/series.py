@@ -78,7 +78,7 @@ def parallel_profiles(surface: HeightMap, along: Axis, count: int | None) -> lis
 def series_features(profiles: Sequence[Profile], settings: ProfileSettings) -> SeriesFeatures:
     """Evaluate each profile. Lines without any measured point are no part of the series."""
     names = profile_feature_names(settings.bands)
-    rows = []
+    rows: list[list[float | None]] = []
     reasons = []
     for profile in profiles:
         if not profile.valid_fraction:
