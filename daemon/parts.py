@@ -19,10 +19,13 @@ from surfgrade.daemon.maintenance.service import StorageMaintenance
 from surfgrade.daemon.process.alarms import Alarms
 from surfgrade.daemon.process.clock import Clock
 from surfgrade.daemon.process.watchdog import notify
+from surfgrade.daemon.products.catalogue import Catalogue
+from surfgrade.daemon.products.changes import ProductChanges
 from surfgrade.daemon.products.drift import Drift
 from surfgrade.daemon.products.grader import Grader
 from surfgrade.daemon.products.outcomes import OutcomeAlarms
 from surfgrade.daemon.store.archive import Archive
+from surfgrade.daemon.store.corrections import Corrections
 from surfgrade.daemon.store.database import Database
 from surfgrade.daemon.store.eventlog import EventLog
 from surfgrade.daemon.store.faults import storage_fault_code
@@ -70,7 +73,10 @@ class Parts:
         self.disk = self.maintenance.disk
 
         self._drift = Drift(config, database, alarms, clock)
-        self.grader = Grader(config, database, self._drift, alarms)
+        self.catalogue = Catalogue(config, database)
+        self.product_changes = ProductChanges(config, database, self.catalogue, clock)
+        self.corrections = Corrections(database, self.events, self.samples, clock)
+        self.grader = Grader(self.catalogue, database, self._drift, alarms)
         self.dispatcher = Dispatcher(
             config,
             samples=self.samples,
@@ -84,7 +90,9 @@ class Parts:
         self._next_grading_poll = 0.0
         self._poll_grading()
 
-        self.triggers = Triggers(config, database, self.samples, self._trigger_refusal)
+        self.triggers = Triggers(
+            config, database, self.samples, self.catalogue, self._trigger_refusal
+        )
         periods = {name: line.every_min for name, line in config.lines.items()}
         self._schedule = Schedule(periods, clock.time)
         self.lines = {name: self._build_line(name) for name in config.lines}
@@ -173,10 +181,16 @@ class Parts:
         settings = self.config.lines[name]
         control = self.lines[name].control
         takes_samples = settings.can_trigger or settings.watched_folder is not None
+        current = self.samples.current(name)
+        rules = self.catalogue.rules_for(name, current.product)
         return commands.LineStatus(
             activity=control.activity if takes_samples else "not configured",
             progress=control.progress,
-            model=self.grader.model_digest(name),
+            model=rules.loaded.digest if rules.loaded else None,
+            lot=current.lot,
+            product=current.product,
+            product_version=rules.version,
+            has_limits=rules.has_limits,
             kind=settings.kind,
             can_trigger=settings.can_trigger,
             hold=hold_of(self.database, name),

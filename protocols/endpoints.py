@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-Role = Literal["watch", "operate", "work"]
+Role = Literal["watch", "operate", "engineer", "work"]
 HOST = "127.0.0.1"
 DEFAULT_PORT = 5570
 

@@ -6,6 +6,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
+from surfgrade.protocols.products import Limit, Violation
+
 Line = str  # a line's name in station.toml
 
 
@@ -45,6 +47,15 @@ class MatScale(Struct, frozen=True):
     y: float
 
 
+class Correction(Struct, frozen=True):
+    """What a sample was called before a person corrected it."""
+
+    sample_id: str
+    lot: str | None
+    product: str | None
+    result_seq: Annotated[int, _about("The event whose result this one repeats")]
+
+
 class Alarm(Struct, frozen=True):
     """Something is wrong now. It needs no acknowledging: it clears when its cause is fixed."""
 
@@ -79,7 +90,7 @@ class _SampleEvent(Struct, frozen=True, kw_only=True, tag_field="type"):
     station: str
     acquisition: Annotated[int, _about("The station's own number for the sample; never reused")]
     sample_id: Annotated[str, _about("As given to the trigger, else made from `acquisition`")]
-    lot: Annotated[str | None, _about("As given to the trigger")]
+    lot: Annotated[str | None, _about("As given to the trigger, else the line's")]
     source: Source
     archive: Annotated[str | None, _about("Folder of the raw files, within the archive")]
     reference: Annotated[
@@ -92,6 +103,10 @@ class _SampleEvent(Struct, frozen=True, kw_only=True, tag_field="type"):
     sampling_order: Annotated[
         int | None,
         _about("Is higher for a sample that was taken later; where null, use `acquisition`"),
+    ] = None
+    values: Annotated[dict[str, float], _about("The process values that it had at this time")] = {}
+    repeat: Annotated[
+        int | None, _about("1, 2, 3 … in a repeatability study, which `reference` names")
     ] = None
     release: Annotated[
         str | None, _about("The version of surfgrade that made the event; null for 0.2.0")
@@ -118,7 +133,9 @@ class _Judged(_SampleEvent, frozen=True, kw_only=True):
         dict[str, str], _about("Photos that the reconstruction left out, each with its fault")
     ] = {}
     score: Annotated[float | None, _about("Between the grades, or a model's estimate")] = None
-    passed: Annotated[bool | None, _about("null without a score, or without limits")] = None
+    passed: Annotated[bool | None, _about("null without limits, or if it could not be judged")] = (
+        None
+    )
     recipe_digest: Annotated[str | None, _about("SHA-256 of the recipe's settings")] = None
     reason_code: Annotated[str | None, _about("A stable name for the kind of `reason`")] = None
     possible_grades: Annotated[
@@ -131,6 +148,16 @@ class _Judged(_SampleEvent, frozen=True, kw_only=True):
     dose_g: Annotated[float | None, _about("The stated mass of a heap")] = None
     mat_scale: Annotated[MatScale | None, _about("Of a heap that was photographed on a mat")] = None
 
+    why: Annotated[str | None, _about("Why the sample fails, or has no verdict")] = None
+    violations: Annotated[list[Violation], _about("The limits that it does not meet")] = []
+    limits: Annotated[dict[str, Limit], _about("All that were in force, by feature or score")] = {}
+    product_version: Annotated[int | None, _about("null if the product is not stored")] = None
+    sampling_um: Annotated[
+        tuple[float, float] | None, _about("The spacing (dy, dx) at which it was measured")
+    ] = None
+    side_mm: Annotated[float | None, _about("Of a square with the height map's area")] = None
+    unsound: Annotated[str | None, _about("Why the features must not be graded")] = None
+
     @property
     def has_verdict(self) -> bool:
         """Whether the sample got a grade, a score, or a pass or fail."""
@@ -142,7 +169,13 @@ class GradeEvent(_Judged, frozen=True, kw_only=True, tag="grade"):
 
 
 class RegradeEvent(_Judged, frozen=True, kw_only=True, tag="regrade"):
-    """A sample was regraded or retried from the archive. Its earlier events stay in the log."""
+    """A sample was regraded, retried or corrected. Its earlier events stay in the log."""
+
+    by: Annotated[str | None, _about("Who asked for the regrade or the correction")] = None
+    change_reason: Annotated[str | None, _about("The reason that they gave")] = None
+    correction: Annotated[
+        Correction | None, _about("Is set if the id, lot or product was corrected")
+    ] = None
 
 
 class FailedEvent(_SampleEvent, frozen=True, kw_only=True, tag="failed"):

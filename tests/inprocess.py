@@ -16,15 +16,19 @@ import shutil
 import threading
 import uuid
 from concurrent.futures import Future
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from datetime import UTC, datetime
+from types import SimpleNamespace
+from unittest import mock
 
 import msgspec
 
+import inline
 from harness import ROOT, configure
-from surfgrade import Measurement, StationError
+from surfgrade import Client, Measurement, StationError
 from surfgrade.analysis.recipes import Recipe
 from surfgrade.analysis.sample_input import PhotoSet, SampleInput
+from surfgrade.daemon.client.links import LinkPool
 from surfgrade.daemon.commands import Commands
 from surfgrade.daemon.config.lines import LineConfig
 from surfgrade.daemon.config.station import load_config
@@ -47,7 +51,7 @@ FEATURES = {
         r'"grade":"(\w+)".*?"features":(\{.*?\})', (_OLD_STATION / "data/station.sql").read_text()
     )
 }
-_ANYONE = Caller(None, "test", frozenset({"status", "events", "orders", "concerns"}))
+_ANYONE = Caller(None, "test", frozenset({"status", "events", "orders", "products", "concerns"}))
 _FAILURES = {"cut": "unfinished_file", "junk": "unknown_format", "bad": "bad_input"}
 
 
@@ -120,6 +124,10 @@ class SnapshotConfig(LineConfig, kw_only=True, tag="snapshot"):
 
     recipe: str = "raw"
     engine: str = "builtin"
+
+    @property
+    def can_repeat(self):
+        return True
 
     def sample_input(self, *, file_count=1):
         return PhotoSet(engine=self.engine)
@@ -229,6 +237,29 @@ class InProcessStation:
         if isinstance(answer, commands.Refused):
             raise StationError(answer.reason)
         return answer
+
+    def client(self, by=None, caller=_ANYONE):
+        """A real `Client`, whose requests reach the station as JSON but through no socket."""
+
+        def ask(request, timeout_s, decode):
+            assert len(request) <= commands.MAX_REQUEST_BYTES
+            try:
+                command = msgspec.json.decode(request, type=commands.Command)
+                answer = _result(self._commands.answer(caller, uuid.uuid4().bytes, command))
+            except msgspec.ValidationError as error:
+                answer = commands.Refused(f"malformed request: {error}")
+            return decode(msgspec.json.encode(answer))
+
+        client = Client(self.config, by=by)
+        client.close()
+        client._links.borrow = lambda: nullcontext(SimpleNamespace(ask_and_decode=ask))
+        return client
+
+    def command(self, *arguments, status=0):
+        """Run the command line against this station."""
+        borrow = self.client()._links.borrow
+        with mock.patch.object(LinkPool, "borrow", lambda _: borrow()):
+            return inline.surfgrade(*arguments, "--config", self.config, status=status)
 
     def trigger(self, line="coating", sample_id=None, **fields):
         accepted = self.ask(commands.Trigger(line, sample_id, **fields))

@@ -129,9 +129,14 @@ def _holds_numbers(table: Table, place: int) -> bool:
     return 2 * numbers > len(cells) or numbers > sum(map(is_word, cells))
 
 
+def is_bookkeeping(heading: str) -> bool:
+    """Whether a heading is that of an id, a counter, a date or the like."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading)
+    return _BOOKKEEPING.search(words) is not None
+
+
 def _is_measured(table: Table, place: int) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", table.header[place])
-    if _BOOKKEEPING.search(words) or not _holds_numbers(table, place):
+    if is_bookkeeping(table.header[place]) or not _holds_numbers(table, place):
         return False
     whole_numbers = []
     for value in map(number_in, table.texts(place)):

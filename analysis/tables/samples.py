@@ -53,8 +53,7 @@ def sample_rows(table: Table, specimen: int | None, grade: int | None) -> Table:
     """The rows that are samples, each with the cells that were written once for its specimen."""
     if is_export(table):
         return table
-    statistics = _statistics_lines(table, grade)
-    table = table.without(lambda row: row.line in statistics, "statistics of other rows")
+    table = without_statistics(table, grade)
     notes = {row.line for row in table.rows if _is_note(row, specimen, grade)}
     if specimen is not None:
         table = _filled_down(table, specimen, [grade, table.find("product")])
@@ -62,6 +61,12 @@ def sample_rows(table: Table, specimen: int | None, grade: int | None) -> Table:
     if names_gloss(table.header):
         table = _without_repeats(table)
     return table
+
+
+def without_statistics(table: Table, grade: int | None) -> Table:
+    """The table without its rows of totals, means and the like."""
+    statistics = _statistics_lines(table, grade)
+    return table.without(lambda row: row.line in statistics, "statistics of other rows")
 
 
 def _transposed(path: Path, rows: Sequence[Row]) -> list[Row]:

@@ -1,10 +1,11 @@
 """The Python client of a running station."""
 
+import hashlib
 import logging
 import math
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -12,10 +13,13 @@ from typing import Self, TypeVar, get_args
 
 import msgspec
 import zmq
+from msgspec import UNSET, UnsetType
 
 from surfgrade.daemon.client.links import LinkPool
+from surfgrade.daemon.client.products import ProductCalls
 from surfgrade.daemon.config.station import Config, load_config
 from surfgrade.daemon.process.link import DECODE_ERRORS, NoAnswer, StationError, connect
+from surfgrade.daemon.store.queries import default_id
 from surfgrade.protocols import commands
 from surfgrade.protocols.events import Event, Heartbeat, Line, decode_event
 
@@ -95,6 +99,7 @@ class Client:
         self._endpoints = config.endpoints
         self._links = LinkPool(self._endpoints.commands)
         self._timeout_s = timeout_s
+        self.products = ProductCalls(self._ask, self._upload, lambda: self.by)
 
     def __enter__(self) -> Self:
         return self
@@ -119,18 +124,72 @@ class Client:
         reference: bool = False,
         *,
         dose_g: float | None = None,
+        values: Mapping[str, float] | None = None,
+        key: str | None = None,
     ) -> Ticket:
         """Ask a line to take a sample.
 
         `reference` says that the line's reference artefact is in place, and not a product.
-        `dose_g` is the mass of this heap, from which its density is computed.
+        `dose_g` is the mass of this heap, from which its density is computed. `values` are
+        process values by name. A trigger that is repeated with the same `key` starts no new sample.
         """
         if dose_g is not None and not math.isfinite(dose_g):  # JSON would send it as null
             raise RequestRefused(f"a dose of {dose_g} g is not possible")
-        trigger = commands.Trigger(line, sample_id, lot, product, reference, dose_g, by=self.by)
+        trigger = commands.Trigger(
+            line, sample_id, lot, product, reference, dose_g, _finite(values or {}), key, by=self.by
+        )
         accepted = self._ask(trigger, commands.Accepted)
         cursor = Cursor(accepted.log_id, accepted.after_seq)
         return Ticket(accepted.acquisition, accepted.sample_id, self, cursor)
+
+    def repeatability(
+        self, line: Line, count: int = 10, product: str | None = None
+    ) -> list[Ticket]:
+        """Have a rig pour one heap and photograph it `count` times. Returns a ticket for each."""
+        study = commands.RepeatabilityStudy(line, count, product, by=self.by)
+        first = self._ask(study, commands.Accepted)
+        cursor = Cursor(first.log_id, first.after_seq)
+        numbers = range(first.acquisition, first.acquisition + count)
+        return [Ticket(number, default_id(number), self, cursor) for number in numbers]
+
+    def changeover(
+        self, line: Line, lot: str | None = None, product: str | UnsetType | None = UNSET
+    ) -> None:
+        """Set the lot of a line's next samples, and their product if that changes too.
+
+        A product of None stands for the one in station.toml.
+        """
+        self._ask(commands.Changeover(line, lot, product, by=self.by), commands.Noted)
+
+    def send_readings(self, line: Line, values: Mapping[str, float | None]) -> None:
+        """Tell the plant's present process values, which the line's next samples take."""
+        self._ask(commands.Readings(line, _finite(values)), commands.Noted)
+
+    def enter(
+        self, entries: Sequence[commands.Entry], *, skip_unknown: bool = False
+    ) -> commands.Noted:
+        """Store process values and panel grades for samples or lots: all of them, or none."""
+        for entry in entries:
+            _finite(entry.values)
+        upload = self._upload(msgspec.json.encode(entries))
+        enter = commands.Enter(upload=upload, skip_unknown=skip_unknown, by=self.by)
+        return self._ask(enter, commands.Noted)
+
+    def correct(
+        self,
+        sample_id: str,
+        *,
+        reason: str,
+        new_sample_id: str | None = None,
+        lot: str | UnsetType | None = UNSET,
+        product: str | None = None,
+        acquisition: int | None = None,
+    ) -> None:
+        """Correct a finished sample's names. With another product, it is also graded again."""
+        correct = commands.Correct(
+            sample_id, reason, acquisition, new_sample_id, lot, product, by=self.by
+        )
+        self._ask(correct, commands.Noted)
 
     def hold(self, line: Line, reason: str | None = None) -> int:
         """Have a line refuse product triggers until `release`. A capture in progress goes on.
@@ -167,9 +226,14 @@ class Client:
         sample_id: str | None = None,
         lot: str | None = None,
         product: str | None = None,
+        *,
+        reason: str | None = None,
     ) -> int:
-        """Queue archived samples again, and return their number. Each ends in a `RegradeEvent`."""
-        regrade = commands.Regrade(line, sample_id, lot, product, by=self.by)
+        """Queue archived samples again, and return their number. Each ends in a `RegradeEvent`.
+
+        A pass or a fail is changed only if a `reason` is given.
+        """
+        regrade = commands.Regrade(line, sample_id, lot, product, reason, by=self.by)
         return self._ask(regrade, commands.Noted).samples
 
     def retry(
@@ -265,6 +329,14 @@ class Client:
                         continue
                     yield message
 
+    def _upload(self, document: bytes) -> str:
+        """Send a document in parts, and return the checksum by which a command names it."""
+        sha256 = hashlib.sha256(document).hexdigest()
+        for offset in range(0, len(document), commands.UPLOAD_PART_BYTES):
+            part = document[offset : offset + commands.UPLOAD_PART_BYTES]
+            self._ask(commands.Upload(sha256, offset, part), commands.Noted)
+        return sha256
+
     def _ask(self, command: commands.Command, expected: type[A]) -> A:
         request = msgspec.json.encode(command)
         with self._links.borrow() as link:
@@ -274,6 +346,14 @@ class Client:
         if not isinstance(answer, expected):
             raise StationError(f"the station gave an answer of the wrong type: {answer}")
         return answer
+
+
+def _finite(values: Mapping[str, float | None]) -> dict[str, float | None]:
+    """JSON would send NaN or infinity as null, which means that there is no value."""
+    for name, value in values.items():
+        if value is not None and not math.isfinite(value):
+            raise RequestRefused(f"the value of {name} is {value}: give a finite number")
+    return {name: None if value is None else float(value) for name, value in values.items()}
 
 
 def _decode_stored(body: msgspec.Raw, seq: int) -> Event | None:

@@ -57,12 +57,16 @@ class LineConfig(Table, kw_only=True, tag_field="kind"):
     """The model's file for the default product. By default it is `models/NAME.json`, where NAME
     is the line's name. The station reads the file again whenever it changes."""
     product: Label | None = None
-    """The default product. It is used for samples whose trigger names no product."""
+    """The product of samples whose trigger names none, until `surfgrade changeover` sets
+    another."""
     models: dict[Label, Text] = field(default_factory=dict)
     """The model's file for each other product. Example: `{ whole = "models/whole.json" }`."""
     every_min: Minutes | None = None
     """The time between scheduled triggers, in minutes. For this, a rig needs its `turntable`,
     and an instrument needs its `command`."""
+    values_max_age_s: Annotated[float, Meta(gt=0, le=1e7)] = 600.0
+    """A new sample takes a process value from OPC UA or MQTT only if it was sent within this many
+    seconds."""
     reference: ReferenceConfig | None = None
 
     @property
@@ -84,6 +88,11 @@ class LineConfig(Table, kw_only=True, tag_field="kind"):
     def can_trigger(self) -> bool:
         """Whether the line takes triggers, as it is configured."""
         return True
+
+    @property
+    def can_repeat(self) -> bool:
+        """Whether the line can measure one sample again and again, for a repeatability study."""
+        return False
 
     def parts(self) -> dict[str, str]:
         """What a screen should call each part of the line, by the source of that part's alarms."""

@@ -206,7 +206,7 @@ class Dispatcher:
         sample = lease.sample
         recipe = heap_recipe = self._grader.recipe_for(sample.line, sample.product)
         if (line := mesh_line(self._config, sample)) != sample.line:
-            heap_recipe = self._grader.recipe_for(line, None)
+            heap_recipe = self._grader.recipe_for(line, self._samples.current(line).product)
         return jobs.Job(
             lease=lease.key,
             files=sample.files,

@@ -62,7 +62,9 @@ class Results:
         line = mesh_line(self._config, sample)
         if report.is_heap and line != sample.line:
             sample = self._samples.hand_over(sample, line) or sample
-        if self._grader.must_wait(sample):
+        if self._grader.must_wait(sample) or self._grader.has_new_recipe(
+            sample, result.measurement
+        ):
             self._samples.await_verdict(sample, msgspec.json.encode(result).decode())
         else:
             self._grade(sample, result)

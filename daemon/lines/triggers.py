@@ -6,10 +6,11 @@ import structlog
 
 from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.lines.holds import hold_refusal
+from surfgrade.daemon.products.catalogue import Catalogue
 from surfgrade.daemon.store.database import Database
 from surfgrade.daemon.store.holds import hold_of
 from surfgrade.daemon.store.samples import Sample, Samples
-from surfgrade.protocols.commands import Refused, Trigger
+from surfgrade.protocols.commands import Refused, RepeatabilityStudy, Trigger
 
 MOST_WAITING = 100
 log = structlog.get_logger()
@@ -23,12 +24,14 @@ class Triggers:
         config: Config,
         database: Database,
         samples: Samples,
+        catalogue: Catalogue,
         line_refusal: Callable[[Trigger, int], str | None],
     ) -> None:
         """`line_refusal` says why a line refuses a trigger, with so many yet to be captured."""
         self._config = config
         self._database = database
         self._samples = samples
+        self._catalogue = catalogue
         self._line_refusal = line_refusal
 
     def from_client(self, trigger: Trigger, request_id: bytes) -> Sample | Refused:
@@ -41,6 +44,26 @@ class Triggers:
             sample = self._accept(trigger, request_id)
         log.info("triggered", line=trigger.line, sample_id=sample.sample_id, lot=sample.lot)
         return sample
+
+    def for_study(self, study: RepeatabilityStudy, request_id: bytes, now: str) -> Sample | Refused:
+        """Store all the triggers of a repeatability study, and return the first."""
+        with self._database.transaction():
+            if sample := self._samples.requested_as(request_id):
+                return sample
+            if reason := self._study_refusal(study):
+                return Refused(reason)
+            name = f"repeatability {now[:19]}Z"
+            product = study.product or self._samples.current(study.line).product
+            samples = [
+                self._samples.accept(
+                    Trigger(study.line, product=product, by=study.by),
+                    request_id=request_id if number == 1 else None,
+                    reference=name,
+                    repeat=number,
+                )
+                for number in range(1, study.count + 1)
+            ]
+        return samples[0]
 
     def from_station(self, line: str, origin: str, *, may_queue: bool = True) -> None:
         """Store a trigger for which nobody awaits an answer. A refusal is a `failed` event."""
@@ -66,6 +89,18 @@ class Triggers:
         artefact = reference.name if reference and trigger.reference else None
         return self._samples.accept(trigger, request_id=request_id, reference=artefact)
 
+    def _study_refusal(self, study: RepeatabilityStudy) -> str | None:
+        if reason := self._refusal(Trigger(study.line, product=study.product)):
+            return reason
+        if not self._config.lines[study.line].can_repeat:
+            return (
+                f"the line {study.line} cannot repeat a sample by itself, as a rig can: "
+                "measure one specimen several times, and give the table to `surfgrade type1`"
+            )
+        if self._samples.uncaptured(study.line):
+            return f"the line {study.line} is taking samples: start the study when it is idle"
+        return None
+
     def _refusal(self, trigger: Trigger) -> str | None:
         if problem := self._config.unknown_line(trigger.line):
             return problem
@@ -73,6 +108,9 @@ class Triggers:
             return f"there is no [lines.{trigger.line}.reference] in the station's config"
         uncaptured = self._samples.uncaptured(trigger.line)
         if not trigger.reference and (reason := self._product_refusal(trigger.line, uncaptured)):
+            return reason
+        product = trigger.product or self._samples.current(trigger.line).product
+        if not trigger.reference and (reason := self._catalogue.refusal(trigger.line, product)):
             return reason
         waiting = len(uncaptured)
         if waiting >= MOST_WAITING:
@@ -84,7 +122,7 @@ class Triggers:
             return hold_refusal(line, hold)
         reference = self._config.lines[line].reference
         is_placed_by_hand = reference is not None and not reference.command
-        if is_placed_by_hand and any(sample.reference for sample in uncaptured):
+        if is_placed_by_hand and any(each.reference and not each.repeat for each in uncaptured):
             return "the reference artefact is in place: wait for its check, and take it away"
         return None
 

@@ -42,6 +42,8 @@ class Drift:
 
     def verdict(self, sample: Sample, measured: Measurement) -> Verdict | None:
         """The verdict on a check, or on a sample of a line that has drifted. Otherwise None."""
+        if sample.repeat:
+            return None
         if sample.reference:
             text, passed = self._judge_check(sample, measured)
             reason = f"reference {sample.reference}: {text}"

@@ -1,122 +1,123 @@
-"""Turns a sample's measurement into its verdict, by its line's checks and its product's model."""
+"""Turns a sample's measurement into its verdict, by its line's checks and its product's rules."""
 
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import replace
 
+from msgspec import structs
+
+from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.grading.verdict import Verdict
 from surfgrade.analysis.measurement import MeasuredField, Measurement
+from surfgrade.analysis.quality.criteria import Criteria, SpecVerdict
 from surfgrade.analysis.recipes import Recipe
-from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.process.alarms import Alarms
+from surfgrade.daemon.products.catalogue import Catalogue, Rules
 from surfgrade.daemon.products.drift import Drift
-from surfgrade.daemon.products.models import Absent, LineModels, Loaded, ModelFile
-from surfgrade.daemon.products.stitches import judge_stitch
+from surfgrade.daemon.products.models import Absent, why_unsuitable
+from surfgrade.daemon.products.stitches import field_grades
 from surfgrade.daemon.store import history
 from surfgrade.daemon.store.database import Database
 from surfgrade.daemon.store.gradings import Grading
-from surfgrade.daemon.store.outcomes import ModelFiles
-from surfgrade.daemon.store.samples import Sample
+from surfgrade.daemon.store.samples import Sample, verdict_change
 from surfgrade.protocols.commands import Regrade
+from surfgrade.protocols.events import FailedEvent, GradeEvent, RegradeEvent
+from surfgrade.protocols.products import Limit
 
-Judge = Callable[[Measurement], Verdict]
+_MOST_FORESEEN = 200  # samples of a regrade, whose new verdicts are worked out before it starts
 
 
 class Grader:
-    """Grades for all lines, on the grading thread.
+    """Grades for all lines, on the grading thread. The main loop may call only `recipe_for`."""
 
-    The main loop may call only `recipe_for` and `model_digest`, which touch no file.
-    """
-
-    def __init__(self, config: Config, database: Database, drift: Drift, alarms: Alarms) -> None:
+    def __init__(
+        self, catalogue: Catalogue, database: Database, drift: Drift, alarms: Alarms
+    ) -> None:
+        self._catalogue = catalogue
         self._database = database
         self._drift = drift
         self._alarms = alarms
-        self._copies = Path(config.data, "models")
-        seen_files = ModelFiles(database)
-        self._lines = {name: LineModels(line, seen_files) for name, line in config.lines.items()}
 
     def recipe_for(self, line: str, product: str | None) -> Recipe:
-        return self._lines[line].recipe_for(product)
-
-    def model_digest(self, line: str) -> str | None:
-        """Of the model for the line's default product."""
-        loaded = self._lines[line].loaded_for(None)
-        return loaded.digest if loaded else None
+        """The recipe by which a sample is measured now."""
+        return self._catalogue.rules_for(line, product).recipe
 
     def refresh(self) -> None:
         """Read the models that have changed, and raise or clear their alarms."""
-        for name, models in self._lines.items():
-            for file in models.files:
+        for line in self._catalogue.lines:
+            for file in self._catalogue.model_files(line):
                 file.refresh()
-            self._update_alarm(name)
+            self._update_alarm(line)
 
     def must_wait(self, sample: Sample) -> bool:
         """Whether the sample's verdict depends on something that is not there at present."""
         if self._drift.is_undecided(sample):
             return True
-        file = self._model_file(sample)
+        if sample.reference and not sample.repeat:
+            return False
+        file = self._catalogue.rules_for(sample.line, sample.product).model_file
         content = file.refresh() if file else None
         return isinstance(content, Absent) and content.makes_samples_wait
+
+    def has_new_recipe(self, sample: Sample, measurement: Measurement) -> bool:
+        """Whether the sample's product was given another recipe while it was being measured."""
+        rules = self._catalogue.rules_for(sample.line, sample.product)
+        return rules.version is not None and measurement.recipe_digest != rules.recipe.digest
 
     def grade(
         self, sample: Sample, measurement: Measurement, fields: Sequence[MeasuredField]
     ) -> Grading:
         """Call this only when `must_wait` has just said no."""
-        digest = None
-        verdict = self._drift.verdict(sample, measurement)
-        if verdict:
-            judge = _no_grade(verdict.reason)
-        else:
-            judge, digest = self._judge_for(sample)
-            verdict = judge(measurement)
-        verdict, field_grades = judge_stitch(verdict, fields, judge)
-        return Grading(measurement=measurement, verdict=verdict, model=digest, fields=field_grades)
+        if verdict := self._drift.verdict(sample, measurement):
+            return _ungraded(verdict, measurement, fields)
+        rules = self._catalogue.rules_for(sample.line, sample.product)
+        if rules.loaded:
+            self._catalogue.copies.keep(rules.loaded)  # events name their model by its digest
+        if rules.model_file and not rules.loaded and not rules.has_limits:
+            rules.model_file.needed_by.add(sample.product)
+        self._update_alarm(sample.line)
+        grading = _by_rules(rules, sample.product, measurement, fields)
+        return _as_repeat(grading, sample) if sample.repeat else grading
 
     def regrade_refusal(self, which: Regrade) -> str | None:
-        """Why that regrade would only replace grades with none."""
-        models = self._lines[which.line]
+        """Why that regrade would only replace grades with none, or needs a reason."""
         for product in history.products_to_regrade(self._database, which):
-            file = models.file_for(product)
+            file = self._catalogue.rules_for(which.line, product).model_file
             content = file.refresh() if file else None
-            problem = _why_unusable(file, product, models.recipe_for(product))
+            rules = self._catalogue.rules_for(which.line, product)
+            problem = _why_unusable(rules, product)
             is_broken = isinstance(content, Absent) and content.makes_samples_wait
             if problem and (is_broken or history.had_a_model(self._database, which, product)):
                 return f"nothing was queued, because the samples would lose their grades: {problem}"
+        change = None if which.reason else self._foreseen_change(which)
+        if change:
+            return f"nothing was queued, because {change}: give the reason for it with --reason"
         return None
 
-    def _model_file(self, sample: Sample) -> ModelFile | None:
-        return None if sample.reference else self._lines[sample.line].file_for(sample.product)
-
-    def _judge_for(self, sample: Sample) -> tuple[Judge, str | None]:
-        """The function that judges the sample and its fields, and the digest of its model."""
-        file = self._model_file(sample)
-        if file is None:
-            return _no_grade(_unknown_product(sample.product)), None
-        file.was_needed = True
-        self._update_alarm(sample.line)
-        loaded = file.content
-        if isinstance(loaded, Absent):
-            reason = (
-                f"no model yet, so it is only measured: `surfgrade train` makes {file.path.name}"
-            )
-            return _no_grade(reason), None
-        self._keep_copy(loaded)
-        return lambda measurement: loaded.model.judge(measurement, sample.product), loaded.digest
-
-    def _keep_copy(self, loaded: Loaded) -> None:
-        """Events name their model by its digest, so every model that has graded is kept."""
-        copy = self._copies / f"{loaded.digest}.json"
-        if not copy.exists():
-            self._copies.mkdir(exist_ok=True)
-            loaded.model.save(copy)
+    def _foreseen_change(self, which: Regrade) -> str | None:
+        """Judge stored features by today's rules. `Samples.grade` stops what this cannot see."""
+        for event in history.results_to_regrade(self._database, which, _MOST_FORESEEN):
+            if isinstance(event, FailedEvent) or event.fields:
+                continue
+            rules = self._catalogue.rules_for(which.line, event.product)
+            if event.recipe_digest == rules.recipe.digest:
+                grading = _by_rules(rules, event.product, measurement_of(event), [])
+                if change := verdict_change(event, grading.verdict.passed):
+                    return change
+        return None
 
     def _update_alarm(self, line: str) -> None:
-        faults = [
-            (file.path, file.content)
-            for file in self._lines[line].files
-            if isinstance(file.content, Absent)
-            and (file.content.makes_samples_wait or file.was_needed)
-        ]
+        faults = []
+        for file in self._catalogue.model_files(line):
+            # A product that has been given limits or a model of its own no longer needs the file.
+            needing = {each: self._catalogue.rules_for(line, each) for each in file.needed_by}
+            file.needed_by = {
+                product
+                for product, rules in needing.items()
+                if not rules.loaded and not rules.has_limits
+            }
+            content = file.content
+            if isinstance(content, Absent) and (content.makes_samples_wait or file.needed_by):
+                faults.append((file.path, content))
         if not faults:
             self._alarms.clear("model", line=line)
             return
@@ -125,23 +126,82 @@ class Grader:
         self._alarms.activate("model", absent.code, cause, line=line, detail=absent.detail)
 
 
-def _no_grade(reason: str | None) -> Judge:
-    return lambda measurement: Verdict.on(measurement, reason=measurement.reason or reason)
+def measurement_of(event: GradeEvent | RegradeEvent) -> Measurement:
+    """The measurement that an event holds."""
+    return Measurement(
+        file=event.sample_id,
+        recipe=event.recipe,
+        recipe_digest=event.recipe_digest,
+        features=event.features,
+        valid_fraction=event.valid_fraction,
+        sampling_um=event.sampling_um,
+        side_mm=event.side_mm,
+        simulated=event.simulated,
+        reason=event.unsound,
+    )
 
 
-def _unknown_product(product: str | None) -> str:
-    return f"no model for product {product}: add it to the line's models in station.toml"
+def _by_rules(
+    rules: Rules, product: str | None, measurement: Measurement, fields: Sequence[MeasuredField]
+) -> Grading:
+    loaded = rules.loaded
+    try:
+        if not loaded and not rules.spec.limits:
+            raise InputError(_nothing_to_judge_by(rules, product))
+        criteria = Criteria(rules.spec, loaded.model if loaded else None)
+    except InputError as error:  # a model's file in station.toml can change under a score's limit
+        verdict = Verdict.on(measurement, reason=measurement.reason or str(error))
+        return replace(_ungraded(verdict, measurement, fields), product_version=rules.version)
+    parts = [field.measurement for field in fields]
+    whole, of_fields = criteria.judge_stitch(measurement, parts, product)
+    if whole.grade is None and whole.reason is None:  # an event has a grade, or else a reason
+        reason = whole.why or "all limits are met"
+        whole = structs.replace(whole, reason=reason)
+    return Grading(
+        measurement=measurement,
+        verdict=whole,
+        model=loaded.digest if loaded else None,
+        product_version=rules.version,
+        limits={name: Limit(each.min, each.max) for name, each in criteria.limits.items()},
+        fields=field_grades(fields, of_fields),
+    )
 
 
-def _why_unusable(file: ModelFile | None, product: str | None, recipe: Recipe) -> str | None:
-    """Why the model can grade no sample at all of that product and recipe."""
-    if file is None:
-        return _unknown_product(product)
-    if isinstance(file.content, Absent):
-        return f"the model cannot be read ({file.content.detail})"
-    model = file.content.model
-    if not model.recipe or model.recipe.digest != recipe.digest:
-        return f"{file.path} was not trained with the line's recipe, {recipe.name}"
-    if model.product and product and model.product.casefold() != product.casefold():
-        return f"{file.path} is for product {model.product}, and the samples are {product}"
-    return None
+def _ungraded(
+    verdict: Verdict, measurement: Measurement, fields: Sequence[MeasuredField]
+) -> Grading:
+    parts = [field.measurement for field in fields]
+    of_fields = [Verdict.on(part, reason=part.reason or verdict.reason) for part in parts]
+    return Grading(
+        measurement=measurement,
+        verdict=SpecVerdict(**structs.asdict(verdict)),
+        fields=field_grades(fields, of_fields),
+    )
+
+
+def _as_repeat(grading: Grading, sample: Sample) -> Grading:
+    """A study's heap keeps its score and limits. It neither passes nor fails."""
+    reason = f"measurement {sample.repeat} of {sample.reference}"
+    verdict = structs.replace(grading.verdict, passed=None, why=None, violations=[], reason=reason)
+    return replace(grading, verdict=verdict)
+
+
+def _nothing_to_judge_by(rules: Rules, product: str | None) -> str:
+    if rules.model_file is None:
+        return f"no model for product {product}, and no limits: see `surfgrade products set`"
+    return (
+        "no model or limits yet, so it is only measured: `surfgrade products set` gives limits, "
+        f"and `surfgrade train` makes {rules.model_file.path.name}"
+    )
+
+
+def _why_unusable(rules: Rules, product: str | None) -> str | None:
+    """Why the rules can grade no sample at all. A stored product may do without a model."""
+    file = rules.model_file
+    if rules.loaded and file:
+        problem = why_unsuitable(rules.loaded.model, product, rules.recipe)
+        return problem and f"{file.path} {problem}"
+    absent = file.content if file else None
+    if isinstance(absent, Absent) and (absent.makes_samples_wait or not rules.has_limits):
+        return f"the model cannot be read ({absent.detail})"
+    return None if rules.has_limits else _nothing_to_judge_by(rules, product)

@@ -3,16 +3,19 @@
 Only the grading thread reads files. The main loop uses what was read last.
 """
 
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 import structlog
 
+from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.grading.model import Model, load_model
 from surfgrade.analysis.recipes import BUILT_IN, Recipe, load_recipe
 from surfgrade.daemon.config.lines import LineConfig
 from surfgrade.daemon.store.outcomes import ModelFiles
+from surfgrade.daemon.store.queries import folded
 
 log = structlog.get_logger()
 
@@ -44,7 +47,7 @@ class ModelFile:
     def __init__(self, path: Path, seen_files: ModelFiles) -> None:
         self.path = path
         self.content: Loaded | Absent = Absent("no_model", "")
-        self.was_needed = False  # a sample has asked for it
+        self.needed_by: set[str | None] = set()  # the products that got no verdict without it
         self._seen_files = seen_files
         self._version: tuple[int, ...] | None = None
 
@@ -53,7 +56,7 @@ class ModelFile:
         try:
             status = self.path.stat()
         except OSError as error:
-            is_new = isinstance(error, FileNotFoundError) and self.path not in self._seen_files
+            is_new = isinstance(error, FileNotFoundError) and not self._is_expected()
             self.content = Absent("no_model" if is_new else "model_missing", str(error))
             return self.content
         version = (status.st_ino, status.st_size, status.st_ctime_ns)
@@ -65,6 +68,9 @@ class ModelFile:
             self._seen_files.add(self.path)
         return self.content
 
+    def _is_expected(self) -> bool:
+        return self.path in self._seen_files
+
     def _read(self) -> Loaded | Absent:
         try:
             model = load_model(self.path)
@@ -75,6 +81,62 @@ class ModelFile:
             return Absent("model_guesses", "it does no better than guessing")
         log.info("model loaded", file=str(self.path), digest=loaded.digest)
         return loaded
+
+
+class _Copy(ModelFile):
+    """A model that a product names by its digest. It is never new, and it may never change."""
+
+    def _is_expected(self) -> bool:
+        return True
+
+    def _read(self) -> Loaded | Absent:
+        content = super()._read()
+        if isinstance(content, Loaded) and content.digest != self.path.stem:
+            return Absent("model_damaged", f"{self.path}: was changed after it was stored")
+        return content
+
+
+class ModelCopies:
+    """The station's own copy of every model that has graded or belongs to a product."""
+
+    def __init__(self, folder: Path, seen_files: ModelFiles) -> None:
+        self._folder = folder
+        self._seen_files = seen_files
+        self._files: dict[str, ModelFile] = {}
+
+    def file(self, digest: str) -> ModelFile:
+        """The copy with this digest. It is not read yet."""
+        unread = _Copy(self._folder / f"{digest}.json", self._seen_files)
+        return self._files.setdefault(digest, unread)
+
+    def keep(self, loaded: Loaded) -> None:
+        """Save a copy, unless there is one."""
+        path = self.file(loaded.digest).path
+        if not path.exists():
+            self._folder.mkdir(exist_ok=True)
+            loaded.model.save(path)
+
+    def keep_file(self, content: bytes) -> str:
+        """Keep the model that a file holds, and return its digest. It replaces a damaged copy."""
+        with tempfile.NamedTemporaryFile() as draft:
+            draft.write(content)
+            draft.flush()
+            try:
+                model = load_model(Path(draft.name))
+            except InputError as error:
+                raise InputError(f"the model's file cannot be used: {error.cause}") from error
+        self._folder.mkdir(exist_ok=True)
+        model.save(self.file(model.digest).path)
+        return model.digest
+
+
+def why_unsuitable(model: Model, product: str | None, recipe: Recipe) -> str | None:
+    """Why a model can grade no sample of this product and recipe. It completes "The model"."""
+    if not model.recipe or model.recipe.digest != recipe.digest:
+        return f"was not trained with the line's recipe for this product, {recipe.name}"
+    if model.product and product and folded(model.product) != folded(product):
+        return f"is for product {model.product}, and the samples are {product}"
+    return None
 
 
 class LineModels:

@@ -1,20 +1,15 @@
-"""Grades a stitch, and lists its fields for the event."""
+"""Lists a stitch's fields for its event."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from surfgrade.analysis.errors import MissingField as MissingField
-from surfgrade.analysis.grading.stitch import stitch_verdict
 from surfgrade.analysis.grading.verdict import Verdict
-from surfgrade.analysis.measurement import MeasuredField, Measurement
+from surfgrade.analysis.measurement import MeasuredField
 from surfgrade.protocols.events import FieldGrade
 
 
-def judge_stitch(
-    whole: Verdict, fields: Sequence[MeasuredField], judge: Callable[[Measurement], Verdict]
-) -> tuple[Verdict, list[FieldGrade]]:
-    """Judge each field with `judge`, and the stitch by its fields."""
-    verdicts = [judge(field.measurement) for field in fields]
-    grades = [
+def field_grades(fields: Sequence[MeasuredField], verdicts: Sequence[Verdict]) -> list[FieldGrade]:
+    """Each field's place, with the verdict on it."""
+    return [
         FieldGrade(
             file=verdict.file,
             x_mm=field.stage_um[1] / 1e3,
@@ -28,4 +23,3 @@ def judge_stitch(
         )
         for field, verdict in zip(fields, verdicts, strict=True)
     ]
-    return stitch_verdict(whole, verdicts), grades

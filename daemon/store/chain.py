@@ -26,6 +26,9 @@ CHAINED_TABLES = {
     "events": "event",
     "labels": "label",
     "commands": "command",
+    "product_versions": "version of a product",
+    "changeovers": "changeover",
+    "process_values": "entry of process values",
     "log_notes": "note on the log",
 }
 START = bytes(32)  # stands for the hash before the first link

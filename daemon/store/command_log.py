@@ -44,6 +44,13 @@ def earlier_answer(database: Database, request_id: bytes, command: AnyChange) ->
     return next((answer for answer in answers if isinstance(answer, Noted)), None)
 
 
+def first_accepted(database: Database, request_id: bytes) -> AnyChange | None:
+    """The command with this id that started a sample, if there was one."""
+    sql = "SELECT command FROM commands WHERE request_id = ? AND json_extract(answer, '$.type') = ?"
+    rows = database.run(f"{sql} ORDER BY number LIMIT 1", request_id, "accepted")
+    return msgspec.json.decode(rows[0][0], type=AnyChange) if rows else None
+
+
 def recorded(data: Path) -> Iterator[Record]:
     """All records of the station with that data folder, oldest first."""
     with reading(data) as database:

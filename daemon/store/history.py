@@ -2,16 +2,18 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
 from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.store.database import Database, reading
-from surfgrade.daemon.store.queries import HAS_FILES, numbered, where
-from surfgrade.daemon.store.samples import Sample
+from surfgrade.daemon.store.queries import HAS_FILES, LAST_REGRADE, numbered, where
+from surfgrade.daemon.store.samples import RegradeRequest, Sample
 from surfgrade.daemon.store.states import Move
 from surfgrade.daemon.store.upgrade import OldInputs
 from surfgrade.protocols.commands import EnterLabel, Noted, Refused, Regrade, Retry
+from surfgrade.protocols.events import Event, decode_event
 
 # The failures that say nothing against a sample whose files are complete.
 RETRYABLE_CODES = (
@@ -44,33 +46,58 @@ class Labelled:
     specimen: str | None
 
 
-def enter_label(database: Database, label: EnterLabel, now: str) -> Noted | Refused:
-    """Store the panel's grade. Earlier labels are kept, and the last one counts."""
-    sql, values = _selection(label.sample_id, {"acquisition = ?": label.acquisition}, _IS_PRODUCT)
+class Found(NamedTuple):
+    """A product sample that was looked for by its names."""
+
+    acquisition: int
+    can_train: bool  # it was measured, and still has its raw files
+    was_measured: bool
+
+
+def find_samples(
+    database: Database, *, sample_id: str | None, acquisition: int | None, lot: str | None = None
+) -> list[Found]:
+    """The product samples that have all the names that are given, oldest first."""
+    # With an id, the index of ids is the better one. The plus sign keeps SQLite from the other.
+    in_lot = "+trim(lot) = trim(?)" if sample_id else "trim(lot) = trim(?)"
+    conditions: dict[str, object] = {"acquisition = ?": acquisition, in_lot: lot}
+    sql, values = _selection(sample_id, conditions, "reference IS NULL")
     rows = database.run(
-        f"SELECT acquisition, {HAS_FILES} AS has_files FROM samples WHERE {sql} "
-        "ORDER BY acquisition",
+        f"SELECT acquisition, measured_on IS NOT NULL AND {HAS_FILES}, measured_on IS NOT NULL "
+        f"FROM samples WHERE {sql} ORDER BY acquisition",
         *values,
     )
-    if not rows:
+    return [Found(*row) for row in rows]
+
+
+def ambiguity(sample_id: str | None, samples: list[Found]) -> str:
+    """The message for an id that several samples have."""
+    which = ", ".join(str(each.acquisition) for each in samples[-20:])
+    return f"{len(samples)} samples are called {sample_id}: give its acquisition, of {which}"
+
+
+def enter_label(database: Database, label: EnterLabel, now: str) -> Noted | Refused:
+    """Store the panel's grade, if the sample can have one."""
+    found = find_samples(database, sample_id=label.sample_id, acquisition=label.acquisition)
+    measured = [each for each in found if each.was_measured]
+    if not measured:
         return Refused(f"no sample {label.sample_id} has been measured")
-    if len(rows) > 1:
-        which = ", ".join(str(row["acquisition"]) for row in rows[-20:])
-        return Refused(
-            f"{len(rows)} samples are called {label.sample_id}: give its acquisition, of {which}"
-        )
-    if label.grade and not rows[0]["has_files"]:
+    if len(measured) > 1:
+        return Refused(ambiguity(label.sample_id, measured))
+    if label.grade and not measured[0].can_train:
         return Refused(
             f"the raw files of {label.sample_id} were removed, so it cannot train a model"
         )
-    database.run(
-        "INSERT INTO labels (acquisition, entered, grade, specimen) VALUES (?, ?, ?, ?)",
-        rows[0]["acquisition"],
-        now,
-        label.grade,
-        label.specimen,
-    )
+    add_label(database, measured[0].acquisition, label.grade, label.specimen, now=now)
     return Noted(1)
+
+
+def add_label(
+    database: Database, acquisition: int, grade: str | None, specimen: str | None, *, now: str
+) -> None:
+    """Earlier labels are kept, and the last one counts."""
+    sql = "INSERT INTO labels (acquisition, entered, grade, specimen) VALUES (?, ?, ?, ?)"
+    database.run(sql, acquisition, now, grade, specimen)
 
 
 def labelled_samples(config: Config) -> list[Labelled]:
@@ -102,7 +129,26 @@ def had_a_model(database: Database, which: Regrade, product: str | None) -> bool
 
 def queue_for_regrade(database: Database, which: Regrade) -> Noted:
     """Queue the chosen samples that were measured and still have their files."""
-    return Noted(_reopen(database, _regrade_selection(which)))
+    request = RegradeRequest(which.by, which.reason)
+    return Noted(_reopen(database, _regrade_selection(which), request))
+
+
+def queue_one_for_regrade(database: Database, acquisition: int, request: RegradeRequest) -> None:
+    """Queue a sample that has ended."""
+    _reopen(database, ("acquisition = ?", [acquisition]), request)
+
+
+def results_to_regrade(database: Database, which: Regrade, count: int) -> list[Event]:
+    """The present results of the last samples that `queue_for_regrade` would queue."""
+    sql, values = _regrade_selection(which)
+    rows = database.run(
+        f"SELECT coalesce({LAST_REGRADE}, body) FROM events AS ending "
+        "WHERE type IN ('grade', 'failed') AND acquisition IN "
+        f"(SELECT acquisition FROM samples WHERE {sql} ORDER BY sampling_order DESC LIMIT ?)",
+        *values,
+        count,
+    )
+    return [decode_event(row[0]) for row in rows]
 
 
 def queue_for_retry(database: Database, which: Retry) -> Noted | Refused:
@@ -124,12 +170,13 @@ def queue_for_retry(database: Database, which: Retry) -> Noted | Refused:
     return Noted(count)
 
 
-def _reopen(database: Database, selection: Selection) -> int:
+def _reopen(database: Database, selection: Selection, request: RegradeRequest | None = None) -> int:
     sql, values = selection
     with database.transaction():
         database.run(
-            f"UPDATE samples SET {Move.REOPEN.sql_assignment}, regrading = 1, workers_lost = 0 "
-            f"WHERE {Move.REOPEN.sql_condition} AND {sql}",
+            f"UPDATE samples SET {Move.REOPEN.sql_assignment}, regrading = 1, workers_lost = 0, "
+            f"regrade_request = ? WHERE {Move.REOPEN.sql_condition} AND {sql}",
+            request and msgspec.json.encode(request).decode(),
             *values,
         )
         return int(database.run("SELECT changes()")[0][0])

@@ -12,7 +12,6 @@ import shutil
 import sqlite3
 import threading
 import time
-import unicodedata
 from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,8 +24,8 @@ import msgspec
 import structlog
 
 from surfgrade.daemon.store.database import reading
-from surfgrade.daemon.store.queries import LAST_REGRADE
-from surfgrade.daemon.store.results import Outcome, Result, outcome_of, result_of
+from surfgrade.daemon.store.queries import LAST_REGRADE, folded
+from surfgrade.daemon.store.results import NAMES, Names, Result, result_of
 from surfgrade.protocols.events import Event, FailedEvent, decode_event
 
 STEP = 200  # how many samples or events are indexed at a time
@@ -42,7 +41,7 @@ PRAGMA locking_mode=EXCLUSIVE; PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMA
 PRAGMA temp_store=MEMORY;
 CREATE TABLE IF NOT EXISTS results (
     {RESULT_COLUMNS.replace("sampling_order", "sampling_order INTEGER PRIMARY KEY")},
-    product_key, first_outcome, words
+    product_key, words
 );
 CREATE INDEX IF NOT EXISTS by_line ON results (line, sampling_order);
 CREATE INDEX IF NOT EXISTS by_product
@@ -62,7 +61,7 @@ CREATE TABLE IF NOT EXISTS coverage (first_sample, last_sample, last_seq, log_di
 """
 _FILE_NAME = f"{hashlib.sha256(_SCHEMA.encode()).hexdigest()[:8]}.sqlite"
 _SAMPLES = f"""
-SELECT ending.body, {LAST_REGRADE}, accepted, samples.product
+SELECT ending.body, {LAST_REGRADE}, {NAMES}
 FROM events AS ending CROSS JOIN samples USING (acquisition)
 WHERE ending.type IN ('grade', 'failed')
 """
@@ -89,7 +88,6 @@ class _Coverage(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class _Entry:
     result: Result
-    first_outcome: Outcome
     current: Event
 
 
@@ -233,17 +231,12 @@ class SampleIndex:
         return sqlite3.connect(self._path, timeout=0, check_same_thread=False)
 
 
-def folded(text: str | None) -> str | None:
-    """The form in which names are compared: letter case and outer spaces do not count."""
-    return text and unicodedata.normalize("NFC", text).strip().casefold()
-
-
 def _entry_of(row: sqlite3.Row) -> _Entry:
-    body, regrade, accepted, product = row
+    body, regrade, *names = row
     first = decode_event(body)
     current = decode_event(regrade) if regrade else first
-    result = result_of(first, current, accepted=accepted, product=product)
-    return _Entry(result, outcome_of(first), current)
+    result = result_of(first, current, Names(*names))
+    return _Entry(result, current)
 
 
 def _write_results(db: sqlite3.Connection, entries: list[_Entry]) -> None:
@@ -254,9 +247,9 @@ def _write_results(db: sqlite3.Connection, entries: list[_Entry]) -> None:
         if result.outcome != "reference":
             names += [result.lot or "", result.product or ""]
         row = _result_row(result)
-        rows.append([*row, folded(result.product), entry.first_outcome, folded("\n".join(names))])
+        rows.append([*row, folded(result.product), folded("\n".join(names))])
     places = ", ".join("?" for _ in _RESULT_FIELDS)
-    db.executemany(f"REPLACE INTO results VALUES ({places}, ?, ?, ?)", rows)
+    db.executemany(f"REPLACE INTO results VALUES ({places}, ?, ?)", rows)
 
 
 def _write_measurements(db: sqlite3.Connection, entries: list[_Entry]) -> None:

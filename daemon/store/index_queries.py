@@ -11,8 +11,8 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from surfgrade.daemon.store.index import RESULT_COLUMNS, SampleIndex, folded
-from surfgrade.daemon.store.queries import where
+from surfgrade.daemon.store.index import RESULT_COLUMNS, SampleIndex
+from surfgrade.daemon.store.queries import folded, where
 from surfgrade.daemon.store.results import Outcome, Result
 from surfgrade.protocols.events import Line
 

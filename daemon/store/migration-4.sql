@@ -124,3 +124,41 @@ ALTER TABLE log ADD COLUMN head_key TEXT NOT NULL DEFAULT '';
 ALTER TABLE log ADD COLUMN head_signature TEXT NOT NULL DEFAULT '';
 -- When the log was upgraded or restored.
 CREATE TABLE log_notes (number INTEGER PRIMARY KEY, time TEXT NOT NULL, note TEXT NOT NULL);
+
+-- Every version of every product. `body` is the JSON of protocols/products.py's Product.
+CREATE TABLE product_versions (
+    number INTEGER PRIMARY KEY,
+    line TEXT NOT NULL,
+    name_key TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    body TEXT NOT NULL,
+    UNIQUE (line, name_key, version)
+);
+
+-- A line's last row gives its current lot and product.
+CREATE TABLE changeovers (
+    number INTEGER PRIMARY KEY,
+    time TEXT NOT NULL,
+    changed_by TEXT,
+    line TEXT NOT NULL,
+    lot TEXT,
+    product TEXT
+);
+CREATE INDEX changeovers_by_line ON changeovers (line, number);
+
+-- Each row is for a sample or for a lot. `named_values` is a JSON object.
+CREATE TABLE process_values (
+    number INTEGER PRIMARY KEY,
+    entered TEXT NOT NULL,
+    entered_by TEXT,
+    acquisition INTEGER REFERENCES samples,
+    lot TEXT,
+    named_values TEXT NOT NULL
+);
+CREATE INDEX values_by_sample ON process_values (acquisition) WHERE acquisition IS NOT NULL;
+CREATE INDEX values_by_lot ON process_values (lot) WHERE lot IS NOT NULL;
+CREATE INDEX samples_by_lot ON samples (trim(lot));
+
+-- A sample's place in a repeatability study; and who asked for its regrade and why, as JSON.
+ALTER TABLE samples ADD COLUMN repeat INTEGER;
+ALTER TABLE samples ADD COLUMN regrade_request TEXT;

@@ -1,6 +1,7 @@
 """What all who read the database must agree on. It loads no numerical library."""
 
 import re
+import unicodedata
 
 HAS_FILES = "raw IN ('here', 'moved')"
 # Of the outer query's event `ending`. A regrade that could not measure has no recipe, and leaves
@@ -19,6 +20,11 @@ def where(conditions: dict[str, object], *always: str) -> tuple[str, list[object
     """The conditions whose value is not None, joined; and those values."""
     given = {sql: value for sql, value in conditions.items() if value is not None}
     return " AND ".join([*given, *always]) or "1", list(given.values())
+
+
+def folded(text: str | None) -> str | None:
+    """The form in which names are compared: letter case and outer spaces do not count."""
+    return text and unicodedata.normalize("NFC", text).strip().casefold()
 
 
 def default_id(acquisition: int) -> str:

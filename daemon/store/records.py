@@ -11,8 +11,9 @@ from msgspec import Meta, Struct
 
 from surfgrade.analysis.sample_input import SampleInput
 from surfgrade.daemon.store.database import reading
+from surfgrade.daemon.store.process_values import Values, read_values
 from surfgrade.daemon.store.queries import default_id
-from surfgrade.daemon.store.results import Result, result_of
+from surfgrade.daemon.store.results import NAMES, Names, Result, result_of
 from surfgrade.daemon.store.states import State
 from surfgrade.protocols.events import Event, Line, RegradeEvent, decode_event
 
@@ -48,6 +49,7 @@ class SampleRecord:
     events: list[Event]  # its first event, then any regrades
     current: Event  # the one that counts now
     labels: list[PanelEntry]
+    values: Values  # from the process, as they are now
     input: SampleInput | None
     folder: Path | None  # where its raw files were archived, if any arrived
     were_files_removed: bool
@@ -71,16 +73,18 @@ def sample_record(data: Path, acquisition: int) -> SampleRecord | None:
             return None
         regrades = database.execute(_REGRADES, [acquisition]).fetchall()
         labels = [PanelEntry(*row) for row in database.execute(_LABELS, [acquisition])]
-        sql = "SELECT accepted, product, input, raw FROM samples WHERE acquisition = ?"
+        sql = f"SELECT {NAMES}, input, raw FROM samples WHERE acquisition = ?"
         row = database.execute(sql, [acquisition]).fetchone()
+        values = read_values(database, acquisition, row["lot"])
     events = [decode_event(body) for (body,) in (first, *regrades)]
     current = next(event for event in reversed(events) if _has_result(event))
-    result = result_of(events[0], current, accepted=row["accepted"], product=row["product"])
+    result = result_of(events[0], current, Names(*row[: len(Names._fields)]))
     return SampleRecord(
         result=msgspec.structs.replace(result, panel_grade=labels[-1].grade if labels else None),
         events=events,
         current=current,
         labels=labels,
+        values=values,
         input=msgspec.json.decode(row["input"], type=SampleInput) if row["input"] else None,
         folder=data / "archive" / current.archive if current.archive else None,
         were_files_removed=row["raw"] in ("removing", "removed"),

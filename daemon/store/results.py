@@ -1,14 +1,15 @@
 """A sample as lists show it: its first event, with the result of its last regrade."""
 
 from pathlib import PurePath
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from surfgrade.protocols.events import Event, FailedEvent, Line
+from surfgrade.protocols.events import Event, FailedEvent, Line, RegradeEvent
 
 Outcome = Literal["pass", "fail", "graded", "ungraded", "unmeasured", "reference"]
+NAMES = "accepted, samples.sample_id, samples.lot, samples.product"
 _MESH_SUFFIXES = (".ply", ".obj", ".stl", ".glb")
 
 
@@ -28,34 +29,47 @@ class Result(Struct, frozen=True):
     outcome: Annotated[Outcome, Meta(description="`graded` means that there are no pass limits")]
     reason: str | None
     regraded: bool
+    first_outcome: Annotated[Outcome, Meta(description="Before any regrade")]
     grade: str | None = None
     score: float | None = None
     confidence: float | None = None
     simulated: bool = False
     model: Annotated[str | None, Meta(description="The digest of the model that was asked")] = None
+    product_version: int | None = None
     panel_grade: str | None = None
 
 
-def result_of(first: Event, current: Event, *, accepted: str, product: str | None) -> Result:
+class Names(NamedTuple):
+    """The columns `NAMES` of a sample's row, which holds them as they were last corrected."""
+
+    accepted: str
+    sample_id: str | None
+    lot: str | None
+    product: str | None
+
+
+def result_of(first: Event, current: Event, names: Names) -> Result:
     """Combine a sample's first event with the one that counts now, which may be the same.
 
-    `accepted` and `product` come from the sample's record. They are used where an event that was
-    stored by release 0.2.0 does not give the time of sampling or the product.
+    A verdict is shown under the product that it was given for. An event that was stored by
+    release 0.2.0 may not give the product or the time of sampling, so these come from `names`.
     """
+    is_failed = isinstance(current, FailedEvent)
     result = Result(
         seq=first.seq,
         acquisition=first.acquisition,
         sampling_order=first.order,
         time=first.time,
-        sampled=first.sampled or accepted,
+        sampled=first.sampled or names.accepted,
         line=line_of(current),
-        sample_id=first.sample_id,
-        lot=(first.lot or "").strip() or None,
-        product=current.product or product,
+        sample_id=names.sample_id or first.sample_id,
+        lot=(names.lot or "").strip() or None,
+        product=names.product if is_failed else current.product or names.product,
         source=first.source.name,
         outcome=outcome_of(current),
-        reason=current.reason,
-        regraded=current is not first,
+        reason=getattr(current, "why", None) or current.reason,
+        regraded=result_seq(current) != first.seq,
+        first_outcome=outcome_of(first),
     )
     if isinstance(current, FailedEvent):
         return result
@@ -66,7 +80,15 @@ def result_of(first: Event, current: Event, *, accepted: str, product: str | Non
         confidence=current.confidence,
         simulated=current.simulated,
         model=current.model,
+        product_version=current.product_version,
     )
+
+
+def result_seq(event: Event) -> int:
+    """The event that gave this one's result. That is an earlier one if this is a correction."""
+    if isinstance(event, RegradeEvent) and event.correction:
+        return event.correction.result_seq
+    return event.seq
 
 
 def line_of(event: Event) -> Line:

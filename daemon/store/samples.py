@@ -8,16 +8,18 @@ from typing import Any
 
 import msgspec
 import structlog
+from msgspec import Struct
 
 from surfgrade.analysis.sample_input import PhotoSet, SampleInput, StitchFields
 from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.process.alarms import printable
 from surfgrade.daemon.process.clock import Clock
+from surfgrade.daemon.store import process_values, products
 from surfgrade.daemon.store.archive import Deposit
 from surfgrade.daemon.store.database import Database
 from surfgrade.daemon.store.eventlog import EventLog
 from surfgrade.daemon.store.gradings import Grading, unmeasured_event_fields
-from surfgrade.daemon.store.queries import default_id
+from surfgrade.daemon.store.queries import LAST_REGRADE, default_id, folded
 from surfgrade.daemon.store.states import Move, State
 from surfgrade.protocols.commands import Trigger
 from surfgrade.protocols.events import (
@@ -37,6 +39,13 @@ _files = msgspec.json.Decoder(list[StoredFile])
 log = structlog.get_logger()
 
 
+class RegradeRequest(Struct, frozen=True):
+    """Who asked for a sample's regrade, and why. Without a reason, its verdict must stay."""
+
+    by: str | None
+    reason: str | None
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Sample:
     """A sample's row, as it was when it was read."""
@@ -50,6 +59,7 @@ class Sample:
     lot: str | None
     product: str | None
     reference: str | None  # the artefact, if it is no product
+    repeat: int | None  # its place in the repeatability study that `reference` names
     dose_g: float | None  # the mass that its trigger stated
     sampled: str | None  # when it was taken; these three are None until then
     sampling_order: int | None
@@ -62,6 +72,7 @@ class Sample:
     workers_lost: int
     held_for: str | None
     regrading: bool  # it has ended before, and was queued again
+    regrade_request: RegradeRequest | None
     was_measured: bool  # one of its events has a measurement
 
     @classmethod
@@ -76,6 +87,7 @@ class Sample:
             lot=row["lot"],
             product=row["product"],
             reference=row["reference"],
+            repeat=row["repeat"],
             dose_g=row["dose_g"],
             sampled=row["sampled"],
             sampling_order=row["sampling_order"],
@@ -88,6 +100,9 @@ class Sample:
             workers_lost=row["workers_lost"],
             held_for=row["held_for"],
             regrading=bool(row["regrading"]),
+            regrade_request=msgspec.json.decode(
+                row["regrade_request"] or "null", type=RegradeRequest | None
+            ),
             was_measured=row["measured_on"] is not None,
         )
 
@@ -130,6 +145,7 @@ class Samples:
         self._config = config
         self._clock = clock or Clock()
         self._on_ending = on_ending
+        self.live_values = process_values.LiveValues(self._clock)
 
     def get(self, acquisition: int) -> Sample:
         return self._select("acquisition = ?", acquisition)[0]
@@ -191,18 +207,46 @@ class Samples:
         )
         return bool(self._database.run(sql, acquisition))
 
+    def current_result(self, acquisition: int) -> Event:
+        """The event that counts now, of a sample that has one."""
+        sql = (
+            f"SELECT coalesce({LAST_REGRADE}, body) FROM events AS ending "
+            "WHERE acquisition = ? AND type IN ('grade', 'failed')"
+        )
+        return decode_event(self._database.run(sql, acquisition)[0][0])
+
+    def current(self, line: str) -> products.Current:
+        """The lot and the product that a sample of this line takes if it is given none."""
+        last = products.last_changeover(self._database, line)
+        return products.Current(last.lot, last.product or self._config.lines[line].product)
+
     def count_pending(self) -> int:
         return int(self._database.run(f"SELECT count(*) FROM samples WHERE {_IS_OPEN}")[0][0])
 
     def accept(
-        self, trigger: Trigger, *, request_id: bytes | None = None, reference: str | None = None
+        self,
+        trigger: Trigger,
+        *,
+        request_id: bytes | None = None,
+        reference: str | None = None,
+        repeat: int | None = None,
     ) -> Sample:
-        """Store a trigger. `reference` names the artefact if this is a check for drift."""
-        return self._insert(trigger, request_id=request_id, reference=reference, is_triggered=True)
+        """Store a trigger. `reference` names the artefact of a check for drift, or a study."""
+        product = trigger.product if repeat else None
+        lot = trigger.lot
+        if not reference:
+            current = self.current(trigger.line)
+            product = trigger.product or current.product
+            if current.product is None or folded(product) == folded(current.product):
+                lot = lot or current.lot  # which is no lot of another product
+        columns = {"request_id": request_id, "reference": reference, "repeat": repeat}
+        return self._insert(trigger, lot=lot, product=product, triggered=True, **columns)
 
-    def accept_file(self, line: str) -> Sample:
+    def accept_file(self, line: str, lot: str | None = None) -> Sample:
         """Store a sample that nobody triggered. Call `queue` or `fail` in the same transaction."""
-        return self._insert(Trigger(line), request_id=None, reference=None, is_triggered=False)
+        current = self.current(line)
+        lot = lot or current.lot
+        return self._insert(Trigger(line), lot=lot, product=current.product, triggered=False)
 
     def start_capture(self, sample: Sample) -> Sample | None:
         return self._change(sample, Move.START_CAPTURE)
@@ -263,8 +307,21 @@ class Samples:
             self._change(sample, Move.HOLD, held_for=reason)
 
     def hand_over(self, sample: Sample, line: str) -> Sample | None:
-        """Make a file that nobody triggered a sample of another line, with that line's product."""
-        return self._change(sample, line=line, product=self._default_product(line))
+        """Make a file that nobody triggered a sample of another line.
+
+        It takes that line's product and values, and its lot unless the file's folder named one.
+        """
+        current = self.current(line)
+        lot = current.lot if sample.lot == self.current(sample.line).lot else sample.lot
+        with self._database.transaction():
+            earlier = process_values.values_of(self._database, sample.acquisition, None)
+            handed_over = self._change(sample, line=line, lot=lot, product=current.product)
+            values = dict.fromkeys(earlier) | self._live_values_of(line)
+            if handed_over and values:
+                entry = process_values.Entry(acquisition=sample.acquisition, values=values)
+                now = self._clock.timestamp()
+                process_values.add_entry(self._database, entry, time=now, by=None)
+        return handed_over
 
     def count_lost_worker(self, sample: Sample) -> None:
         self._change(sample, workers_lost=sample.workers_lost + 1)
@@ -281,7 +338,7 @@ class Samples:
         """End the sample without a measurement. Its earlier result, if any, remains valid."""
         reason = printable(reason)
         if sample.regrading:
-            self._fail_again(sample, reason)
+            self._keep_result(sample, f"could not be measured again: {reason}")
             return
         line = sample.line if sample.is_triggered else None
         details = {
@@ -298,48 +355,48 @@ class Samples:
 
     def grade(self, sample: Sample, grading: Grading) -> None:
         """End the sample with its measurement, and with its verdict or the reason for none."""
+        request = sample.regrade_request
+        if request and not request.reason:
+            earlier = self.current_result(sample.acquisition)
+            if change := verdict_change(earlier, grading.verdict.passed):
+                self._keep_result(sample, f"not regraded, because {change}: give a reason")
+                return
         details = {"line": sample.line, **grading.event_fields()}
         kind = RegradeEvent if sample.regrading else GradeEvent
         if self._end(sample, Move.GRADE, kind, details):
             outcome = {name: details[name] for name in ("grade", "confidence", "reason")}
             log.info("graded", sample_id=sample.sample_id, source=sample.source.name, **outcome)
 
-    def _fail_again(self, sample: Sample, reason: str) -> None:
+    def _keep_result(self, sample: Sample, reason: str) -> None:
         sql = "SELECT body FROM events WHERE acquisition = ? AND type IN ('grade', 'failed')"
         first = decode_event(self._database.run(sql, sample.acquisition)[0][0])
         simulated = isinstance(first, GradeEvent) and first.simulated
         details = {"line": sample.line, **unmeasured_event_fields(reason, simulated=simulated)}
         if self._end(sample, Move.FAIL, RegradeEvent, details):
-            log.warning("not measured again", sample_id=sample.sample_id, reason=reason)
+            log.warning("not regraded", sample_id=sample.sample_id, reason=reason)
 
-    def _insert(
-        self,
-        trigger: Trigger,
-        *,
-        request_id: bytes | None,
-        reference: str | None,
-        is_triggered: bool,
-    ) -> Sample:
-        product = None if reference else trigger.product or self._default_product(trigger.line)
-        columns = {
-            "accepted": self._clock.timestamp(),
+    def _insert(self, trigger: Trigger, **columns: object) -> Sample:
+        now = self._clock.timestamp()
+        columns |= {
+            "accepted": now,
             "after_seq": self._events.last_seq,
-            "request_id": request_id,
             "state": "triggered",
             "line": trigger.line,
-            "triggered": is_triggered,
             "sample_id": trigger.sample_id,
-            "lot": trigger.lot,
-            "product": product,
-            "reference": reference,
             "dose_g": trigger.dose_g,
         }
         places = ", ".join("?" for _ in columns)
         sql = f"INSERT INTO samples ({', '.join(columns)}) VALUES ({places}) RETURNING *"
-        return Sample.from_row(self._database.run(sql, *columns.values())[0])
+        with self._database.transaction():
+            sample = Sample.from_row(self._database.run(sql, *columns.values())[0])
+            live = {} if sample.reference else self._live_values_of(sample.line)
+            if values := live | trigger.values:
+                entry = process_values.Entry(acquisition=sample.acquisition, values=values)
+                process_values.add_entry(self._database, entry, time=now, by=trigger.by)
+        return sample
 
-    def _default_product(self, line: str) -> str | None:
-        return self._config.lines[line].product
+    def _live_values_of(self, line: str) -> process_values.Values:
+        return self.live_values.fresh(line, self._config.lines[line].values_max_age_s)
 
     def _fix_order(self, sample: Sample) -> None:
         """The order is a count and not a time, because the clock can be set back."""
@@ -354,7 +411,9 @@ class Samples:
     def _end(
         self, sample: Sample, move: Move, kind: Callable[..., Event], details: dict[str, Any]
     ) -> bool:
-        columns: dict[str, object] = {"result": None}
+        columns: dict[str, object] = {"result": None, "regrade_request": None}
+        if request := sample.regrade_request:
+            details = details | {"by": request.by, "change_reason": request.reason}
         if move is Move.GRADE:
             columns["measured_on"] = sample.line
         with self._database.transaction():
@@ -377,6 +436,8 @@ class Samples:
                 source=ended.source,
                 archive=ended.folder,
                 reference=ended.reference,
+                repeat=ended.repeat,
+                values=process_values.values_of(self._database, ended.acquisition, ended.lot),
                 **details,
             )
             self._events.append(event)
@@ -401,6 +462,15 @@ class Samples:
     def _select(self, where: str, *values: object) -> list[Sample]:
         rows = self._database.run(f"SELECT * FROM samples WHERE {where}", *values)
         return [Sample.from_row(row) for row in rows]
+
+
+def verdict_change(earlier: Event, passed: bool | None) -> str | None:
+    """Say how a sample's pass or fail would change. A first verdict is no change."""
+    before = getattr(earlier, "passed", None)
+    if before is None or before == passed:
+        return None
+    words = {True: "PASS", False: "FAIL", None: "no verdict"}
+    return f"{earlier.sample_id} would change from {words[before]} to {words[passed]}"
 
 
 def _json(value: object) -> str:

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from surfgrade.analysis.errors import InputError
 from surfgrade.daemon.config.keys import OWN_NAME, Holder, KeyRing, public_key
@@ -11,13 +11,14 @@ from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.process.alarms import Alarms
 from surfgrade.protocols.endpoints import Role
 
-Right = Literal["status", "events", "orders", "jobs", "concerns"]
+Right = Literal["status", "events", "orders", "products", "jobs", "concerns"]
 _RIGHTS: dict[Role, frozenset[Right]] = {
     "watch": frozenset({"status", "events"}),
     "operate": frozenset({"status", "events", "orders"}),
+    "engineer": frozenset({"status", "events", "orders", "products"}),
     "work": frozenset({"status", "jobs"}),
 }
-_ALL_RIGHTS: frozenset[Right] = frozenset({"status", "events", "orders", "jobs", "concerns"})
+_ALL_RIGHTS: frozenset[Right] = frozenset(get_args(Right))
 _REPORT_EVERY_S = 60.0
 _MOST_REPORTS = 1000  # in that time
 

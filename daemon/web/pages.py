@@ -10,8 +10,8 @@ from litestar.response import File
 
 from surfgrade.daemon.store import index_queries
 from surfgrade.daemon.store.chain_check import stored_head
-from surfgrade.daemon.store.index import folded
 from surfgrade.daemon.store.index_queries import Series
+from surfgrade.daemon.store.queries import folded
 from surfgrade.daemon.store.results import Result
 from surfgrade.daemon.web import search
 from surfgrade.daemon.web.dashboard import Dashboard, DashboardRequest

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from surfgrade.daemon.store.index import folded
+from surfgrade.daemon.store.queries import folded
 from surfgrade.daemon.web.problems import Problem
 
 _NUMBER = re.compile(r"[+-]?[0-9]+([.,][0-9]+)?")

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
         band,
         grade,
         grade_all,
+        import_table,
         info,
         mat,
         measure,
@@ -49,6 +50,7 @@ if TYPE_CHECKING:
     from surfgrade.daemon.client.client import Client, Cursor
     from surfgrade.daemon.client.following import follow
     from surfgrade.daemon.process.link import StationError
+    from surfgrade.protocols.commands import Entry
     from surfgrade.protocols.events import FailedEvent, GradeEvent, RegradeEvent
 else:
     __getattr__ = lazy_names(
@@ -76,6 +78,7 @@ else:
             "daemon.client.client": ["Client", "Cursor"],
             "daemon.client.following": ["follow"],
             "daemon.process.link": ["StationError"],
+            "protocols.commands": ["Entry"],
             "protocols.events": ["FailedEvent", "GradeEvent", "RegradeEvent"],
         },
     )
@@ -85,6 +88,7 @@ __all__ = [
     "Circle",
     "Client",
     "Cursor",
+    "Entry",
     "FailedEvent",
     "GradeEvent",
     "HeightMap",
@@ -113,6 +117,7 @@ __all__ = [
     "follow",
     "grade",
     "grade_all",
+    "import_table",
     "info",
     "load_recipe",
     "mat",

@@ -100,10 +100,11 @@ def test_a_model_that_is_damaged_during_a_regrade_blanks_nothing(inprocess_stati
 def test_a_trigger_s_product_chooses_the_model(inprocess_station, tmp_path):
     change(product="satin")(satin := tmp_path / "satin.json")
     station = inprocess_station(coating={"models": dict.fromkeys(["satin", "matt"], str(satin))})
-    for product in ("Satin", "matt", "gloss"):
+    for product in ("Satin", "matt"):
         station.trigger(product=product)
         station.take("rough")
-    own, other, unknown = station.work()
+    own, other = station.work()
     assert own.grade == "rough"
     assert "is for product satin" in other.reason
-    assert "no model for product gloss" in unknown.reason
+    with pytest.raises(StationError, match="has no product gloss, only satin, matt"):
+        station.trigger(product="gloss")

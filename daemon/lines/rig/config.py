@@ -188,6 +188,10 @@ class RigConfig(LineConfig, kw_only=True, tag="rig"):
         is_wanted = bool(self.clear_s) if self.check_table is None else self.check_table
         return is_wanted and bool(self.dose_s)
 
+    @property
+    def can_repeat(self) -> bool:
+        return True
+
     def parts(self) -> dict[str, str]:
         if not self.turntable:
             return {}

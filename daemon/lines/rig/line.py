@@ -62,7 +62,7 @@ class RigLine:
         # Both are opened first, so that no powder is dosed for a device that fails.
         with self._rig.table() as table, self._rig.camera() as camera:
             photo_set = PhotoSet(self._config, table, camera, self._rig.watch)
-            if not sample.reference:
+            if not sample.reference or sample.repeat == 1:
                 self._pour_heap(photo_set)
             folder = self._new_folder(sample)
             place = self._archive.root / folder

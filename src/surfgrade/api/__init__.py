@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from surfgrade.api.files import info, read, stitch, write
     from surfgrade.api.frames import to_dataframe
     from surfgrade.api.grading import adjust, grade, grade_all
+    from surfgrade.api.importing import import_table
     from surfgrade.api.measuring import band, measure, measure_all, psd, report
     from surfgrade.api.photos import mat, reconstruct
     from surfgrade.api.regrading import regrade
@@ -23,6 +24,7 @@ else:
             "files": ["info", "read", "stitch", "write"],
             "frames": ["to_dataframe"],
             "grading": ["adjust", "grade", "grade_all"],
+            "importing": ["import_table"],
             "measuring": ["band", "measure", "measure_all", "psd", "report"],
             "photos": ["mat", "reconstruct"],
             "regrading": ["regrade"],
@@ -35,6 +37,7 @@ __all__ = [
     "band",
     "grade",
     "grade_all",
+    "import_table",
     "info",
     "mat",
     "measure",

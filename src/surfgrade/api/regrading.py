@@ -29,12 +29,14 @@ def regrade(
     sample_id: str | None = None,
     lot: str | None = None,
     product: str | None = None,
+    reason: str | None = None,
     by: str | None = None,
     scheduler: str | None = None,
     progress: bool = False,
 ) -> int:
     """Queue a line's samples again at a running station, and return how many there are.
 
+    A pass or a fail is changed only if a `reason` is given.
     With `scheduler`, this process then works for the station until they are done, and a Dask
     cluster measures them. The station still grades and stores, so an interruption loses nothing.
     """
@@ -45,7 +47,7 @@ def regrade(
             "regrade with a scheduler on the station's machine"
         )
     with Client(station, timeout_s=_ANSWER_S, by=by) as client:
-        queue_samples = partial(client.regrade, line, sample_id, lot, product)
+        queue_samples = partial(client.regrade, line, sample_id, lot, product, reason=reason)
         if scheduler is None:
             return queue_samples()
         # The cluster closes first, which ends the threads that wait on it.

@@ -10,9 +10,10 @@ from typing import Annotated
 import typer
 
 from surfgrade.analysis.errors import InputError
-from surfgrade.cli import grading, lines, measuring, station, storage
+from surfgrade.cli import grading, lines, measuring, samples, station, storage
 from surfgrade.cli.keys import keys
 from surfgrade.cli.output import complain
+from surfgrade.cli.products import products
 from surfgrade.cli.simulating import simulate
 from surfgrade.cli.users import users
 from surfgrade.daemon.process.link import StationError
@@ -26,9 +27,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in (station, lines, measuring, grading, storage):
+for group in (station, lines, samples, measuring, grading, storage):
     for command in group.COMMANDS:
         app.command()(command)
+app.add_typer(products, name="products")
 app.add_typer(keys, name="keys")
 app.add_typer(users, name="users")
 app.add_typer(simulate, name="simulate")

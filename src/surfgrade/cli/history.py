@@ -61,13 +61,16 @@ def regrade(
     product: Annotated[
         str | None, typer.Option(help="Select only the samples of this product.")
     ] = None,
+    reason: Annotated[
+        str | None, typer.Option(help="Why you regrade. Without it, no pass or fail is changed.")
+    ] = None,
     config: ConfigFile = DEFAULT_CONFIG,
     scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
-    """Grade archived samples with the current models. Their earlier grades stay in the log."""
+    """Grade archived samples with the current models and limits. Earlier grades stay in the log."""
     logs.start_logging(as_json)
-    which = {"sample_id": sample_id, "lot": lot, "product": product}
+    which = {"sample_id": sample_id, "lot": lot, "product": product, "reason": reason}
     count = api.regrade(config, line, **which, by=user_name(), scheduler=scheduler, progress=True)
     if as_json:
         emit({"samples": count})

@@ -25,8 +25,8 @@ def issue(
     role: Annotated[
         Role,
         typer.Option(
-            help="The role `watch` may read events, `operate` may also send commands, and `work` "
-            "may measure samples."
+            help="The role `watch` may read events, `operate` may also send commands, `engineer` "
+            "may also change products, and `work` may measure samples."
         ),
     ],
     out: Annotated[Path | None, typer.Option(help="The key file. [default: NAME.toml]")] = None,

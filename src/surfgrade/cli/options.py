@@ -1,5 +1,6 @@
 """The options that the commands on files share, and the checks on their outputs."""
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -82,3 +83,22 @@ def check_outputs(inputs: list[Path], *outputs: Path | None) -> set[Path]:
             raise InputError(f"{output}: lies in a folder that does not exist")
         targets.add(target)
     return targets
+
+
+def named_numbers(option: str, typed: list[str] | None) -> dict[str, float]:
+    """Read the values of an option that is given as NAME=NUMBER."""
+    numbers = {}
+    for each in typed or []:
+        name, _, text = (part.strip() for part in each.rpartition("="))
+        try:
+            number = float(text)
+        except ValueError:
+            number = math.nan
+        if not name or not math.isfinite(number):
+            raise InputError(
+                f"{option} {each}: write a name, = and a number with a decimal point and no unit"
+            )
+        if name in numbers:
+            raise InputError(f"{option}: {name} is given twice")
+        numbers[name] = number
+    return numbers

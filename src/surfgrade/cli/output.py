@@ -131,20 +131,30 @@ def show_event(event: Event, as_json: bool, with_station: bool = False) -> None:
 def _verdict(event: GradeEvent | RegradeEvent) -> str:
     if event.reference:
         return str(event.reason)
+    if isinstance(event, RegradeEvent) and (before := event.correction):
+        names = (
+            f"{before.sample_id}, lot {before.lot or 'none'}, product {before.product or 'none'}"
+        )
+        return f"corrected from {names}: {event.change_reason}"
+    if event.grade is None and event.score is None and event.passed is not None:
+        return f"{'PASS' if event.passed else 'FAIL'}: {event.why or event.reason}"
     if event.grade is None and event.score is not None:  # from a model of a quantity
         text = f"score {event.score:.4g}"
     elif event.grade is None:
         return outcome(None, None, event.reason)
     else:
         text = outcome(event.grade, event.confidence, None)
-    return f"{text}: {event.reason}" if event.reason else text
+    why = event.why or event.reason
+    return f"{text}: {why}" if why else text
 
 
 def _notes(event: GradeEvent | RegradeEvent) -> str:
     notes = [event.source.name]
+    if event.product_version:
+        notes.append(f"{event.product} version {event.product_version}")
     if event.simulated:
         notes.append("simulated")
-    if isinstance(event, RegradeEvent):
+    if isinstance(event, RegradeEvent) and not event.correction:
         notes.append("regraded")
     if event.passed is not None:
         notes.append("pass" if event.passed else "FAIL")

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from surfgrade.analysis.documents import load_json, save_json
+from surfgrade.cli.options import named_numbers
 from surfgrade.cli.output import Json, aligned, complain, emit, say, show_event
 from surfgrade.daemon.process.link import NoAnswer
 from surfgrade.lazy import lazy_module
@@ -126,8 +127,8 @@ def trigger(
     product: Annotated[
         str | None,
         typer.Option(
-            help="The sample's product, which selects the model. By default it is the line's "
-            "product."
+            help="The sample's product, which selects the recipe, model and limits. By default "
+            "it is the line's current product."
         ),
     ] = None,
     reference: Annotated[
@@ -140,6 +141,14 @@ def trigger(
     ] = False,
     dose_g: Annotated[
         float | None, typer.Option(help="The heap's mass in grams, for its density.")
+    ] = None,
+    value: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=NUMBER", help="A process value. Give the option once for each."),
+    ] = None,
+    key: Annotated[
+        str | None,
+        typer.Option(help="A trigger that is repeated with the same key starts no new sample."),
     ] = None,
     wait: Annotated[
         bool,
@@ -157,7 +166,10 @@ def trigger(
 ) -> None:
     """Ask a line of the running station to take one sample."""
     with clients.Client(config, by=user_name()) as client:
-        ticket = client.trigger(line, sample_id, lot, product, reference, dose_g=dose_g)
+        values = named_numbers("--value", value)
+        ticket = client.trigger(
+            line, sample_id, lot, product, reference, dose_g=dose_g, values=values, key=key
+        )
         if wait:
             event = ticket.wait(timeout_s)
             show_event(event, as_json)
@@ -211,6 +223,11 @@ def _status_rows(health: Status) -> list[tuple[str, str]]:
         model = f"model {line.model[:12]}" if line.model else "no model"
         held = ", on hold" if line.hold else ""
         rows.append((name, f"{line.activity}{held}, {model}"))
+        if line.product or line.lot:
+            version = f", version {line.product_version}" if line.product_version else ""
+            rows.append(
+                ("", f"product {line.product or 'none'}{version}; lot {line.lot or 'none'}")
+            )
         rows += [("", note) for note in line.notes]
     for alarm in distinct_alarms(health.alarms):
         place = "station" if alarm.whole_station else alarm.line

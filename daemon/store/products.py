@@ -1,0 +1,75 @@
+"""The versions of products, and each line's current lot and product. Rows are only ever added."""
+
+from dataclasses import dataclass
+
+import msgspec
+
+from surfgrade.daemon.store.database import Database
+from surfgrade.daemon.store.queries import folded
+from surfgrade.protocols.products import Product
+
+_products = msgspec.json.Decoder(Product)
+
+
+@dataclass(frozen=True, slots=True)
+class Current:
+    """What a line's samples belong to, unless their trigger says otherwise."""
+
+    lot: str | None
+    product: str | None
+
+
+def add_version(database: Database, product: Product) -> None:
+    """Store the next version of a product."""
+    database.run(
+        "INSERT INTO product_versions (line, name_key, version, body) VALUES (?, ?, ?, ?)",
+        product.line,
+        folded(product.name),
+        product.version,
+        msgspec.json.encode(product).decode(),
+    )
+
+
+def versions(database: Database, line: str | None, name: str) -> list[Product]:
+    """Every version of a product, oldest first. Without a line, on any line."""
+    sql = "SELECT body FROM product_versions WHERE name_key = ? AND line = coalesce(?, line)"
+    rows = database.run(f"{sql} ORDER BY number", folded(name), line)
+    return [_products.decode(row[0]) for row in rows]
+
+
+def in_force(database: Database, line: str, name: str | None) -> Product | None:
+    """The last version of a product, also if it is retired."""
+    sql = "SELECT body FROM product_versions WHERE line = ? AND name_key = ?"
+    rows = database.run(f"{sql} ORDER BY version DESC LIMIT 1", line, folded(name))
+    return _products.decode(rows[0][0]) if rows else None
+
+
+def all_in_force(database: Database, line: str | None = None) -> list[Product]:
+    """The last version of each product, by line and name."""
+    rows = database.run(
+        "SELECT body, max(version) FROM product_versions WHERE line = coalesce(?, line) "
+        "GROUP BY line, name_key ORDER BY line, name_key",
+        line,
+    )
+    return [_products.decode(row[0]) for row in rows]
+
+
+def add_changeover(
+    database: Database, line: str, current: Current, *, time: str, by: str | None
+) -> None:
+    """Store a line's new lot and product. A product of None stands for that in station.toml."""
+    database.run(
+        "INSERT INTO changeovers (time, changed_by, line, lot, product) VALUES (?, ?, ?, ?, ?)",
+        time,
+        by,
+        line,
+        current.lot,
+        current.product,
+    )
+
+
+def last_changeover(database: Database, line: str) -> Current:
+    """What was last given to `add_changeover`."""
+    sql = "SELECT lot, product FROM changeovers WHERE line = ? ORDER BY number DESC LIMIT 1"
+    rows = database.run(sql, line)
+    return Current(*rows[0]) if rows else Current(None, None)

@@ -1,0 +1,97 @@
+"""The commands that say what a station's samples belong to, and what else is known of them."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from msgspec import UNSET
+
+from surfgrade import api
+from surfgrade.cli.lines import LineName
+from surfgrade.cli.output import Json, complain, emit, say
+from surfgrade.cli.station import DEFAULT_CONFIG, ConfigFile, user_name
+from surfgrade.lazy import lazy_module
+
+if TYPE_CHECKING:
+    from surfgrade.daemon.client import client as clients
+else:
+    clients = lazy_module("surfgrade.daemon.client.client")
+
+
+def changeover(
+    line: LineName,
+    lot: Annotated[str | None, typer.Option(help="The new lot. [default: no lot]")] = None,
+    product: Annotated[
+        str | None,
+        typer.Option(help='The new product; "" for that in station.toml. [default: no change]'),
+    ] = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+    as_json: Json = False,
+) -> None:
+    """Set the lot and product of a line's next samples."""
+    with clients.Client(config, by=user_name()) as client:
+        client.changeover(line, lot or None, UNSET if product is None else product or None)
+        now = client.status().lines[line]
+    if as_json:
+        emit({"line": line, "lot": now.lot, "product": now.product})
+    else:
+        say(f"{line}: the product is now {now.product or 'none'}, and the lot {now.lot or 'none'}")
+
+
+def correct(
+    sample_id: Annotated[str, typer.Argument(help="The sample's present id.")],
+    reason: Annotated[str, typer.Option(help="Why it is corrected, for the record.")],
+    new_id: Annotated[str | None, typer.Option(help="The right id.")] = None,
+    lot: Annotated[str | None, typer.Option(help='The right lot; "" for none.')] = None,
+    product: Annotated[
+        str | None, typer.Option(help="The right product. The sample is then graded again.")
+    ] = None,
+    acquisition: Annotated[int | None, typer.Option(help="If the id was used twice.")] = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+    as_json: Json = False,
+) -> None:
+    """Correct a sample's id, lot or product. The earlier names stay in the log."""
+    with clients.Client(config, by=user_name()) as client:
+        client.correct(
+            sample_id,
+            reason=reason,
+            new_sample_id=new_id,
+            lot=UNSET if lot is None else lot or None,
+            product=product,
+            acquisition=acquisition,
+        )
+    if as_json:
+        emit({"sample_id": new_id or sample_id, "corrected": True})
+    else:
+        say(f"{new_id or sample_id} is corrected: see `surfgrade watch`")
+
+
+def import_table(
+    table: Annotated[
+        Path,
+        typer.Argument(help="CSV or .xlsx, with a column sample_id or lot.", readable=False),
+    ],
+    column: Annotated[
+        list[str] | None,
+        typer.Option(help="Take only this column's values. [default: all columns of numbers]"),
+    ] = None,
+    skip_unknown: Annotated[
+        bool,
+        typer.Option("--skip-unknown", help="Leave out samples and lots that the station lacks."),
+    ] = False,
+    config: ConfigFile = DEFAULT_CONFIG,
+    as_json: Json = False,
+) -> None:
+    """Import process values and panel grades, by sample or by lot."""
+    noted = api.import_table(
+        table, config, columns=column or (), skip_unknown=skip_unknown, by=user_name()
+    )
+    for skipped in noted.skipped:
+        complain(f"{table}: left out {skipped}")
+    if as_json:
+        emit({"samples": noted.samples, "skipped": noted.skipped})
+    else:
+        say(f"imported {table} for {noted.samples} samples")
+
+
+COMMANDS = (changeover, correct, import_table)
