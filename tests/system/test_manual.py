@@ -56,7 +56,10 @@ def lab(tmp_path_factory):
 
 
 def test_the_commands_on_files(lab):
-    (measuring,), (grading,) = examples("how-to/measuring.md", "sh"), examples("grading.md", "sh")
+    (measuring,), (grading,) = (
+        examples("how-to/measuring.md", "sh"),
+        examples("explanation/grading.md", "sh"),
+    )
     assert "1 of 1 files measured; wrote fields.html" in run("sh", "-ec", measuring, folder=lab)
     assert "new.datx (simulated): grade 8" in run("sh", "-ec", grading, folder=lab)
 
@@ -108,7 +111,7 @@ def test_commissioning_then_backups_then_keys(tmp_path, request):
     station = subprocess.Popen([COMMAND, *serve.removesuffix(" &").split()[1:]], cwd=plant)
     request.addfinalizer(lambda: (station.terminate(), station.wait()))
     with surfgrade.Client(config, timeout_s=60) as client:
-        for number, grade in enumerate([7, 7, 2, 2, 2]):
+        for number, grade in enumerate([1, 1, 8, 8, 8]):
             surfgrade.write(plant / "inbox" / f"{number}.datx", tile_field(grade, number))
             client.label(next(client.events(number)).sample_id, str(grade))
         assert "no grade: no model" in run("sh", "-ec", label, folder=plant)
@@ -125,7 +128,8 @@ def test_commissioning_then_backups_then_keys(tmp_path, request):
 
 
 def test_the_reference_s_table(tmp_path):
-    (tmp_path / "station.toml").write_text(*examples("how-to/drift.md", "toml"))
+    (table,) = examples("how-to/drift.md", "toml")
+    (tmp_path / "station.toml").write_text(f'[lines.coating]\nkind = "instrument"\n{table}')
     assert (
         load_config(tmp_path / "station.toml").lines["coating"].reference.tolerance_pct["WB.Sq"]
         == 3
@@ -198,14 +202,16 @@ def test_the_coating_lab_tutorial(tmp_path, request, monkeypatch):
 
 
 def test_the_dryer_tutorial_up_to_its_first_label(tmp_path, request):
-    """The rest takes twelve more heaps. The commissioning page's test trains on a station."""
+    """With only 12 photos, to be quick. The rest of the tutorial takes twelve more heaps."""
     init, check, serve, trigger, export, label, *_ = examples("tutorials/dryer.md", "sh")
     run("sh", "-ec", init, folder=tmp_path)
     dryer = tmp_path / "dryer"
-    move_ports(dryer / "station.toml")
-    assert "FAILED" not in run("sh", "-ec", check, folder=dryer)
+    config = dryer / "station.toml"
+    move_ports(config)
+    config.write_text(config.read_text().replace("# photos = 33", "photos = 12\nstep_deg = 30"))
+    assert check == "surfgrade check --turn\n"  # which the commissioning page's test runs
     start_station(serve, dryer, request)
-    with surfgrade.Client(dryer / "station.toml", timeout_s=60) as client:
+    with surfgrade.Client(config, timeout_s=60) as client:
         client.status()
     assert "first: labelled 0" in run("sh", "-ec", trigger + export + label, folder=dryer)
     (row,) = csv.DictReader((dryer / "results.csv").read_text("utf-8-sig").splitlines())

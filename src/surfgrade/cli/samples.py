@@ -46,7 +46,13 @@ def correct(
     product: Annotated[
         str | None, typer.Option(help="The right product. The sample is then graded again.")
     ] = None,
-    acquisition: Annotated[int | None, typer.Option(help="If the id was used twice.")] = None,
+    acquisition: Annotated[
+        int | None,
+        typer.Option(
+            help="The sample's acquisition number. It is needed if several samples have the same "
+            "id."
+        ),
+    ] = None,
     config: ConfigFile = DEFAULT_CONFIG,
     as_json: Json = False,
 ) -> None:

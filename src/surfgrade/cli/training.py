@@ -32,7 +32,12 @@ else:
     methods = lazy_module("surfgrade.analysis.grading.methods")
     summary = lazy_module("surfgrade.analysis.grading.summary")
 
-Gloss = Annotated[Path | None, typer.Option(help="A gloss meter's table, joined by sample.")]
+Gloss = Annotated[
+    Path | None,
+    typer.Option(
+        help="A gloss meter's table. Its readings are added to the sample with the same name."
+    ),
+]
 Details = Annotated[
     bool, typer.Option("--details", help="Also print the confusion chart and the rules.")
 ]
@@ -40,7 +45,13 @@ _MOST_RULES = 40
 
 
 def train(
-    data: Annotated[Path, typer.Argument(help="A folder of grades, a table, or a station.toml.")],
+    data: Annotated[
+        Path,
+        typer.Argument(
+            help="The training data: a folder with a subfolder for each grade, a table, or a "
+            "station.toml."
+        ),
+    ],
     out: Annotated[
         Path,
         typer.Option(
@@ -52,21 +63,42 @@ def train(
         typer.Option(help="blend, ordinal, linear, squid or svm. auto picks blend or ordinal."),
     ] = "auto",
     recipe: RecipeName = None,
-    label: Annotated[str | None, typer.Option(help="A table's column of grades.")] = None,
-    group: Annotated[str | None, typer.Option(help="A table's column of specimens.")] = None,
-    columns: Annotated[str, typer.Option(help="A table's columns to use, such as Sq,Sal.")] = "",
+    label: Annotated[
+        str | None, typer.Option(help="The table's column that holds the grades.")
+    ] = None,
+    group: Annotated[
+        str | None, typer.Option(help="The table's column that names the specimens.")
+    ] = None,
+    columns: Annotated[
+        str, typer.Option(help="The table's columns to use as features, such as Sq,Sal.")
+    ] = "",
     order: Annotated[str, typer.Option(help="The grades in order, such as poor,fair,good.")] = "",
     quantity: Annotated[
-        str | None, typer.Option(help="Estimate this column, such as moisture, and not a grade.")
+        str | None,
+        typer.Option(
+            help="Train the model to estimate this column, such as moisture, instead of a grade."
+        ),
     ] = None,
     product: Annotated[str | None, typer.Option(help="The product that the model is for.")] = None,
-    line: Annotated[str | None, typer.Option(help="A station's line to train for.")] = None,
+    line: Annotated[
+        str | None, typer.Option(help="The station's line whose labelled samples are used.")
+    ] = None,
     gloss: Gloss = None,
     paper_tables: Annotated[
-        bool, typer.Option("--paper-tables", help="Also validate as the two papers did.")
+        bool,
+        typer.Option(
+            "--paper-tables",
+            help="Also validate the model in the way of the powder paper and the coating paper.",
+        ),
     ] = False,
     report: Report = None,
-    cache: Annotated[bool, typer.Option(help="Keep features in DATA/.surfgrade-cache.")] = True,
+    cache: Annotated[
+        bool,
+        typer.Option(
+            help="Keep the measured features in DATA/.surfgrade-cache, so that the next training "
+            "is faster."
+        ),
+    ] = True,
     field_mm: FieldSide = None,
     pitch_um: Pitch = None,
     unit: Unit = None,
@@ -75,7 +107,7 @@ def train(
     details: Details = False,
     as_json: Json = False,
 ) -> None:
-    """Make a model from graded samples, and say how well it does on samples left out."""
+    """Train a model on labelled samples, and test it on specimens that it has not seen."""
     check_outputs([data, *filter(None, [gloss])], out, report)
     model = api.train(
         data,
@@ -105,11 +137,13 @@ def train(
 
 def adjust(
     model: Annotated[Path, typer.Argument(help="A model made by `train`.")],
-    out: Annotated[Path, typer.Option(help="Where the adjusted model goes; may be the same file.")],
+    out: Annotated[
+        Path, typer.Option(help="The file for the adjusted model. It may be the model's own file.")
+    ],
     thresholds: Annotated[
         str, typer.Option(help="The scores that divide the grades, such as 0.5,1.7,2.5.")
     ] = "",
-    pass_from: Annotated[float | None, typer.Option(help="The least score that passes.")] = None,
+    pass_from: Annotated[float | None, typer.Option(help="The lowest score that passes.")] = None,
     pass_to: Annotated[float | None, typer.Option(help="The highest score that passes.")] = None,
     accept_guessing: Annotated[
         bool,
