@@ -5,11 +5,13 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 import msgspec
 import structlog
 
 from surfgrade.analysis.errors import InputError
+from surfgrade.daemon.config.destinations import DestinationFile
 from surfgrade.daemon.parts import Parts
 from surfgrade.daemon.store import entries, history, products
 from surfgrade.daemon.store.command_log import (
@@ -193,7 +195,17 @@ class Commands:
                 return self._correct(correction)
             case commands.Hold() | commands.Release() | commands.Cancel() as command:
                 return parts.holds.carry_out(command)
+            case commands.SendTestNotice() as test:
+                return self._accept_test_notice(test)
         raise TypeError(f"{request.change} belongs to the grading thread")
+
+    def _accept_test_notice(self, test: commands.SendTestNotice) -> commands.Noted | Refused:
+        """The service for notices finds the request in the record of commands."""
+        destinations = DestinationFile(Path(self._parts.config.data))
+        try:
+            return commands.Noted(len(destinations.named(test.destination)))
+        except InputError as error:
+            return Refused(str(error))
 
     def _correct(self, change: commands.Correct) -> Outcome:
         parts = self._parts

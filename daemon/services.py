@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from surfgrade.daemon.config.destinations import DESTINATIONS
 from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.process.children import Kind
 
@@ -22,7 +23,14 @@ def services(config: Config) -> list[Kind]:
     if config.mqtt:
         config.mqtt.check()
         wanted.append(_service("mqtt", "surfgrade.daemon.plant.mqtt"))
-    return wanted
+    notices = Kind(
+        "notices",
+        "surfgrade.daemon.plant.notices.service",
+        count=1,
+        restart_pause_s=5,
+        needs=Path(config.data, DESTINATIONS),
+    )
+    return [*wanted, notices]
 
 
 def _service(name: str, module: str) -> Kind:

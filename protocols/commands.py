@@ -201,10 +201,16 @@ class Cancel(Change, frozen=True):
     sample_id: Label | None = None
 
 
+class SendTestNotice(Change, frozen=True, tag="test_notices"):
+    """Has a test sent to one destination of notices, or to all. `Noted` counts them."""
+
+    destination: Label | None = None
+
+
 class ServiceAlarm(Message, frozen=True, forbid_unknown_fields=True, tag="concern"):
     """From one of the station's own services: raises its alarm, or without a reason clears it."""
 
-    source: Literal["web", "opcua", "mqtt"]
+    source: Literal["web", "opcua", "mqtt", "notices"]
     reason: Annotated[str, Meta(max_length=2000)] | None
     detail: Annotated[str, Meta(max_length=2000)] | None = None  # a library's own error
 
@@ -290,6 +296,8 @@ class Status(Message, frozen=True):
 
 ProductChange = SetProduct | RollBackProduct | RetireProduct
 _LineChange = Trigger | RepeatabilityStudy | Changeover | Hold | Release | Cancel
-AnyChange = _LineChange | ProductChange | EnterLabel | Enter | Correct | Regrade | Retry
+AnyChange = (
+    _LineChange | SendTestNotice | ProductChange | EnterLabel | Enter | Correct | Regrade | Retry
+)
 Command = AnyChange | ListProducts | Upload | Readings | Replay | Health | ServiceAlarm
 Answer = Accepted | Products | Events | Status | Noted | Refused

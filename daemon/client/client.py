@@ -245,6 +245,13 @@ class Client:
         """
         return self._ask(commands.Retry(line, sample_id, lot, by=self.by), commands.Noted).samples
 
+    def test_notices(self, destination: str | None = None) -> int:
+        """Have the station send a test to one destination or to all, and return their number.
+
+        The station raises the alarm `notices` if a destination does not accept it.
+        """
+        return self._ask(commands.SendTestNotice(destination, by=self.by), commands.Noted).samples
+
     def set_service_alarm(self, alarm: commands.ServiceAlarm) -> None:
         """Raise or clear the alarm of one of the station's own services."""
         self._ask(alarm, commands.Noted)

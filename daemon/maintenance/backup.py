@@ -26,6 +26,7 @@ from surfgrade.daemon.maintenance.snapshots import (
     CONFIG,
     DAMAGED_FOLDERS,
     DATABASE,
+    DESTINATIONS_FILE,
     MANIFEST,
     ArchiveCopier,
     Manifest,
@@ -42,7 +43,9 @@ _DRAFT = ".snapshot"
 _WITHOUT_HISTORY = (
     DATABASE,
     "data/keys/dashboard-users.json",
+    DESTINATIONS_FILE,
     "data/clock.json",
+    "data/notices/",
     "data/mqtt.json",
     "data/opcua.json",
 )

@@ -14,7 +14,12 @@ from surfgrade.analysis.documents import load_json
 from surfgrade.analysis.errors import InputError, blaming
 from surfgrade.daemon.config.keys import read_key_list
 from surfgrade.daemon.config.private_files import changing, save_privately
-from surfgrade.daemon.maintenance.snapshots import KEY_LIST, SIGNING_KEY_FILE, Snapshot
+from surfgrade.daemon.maintenance.snapshots import (
+    DESTINATIONS_FILE,
+    KEY_LIST,
+    SIGNING_KEY_FILE,
+    Snapshot,
+)
 from surfgrade.daemon.store import inspection
 from surfgrade.daemon.store.database import DatabaseError
 
@@ -32,6 +37,8 @@ def restore_access(snapshot: Snapshot, data: Path, keep_access: bool) -> list[st
             continue
         if name == SIGNING_KEY_FILE:
             notes += _restore_signing_key(snapshot, target)
+        elif name == DESTINATIONS_FILE:
+            notes += _restore_destinations(snapshot, target)
         elif old_keys and _copy_list(old_keys / file_name, target, is_key_list=name == KEY_LIST):
             notes.append(f"{target} was taken from {old_keys}, which is newer than the backup")
         elif not snapshot.has_intact(name):
@@ -57,6 +64,18 @@ def _restore_signing_key(snapshot: Snapshot, target: Path) -> list[str]:
         ]
     _copy_list(source, target, is_key_list=False)
     return []
+
+
+def _restore_destinations(snapshot: Snapshot, target: Path) -> list[str]:
+    """They are restored in any case, since a station that tells nobody is the greater danger."""
+    source = snapshot.path / DESTINATIONS_FILE
+    if not snapshot.has_intact(DESTINATIONS_FILE):
+        return [f"{source} is damaged: add each destination again with `surfgrade notices add`"]
+    _copy_list(source, target, is_key_list=False)
+    return [
+        "the station sends notices and pings to the destinations in the backup: "
+        "check them with `surfgrade notices list` before you start it"
+    ]
 
 
 def _restore_suspended(source: Path, target: Path) -> list[str]:

@@ -22,6 +22,7 @@ from msgspec import Meta, Struct
 
 from surfgrade.analysis.documents import load_json
 from surfgrade.analysis.errors import InputError
+from surfgrade.daemon.config.destinations import DESTINATIONS
 from surfgrade.daemon.config.signing_key import SIGNING_KEY
 from surfgrade.daemon.maintenance.integrity import ArchivedFile
 from surfgrade.daemon.store.archive import copy_durably, flush, sha256_of
@@ -33,6 +34,7 @@ CONFIG = "station.toml"
 DATABASE = f"data/{FILE_NAME}"
 KEY_LIST = "data/keys/ring.json"
 SIGNING_KEY_FILE = f"data/{SIGNING_KEY}"
+DESTINATIONS_FILE = f"data/{DESTINATIONS}"
 DAMAGED_FOLDERS = "damaged.json"
 _TIME_RESOLUTION_S = 2  # of the coarsest file systems
 _NameWithin = Annotated[str, Meta(pattern=r"\A(?!/)(?!(.*/)?\.\.(/|\Z)).+\Z")]

@@ -1,4 +1,4 @@
-"""What both links do: keep a place in the station's log, follow the log, and raise an alarm."""
+"""What the links do: keep a place in the station's log, follow the log, and raise an alarm."""
 
 import contextlib
 import os
@@ -79,7 +79,7 @@ def follow(config: Config, place: Place, take: Callable[[Event], object]) -> Non
 class StationContact:
     """Gets the station's status, and sets the link's own alarm. For one thread at a time."""
 
-    def __init__(self, client: Client, source: Literal["opcua", "mqtt"]) -> None:
+    def __init__(self, client: Client, source: Literal["opcua", "mqtt", "notices"]) -> None:
         self._client = client
         self._source = source
         self._reported: ServiceAlarm | None = None

@@ -326,6 +326,13 @@ CATALOGUE: dict[str, dict[str, Wording]] = {
             "the broker is reached again",
         )
     },
+    "notices": {
+        ANY_CODE: Wording(
+            "Notices do not reach all who should get them. They are kept, and grading goes on.",
+            "Check the network and the destination, and try it with `surfgrade notices test`.",
+            "each destination has accepted what waits for it",
+        )
+    },
     "jobs": {
         ANY_CODE: Wording(
             "The station cannot keep its queue of samples up to date.",
@@ -341,6 +348,11 @@ CATALOGUE: dict[str, dict[str, Wording]] = {
         )
     },
     "station": {
+        "no_answer": Wording(  # only notices can carry this one
+            "The station has stopped answering, and gives no verdicts.",
+            "Restart the station, and check its disk.",
+            "the station answers again",
+        ),
         "stuck": Wording(
             "The line has been stuck in one step for a long time, and takes no samples.",
             "Check the network share and the disk.",

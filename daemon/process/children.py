@@ -34,6 +34,7 @@ class Kind:
     count: int
     restart_pause_s: float = 1.0
     grace_s: float = 0.0  # between SIGTERM and SIGKILL, when the station stops
+    needs: Path | None = None  # a file without which none is started
 
 
 class Children:
@@ -69,7 +70,8 @@ class Children:
                 log.error("child ended", child=name, how=how)
                 ended[name] = f"crashed or ran out of memory ({how})"
                 self.dismiss(name)
-        if len(self._processes) < self.kind.count and time.monotonic() >= self._next_start:
+        is_short = len(self._processes) < self.kind.count
+        if is_short and time.monotonic() >= self._next_start and self._is_needed():
             self._next_start = time.monotonic() + self.kind.restart_pause_s
             try:
                 while len(self._processes) < self.kind.count:
@@ -86,6 +88,9 @@ class Children:
                 os.killpg(child.process.pid, signal.SIGKILL)  # the whole group in one stroke
             child.end()
             shutil.rmtree(self._scratch / name, ignore_errors=True)
+
+    def _is_needed(self) -> bool:
+        return not self.kind.needs or os.path.exists(self.kind.needs)  # noqa: PTH110 - never raises
 
     def _start(self) -> None:
         name = f"{self.kind.name}-{secrets.token_hex(4)}"

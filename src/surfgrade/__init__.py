@@ -47,6 +47,7 @@ if TYPE_CHECKING:
         train,
         write,
     )
+    from surfgrade.api.notices import Notices
     from surfgrade.daemon.client.client import Client, Cursor
     from surfgrade.daemon.client.following import follow
     from surfgrade.daemon.process.link import StationError
@@ -75,6 +76,7 @@ else:
             ],
             "analysis.surfaces": ["HeightMap", "Mesh", "Profile"],
             "api": api.__all__,
+            "api.notices": ["Notices"],
             "daemon.client.client": ["Client", "Cursor"],
             "daemon.client.following": ["follow"],
             "daemon.process.link": ["StationError"],
@@ -99,6 +101,7 @@ __all__ = [
     "Measurement",
     "Mesh",
     "Model",
+    "Notices",
     "PcaSvmClassifier",
     "Polygon",
     "Profile",

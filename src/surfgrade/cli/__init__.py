@@ -12,6 +12,7 @@ import typer
 from surfgrade.analysis.errors import InputError
 from surfgrade.cli import grading, lines, measuring, samples, station, storage
 from surfgrade.cli.keys import keys
+from surfgrade.cli.notices import notices
 from surfgrade.cli.output import complain
 from surfgrade.cli.products import products
 from surfgrade.cli.simulating import simulate
@@ -33,6 +34,7 @@ for group in (station, lines, samples, measuring, grading, storage):
 app.add_typer(products, name="products")
 app.add_typer(keys, name="keys")
 app.add_typer(users, name="users")
+app.add_typer(notices, name="notices")
 app.add_typer(simulate, name="simulate")
 
 

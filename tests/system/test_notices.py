@@ -1,0 +1,32 @@
+"""The service for notices, as a child of a real station."""
+
+import signal
+
+from harness import until
+from notice_peers import PASSWORD, MailServer
+from surfgrade import Notices
+
+
+def test_a_destination_added_to_a_running_station_is_told_after_an_outage_and_a_kill(new_station):
+    station = new_station(workers=0).start()
+    assert not station.children("notices")
+    mail = MailServer()
+    Notices(station.config).add("qc", mail.url())
+    assert station.ask("notices test --by-station") == [{"destinations": 1}]
+
+    def alarms():
+        return [alarm for alarm in station.client.status().alarms if alarm.source == "notices"]
+
+    until(alarms)
+    assert "Destination qc: the server refuses the connection." in alarms()[0].problem
+    shown = f"{station.client.status()} {station.ask('audit')}"
+    station.stop(signal.SIGKILL)
+    mail.start()
+    try:
+        station.start()
+        until(lambda: mail.mails)
+    finally:
+        mail.stop()
+    assert "Notices reach this destination" in mail.mails[0].get_content()
+    assert not alarms()
+    assert PASSWORD not in shown + (station.folder / "run.log").read_text()
