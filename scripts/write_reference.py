@@ -91,7 +91,7 @@ def _configuration() -> Iterator[str]:
             yield _setting(Config, field, prefix="")
     for name, table in tables.items():
         yield from ("", f"## [{name}]", "", _summary(table), "", *_SETTINGS_HEADER)
-        yield from _settings(table, _fields(table))
+        yield from _settings(table, _fields(table), prefix=f"{name}.")
 
     shared = _fields(LineConfig)
     yield from ("", "## Every line", "", "Every `[lines.NAME]` table can have these keys.", "")
