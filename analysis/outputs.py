@@ -28,5 +28,6 @@ class OutputKind:
 
 TABLE = OutputKind("a table", (".csv", ".tsv", ".txt", ".xlsx"))
 REPORT = OutputKind("a report", (".html", ".htm"))
+CUSTOMER_REPORT = OutputKind("a report", (*REPORT.endings, ".pdf"))
 MODEL = OutputKind("a model", (".json",))
 KEY_FILE = OutputKind("a key file", (".toml",))

@@ -87,6 +87,22 @@ SPECKS = ("heap.speck_count", "heap.speck_cover_percent")
 APPEARANCE = (*COLOUR, *SPECKS)
 """Of a heap; only photos give these."""
 
+_UNIT_BY_START = {
+    "normals.angle": "°",
+    "heap.lumps_over": "",
+    "gloss.Gloss": "GU",
+    "gloss.Rspec": "GU",
+    "gloss.Haze": "HU",
+    "gloss.LogHaze": "HU log",
+}
+_UNIT_BY_ENDING = {
+    "_um": "µm",
+    "_mm": "mm",
+    "_deg": "°",
+    "_g_ml": "g/ml",
+    "_ml": "ml",
+    "_percent": "%",
+}
 _OWN_TABLES = ("normals", "heap", "defects")
 
 
@@ -98,6 +114,28 @@ def profile_feature_names(bands: Iterable[str]) -> list[str]:
 def spread_name(feature: str) -> str:
     """The name of a feature's standard deviation over a series: `R_SD.Ra` for `R.Ra`."""
     return feature.replace(".", "_SD.")
+
+
+def unit_of(feature: str) -> str:
+    """The unit of a feature, or "" if it has none or is not one of ours."""
+    for start, unit in _UNIT_BY_START.items():
+        if feature.startswith(start):
+            return unit
+    for ending, unit in _UNIT_BY_ENDING.items():
+        if feature.endswith(ending):
+            return unit
+    return PARAMETER_UNITS.get(feature.rpartition(".")[2], "")
+
+
+def with_unit_in_brackets(feature: str) -> str:
+    """A table's heading for people, such as `WB.Sq [µm]`."""
+    unit = unit_of(feature)
+    return f"{feature} [{unit}]" if unit else feature
+
+
+def is_direction(feature: str) -> bool:
+    """Whether this is Std. It wraps from 180° to 0°, so that its mean and spread mislead."""
+    return feature.rpartition(".")[2] == "Std"
 
 
 def field_map_features(features: Iterable[str]) -> list[str]:

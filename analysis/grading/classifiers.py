@@ -11,7 +11,8 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from surfgrade.analysis.grading.wording import describe_range, unit_of, with_unit
+from surfgrade.analysis.grading.wording import describe_range, with_unit
+from surfgrade.analysis.parameter_names import unit_of
 
 Matrix = NDArray[np.float64]
 Labels = NDArray[np.intp]  # places in the model's list of grades

@@ -2,28 +2,7 @@
 
 from collections.abc import Sequence
 
-from surfgrade.analysis.parameter_names import PARAMETER_UNITS
-
-_UNIT_BY_START = {
-    "normals.angle": "°",
-    "heap.lumps_over": "",
-    "gloss.Gloss": "GU",
-    "gloss.Rspec": "GU",
-    "gloss.Haze": "HU",
-    "gloss.LogHaze": "HU log",
-}
-_UNIT_BY_ENDING = {"_mm": "mm", "_deg": "°", "_g_ml": "g/ml", "_ml": "ml", "_percent": "%"}
-
-
-def unit_of(feature: str) -> str:
-    """The unit of a feature, or "" if it has none or is not one of ours."""
-    for start, unit in _UNIT_BY_START.items():
-        if feature.startswith(start):
-            return unit
-    for ending, unit in _UNIT_BY_ENDING.items():
-        if feature.endswith(ending):
-            return unit
-    return PARAMETER_UNITS.get(feature.rpartition(".")[2], "")
+from surfgrade.analysis.parameter_names import unit_of
 
 
 def with_unit(value: float, feature: str, digits: int = 5) -> str:

@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from surfgrade.analysis.parameter_names import with_unit_in_brackets
 from surfgrade.analysis.quality.criteria import SpecVerdict
 from surfgrade.analysis.tables.writing import write_table
 
 _PASSED = {True: "true", False: "false", None: None}
 
 
-def write_verdicts(path: Path, verdicts: Sequence[SpecVerdict]) -> None:
+def write_verdicts(
+    path: Path, verdicts: Sequence[SpecVerdict], *, with_units: bool = False
+) -> None:
     """Write the verdicts with their features. `violations` lists the names of missed limits."""
     features = list(dict.fromkeys(name for each in verdicts for name in each.features))
     place = ("row", "column") if any(each.field for each in verdicts) else ()
@@ -31,6 +34,6 @@ def write_verdicts(path: Path, verdicts: Sequence[SpecVerdict]) -> None:
         *(f"field_{name}" for name in place),
         *("passed", "violations", "why"),
         *("grade", "confidence", "score", "reason", "reason_code", "simulated"),
-        *features,
+        *(map(with_unit_in_brackets, features) if with_units else features),
     ]
     write_table(path, header, map(row_of, verdicts))

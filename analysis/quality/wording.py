@@ -1,6 +1,6 @@
 """Limits, and the ways in which a sample misses them, in words."""
 
-from surfgrade.analysis.grading.wording import unit_of
+from surfgrade.analysis.parameter_names import unit_of
 from surfgrade.analysis.quality.limits import SCORE, GoodSamples, Limit, Violation
 
 _COUNTED = {  # one, and several

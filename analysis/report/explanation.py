@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from msgspec import Meta, Struct
 
 from surfgrade.analysis.grading.summary import Topic, summary
-from surfgrade.analysis.grading.wording import unit_of
+from surfgrade.analysis.parameter_names import unit_of
 
 if TYPE_CHECKING:
     from surfgrade.analysis.grading.model import Model

@@ -14,7 +14,7 @@ from surfgrade.analysis.grading.dataset import Dataset
 from surfgrade.analysis.grading.findings import HeldOut, Validation
 from surfgrade.analysis.grading.model import Model
 from surfgrade.analysis.grading.svm import paper_features, principal_components
-from surfgrade.analysis.grading.wording import unit_of
+from surfgrade.analysis.parameter_names import unit_of
 from surfgrade.analysis.report.drawing import figure_url
 
 P = ParamSpec("P")

@@ -1,29 +1,38 @@
-"""Measurements or grades as one HTML file that needs nothing beside it."""
+"""A report on measurements or verdicts: a summary, the method, and a section for each file."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
-import msgspec
+from msgspec import structs
 
-from surfgrade.analysis.grading.model import Verdict
 from surfgrade.analysis.grading.stitch import verdict_of_fields
+from surfgrade.analysis.grading.verdict import ReasonCode, Verdict
 from surfgrade.analysis.measurement import Measurement
-from surfgrade.analysis.parameter_names import UNITS, tabulated
-from surfgrade.analysis.quality.criteria import Criteria
-from surfgrade.analysis.quality.wording import describe_limit
-from surfgrade.analysis.recipes import Recipe
-from surfgrade.analysis.report.colours import shades
+from surfgrade.analysis.parameter_names import tabulated, unit_of
+from surfgrade.analysis.quality.criteria import Criteria, SpecVerdict
+from surfgrade.analysis.quality.limits import SCORE, Limit
+from surfgrade.analysis.recipes import BUILT_IN, Recipe, load_recipe
+from surfgrade.analysis.report import blocks
+from surfgrade.analysis.report.blocks import Block, Heading, Table, Text, paragraph
+from surfgrade.analysis.report.details import ReportDetails
+from surfgrade.analysis.report.document import write_document
 from surfgrade.analysis.report.drawing import Drawings
-from surfgrade.analysis.report.page import write_page
-from surfgrade.analysis.report.picture import Picture, number
+from surfgrade.analysis.report.field_maps import field_maps
+from surfgrade.analysis.report.picture import number
+from surfgrade.analysis.report.recipe_words import recipe_steps
+from surfgrade.analysis.report.summary import (
+    Result,
+    batch_table,
+    features_of_fields,
+    sample_table,
+    usual_features,
+)
+from surfgrade.analysis.report.surface_pictures import Pictures
+from surfgrade.analysis.report.texture_plots import texture_figure
 
-_PASS_WORDS = {True: "pass", False: "FAIL", None: "none"}
-_PASS_STYLES = {
-    True: "background: #dcefe0; color: #14532d",
-    False: "background: #b42318; color: #fff",
-    None: "",
-}
+_PLOTS = "Power spectral densities, material-ratio curves and the autocorrelation"
 
 
 @dataclass(slots=True)
@@ -31,82 +40,210 @@ class Section:
     """One file: a single result, or one per field."""
 
     file: str
-    results: list[Measurement | Verdict]
-    drawings: Drawings | None = None
-    relief: Picture | None = None
+    results: list[Result]
+    pictures: Pictures = field(default_factory=Pictures)
 
 
-@dataclass(frozen=True, slots=True)
-class _FieldMap:
-    """One value for each field of a large map, laid out as a grid."""
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SampleReport:
+    """All that a report says. Without a recipe, it describes the built-in ones that were used."""
 
-    title: str
-    columns: int
-    cells: list[tuple[str, str, str]]  # text, style and hint, row by row
+    sections: Sequence[Section]
+    errors: Sequence[str]  # of the files that could not be measured
+    recipe: Recipe | None
+    criteria: Criteria | None  # by which the files were judged
+    details: ReportDetails
+
+    def write(self, path: Path) -> None:
+        """Write the report as HTML or as PDF, as the file's ending says."""
+        content = [*self._summary(), *self._method()]
+        chosen = self._chosen()
+        for section in self.sections:
+            content += self._section(section, chosen)
+        write_document(path, content, self.details, "Surface texture report")
+
+    @property
+    def _limits(self) -> dict[str, Limit]:
+        return self.criteria.limits if self.criteria else {}
+
+    def _results(self) -> Iterator[Result]:
+        return (result for section in self.sections for result in section.results)
+
+    def _chosen(self) -> list[str]:
+        """The features that have limits or that the user asked for."""
+        known = dict.fromkeys(name for result in self._results() for name in result.features)
+        asked = self.details.chosen_from(known) if known else []
+        return list(dict.fromkeys([*asked, *self._limits]))
+
+    def _summary(self) -> Iterator[Block]:
+        yield Heading("Summary")
+        for error in self.errors:
+            yield paragraph(f"Not measured: {error}", "bad")
+        if not self.sections:
+            return
+        names = self._chosen() or usual_features(self._defined())
+        if any(isinstance(each, Verdict) and each.score is not None for each in self._results()):
+            names = list(dict.fromkeys([SCORE, *names]))
+        wholes = [self._whole(section) for section in self.sections]
+        if len(wholes) == 1:
+            yield paragraph(wholes[0].file, "strong")
+            if isinstance(wholes[0], Verdict):
+                yield blocks.Paragraph(self._verdict(wholes[0]))
+            yield sample_table(wholes[0], names, self._limits)
+        else:
+            yield batch_table(wholes, names, self._limits)
+        if any(section.results[0].field for section in self.sections):
+            yield paragraph(
+                "For a map in fields, a value is that of the field furthest outside or nearest to "
+                "its limit. Without a limit, it is the mean of the fields.",
+                "quiet",
+            )
+
+    def _defined(self) -> list[str]:
+        values = (item for result in self._results() for item in result.features.items())
+        return list(dict.fromkeys(name for name, value in values if value is not None))
+
+    def _whole(self, section: Section) -> Result:
+        """The file's one result, or a result that stands for all its fields."""
+        first = section.results[0]
+        if not first.field:
+            return first
+        judged = [each for each in section.results if isinstance(each, SpecVerdict)]
+        verdicts = [each for each in section.results if isinstance(each, Verdict)]
+        whole: Result = first
+        if self.criteria and judged:
+            whole = self.criteria.judge_fields(judged)
+        elif verdicts:
+            whole = verdict_of_fields(verdicts)
+        return structs.replace(whole, features=features_of_fields(section.results, self._limits))
+
+    def _method(self) -> Iterator[Block]:
+        for recipe in [self.recipe] if self.recipe else self._built_in_recipes():
+            yield from method_blocks(recipe)
+
+    def _built_in_recipes(self) -> list[Recipe]:
+        used = {each.recipe_digest for each in self._results() if isinstance(each, Measurement)}
+        return [recipe for recipe in map(load_recipe, BUILT_IN) if recipe.digest in used]
+
+    def _section(self, section: Section, chosen: list[str]) -> Iterator[Block]:
+        first = section.results[0]
+        pictures = section.pictures
+        has_pictures = bool(pictures.drawings or pictures.relief or pictures.figures)
+        yield Heading(section.file, "simulated" if first.simulated else "", has_pictures)
+        if first.field:
+            yield from self._fields(section, chosen)
+        elif isinstance(first, Verdict):
+            yield blocks.Paragraph(self._verdict(first))
+        else:
+            yield paragraph(_conditions(first), "quiet")
+        for region, spikes in (pictures.spikes or {}).items():
+            yield paragraph(
+                f"Removed as spikes{f' in region {region}' if region else ''}: {spikes.removed} of "
+                f"{spikes.measured} measured points ({number(spikes.percent, 2)}%).",
+                "quiet",
+            )
+        if pictures.drawings:
+            yield from _height_map_blocks(pictures.drawings)
+        if pictures.relief:
+            yield blocks.LargePicture(pictures.relief, "Shaded relief of the heap")
+            yield paragraph("Lumps are ringed.", "quiet")
+        for figure in pictures.figures:
+            yield blocks.LargePicture(figure, figure.name)
+        if not first.field:
+            yield from _feature_tables(first)
+
+    def _fields(self, section: Section, chosen: list[str]) -> Iterator[Block]:
+        whole = self._whole(section)
+        if isinstance(whole, Verdict):
+            yield blocks.Paragraph([Text("All fields together: "), *self._verdict(whole)])
+        fields = [(each.field, each) for each in section.results if each.field]
+        size = f"{len(fields)} fields of {number(fields[0][0].side_mm)} mm"
+        yield paragraph(f"{size}, laid out as they lie in the whole map.", "quiet")
+        maps = field_maps(section.results, chosen)
+        if maps.maps:
+            yield maps
+        for place, result in fields:
+            remark = _remark(result)
+            if remark:
+                yield paragraph(f"Row {place.row}, column {place.column}: {remark}", "quiet")
+
+    def _verdict(self, verdict: Verdict) -> list[Text]:
+        parts = []
+        if verdict.passed is not None:
+            parts += [Text("PASS" if verdict.passed else "FAIL", "strong"), Text(". ")]
+        if isinstance(verdict, SpecVerdict) and verdict.why not in (None, verdict.reason):
+            parts.append(Text(f"Cause: {verdict.why}. ", "bad"))
+        if verdict.grade:
+            parts.append(Text(f"Grade {verdict.grade}", "strong"))
+            parts.append(Text(f", confidence {number(verdict.confidence, 2)}"))
+        elif self.criteria is None or self.criteria.model:
+            parts.append(Text("No grade", "strong"))
+        elif verdict.passed is None:
+            parts.append(Text("No verdict", "strong"))
+        if verdict.score is not None:
+            parts.append(Text(f", score {number(verdict.score, 3)}"))
+        if verdict.reason:
+            parts.append(Text(f": {verdict.reason}"))
+        return parts
 
 
-def write_report(
-    path: Path,
-    sections: Sequence[Section],
-    errors: Sequence[str],
-    recipe: Recipe | None,
-    criteria: Criteria | None = None,
-) -> None:
-    """Write a report with one section for each file. `errors` name the files that failed.
-
-    With the `criteria` by which the files were judged, the report also shows their limits.
-    """
-    limits = criteria.limits if criteria else {}
-    write_page(
-        path,
-        "report.html",
-        sections=sections,
-        errors=errors,
-        recipe=recipe and msgspec.json.encode(recipe).decode(),
-        units=UNITS,
-        tabulated=tabulated,
-        field_maps=_field_maps,
-        verdict_of_fields=criteria.judge_fields if criteria else verdict_of_fields,
-        limits={name: describe_limit(name, limit) for name, limit in limits.items()},
-        has_model=criteria is None or criteria.model is not None,
-    )
+def method_blocks(recipe: Recipe) -> list[Block]:
+    """Return a section that describes a recipe."""
+    return [Heading(f"Method: recipe {recipe.name}"), blocks.Facts(recipe_steps(recipe))]
 
 
-def _verdict_maps(verdicts: list[Verdict]) -> list[tuple[str, list[str], list[str]]]:
-    """The title, texts and styles of the maps of grades, of scores, and of pass or fail."""
-    maps = []
-    grades = [verdict.grade for verdict in verdicts]
-    scores = [verdict.score for verdict in verdicts]
-    has_scores = set(scores) != {None}
-    has_passes = any(verdict.passed is not None for verdict in verdicts)
-    if any(grades) or not (has_scores or has_passes):
-        order = sorted(filter(None, set(grades)), key=lambda name: (len(name), name))
-        styles = shades([order.index(grade) if grade else None for grade in grades])
-        maps.append(("Grade", [grade or "none" for grade in grades], styles))
-    if has_scores:
-        maps.append(("Score", [number(score, 3) for score in scores], shades(scores)))
-    if has_passes:
-        texts = [_PASS_WORDS[verdict.passed] for verdict in verdicts]
-        styles = [_PASS_STYLES[verdict.passed] for verdict in verdicts]
-        maps.append(("Limits", texts, styles))
-    return maps
+def _remark(result: Result) -> str | None:
+    if isinstance(result, SpecVerdict) and result.why:
+        return result.why
+    if isinstance(result, Verdict) and result.reason_code == ReasonCode.QUANTITY:
+        return None
+    return result.reason
 
 
-def _field_maps(results: list[Measurement | Verdict]) -> list[_FieldMap]:
-    """The verdict on each field if it has one, then Sq in each band."""
-    columns = 1 + max(result.field.column for result in results if result.field)
-    hints = [result.reason or "" for result in results]
-    maps = []
-    verdicts = [result for result in results if isinstance(result, Verdict)]
-    if verdicts:
-        for title, texts, styles in _verdict_maps(verdicts):
-            maps.append(_FieldMap(title, columns, list(zip(texts, styles, hints, strict=True))))
-    names = (name for result in results for name in result.features)
-    for name in dict.fromkeys(name for name in names if name.endswith(".Sq")):
-        values = [result.features.get(name) for result in results]
-        if set(values) != {None}:
-            unit, per_um = ("nm", 1e3) if max(v or 0 for v in values) < 1 else ("µm", 1)
-            texts = [number(value and value * per_um, 3) for value in values]
-            cells = list(zip(texts, shades(values), hints, strict=True))
-            maps.append(_FieldMap(f"{name} ({unit})", columns, cells))
-    return maps
+def _conditions(measurement: Measurement) -> str:
+    facts = [
+        f"Recipe {measurement.recipe}",
+        f"{number(100 * measurement.valid_fraction)}% measured",
+    ]
+    if measurement.sampling_um:
+        steps = dict.fromkeys(map(number, reversed(measurement.sampling_um)))
+        facts.append(f"pitch {' × '.join(steps)} µm")
+    if measurement.reason:
+        facts.append(measurement.reason)
+    return "; ".join(facts) + "."
+
+
+def _height_map_blocks(drawings: Drawings) -> Iterator[Block]:
+    if drawings.bands:
+        yield blocks.HeightPictures(drawings.bands)
+    yield blocks.Plot(partial(texture_figure, drawings), _PLOTS)
+    if drawings.defect_map is None:
+        return
+    yield blocks.LargePicture(drawings.defect_map, "The map with its defects ringed")
+    rows = [
+        [
+            Text(f"{index}, {defect.kind}"),
+            Text(number(defect.x_um / 1e3)),
+            Text(number(defect.y_um / 1e3)),
+            Text(number(defect.height_um, 3)),
+            Text(number(defect.diameter_um, 3)),
+        ]
+        for index, defect in enumerate(drawings.numbered_defects, start=1)
+    ]
+    yield Table(["Defect", "x (mm)", "y (mm)", "Depth or height (µm)", "Diameter (µm)"], rows)
+
+
+def _feature_tables(result: Result) -> Iterator[Block]:
+    for columns in tabulated(result.features):
+        first_column, first_values = next(iter(columns.items()))
+        rows = [
+            [
+                Text(name),
+                *(Text(number(values.get(name))) for values in columns.values()),
+                Text(unit_of(f"{first_column}.{name}"), "quiet"),
+            ]
+            for name in first_values
+        ]
+        yield Table(["", *columns, ""], rows)
+    if None in result.features.values():
+        yield paragraph("A dash is an undefined value. A band without values is left out.", "quiet")

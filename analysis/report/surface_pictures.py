@@ -1,6 +1,6 @@
 """Draws a surface for a report while it is in memory, so that it need not be read twice."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from threading import Lock
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,14 +10,17 @@ from surfgrade.analysis.surfaces import HeightMap, Profile, SurfaceOrProfile
 from surfgrade.lazy import lazy_module
 
 if TYPE_CHECKING:
-    from surfgrade.analysis.report import drawing, figures, relief
+    from surfgrade.analysis.report import drawing, figures, relief, spike_counts
     from surfgrade.analysis.report.picture import Picture
+    from surfgrade.analysis.texture import bands as filtering
     from surfgrade.analysis.texture.bands import Bands
     from surfgrade.analysis.texture.psd import Psd
 else:
     drawing = lazy_module("surfgrade.analysis.report.drawing")
     figures = lazy_module("surfgrade.analysis.report.figures")
     relief = lazy_module("surfgrade.analysis.report.relief")
+    spike_counts = lazy_module("surfgrade.analysis.report.spike_counts")
+    filtering = lazy_module("surfgrade.analysis.texture.bands")
 
 _matplotlib_lock = Lock()  # matplotlib has one parser for the labels of all figures
 
@@ -28,6 +31,7 @@ class Pictures(NamedTuple):
     drawings: "drawing.Drawings | None" = None  # of a height map
     relief: "Picture | None" = None  # of a heap
     figures: "Sequence[Picture]" = ()  # of a profile, or of regions; each has its own axes
+    spikes: "Mapping[str, spike_counts.Spikes] | None" = None  # by region; "" is the whole map
 
 
 def draw_surface(
@@ -42,11 +46,13 @@ def draw_surface(
         with _matplotlib_lock:
             return Pictures(figures=figures.profile_figures(surface, recipe.profile_settings()))
     if isinstance(surface, HeightMap) and (recipe.texture or recipe.profile):
+        drawings = None
+        if recipe.texture and not recipe.has_regions:
+            bands = bands or filtering.Bands(surface, recipe.texture)
+            drawings = drawing.draw(surface, recipe.texture, bands, spectrum)
+        removed = spike_counts.spikes_by_region(surface, recipe, bands)
         with _matplotlib_lock:
-            drawings = None
-            if recipe.texture and not recipe.has_regions:
-                drawings = drawing.draw(surface, recipe.texture, bands, spectrum)
-            return Pictures(drawings=drawings, figures=figures.map_figures(surface, recipe))
+            return Pictures(drawings, figures=figures.map_figures(surface, recipe), spikes=removed)
     if "heap.lump_count" in features:
         return Pictures(relief=relief.relief(surface, recipe))
     return Pictures()

@@ -81,10 +81,25 @@ def length_um(unit: str) -> float | None:
         return None
 
 
+def power_of_length(unit: str) -> tuple[float, int] | None:
+    """A unit such as `mm²` or `1/mm` as its size in µm to that power, and the power."""
+    length = length_um(unit)
+    if length:
+        return length, 1
+    parts = re.fullmatch(r"(1/)?([a-z]+)([-−]?[123])?", plain_unit(unit))
+    length = length_um(parts[2]) if parts else None
+    if not parts or not length:
+        return None
+    power = int((parts[3] or "1").replace("−", "-"))
+    if parts[1]:
+        power = -power
+    return length**power, power
+
+
 def is_unit(text: str) -> bool:
     """Whether the text is a unit that is usual for texture, heaps or gloss."""
     plain = plain_unit(text)
-    return plain in _OTHER_UNITS or length_um(plain) is not None
+    return plain in _OTHER_UNITS or power_of_length(plain) is not None
 
 
 def guarded(cell: object) -> object:

@@ -37,12 +37,12 @@ class ColumnChoice:
 def columns_of(table: Table, features: Sequence[str]) -> dict[str, Column]:
     """The columns of those features that the table has, under whatever spelling."""
     recognised = _recognised_features(table, with_gloss=True)
-    spelt = {each.name: Column(place, each.factor) for place, each in recognised.items()}
-    spellings = Counter(each.name for each in recognised.values())
+    spelt = {each.name.casefold(): Column(place, each.factor) for place, each in recognised.items()}
+    spellings = Counter(each.name.casefold() for each in recognised.values())
     columns = {}
     for name in features:
-        if spellings[name] == 1:
-            columns[name] = spelt[name]
+        if spellings[name.casefold()] == 1:
+            columns[name] = spelt[name.casefold()]
         elif (place := table.find(name)) is not None:
             columns[name] = Column(place)
     return columns

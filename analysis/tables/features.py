@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from surfgrade.analysis.formats.mitutoyo import is_surftest_workbook
 from surfgrade.analysis.measurement import Measurement
+from surfgrade.analysis.parameter_names import with_unit_in_brackets
 from surfgrade.analysis.tables.columns import Column
 from surfgrade.analysis.tables.headings import feature_of, names_gloss
 from surfgrade.analysis.tables.reading import Table
@@ -35,7 +36,9 @@ class Spectrum(Protocol):
     def density_um4(self) -> NDArray[np.floating]: ...
 
 
-def write_measurements(path: Path, measurements: Sequence[Measurement]) -> None:
+def write_measurements(
+    path: Path, measurements: Sequence[Measurement], *, with_units: bool = False
+) -> None:
     """Write a row for each measurement, which `train` and `grade` can read."""
     names = list(dict.fromkeys(name for each in measurements for name in each.features))
     field_columns = _FIELD_COLUMNS if any(each.field for each in measurements) else ()
@@ -50,7 +53,8 @@ def write_measurements(path: Path, measurements: Sequence[Measurement]) -> None:
             *map(each.features.get, names),
         ]
 
-    header = [*_TEXT_COLUMNS, *_NUMBER_COLUMNS, *field_columns, *names]
+    headings = map(with_unit_in_brackets, names) if with_units else names
+    header = [*_TEXT_COLUMNS, *_NUMBER_COLUMNS, *field_columns, *headings]
     write_table(path, header, map(row_of, measurements))
 
 

@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from surfgrade.analysis.parameter_names import PARAMETER_UNITS, PROFILE_UNITS
+from surfgrade.analysis.parameter_names import PARAMETER_UNITS, PROFILE_UNITS, unit_of
 from surfgrade.analysis.recipes.regions import is_region_name
-from surfgrade.analysis.tables.cells import is_unit, length_um, plain_unit
+from surfgrade.analysis.tables.cells import is_unit, plain_unit, power_of_length
 
 _PARAMETERS = {name.casefold(): name for name in PARAMETER_UNITS}
 _GROUPS = ("normals", "heap", "defects")
@@ -42,7 +42,9 @@ def feature_of(heading: str, stated_unit: str = "") -> Feature | None:
         if feature:
             return feature._replace(name=f"{group}.{feature.name}")
     if dot and group.casefold() in _GROUPS:
-        return Feature(heading.casefold())
+        name = _BRACKETED.sub("", heading).casefold()
+        bracket = _BRACKETED.search(heading)
+        return _in_our_unit(name, bracket[1] if bracket else "", unit_of(name))
     if dot and group.casefold() == "gloss":
         return Feature(f"gloss.{rest}")
     bare, unit = _split_unit(heading)
@@ -91,7 +93,8 @@ def _split_band(name: str) -> tuple[str, str | None]:
     """The band and the parameter in `WB.Sq`, `WB Sq` or `WB_Sq`."""
     dotted = re.sub(r"(?i)^([PRW]|W[A-Z])[\s_-]+(?!SD\.)", r"\1.", name)
     band, _, spelling = dotted.rpartition(".")
-    band = band.upper()
+    if not re.fullmatch(r"[A-Z]\w*\.\w+", name):  # a recipe's own `Wa.Sq` stays as it is
+        band = band.upper()
     parameter = _PARAMETERS.get(spelling.casefold())
     # Without its band, a word such as "pc" or "wt" is no profile parameter.
     if parameter in PROFILE_UNITS and band.removesuffix("_SD") != parameter[0]:
@@ -105,8 +108,8 @@ def _in_our_unit(name: str, unit: str, our_unit: str) -> Feature:
         return Feature(name)
     if plain_unit(unit) == "deg" and our_unit == "°":
         return Feature(name)
-    stated_um = length_um(unit)
-    our_um = length_um(our_unit)
-    if stated_um and our_um:
-        return Feature(name, stated_um / our_um)
+    stated = power_of_length(unit)
+    ours = power_of_length(our_unit)
+    if stated and ours and stated[1] == ours[1]:
+        return Feature(name, stated[0] / ours[0])
     return Feature(f"{name} ({plain_unit(unit)})")

@@ -24,7 +24,7 @@ Pitch = tuple[float, float]
 
 def correlation_parameters(heights: Floats, mean: float, pitch_um: Pitch) -> dict[str, float]:
     """Return Sal and Str. Each is NaN where the autocorrelation does not decay within the map."""
-    lags = _lags_needed(heights, mean, pitch_um)
+    lags = lags_needed(heights, mean, pitch_um)
     decays_um = _decays(heights, mean, pitch_um, lags)
     if np.isnan(decays_um).any() and lags != _longest_lags(heights):
         decays_um = _decays(heights, mean, pitch_um, _longest_lags(heights))
@@ -36,7 +36,7 @@ def _longest_lags(heights: Floats) -> Lags:
     return heights.shape[0] // 2, heights.shape[1] // 2
 
 
-def _lags_needed(heights: Floats, mean: float, pitch_um: Pitch) -> Lags:
+def lags_needed(heights: Floats, mean: float, pitch_um: Pitch) -> Lags:
     """Estimate from a thinned map how far the slowest decay reaches, with a margin."""
     stride = min(heights.shape) // _PREVIEW_SIDE
     half = _longest_lags(heights)
@@ -52,6 +52,16 @@ def _lags_needed(heights: Floats, mean: float, pitch_um: Pitch) -> Lags:
 
 def _decays(heights: Floats, mean: float, pitch_um: Pitch, lags: Lags) -> Floats:
     """For each direction, the distance at which the autocorrelation falls to the threshold."""
+    products = autocorrelation(heights, mean, lags)
+    at_zero = products[0, lags[1]]
+    decays_um = np.full(_DECAY_RAYS, np.nan)
+    if at_zero > 0:
+        _first_falls(products, THRESHOLD * at_zero, *pitch_um, decays_um)
+    return decays_um
+
+
+def autocorrelation(heights: Floats, mean: float, lags: Lags) -> Floats:
+    """Return the mean products at lags [0 … y, -x … x]. They are not scaled to 1 at lag 0."""
     rows, columns = heights.shape
     lag_y, lag_x = lags
     lengths = fft.next_fast_len(rows + lag_y, True), fft.next_fast_len(columns + lag_x, True)
@@ -65,10 +75,7 @@ def _decays(heights: Floats, mean: float, pitch_um: Pitch, lags: Lags) -> Floats
     del missing
     products = _correlate(heights, mean, lengths, lags)
     products /= pairs
-    decays_um = np.full(_DECAY_RAYS, np.nan)
-    if products[0, lag_x] > 0:
-        _first_falls(products, THRESHOLD * products[0, lag_x], *pitch_um, decays_um)
-    return decays_um
+    return products
 
 
 def _correlate(values: np.ndarray, mean: float, lengths: Lags, lags: Lags) -> Floats:

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from surfgrade.analysis.grading.wording import unit_of
+from surfgrade.analysis.parameter_names import unit_of
 from surfgrade.analysis.quality.control_charts import ControlLimits, Signal, limits_of, signals_of
 from surfgrade.daemon.store import index_queries
 from surfgrade.daemon.store.index import SampleIndex, folded

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
         Rectangle,
         Region,
     )
+    from surfgrade.analysis.report.details import ReportDetails
     from surfgrade.analysis.surfaces import HeightMap, Mesh, Profile
     from surfgrade.api import (
         adjust,
@@ -74,6 +75,7 @@ else:
                 "Rectangle",
                 "Region",
             ],
+            "analysis.report.details": ["ReportDetails"],
             "analysis.surfaces": ["HeightMap", "Mesh", "Profile"],
             "api": api.__all__,
             "api.notices": ["Notices"],
@@ -111,6 +113,7 @@ __all__ = [
     "Rectangle",
     "Region",
     "RegradeEvent",
+    "ReportDetails",
     "SquidClassifier",
     "StationError",
     "Texture",

@@ -134,11 +134,11 @@ def test_a_workbook_keeps_text_as_text(tmp_path):
     [
         "measure absent.dat --csv out.ods",
         "measure absent.dat --psd out.png",
-        "measure absent.dat --report out.pdf",
+        "measure absent.dat --report out.docx",
         "train absent.csv --out out.pkl",
         "train absent.csv --out model.json --report out.pdf",
         "adjust absent.json --out out.toml",
-        "grade absent.dat --model absent.json --report out.pdf",
+        "grade absent.dat --model absent.json --report out.docx",
         "keys issue lab --role watch --out out.pem",
         "export --config station/station.toml --out out.xls",
     ],

@@ -20,6 +20,7 @@ from surfgrade.analysis.pipeline.profiles import measure_series
 from surfgrade.analysis.pipeline.regions import measured_part
 from surfgrade.analysis.pipeline.surfaces import measure_surface, require_height_map
 from surfgrade.analysis.recipes import Recipe, recipe_from
+from surfgrade.analysis.report.details import ReportDetails
 from surfgrade.analysis.report.surface_pictures import Pictures, draw_surface
 from surfgrade.analysis.surfaces import HeightMap, Mesh, Profile, SurfaceOrProfile
 from surfgrade.api.cluster import executor_at
@@ -44,6 +45,7 @@ class OutputFiles(NamedTuple):
     """Where a batch's results are written. None means that such a file is not wanted."""
 
     features: Path | None = None
+    features_with_units: Path | None = None
     spectra: Path | None = None
     report: Path | None = None
 
@@ -162,15 +164,16 @@ def report(
     unit: str | None = None,
     figures: Figures | None = None,
     criteria: "Criteria | None" = None,
+    details: ReportDetails | None = None,
     progress: bool = False,
 ) -> None:
-    """Write one HTML file about the results of `measure_all` or `grade_all`.
+    """Write an HTML or PDF report on the results of `measure_all` or `grade_all`.
 
     Give the same recipe and options as there. The files are read again for their pictures, unless
     `figures` holds pictures that were made during measuring. With `criteria`, the report lists
-    the limits in force.
+    the limits in force. `details` give it a title, a logo and the features of its summary.
     """
-    outputs.REPORT.check(out)
+    outputs.CUSTOMER_REPORT.check(out)
     chosen = loaded(recipe)
     good = (result for result in results if not isinstance(result, InputError))
     by_file = groupby(good, lambda result: result.file)
@@ -178,11 +181,15 @@ def report(
     if figures is None:
         figures = _draw_files(sections, Recipes.only(chosen), Given(pitch_um, unit), progress)
     for section in sections:
-        pictures = figures.pictures.get(section.file, Pictures())
-        section.drawings = pictures.drawings
-        section.relief = pictures.relief
+        section.pictures = figures.pictures.get(section.file, Pictures())
     errors = [shown(str(result)) for result in results if isinstance(result, InputError)]
-    sample_report.write_report(Path(out), sections, errors, chosen, criteria)
+    sample_report.SampleReport(
+        sections=sections,
+        errors=errors,
+        recipe=chosen,
+        criteria=criteria,
+        details=details or ReportDetails(),
+    ).write(Path(out))
 
 
 def _draw_files(
@@ -204,6 +211,7 @@ def write_results(
     files: OutputFiles,
     recipe: Name | Recipe | None,
     figures: Figures,
+    details: ReportDetails | None = None,
 ) -> int:
     """Write what `measure_all` gave with these `figures`, and return how many inputs that covers.
 
@@ -215,11 +223,13 @@ def write_results(
         return 0
     if files.features:
         feature_tables.write_measurements(files.features, measurements)
+    if files.features_with_units:
+        feature_tables.write_measurements(files.features_with_units, measurements, with_units=True)
     if files.spectra:
         in_order = {name: figures.spectra[name] for name in names if name in figures.spectra}
         feature_tables.write_spectra(files.spectra, in_order)
     if files.report:
-        report(results, files.report, recipe, figures=figures)
+        report(results, files.report, recipe, figures=figures, details=details)
     return len(names)
 
 

@@ -9,6 +9,7 @@ import typer
 from surfgrade.analysis import outputs
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.grading.wording import listed
+from surfgrade.analysis.report.details import ReportDetails
 from surfgrade.cli.history import label, regrade, retry
 from surfgrade.cli.options import (
     Bars,
@@ -18,25 +19,37 @@ from surfgrade.cli.options import (
     MatFile,
     Pitch,
     RecipeName,
-    Report,
     Scheduler,
     Unit,
     check_outputs,
     input_files,
 )
 from surfgrade.cli.output import Json, exit_status, field_map, outcome, say, show_each
+from surfgrade.cli.report_options import (
+    CustomerReport,
+    Instrument,
+    Logo,
+    Operator,
+    Part,
+    Summary,
+    Title,
+    UnitTable,
+    check_report,
+    names_in,
+)
 from surfgrade.cli.training import Gloss, adjust, train
 from surfgrade.lazy import lazy_module
 
 if TYPE_CHECKING:
     from surfgrade import api
     from surfgrade.analysis.grading import verdict as verdicts
-    from surfgrade.analysis.quality import error_rates, verdict_table
+    from surfgrade.analysis.quality import error_rates, feature_names, verdict_table
     from surfgrade.analysis.quality.criteria import Criteria, SpecVerdict
     from surfgrade.api import grading, measurer
 else:
     api = lazy_module("surfgrade.api")
     error_rates = lazy_module("surfgrade.analysis.quality.error_rates")
+    feature_names = lazy_module("surfgrade.analysis.quality.feature_names")
     grading = lazy_module("surfgrade.api.grading")
     measurer = lazy_module("surfgrade.api.measurer")
     verdict_table = lazy_module("surfgrade.analysis.quality.verdict_table")
@@ -55,7 +68,14 @@ def grade(
     product: Annotated[str | None, typer.Option(help="The samples' product.")] = None,
     gloss: Gloss = None,
     csv: Annotated[Path | None, typer.Option(help="Write a table of the verdicts here.")] = None,
-    report: Report = None,
+    table: UnitTable = None,
+    report: CustomerReport = None,
+    title: Title = None,
+    logo: Logo = None,
+    part: Part = None,
+    operator: Operator = None,
+    instrument: Instrument = None,
+    summary: Summary = None,
     field_mm: FieldSide = None,
     pitch_um: Pitch = None,
     unit: Unit = None,
@@ -72,11 +92,24 @@ def grade(
 
     Give a model, limits or both. A sample passes only if it meets every limit.
     """
-    outputs.REPORT.check(report)
+    details = ReportDetails(
+        title=title,
+        logo=logo,
+        part=part,
+        operator=operator,
+        instrument=instrument,
+        summary=names_in(summary),
+    )
+    check_report(report, details)
+    outputs.TABLE.check(table)
     outputs.TABLE.check(csv)
-    check_outputs([path for path in (model, spec) if path], report, csv)
+    check_outputs([path for path in (model, spec) if path], report, csv, table)
     criteria = grading.criteria_of(model, spec)
-    paths = input_files(inputs, report, csv)
+    chosen = grading.recipe_for(criteria, recipe)
+    if details.summary:
+        of_model = criteria.model.features_read if criteria.model else []
+        details.chosen_from([*feature_names.features_of_any(chosen), *of_model, *criteria.limits])
+    paths = input_files(inputs, report, csv, table)
     figures = measurer.Figures.of(paths, pictures=bool(report))
     found = api.grade_all(
         paths,
@@ -103,9 +136,10 @@ def grade(
     judged = [result for result in results if not isinstance(result, InputError)]
     if csv and judged:
         verdict_table.write_verdicts(csv, judged)
+    if table and judged:
+        verdict_table.write_verdicts(table, judged, with_units=True)
     if report:
-        chosen = grading.recipe_for(criteria, recipe)
-        api.report(results, report, chosen, figures=figures, criteria=criteria)
+        api.report(results, report, chosen, figures=figures, criteria=criteria, details=details)
     raise typer.Exit(exit_status(results))
 
 

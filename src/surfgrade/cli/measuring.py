@@ -10,6 +10,7 @@ from surfgrade import api
 from surfgrade.analysis import outputs
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.parameter_names import PARAMETER_UNITS, field_map_features
+from surfgrade.analysis.report.details import ReportDetails
 from surfgrade.cli.options import (
     Bars,
     Dose,
@@ -18,7 +19,6 @@ from surfgrade.cli.options import (
     MatFile,
     Pitch,
     RecipeName,
-    Report,
     Scheduler,
     Unit,
     check_outputs,
@@ -26,15 +26,29 @@ from surfgrade.cli.options import (
 )
 from surfgrade.cli.output import Json, emit, exit_status, feature_table, field_map, say, show_each
 from surfgrade.cli.photos import UNMEASURED_NOTE, mat, reconstruct
+from surfgrade.cli.report_options import (
+    CustomerReport,
+    Instrument,
+    Logo,
+    Operator,
+    Part,
+    Summary,
+    Title,
+    UnitTable,
+    check_report,
+    names_in,
+)
 from surfgrade.lazy import lazy_module
 
 if TYPE_CHECKING:
     from surfgrade.analysis import batch
     from surfgrade.analysis.measurement import Measurement
+    from surfgrade.analysis.quality import feature_names
     from surfgrade.analysis.stitching import Stitch
     from surfgrade.api import measurer, measuring
 else:
     batch = lazy_module("surfgrade.analysis.batch")
+    feature_names = lazy_module("surfgrade.analysis.quality.feature_names")
     measurer = lazy_module("surfgrade.api.measurer")
     measuring = lazy_module("surfgrade.api.measuring")
 
@@ -78,7 +92,14 @@ def measure(
     csv: Annotated[
         Path | None, typer.Option(help="Write a table with one row for each result to this file.")
     ] = None,
-    report: Report = None,
+    table: UnitTable = None,
+    report: CustomerReport = None,
+    title: Title = None,
+    logo: Logo = None,
+    part: Part = None,
+    operator: Operator = None,
+    instrument: Instrument = None,
+    summary: Summary = None,
     psd: Annotated[
         Path | None,
         typer.Option(
@@ -95,11 +116,24 @@ def measure(
     as_json: Json = False,
 ) -> None:
     """Compute the features of height maps, profiles, meshes and photo folders."""
-    paths = input_files(inputs, csv, psd, report)
+    paths = input_files(inputs, csv, table, psd, report)
     outputs.TABLE.check(csv)
     outputs.TABLE.check(psd)
-    outputs.REPORT.check(report)
-    files = measuring.OutputFiles(features=csv, spectra=psd, report=report)
+    details = ReportDetails(
+        title=title,
+        logo=logo,
+        part=part,
+        operator=operator,
+        instrument=instrument,
+        summary=names_in(summary),
+    )
+    check_report(report, details)
+    outputs.TABLE.check(table)
+    if details.summary:
+        details.chosen_from(feature_names.features_of_any(measuring.loaded(recipe)))
+    files = measuring.OutputFiles(
+        features=csv, features_with_units=table, spectra=psd, report=report
+    )
     figures = measurer.Figures.of(paths, pictures=bool(report), spectra=bool(psd))
     found = api.measure_all(
         paths,
@@ -116,7 +150,7 @@ def measure(
     )
     describe = _describe_omissions if any(files) else _describe_measurements
     results = show_each(found, _emit_measurements if as_json else describe)
-    count = measuring.write_results(results, files, recipe, figures)
+    count = measuring.write_results(results, files, recipe, figures, details)
     if any(files) and count and not as_json:
         written = ", ".join(str(file) for file in files if file)
         say(f"{count} of {len(paths)} files measured; wrote {written}")
