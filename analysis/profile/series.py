@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.parameter_names import Features, profile_feature_names, spread_name
 from surfgrade.analysis.profile.bands import ProfileBands
 from surfgrade.analysis.recipes.profile import Axis, ProfileSettings
-from surfgrade.analysis.surfaces import HeightMap, Profile
+from surfgrade.analysis.surfaces import Floats, HeightMap, Profile
 
 _LEAST_SHARE = 0.5  # of a series' profiles must have a value, for there to be a mean
 _ON_THE_GRID = 6  # decimals, in steps; a point on a grid line needs no neighbour beside that line
@@ -45,16 +44,19 @@ def profile_between(
         raise InputError("the ends of a profile must lie at least two points apart")
     shares = np.arange(math.floor(steps + 1e-6) + 1) / steps
     places = np.round(ends[0][:, None] + np.outer(ends[1] - ends[0], shares), _ON_THE_GRID)
-    is_missing = np.isnan(surface.heights_um)
-
-    def along_line(values: np.ndarray) -> np.ndarray:
-        found = ndimage.map_coordinates(values, places, np.float64, order=1, mode="nearest")
-        return np.asarray(found)
-
-    heights_um = along_line(np.where(is_missing, 0, surface.heights_um))
-    heights_um[along_line(is_missing) > 0] = np.nan
+    heights_um = _interpolated(surface.heights_um, np.clip(places, 0, last[:, None]))
     step_um = math.dist(start_um, end_um) / steps
     return Profile(heights_um, step_um, surface.simulated, surface.channel)
+
+
+def _interpolated(heights: Floats, places: Floats) -> Floats:
+    """The heights at these (rows, columns). A missing neighbour counts only if it has a weight."""
+    top, left = np.floor(places).astype(int)
+    bottom, right = np.ceil(places).astype(int)
+    down, across = places % 1
+    upper = (1 - across) * heights[top, left] + across * heights[top, right]
+    lower = (1 - across) * heights[bottom, left] + across * heights[bottom, right]
+    return np.asarray((1 - down) * upper + down * lower)
 
 
 def parallel_profiles(surface: HeightMap, along: Axis, count: int | None) -> list[Profile]:

@@ -15,5 +15,5 @@ class RecipeTable(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
 
 def check_range(key: str, ends: tuple[float, float] | None) -> None:
     """Refuse a range whose ends are in the wrong order."""
-    if ends and not ends[0] < ends[1]:
+    if ends is not None and not ends[0] < ends[1]:
         raise ValueError(f"{key} must be [from, to], with the smaller number first")

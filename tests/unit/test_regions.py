@@ -30,6 +30,8 @@ from surfgrade import (
 )
 from surfgrade.analysis.quality.feature_names import features_of
 from surfgrade.analysis.report.surface_pictures import draw_surface
+from surfgrade.daemon.config.station import load_config
+from surfgrade.daemon.maintenance.station_files import station_files
 
 Y_UM, X_UM = np.mgrid[:64, :128] * 2.0
 WAVE = np.cos(2 * np.pi * (Y_UM + 1) / 16)
@@ -90,6 +92,16 @@ def test_a_mask_image_is_part_of_the_recipe_and_must_fit_the_map(tmp_path):
     (tmp_path / "mask.png").unlink()
     with pytest.raises(InputError, match=r"mask\.png: No such file"):
         measure(tmp_path, region)
+
+
+def test_a_station_s_backup_holds_the_mask_image_of_its_recipe(tmp_path):
+    (tmp_path / "data").mkdir()
+    Image.fromarray(X_UM < 128).save(tmp_path / "mask.png")
+    measure(tmp_path, '[region]\ninclude = [{ shape = "image", file = "mask.png" }]')
+    config = tmp_path / "station.toml"
+    config.write_text('[lines.lab]\nkind = "inbox"\nrecipe = "recipe.toml"')
+    files = {file.path.name: file for file in station_files(config, load_config(config))}
+    assert files["mask.png"].path == tmp_path / "mask.png"
 
 
 def test_an_empty_region_gives_nulls_with_a_reason_and_never_passes(tmp_path):
