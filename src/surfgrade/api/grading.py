@@ -21,7 +21,7 @@ from surfgrade.analysis.quality.criteria import Criteria, SpecVerdict
 from surfgrade.analysis.quality.feature_names import features_of_any
 from surfgrade.analysis.quality.limits import Spec, load_spec, spec_of
 from surfgrade.analysis.recipes import Recipe
-from surfgrade.analysis.surfaces import Surface
+from surfgrade.analysis.surfaces import SurfaceOrProfile
 from surfgrade.analysis.tables.features import is_feature_table
 from surfgrade.api.cluster import executor_at
 from surfgrade.api.files import Name, Names
@@ -33,7 +33,7 @@ Limits = Name | Spec | Mapping[str, object]
 
 
 def grade(
-    source: Name | Surface | Reconstruction,
+    source: Name | SurfaceOrProfile | Reconstruction,
     model: Name | Model | None = None,
     *,
     spec: Limits | None = None,

@@ -51,7 +51,7 @@ class OutputFiles(NamedTuple):
 
 
 def measure(
-    source: Name | SurfaceOrProfile | list[Profile] | Reconstruction,
+    source: Name | SurfaceOrProfile | list[Profile] | tuple[Profile, ...] | Reconstruction,
     recipe: Name | Recipe | None = None,
     *,
     pitch_um: float | None = None,
@@ -73,7 +73,7 @@ def measure(
     threads = threads or cores()
     if isinstance(source, Reconstruction):
         return measure_reconstruction(source, recipes.for_heap(), threads, dose_g=dose_g)
-    if isinstance(source, list):
+    if isinstance(source, list | tuple):
         if not source or not all(isinstance(each, Profile) for each in source):
             raise InputError("a list must hold one or more profiles: for files, use measure_all")
         return measure_series(source, recipes.for_surface(source[0]))
