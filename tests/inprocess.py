@@ -285,7 +285,7 @@ class InProcessStation:
         job = self.tell(jobs.Claim(worker, RELEASE, list(engines)))
         return job if isinstance(job, jobs.Job) else None
 
-    def finish(self, job, **features):
+    def finish(self, job, unsound=None, **features):
         """Report what the job's first file says, with some features changed."""
         chunk = self.tell(jobs.Fetch(job.lease, job.files[0].name, 0))
         if isinstance(chunk, commands.Refused):
@@ -304,6 +304,7 @@ class InProcessStation:
             features=FEATURES.get(word, FEATURES["rough"]) | features,
             sampling_um=(5.0, 5.0),
             side_mm=0.12,
+            reason=unsound,
         )
         encoded = msgspec.json.encode(measurement)
         self.tell(jobs.Measured(lease=job.lease, measurement=encoded, is_heap=is_heap))

@@ -124,7 +124,8 @@ def provenance_columns(table: Table) -> list[int | None]:
 def reasons_against(table: Table) -> list[str | None]:
     """For each row of a table that surfgrade wrote, why it must not be graded or trained on.
 
-    In an export, the reason of a measured sample only says why the station gave no grade.
+    In an export, the reason of a measured sample only says why the station gave no grade. Its
+    column `unsound` says what was wrong with the measurement itself.
     """
     stated = table.texts(table.find("reason"))
     if not is_export(table):
@@ -134,14 +135,15 @@ def reasons_against(table: Table) -> list[str | None]:
         ]
     kinds = table.texts(table.find("type"))
     references = table.texts(table.find("reference"))
+    faults = table.texts(table.find("unsound"))
     reasons: list[str | None] = []
-    for kind, reference, why in zip(kinds, references, stated, strict=True):
+    for kind, reference, why, fault in zip(kinds, references, stated, faults, strict=True):
         if kind.casefold() == "failed":
             reasons.append(f"the sample failed at the station: {why}")
         elif reference:
             reasons.append(f"a check of the reference {reference}, and no product")
         else:
-            reasons.append(None)
+            reasons.append(fault or None)
     return reasons
 
 

@@ -2,9 +2,8 @@
 
 import csv
 import io
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from datetime import datetime
 from itertools import starmap
 from pathlib import Path
 
@@ -13,27 +12,15 @@ import msgspec
 from surfgrade.analysis import outputs
 from surfgrade.analysis.documents import replacing
 from surfgrade.analysis.tables.cells import guarded
+from surfgrade.analysis.tables.entries import VALUE_PREFIX
 from surfgrade.analysis.tables.writing import write_table
+from surfgrade.daemon.maintenance.export_cells import COLUMNS, EventReader, cells_of
 from surfgrade.daemon.store.database import reading
 from surfgrade.daemon.store.export_rows import Selection as Selection
-from surfgrade.daemon.store.export_rows import latest_results
-from surfgrade.protocols.events import FailedEvent, decode_event
+from surfgrade.daemon.store.export_rows import chosen_samples, latest_events
+from surfgrade.daemon.store.process_values import all_values
 
-_OF_THE_SAMPLE = ("acquisition", "station", "sample_id", "lot", "reference")
-_OF_THE_RESULT = (
-    *("time", "line", "product", "grade", "confidence", "score", "passed", "code", "reason"),
-    *("simulated", "valid_fraction", "recipe", "model", "archive"),
-)
-_COLUMNS = (
-    *_OF_THE_SAMPLE,
-    *("accepted", "panel_grade", "type"),
-    *_OF_THE_RESULT,
-    *("source", "sha256", "sampled", "sampled_local"),
-)
-
-
-class _Named(msgspec.Struct):
-    features: dict[str, msgspec.Raw] = {}
+_Row = tuple[list[object], Sequence[msgspec.Raw]]  # the cells about a sample, and its features
 
 
 def write_export(out: Path, data: Path, selection: Selection, decimal_comma: bool = False) -> None:
@@ -41,9 +28,9 @@ def write_export(out: Path, data: Path, selection: Selection, decimal_comma: boo
     outputs.TABLE.check(out)
     ending = out.suffix.lower()
     if ending == ".xlsx":
-        with closing(_rows(data, selection)) as rows:
+        with closing(_rows(data, selection, guard=lambda text: text)) as rows:
             header, _ = next(rows)
-            write_table(out, list(map(str, header)), ([*cells, *rest] for cells, rest in rows))
+            write_table(out, list(map(str, header)), starmap(_with_numbers, rows))
         return
     lines = csv_lines(data, selection, decimal_comma, use_tabs=ending == ".tsv")
     with replacing(out) as draft, draft.open("wb") as file:
@@ -60,43 +47,47 @@ def csv_lines(
     text = io.StringIO()
     writer = csv.writer(text, delimiter=separator)
 
-    def line(cells: Sequence[object], numbers: Sequence[float | None]) -> str:
+    def line(cells: Sequence[object], numbers: Sequence[msgspec.Raw]) -> str:
         text.seek(0)
         text.truncate()
-        writer.writerow([_with_comma(c) if decimal_comma else c for c in map(guarded, cells)])
+        writer.writerow(map(_with_comma, cells) if decimal_comma else cells)
         if not numbers:
             return text.getvalue()
-        # Most of the file. The JSON encoder prints floats faster than the CSV writer.
+        # Most of the file. The numbers keep the digits that they have in the event.
         rest = msgspec.json.encode(numbers).decode()[1:-1].replace("null", "")
-        rest = rest.replace(",", separator)
+        if separator != ",":
+            rest = rest.replace(",", separator)
         if decimal_comma:
             rest = rest.replace(".", ",")
         return f"{text.getvalue()[:-2]}{separator}{rest}\r\n"
 
-    with closing(_rows(data, selection)) as rows:
+    with closing(_rows(data, selection, guarded)) as rows:
         yield "\ufeff" + line(*next(rows))
         yield from starmap(line, rows)
 
 
 def _rows(
-    data: Path, selection: Selection
-) -> Generator[tuple[list[object], list[float | None]], None, None]:
-    """The header, and then for each sample the cells about it and its features."""
-    named = msgspec.json.Decoder(_Named)
+    data: Path, selection: Selection, guard: Callable[[object], object]
+) -> Generator[_Row, None, None]:
+    """The header, and then a row for each sample. People's texts go through `guard`."""
+    reader = EventReader()
     with reading(data) as database:
-        names: dict[str, object] = {}
-        for _, _, body, _ in latest_results(database, selection):
-            names.update(named.decode(body).features)
-        yield [*_COLUMNS, *names], []
-        for accepted, sampled, body, label in latest_results(database, selection):
-            event = decode_event(body)
-            features = {} if isinstance(event, FailedEvent) else event.features
-            cells = [getattr(event, name) for name in _OF_THE_SAMPLE]
-            cells += [accepted, label, event.__struct_config__.tag]
-            cells += [getattr(event, name, None) for name in _OF_THE_RESULT]
-            cells += [event.source.name, event.source.sha256]
-            cells += [sampled, f"{datetime.fromisoformat(sampled).astimezone():%Y-%m-%d %H:%M:%S}"]
-            yield cells, list(map(features.get, names))
+        for body in latest_events(database, selection):
+            reader.learn_features(body)
+        book = all_values(database)
+        value_names = book.names()
+        header = [*COLUMNS, *(VALUE_PREFIX + name for name in value_names), *reader.feature_names]
+        yield list(map(guard, header)), []
+        for sample in chosen_samples(database, selection):
+            event, features = reader.read(sample.event)
+            cells = cells_of(sample, event, guard)
+            if value_names:
+                cells += map(book.of(sample.acquisition, sample.lot).get, value_names)
+            yield cells, features
+
+
+def _with_numbers(cells: list[object], features: Sequence[msgspec.Raw]) -> list[object]:
+    return [*cells, *msgspec.json.decode(msgspec.json.encode(features))]
 
 
 def _with_comma(cell: object) -> object:

@@ -68,6 +68,10 @@ class Grader:
     ) -> Grading:
         """Call this only when `must_wait` has just said no."""
         if verdict := self._drift.verdict(sample, measurement):
+            if not sample.reference:  # so that nobody grades a drifted line's features later
+                measurement = structs.replace(
+                    measurement, reason=measurement.reason or verdict.reason
+                )
             return _ungraded(verdict, measurement, fields)
         rules = self._catalogue.rules_for(sample.line, sample.product)
         if rules.loaded:

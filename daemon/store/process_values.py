@@ -40,6 +40,10 @@ class ValueBook:
             owner = lot if acquisition is None else acquisition
             self._entered.setdefault(owner, {}).update(_entries.decode(named_values))
 
+    def names(self) -> list[str]:
+        """All the names that were ever given a value, in the order of the alphabet."""
+        return sorted({name for values in self._entered.values() for name in values})
+
     def of(self, acquisition: int, lot: str | None) -> Values:
         """The values of one sample."""
         values = {}

@@ -14,7 +14,6 @@ from msgspec import Struct
 from surfgrade.analysis.report.explanation import Explanation
 from surfgrade.daemon.maintenance.export import Selection, csv_lines
 from surfgrade.daemon.store import index_queries
-from surfgrade.daemon.store.index_queries import SampleFilter
 from surfgrade.daemon.web import search
 from surfgrade.daemon.web.dashboard import Dashboard, DashboardRequest
 from surfgrade.daemon.web.detail import Detail, detail_of, record_of
@@ -137,8 +136,8 @@ def search_lots(request: DashboardRequest, asked: NamedDependency[LotPageQuery])
 
 def _selection(dashboard: Dashboard, asked: ExportQuery) -> Selection:
     only = search.sample_filter(dashboard.index, asked)
-    if only == SampleFilter():  # all samples, for which the index is not needed
-        return Selection()
+    if only == search.range_filter(asked):  # as `surfgrade export` chooses, without the index
+        return Selection(asked.line, asked.lot, asked.product, asked.since, asked.until)
     with dashboard.index.complete():
         return Selection(acquisitions=index_queries.acquisitions(dashboard.index, only))
 

@@ -1,23 +1,19 @@
 """Searching for samples and lots, one page at a time."""
 
 from dataclasses import replace
-from datetime import date, datetime, time, timedelta
 from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct
 
-from surfgrade.daemon.process.clock import timestamp
 from surfgrade.daemon.store import index_queries, records
+from surfgrade.daemon.store.export_rows import time_range
 from surfgrade.daemon.store.index import SampleIndex
 from surfgrade.daemon.store.index_queries import Lot, SampleFilter
 from surfgrade.daemon.store.results import Result
 from surfgrade.daemon.web.parameters import LotPageQuery, RangeQuery, SamplePageQuery, SampleQuery
 
 Indexed = Annotated[float, Meta(description="Below 1 while older samples are still being indexed")]
-# Outside these days, converting a local time to UTC can fail.
-_FIRST_DAY = date(1971, 1, 1)
-_LAST_DAY = date(9998, 1, 1)
 
 
 class Found(Struct, frozen=True):
@@ -39,12 +35,13 @@ class Lots(Struct, frozen=True):
 
 def range_filter(asked: RangeQuery) -> SampleFilter:
     """The filter for a line, lot, product and range of days. Both named days are included."""
+    since, until = time_range(asked.since, asked.until)
     return SampleFilter(
         line=asked.line,
         lot=asked.lot,
         product=asked.product,
-        since=_midnight(asked.since) if asked.since else None,
-        until=_midnight(asked.until, days_later=1) if asked.until else None,
+        since=since,
+        until=until,
     )
 
 
@@ -92,8 +89,3 @@ def find_lots(index: SampleIndex, asked: LotPageQuery) -> Lots:
     next_page = last_orders[page[-1]] if len(names) > len(page) else None
     summaries = [index_queries.lot_summary(index, name) for name in page]
     return Lots(lots=[lot for lot in summaries if lot], next=next_page, indexed=share)
-
-
-def _midnight(day: date, days_later: int = 0) -> str:
-    day = min(max(day, _FIRST_DAY), _LAST_DAY)
-    return timestamp(datetime.combine(day + timedelta(days=days_later), time()))

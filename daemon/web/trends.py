@@ -12,8 +12,9 @@ from msgspec import Meta, Struct
 from surfgrade.analysis.parameter_names import unit_of
 from surfgrade.analysis.quality.control_charts import ControlLimits, Signal, limits_of, signals_of
 from surfgrade.daemon.store import index_queries
-from surfgrade.daemon.store.index import SampleIndex, folded
+from surfgrade.daemon.store.index import SampleIndex
 from surfgrade.daemon.store.index_queries import MeasuredSample, SampleFilter, Series
+from surfgrade.daemon.store.queries import folded
 from surfgrade.daemon.store.results import Outcome
 from surfgrade.daemon.web.parameters import TrendQuery
 from surfgrade.daemon.web.search import Indexed, range_filter

@@ -1,6 +1,7 @@
 """The options that the commands on files share, and the checks on their outputs."""
 
 import math
+from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -59,6 +60,35 @@ Scheduler = Annotated[
     typer.Option(help="Measure on the Dask cluster at this address, as tcp://HOST:PORT."),
 ]
 Report = Annotated[Path | None, typer.Option(help="Write an HTML report to this file.")]
+
+
+def _day_or_time(typed: str) -> date:
+    is_day = len(typed) <= len("2027-01-31")
+    try:
+        return date.fromisoformat(typed) if is_day else datetime.fromisoformat(typed)
+    except ValueError as error:
+        raise typer.BadParameter(
+            "give a day as 2027-01-31, or a time as 2027-01-31T06:00"
+        ) from error
+
+
+Since = Annotated[
+    date | None,
+    typer.Option(
+        parser=_day_or_time,
+        metavar="TIME",
+        help="Select only the samples taken from this local day or time on, such as 2027-01-31 or "
+        "2027-01-31T06:00.",
+    ),
+]
+Until = Annotated[
+    date | None,
+    typer.Option(
+        parser=_day_or_time,
+        metavar="TIME",
+        help="Select only the samples taken up to the end of this local day, or before this time.",
+    ),
+]
 
 
 def input_files(inputs: list[Path], *outputs: Path | None) -> list[Path]:

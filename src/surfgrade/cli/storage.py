@@ -1,14 +1,13 @@
 """The commands on what a station has stored. They work whether or not it runs."""
 
 import sys
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 import typer
 
-from surfgrade.cli.options import check_outputs
+from surfgrade.cli.options import Since, Until, check_outputs
 from surfgrade.cli.output import Json, complain, emit, say
 from surfgrade.cli.station import DEFAULT_CONFIG, ConfigFile, own_config
 from surfgrade.lazy import lazy_module
@@ -27,8 +26,6 @@ else:
     heads = lazy_module("surfgrade.daemon.maintenance.heads")
     integrity = lazy_module("surfgrade.daemon.maintenance.integrity")
     restores = lazy_module("surfgrade.daemon.maintenance.restore")
-
-_TIMES = ["%Y-%m-%d", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S%z"]
 
 
 def backup(
@@ -111,22 +108,8 @@ def export(
     product: Annotated[
         str | None, typer.Option(help="Select only the samples of this product.")
     ] = None,
-    since: Annotated[
-        datetime | None,
-        typer.Option(
-            formats=_TIMES,
-            metavar="TIME",
-            help="Select only the samples taken at or after this local time.",
-        ),
-    ] = None,
-    until: Annotated[
-        datetime | None,
-        typer.Option(
-            formats=_TIMES,
-            metavar="TIME",
-            help="Select only the samples taken before this local time.",
-        ),
-    ] = None,
+    since: Since = None,
+    until: Until = None,
     decimal_comma: Annotated[
         bool,
         typer.Option("--decimal-comma", help="Write 1,5 for 1.5, with semicolons between cells."),
