@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 
 from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.text import decode_text
 from surfgrade.daemon.config.signing_key import is_signed
 from surfgrade.daemon.maintenance.snapshots import MANIFEST, Snapshot
 from surfgrade.daemon.store.chain_check import KeptHead
@@ -34,9 +35,9 @@ def kept_heads(given: str) -> list[KeptHead]:
         if path.is_dir():
             path = Snapshot.newest_in(path).path / MANIFEST
         try:
-            messages = msgspec.json.Decoder(_WithHead).decode_lines(path.read_bytes())
-        except (msgspec.DecodeError, UnicodeError) as error:
-            raise InputError(f"must be JSON in UTF-8, with a field `head` ({error})") from error
+            messages = msgspec.json.Decoder(_WithHead).decode_lines(decode_text(path.read_bytes()))
+        except msgspec.DecodeError as error:
+            raise InputError(f"must be JSON with a field `head` ({error})") from error
         heads = {message.head for message in messages if message.head}
         if not heads:
             raise InputError("holds no head")

@@ -37,10 +37,10 @@ def restore_access(snapshot: Snapshot, data: Path, keep_access: bool) -> list[st
             continue
         if name == SIGNING_KEY_FILE:
             notes += _restore_signing_key(snapshot, target)
-        elif name == DESTINATIONS_FILE:
-            notes += _restore_destinations(snapshot, target)
         elif old_keys and _copy_list(old_keys / file_name, target, is_key_list=name == KEY_LIST):
             notes.append(f"{target} was taken from {old_keys}, which is newer than the backup")
+        elif name == DESTINATIONS_FILE:
+            notes += _restore_destinations(snapshot, target)
         elif not snapshot.has_intact(name):
             notes.append(f"{snapshot.path / name} is damaged: issue keys and add users again")
         elif keep_access and name not in snapshot.manifest.outdated:

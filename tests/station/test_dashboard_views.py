@@ -95,6 +95,7 @@ def test_a_pass_that_is_finished_late_does_not_replace_a_later_sample(
     ]
     assert [row["sample_id"] for row in web.csv("lot=7")] == ["smooth A", second]
     assert re.search(f"smooth A .* {second}", web.text("/lots/report?lot=7"))
+    assert str(station.status().head) in web.text("/lots/report?lot=7")
     passed = [value for key, value in web.metrics().items() if key[0] == "last_passed"]
     assert passed == ([0] if outcome == "fail" else [])
     assert last_for_the_plant(station) == second

@@ -15,7 +15,7 @@ from inline import json_lines, surfgrade
 from inprocess import Immediately
 from notice_peers import PASSWORD, TOKEN, MailServer, Webhook
 from surfgrade.daemon.config import destinations
-from surfgrade.daemon.plant.notices.delivery import deliver
+from surfgrade.daemon.plant.notices.delivery import deliver, service_name
 from surfgrade.daemon.plant.notices.outbox import Message, Notice, Outbox, RateLimit
 from surfgrade.daemon.plant.notices.service import NoticeService
 from surfgrade.daemon.plant.notices.shifts import Shift
@@ -288,6 +288,10 @@ def test_the_commands_show_no_secret_and_backups_keep_them_private(
     surfgrade("backup", tmp_path / "backup", *config)
     surfgrade("restore", tmp_path / "backup", tmp_path / "new")
     assert len(api.Notices(tmp_path / "new/station.toml").destinations()) == 2
+    (plant.station.folder / "data/keys").rename(tmp_path / "lost keys")
+    (plant.station.folder / "data/station.sqlite").rename(tmp_path / "lost database")
+    assert "notices list" in surfgrade("restore", tmp_path / "backup", tmp_path / "far").stderr
+    assert len(api.Notices(tmp_path / "far/station.toml").destinations()) == 2
     holders = [
         path
         for path in tmp_path.rglob("*")
@@ -295,7 +299,7 @@ def test_the_commands_show_no_secret_and_backups_keep_them_private(
     ]
     assert [(path.name, path.stat().st_mode & 0o077) for path in holders] == [
         ("notices.json", 0)
-    ] * 3
+    ] * 4
 
 
 def test_a_damaged_list_is_an_alarm_and_the_known_destinations_stay_in_use(plant, hook):
@@ -342,3 +346,26 @@ def test_a_control_chart_s_signal_is_told_once_and_so_is_its_end(plant, hook):
         plant.run(steps=1)
     assert hook.titles() == ["Signal in WB.Sq on line rig", "Cleared, signal in WB.Sq on line rig"]
     assert "WB.Sq is 3: beyond a control limit" in hook.posts[0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("url", "service"),
+    [
+        ("https://hooks.slack.com/services/T0AAAAAAA/B0BBBBBBB/cccccccccccccccccccccccc", "Slack"),
+        (
+            "https://prod-1.westeurope.logic.azure.com:443/workflows/abc123/triggers/manual/paths"
+            "/invoke?api-version=2016-06-01&sp=%2Ftriggers%2Fmanual%2Frun&sv=1.0&sig=abc",
+            "Teams",
+        ),
+        (
+            "https://default1.2a.environment.api.powerplatform.com:443/powerautomate/automations"
+            "/direct/workflows/abc123/triggers/manual/paths/invoke?api-version=1&sv=1.0&sig=abc",
+            "Teams",
+        ),
+        ("mailtos://u:p%40@mail.example.com?from=station@example.com&to=qc@example.com", "E-Mail"),
+        ("mailto://relay.example.com:25?from=station@example.com&to=qc@example.com", "E-Mail"),
+    ],
+)
+def test_addresses_are_recognised_as_people_copy_them(url, service):
+    """This only reads the address. Nothing is sent."""
+    assert service in service_name(url)

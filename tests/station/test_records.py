@@ -149,7 +149,7 @@ def test_the_station_does_not_sign_over_a_log_rewritten_without_its_key(station,
 def test_a_head_kept_elsewhere_exposes_a_log_rewritten_with_the_key(station, tmp_path):
     status = station.status()
     saved = tmp_path / "status.json"
-    saved.write_bytes(msgspec.json.encode(status) + b"\r\n{}\r\n")
+    saved.write_text(msgspec.json.encode(status).decode() + "\r\n{}\r\n", "utf-16")  # as PowerShell
     backup = tmp_path / "backup"
     surfgrade("backup", backup, "--config", station.config)
     copies = (str(status.head), f" {status.head}\n".upper(), saved, backup)

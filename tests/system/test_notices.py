@@ -2,9 +2,13 @@
 
 import signal
 
+import zmq
+
 from harness import until
 from notice_peers import PASSWORD, MailServer
 from surfgrade import Notices
+from surfgrade.daemon.config.station import load_config
+from surfgrade.daemon.process.link import connect
 
 
 def test_a_destination_added_to_a_running_station_is_told_after_an_outage_and_a_kill(new_station):
@@ -19,6 +23,11 @@ def test_a_destination_added_to_a_running_station_is_told_after_an_outage_and_a_
 
     until(alarms)
     assert "Destination qc: the server refuses the connection." in alarms()[0].problem
+    with connect(zmq.SUB, load_config(station.config).endpoints.events) as subscriber:
+        subscriber.subscribe(b"heartbeat")
+        heartbeat = station.folder / "heartbeat.json"
+        heartbeat.write_bytes(subscriber.recv_multipart()[-1])
+    assert station.ask("verify", "--head", heartbeat)[0]["head"]["records"] == 1  # the command
     shown = f"{station.client.status()} {station.ask('audit')}"
     station.stop(signal.SIGKILL)
     mail.start()
