@@ -71,8 +71,10 @@ FileAction = Callable[[ArchivedFile], int | None]
 def verify(data: Path, kept: Sequence[KeptHead] = ()) -> Tally:
     """Check a station, which may be running. Its records must still lead to each kept head."""
     try:
-        tally = check_records(data, kept)
-        tally.add(check_database(data))
+        with ThreadPoolExecutor(1) as pool:  # each of the two checks reads the whole database
+            of_database = pool.submit(check_database, data)
+            tally = check_records(data, kept)
+            tally.add(of_database.result())
     except DatabaseDamaged as error:
         return Tally(faults=[str(error)])
     archive = data / "archive"

@@ -119,6 +119,12 @@ def test_verify_names_the_first_altered_record(station, script, found):
     assert first_fault(station).startswith(found)
 
 
+def test_a_limit_that_was_loosened_in_the_database_is_found(station):
+    station.client().products.set("coating", "satin", reason="new", limits={"P.Sq": {"max": 0.25}})
+    alter(station, "UPDATE product_versions SET body = replace(body, '0.25', '25')")
+    assert first_fault(station).startswith("version of a product 1 was changed")
+
+
 def test_the_station_itself_cannot_change_a_record_and_a_rollback_leaves_no_link(station):
     database = station.parts.database
     head = station.status().head
