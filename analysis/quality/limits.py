@@ -70,12 +70,7 @@ class Spec(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
 
     def check_features(self, known: Collection[str], source: str) -> None:
         """Refuse a limit on a name that is not `known`. `source` is such as "recipe coating"."""
-        for name in self.features:
-            if name not in known:
-                raise InputError(
-                    f"there is a limit on {name}, but {source} has no such feature"
-                    + _suggestion(name, [*known, SCORE])
-                )
+        check_names(self.features, known, source)
 
 
 class _SpecFile(Struct, forbid_unknown_fields=True):
@@ -105,6 +100,16 @@ def spec_of(limits: Mapping[str, object]) -> Spec:
         except msgspec.ValidationError as error:
             raise InputError(f"the limit on {name}: {_in_plain_words(error)}") from error
     return Spec(checked)
+
+
+def check_names(features: Collection[str], known: Collection[str], source: str) -> None:
+    """Refuse to limit a feature that is not `known`, and suggest what may have been meant."""
+    for name in features:
+        if name not in known:
+            raise InputError(
+                f"there is a limit on {name}, but {source} has no such feature"
+                + _suggestion(name, [*known, SCORE])
+            )
 
 
 def _by_full_name(limits: Mapping[str, object], start: str = "") -> Iterator[tuple[str, object]]:

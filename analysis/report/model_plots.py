@@ -1,12 +1,7 @@
 """The pictures in a model's report. Each function returns a URL that holds its picture."""
 
-import warnings
-from collections.abc import Callable
-from functools import wraps
-from typing import Any, ParamSpec
-
 import numpy as np
-from matplotlib import colormaps, rc_context
+from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from surfgrade.analysis.grading.classifiers import DecisionTree, Leaf, Matrix, Split
@@ -15,32 +10,16 @@ from surfgrade.analysis.grading.findings import HeldOut, Validation
 from surfgrade.analysis.grading.model import Model
 from surfgrade.analysis.grading.svm import paper_features, principal_components
 from surfgrade.analysis.parameter_names import unit_of
-from surfgrade.analysis.report.drawing import figure_url
+from surfgrade.analysis.report.plot_style import as_url
 
-P = ParamSpec("P")
 _WIDTH_IN = 11
 _MOST_FEATURES = 8
 _MOST_LEAVES = 24
 _MOST_FOR_COMPONENTS = 2000  # features; the time grows with their cube
 _MOST_LOADINGS = 14
-# Users' names are never read as formulas. They stay text, so the browser can draw any script.
-_STYLE: Any = {"text.parse_math": False, "svg.fonttype": "none", "font.size": 9, "grid.alpha": 0.25}
 
 
-def _as_url(plot: Callable[P, Figure | None]) -> Callable[P, str | None]:
-    """Draw in the report's style, and turn the figure into a URL that holds the picture."""
-
-    @wraps(plot)
-    def url(*args: P.args, **kwargs: P.kwargs) -> str | None:
-        with rc_context(_STYLE), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing")
-            figure = plot(*args, **kwargs)
-            return figure_url(figure) if figure else None
-
-    return url
-
-
-@_as_url
+@as_url
 def held_out(model: Model, samples: HeldOut) -> Figure:
     """Each held-out sample's score against its true grade or value."""
     figure = Figure((_WIDTH_IN, 3.8), layout="constrained")
@@ -61,7 +40,7 @@ def held_out(model: Model, samples: HeldOut) -> Figure:
     return figure
 
 
-@_as_url
+@as_url
 def learning_curve(validation: Validation) -> Figure | None:
     """The accuracy against the number of specimens in training."""
     curve = validation.learning_curve
@@ -80,7 +59,7 @@ def learning_curve(validation: Validation) -> Figure | None:
     return figure
 
 
-@_as_url
+@as_url
 def tree(fitted: DecisionTree, grades: list[str]) -> Figure | None:
     """The decision tree, or None if it is too large to read."""
     depths = [len(steps) for _, steps in fitted.leaves()]
@@ -114,7 +93,7 @@ def tree(fitted: DecisionTree, grades: list[str]) -> Figure | None:
     return figure
 
 
-@_as_url
+@as_url
 def components(data: Dataset, classes: list[str], as_paper: bool) -> Figure | None:
     """PCA scores and loadings. With `as_paper`, of the features that the powder paper uses."""
     names = paper_features(data.names) if as_paper else data.names
@@ -141,7 +120,7 @@ def components(data: Dataset, classes: list[str], as_paper: bool) -> Figure | No
     return figure
 
 
-@_as_url
+@as_url
 def distributions(data: Dataset, features: list[str], classes: list[str]) -> Figure | None:
     """ECDF curves and box plots of the first few features, by class."""
     shown = features[:_MOST_FEATURES]

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from surfgrade.analysis.grading.svm import PcaSvmClassifier
     from surfgrade.analysis.measurement import Measurement
     from surfgrade.analysis.photos.reconstruction import Reconstruction
+    from surfgrade.analysis.quality.criteria import SpecVerdict
+    from surfgrade.analysis.quality.limits import Spec
     from surfgrade.analysis.recipes import Band, Recipe, Texture, load_recipe
     from surfgrade.analysis.recipes.profile import ProfileSettings
     from surfgrade.analysis.recipes.regions import (
@@ -29,8 +31,13 @@ if TYPE_CHECKING:
     from surfgrade.analysis.report.details import ReportDetails
     from surfgrade.analysis.surfaces import HeightMap, Mesh, Profile
     from surfgrade.api import (
+        SampleSelection,
         adjust,
+        agreement,
         band,
+        capability,
+        chart,
+        gauge,
         grade,
         grade_all,
         import_table,
@@ -38,6 +45,7 @@ if TYPE_CHECKING:
         mat,
         measure,
         measure_all,
+        propose,
         psd,
         read,
         reconstruct,
@@ -46,6 +54,7 @@ if TYPE_CHECKING:
         stitch,
         to_dataframe,
         train,
+        type1,
         write,
     )
     from surfgrade.api.notices import Notices
@@ -76,6 +85,8 @@ else:
                 "Region",
             ],
             "analysis.report.details": ["ReportDetails"],
+            "analysis.quality.criteria": ["SpecVerdict"],
+            "analysis.quality.limits": ["Spec"],
             "analysis.surfaces": ["HeightMap", "Mesh", "Profile"],
             "api": api.__all__,
             "api.notices": ["Notices"],
@@ -114,13 +125,20 @@ __all__ = [
     "Region",
     "RegradeEvent",
     "ReportDetails",
+    "SampleSelection",
+    "Spec",
+    "SpecVerdict",
     "SquidClassifier",
     "StationError",
     "Texture",
     "Verdict",
     "adjust",
+    "agreement",
     "band",
+    "capability",
+    "chart",
     "follow",
+    "gauge",
     "grade",
     "grade_all",
     "import_table",
@@ -129,6 +147,7 @@ __all__ = [
     "mat",
     "measure",
     "measure_all",
+    "propose",
     "psd",
     "read",
     "reconstruct",
@@ -137,6 +156,7 @@ __all__ = [
     "stitch",
     "to_dataframe",
     "train",
+    "type1",
     "write",
 ]
 

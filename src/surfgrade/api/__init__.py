@@ -15,7 +15,10 @@ if TYPE_CHECKING:
     from surfgrade.api.importing import import_table
     from surfgrade.api.measuring import band, measure, measure_all, psd, report
     from surfgrade.api.photos import mat, reconstruct
+    from surfgrade.api.proposing import propose
     from surfgrade.api.regrading import regrade
+    from surfgrade.api.studies import agreement, capability, chart, gauge, type1
+    from surfgrade.api.study_sources import SampleSelection
     from surfgrade.api.training import train
 else:
     __getattr__ = lazy_names(
@@ -27,14 +30,22 @@ else:
             "importing": ["import_table"],
             "measuring": ["band", "measure", "measure_all", "psd", "report"],
             "photos": ["mat", "reconstruct"],
+            "proposing": ["propose"],
             "regrading": ["regrade"],
+            "studies": ["agreement", "capability", "chart", "gauge", "type1"],
+            "study_sources": ["SampleSelection"],
             "training": ["train"],
         },
     )
 
 __all__ = [
+    "SampleSelection",
     "adjust",
+    "agreement",
     "band",
+    "capability",
+    "chart",
+    "gauge",
     "grade",
     "grade_all",
     "import_table",
@@ -42,6 +53,7 @@ __all__ = [
     "mat",
     "measure",
     "measure_all",
+    "propose",
     "psd",
     "read",
     "reconstruct",
@@ -50,5 +62,6 @@ __all__ = [
     "stitch",
     "to_dataframe",
     "train",
+    "type1",
     "write",
 ]

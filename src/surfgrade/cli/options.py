@@ -72,6 +72,9 @@ def _day_or_time(typed: str) -> date:
         ) from error
 
 
+OnlyLine = Annotated[str | None, typer.Option(help="Select only the samples of this line.")]
+OnlyLot = Annotated[str | None, typer.Option(help="Select only the samples of this lot.")]
+OnlyProduct = Annotated[str | None, typer.Option(help="Select only the samples of this product.")]
 Since = Annotated[
     date | None,
     typer.Option(
@@ -89,6 +92,11 @@ Until = Annotated[
         help="Select only the samples taken up to the end of this local day, or before this time.",
     ),
 ]
+
+
+def comma_separated(text: str) -> list[str]:
+    """The items of an option that takes a list with commas between."""
+    return [item.strip() for item in text.split(",") if item.strip()]
 
 
 def input_files(inputs: list[Path], *outputs: Path | None) -> list[Path]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 import typer
 
-from surfgrade.cli.options import Since, Until, check_outputs
+from surfgrade.cli.options import OnlyLine, OnlyLot, OnlyProduct, Since, Until, check_outputs
 from surfgrade.cli.output import Json, complain, emit, say
 from surfgrade.cli.station import DEFAULT_CONFIG, ConfigFile, own_config
 from surfgrade.lazy import lazy_module
@@ -103,11 +103,9 @@ def export(
             "output]"
         ),
     ] = None,
-    line: Annotated[str | None, typer.Option(help="Select only the samples of this line.")] = None,
-    lot: Annotated[str | None, typer.Option(help="Select only the samples of this lot.")] = None,
-    product: Annotated[
-        str | None, typer.Option(help="Select only the samples of this product.")
-    ] = None,
+    line: OnlyLine = None,
+    lot: OnlyLot = None,
+    product: OnlyProduct = None,
     since: Since = None,
     until: Until = None,
     decimal_comma: Annotated[

@@ -16,6 +16,7 @@ from surfgrade.cli.options import (
     Scheduler,
     Unit,
     check_outputs,
+    comma_separated,
 )
 from surfgrade.cli.output import Json, aligned, emit, say
 from surfgrade.lazy import lazy_module
@@ -116,8 +117,8 @@ def train(
         recipe=recipe,
         label=label,
         group=group,
-        columns=_listed(columns),
-        order=_listed(order),
+        columns=comma_separated(columns),
+        order=comma_separated(order),
         quantity=quantity,
         product=product,
         line=line,
@@ -156,7 +157,7 @@ def adjust(
 ) -> None:
     """Move a model's thresholds between grades, or set its limits for passing."""
     try:
-        scores = [float(text) for text in _listed(thresholds)] or None
+        scores = [float(text) for text in comma_separated(thresholds)] or None
     except ValueError as error:
         raise InputError(f"--thresholds {thresholds}: give numbers, such as 0.5,1.7") from error
     adjusted = api.adjust(
@@ -168,10 +169,6 @@ def adjust(
         accept_guessing=accept_guessing,
     )
     _show(out, adjusted, as_json=as_json, details=details or bool(thresholds))
-
-
-def _listed(text: str) -> list[str]:
-    return [item.strip() for item in text.split(",") if item.strip()]
 
 
 def _show(file: Path, model: "Model", *, as_json: bool, details: bool) -> None:

@@ -1,0 +1,76 @@
+"""Opens the data of a study: a table, or the samples that a station has stored."""
+
+import csv
+from collections.abc import Collection
+from dataclasses import asdict, dataclass
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from surfgrade.analysis.errors import InputError
+from surfgrade.analysis.quality.study_tables import StudyTable, read_study_table
+from surfgrade.analysis.tables.reading import Table
+from surfgrade.analysis.tables.rows import Row
+from surfgrade.lazy import lazy_module
+
+if TYPE_CHECKING:
+    from surfgrade.daemon.config import station as configs
+    from surfgrade.daemon.maintenance import export
+else:
+    configs = lazy_module("surfgrade.daemon.config.station")
+    export = lazy_module("surfgrade.daemon.maintenance.export")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SampleSelection:
+    """Which samples a study uses. A field that is None does not narrow the choice."""
+
+    line: str | None = None
+    product: str | None = None
+    lot: str | None = None
+    since: date | None = None  # of when the sample was taken; local time if it has no zone
+    until: date | None = None  # a day is included; a time is the first that is left out
+    artefact: str | None = None  # the checks of this reference are taken, in place of products
+
+    def describe(self) -> str:
+        """Such as "line coating, lot 17". It is empty if nothing is narrowed."""
+        return ", ".join(f"{name} {value}" for name, value in asdict(self).items() if value)
+
+
+def is_station(path: Path) -> bool:
+    """Whether a source is a station's config."""
+    return path.suffix.lower() == ".toml"
+
+
+def open_study(
+    path: Path, only: SampleSelection | None, columns: Collection[str], group: str | None = None
+) -> StudyTable:
+    """Open a source for a study of these `columns`. A station gives its order of sampling."""
+    only = only or SampleSelection()
+    if is_station(path):
+        return StudyTable(_station_table(path, only, columns), artefact=only.artefact)
+    if only.since or only.until:
+        raise InputError("--since and --until choose among a station's samples, and not a table's")
+    table = StudyTable(read_study_table(path), group=group, artefact=only.artefact)
+    for heading, value in (("line", only.line), ("product", only.product), ("lot", only.lot)):
+        if value:
+            table.keep_only(heading, value)
+    return table
+
+
+def _station_table(path: Path, only: SampleSelection, columns: Collection[str]) -> Table:
+    """The table that `export` writes. To save memory, features that are not wanted stay empty."""
+    selection = export.Selection(
+        line=only.line, product=only.product, lot=only.lot, since=only.since, until=only.until
+    )
+    lines = csv.reader(export.csv_lines(Path(configs.load_own_config(path).data), selection))
+    header = [heading.removeprefix("\ufeff") for heading in next(lines)]
+    wanted = {name.casefold() for name in columns}
+    is_kept = ["." not in heading or heading.casefold() in wanted for heading in header]
+    rows = [
+        Row(number, [cell if kept else "" for cell, kept in zip(cells, is_kept, strict=True)])
+        for number, cells in enumerate(lines, 2)
+    ]
+    if not rows:
+        raise InputError(f"the station has no samples of {only.describe() or 'any kind'}")
+    return Table(path, header, [""] * len(header), rows)
