@@ -207,5 +207,5 @@ def _why_unusable(rules: Rules, product: str | None) -> str | None:
         return problem and f"{file.path} {problem}"
     absent = file.content if file else None
     if isinstance(absent, Absent) and (absent.makes_samples_wait or not rules.has_limits):
-        return f"the model cannot be read ({absent.detail})"
+        return f"the model cannot be used ({absent.detail})"
     return None if rules.has_limits else _nothing_to_judge_by(rules, product)
