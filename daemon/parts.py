@@ -143,6 +143,7 @@ class Parts:
                 thread.poll()
             for line in self._drift.poll():
                 self.triggers.for_reference(line)
+            self.database.raise_if_still_locked()
 
     @contextlib.contextmanager
     def guarding(self, source: str) -> Iterator[None]:

@@ -1,7 +1,7 @@
 """The station's main loop. It owns the sockets and the child processes.
 
-It waits on nothing but its sockets and the database. Devices and inboxes belong to the lines'
-threads, models and hashing to the grading thread, and measuring to the workers.
+It waits on nothing but its sockets and, briefly, the database. Devices and inboxes belong to the
+lines' threads, models and hashing to the grading thread, and measuring to the workers.
 """
 
 import threading
@@ -33,6 +33,7 @@ from surfgrade.protocols.events import Heartbeat
 HEARTBEAT_S = 1.0
 _POLL_S = 0.1
 _STUCK_S = 120.0
+_LOCK_PATIENCE_S = 0.2
 _commands: msgspec.json.Decoder[commands.Command] = msgspec.json.Decoder(commands.Command)
 _requests: msgspec.msgpack.Decoder[jobs.WorkerRequest] = msgspec.msgpack.Decoder(jobs.WorkerRequest)
 log = structlog.get_logger()
@@ -106,6 +107,7 @@ class Station:
         )
 
     def _serve(self, stop: threading.Event, workers: Children, others: list[Children]) -> None:
+        self._parts.database.limit_waiting(_LOCK_PATIENCE_S)
         next_poll = 0.0
         next_heartbeat = 0.0
         while not stop.is_set():

@@ -1,302 +1,180 @@
-"""A seeded run of samples through kills, cut connections and a full disk. Prints what came of it.
+"""A seeded run of samples through all that goes wrong in a plant. Prints what came of it.
 
     python tests/chaos.py --samples 2000 --kills 200 [--spare-station] [--power-cuts 20]
 
-The station takes keys. Three subscribers and one of its two workers reach it through a relay that
-is cut now and then. Its data lies on a small tmpfs, mounted where only this run sees it, and filled
-to the last byte now and then. That takes `unshare`; without, give --full-disks 0.
+It exits with 1 if a sample is lost or doubled, a verdict differs from that of an undisturbed
+station, samples wait without an alarm, retention removes a file early, `verify` finds a fault, or
+a kind of fault that was asked for did not happen. chaos_run/faults.py describes the faults.
 
-With --power-cuts, which takes root, the data lies on ext4 in an image file instead. A cut shuts
-that file system down without flushing it, so whatever was not synced is lost.
+The data lies on a small tmpfs, mounted where only this run sees it. That takes `unshare`; without,
+give --full-disks 0. With --power-cuts, which takes root, it lies on ext4 in an image file instead.
 """
 
 import argparse
 import contextlib
-import fcntl
-import hashlib
 import json
 import os
 import random
-import signal
-import socket
+import shutil
 import statistics
-import struct
-import subprocess
 import sys
 import tempfile
-import threading
 import time
-from collections import Counter
+from functools import partial
 from pathlib import Path
 
-import msgspec
 import psutil
 
-from harness import RunningStation, is_alive, until
-from specimens import rough, zygo_dat
-from surfgrade import Client, Cursor, StationError
-from surfgrade.demo import free_ports
+from chaos_run import samples
+from chaos_run.faults import Faults
+from chaos_run.observer import Observer
+from chaos_run.outcome import final_events, outcome_of, problems_in
+from chaos_run.plant import Plant
+from chaos_run.volume import Volume
 
-EXT4_IOC_SHUTDOWN, NO_LOG_FLUSH, LOOP_DEVICES = 0x8004587D, 2, 7
-EXPORT = ["sh", "-c", 'cp "rack/$SURFGRADE_SAMPLE_ID" "$SURFGRADE_EXPORT.dat"']
-
-
-class Relay:
-    """Passes a station's three ports on, as a network would."""
-
-    def __init__(self, target):
-        self.port, self._open = free_ports(), []
-        for offset in range(3):
-            listener = socket.create_server(("127.0.0.1", self.port + offset))
-            _in_background(self._accept, listener, target + offset)
-
-    def cut(self):
-        while self._open:
-            with contextlib.suppress(OSError):
-                self._open.pop().shutdown(socket.SHUT_RDWR)
-
-    def _accept(self, listener, target):
-        while True:
-            near, _ = listener.accept()
-            _in_background(self._join, near, target)
-
-    def _join(self, near, target):
-        with (
-            contextlib.suppress(OSError),
-            near,
-            socket.create_connection(("127.0.0.1", target)) as far,
-        ):
-            self._open.append(near)
-            _in_background(self._pass_on, far, near)
-            self._pass_on(near, far)
-
-    def _pass_on(self, source, sink):
-        with contextlib.suppress(OSError):
-            while data := source.recv(1 << 16):
-                sink.sendall(data)
-        with contextlib.suppress(OSError):
-            sink.shutdown(socket.SHUT_RDWR)
-
-
-def _in_background(work, *arguments):
-    threading.Thread(target=work, args=arguments, daemon=True).start()
-
-
-def subscribe(config, path):
-    """Its file is its cursor, so that a kill cannot come between the two."""
-    with path.open("ab+") as file, Client(config) as client:
-        file.seek(0)
-        file.truncate(len(whole := file.read().rpartition(b"\n")[0]) + bool(whole))
-        last = json.loads(whole.rpartition(b"\n")[2]) if whole else {"log_id": None, "seq": 0}
-        for event in client.events(Cursor(last["log_id"], last["seq"])):
-            file.write(msgspec.json.encode(event) + b"\n")
-            file.flush()
+LASTING = {"full_disks": 5, "locks": 8, "damaged_models": 8, "clock_steps": 20, "overtakings": 8}
+SUDDEN = {"cuts": 50, "tidyings": 20, "power_cuts": 0}
+_UNSEEN_JUMP_S = 3  # the station does not correct for smaller differences of its clock
 
 
 class Run:
-    def __init__(self, folder, options):
-        self.options, self.dice = options, random.Random(options.seed)
-        (volume := folder / "volume").mkdir()
-        self.mount = ["mount", "-t", "tmpfs", "-o", "size=400m", "-", volume]
-        if options.power_cuts:
-            subprocess.run(
-                ["mkfs.ext4", "-q", "-m0", folder / "image", "400m"], check=True, stdout=sys.stderr
-            )
-            self.mount = ["mount", "-o", "loop", folder / "image", volume]
-        if options.unshared:
-            subprocess.run(self.mount, check=True)
-        tables = {
-            "data": str(volume / "data"),
-            "network": {"listen": "127.0.0.1"},
-            "storage": {"reserve_gb": 0.03},
-            "inbox": {"settle_s": 0.1, "patience_s": 600},
-            "coating": {"recipe": "raw", "command": EXPORT},
-        }
-        self.station = station = RunningStation(folder / "station", False, tables)
-        (station.folder / "rack").mkdir()
-        self.filler, self.relay = volume / "filler", Relay(station.port)
-        self.copies = [folder / f"subscriber-{number}" for number in range(3)]
-        work, watch = self.issue("work"), self.issue("watch")
-        scratch = {**os.environ, "TMPDIR": str(folder)}  # which a killed worker leaves behind
-        self.starters = {
-            "station": lambda: station.spawn("run"),
-            "worker": lambda: station.spawn("worker", "--config", work, env=scratch),
-        }
-        for copy in self.copies:
-            words = [sys.executable, __file__, "--subscribe", watch, copy]
-            self.starters[copy.name] = lambda words=words: subprocess.Popen(words)
-        self.running = {name: start() for name, start in self.starters.items()}
-        self.files, self.tickets, self.done, self.usage = {}, [], Counter(), []
+    """Each step feeds some samples, may bring other faults, and ends with a kill."""
 
-    def issue(self, role):
-        path = self.station.folder / f"{role}.toml"
-        self.station.ask("keys issue", role, "--role", role, "--out", path)
-        ports = (f"port = {each}" for each in (self.station.port, self.relay.port))
-        path.write_text(path.read_text().replace(*ports))
-        return path
-
-    def feed(self, numbers):
-        for number in numbers:
-            content, name = zygo_dat(rough(number, (32, 32))), f"{number}.dat"
-            if self.dice.random() < 0.1:
-                (self.station.folder / "rack" / name).write_bytes(content)
-                try:
-                    self.tickets.append(self.station.client.trigger("coating", name))
-                    continue
-                except StationError:  # the disk is full
-                    self.done["refused triggers"] += 1
-            (self.station.inbox / ".part").write_bytes(content)
-            (self.station.inbox / ".part").rename(self.station.inbox / name)
-            self.files[name] = hashlib.sha256(content).hexdigest()
-
-    def kill(self):
-        kinds = ["station"] * (not self.options.spare_station) + ["worker", "subscriber"]
-        self.done[f"kills: {(kind := self.dice.choice(kinds))}"] += 1
-        name = self.dice.choice([name for name in self.running if name.startswith(kind)])
-        if kind == "worker" and self.dice.random() < 0.5:
-            self.station.process = self.running["station"]
-            for own in self.station.children("daemon.jobs.worker"):
-                with contextlib.suppress(psutil.NoSuchProcess):
-                    return own.kill()
-        self.running[name].kill()
-        self.running[name].wait()
-        self.running[name] = self.starters[name]()
-        return None
-
-    def cut_power(self):
-        self.done["power cuts"] += 1
-        volume, station = self.filler.parent, self.running["station"]
-        children = psutil.Process(station.pid).children(recursive=True)
-        descriptor = os.open(volume, os.O_RDONLY)
-        assert os.major(os.fstat(descriptor).st_dev) == LOOP_DEVICES and volume.is_mount()
-        station.send_signal(signal.SIGSTOP)
-        fcntl.ioctl(descriptor, EXT4_IOC_SHUTDOWN, struct.pack("I", NO_LOG_FLUSH))
-        os.close(descriptor)
-        station.kill(), station.wait()
-        until(lambda: not any(map(is_alive, children)))
-        until(lambda: not subprocess.run(["umount", volume]).returncode)
-        subprocess.run(self.mount, check=True)
-        self.running["station"] = self.starters["station"]()
-
-    def fill_disk(self):
-        """Twice, since the station deletes its spare file."""
-        self.done["full disks"] += 1
-        for _ in range(2):
-            with contextlib.suppress(OSError), self.filler.open("ab", buffering=0) as file:
-                while file.write(bytes(1 << 20)):
-                    pass
-            until(lambda: "disk_full" in [a.code for a in self.station.client.status().alarms])
-            time.sleep(0.6)
+    def __init__(self, plant, options):
+        self._plant = plant
+        self._options = options
+        self._dice = random.Random(options.seed)
+        self._observer = Observer(plant)
+        self._faults = Faults(plant, self._observer, self._dice, options.lock_s)
+        self._usage = []
+        self._removed_at_age_s = {}  # by acquisition
+        self.asked = {kind: getattr(options, kind) for kind in LASTING | SUDDEN}
+        victims = ["worker", "subscriber"]
+        if not options.spare_station:
+            victims.append("station")
+        self._victims = [victims[step % len(victims)] for step in range(options.kills)]
+        self._dice.shuffle(self._victims)
+        self.asked |= {f"kills: {kind}": self._victims.count(kind) for kind in victims}
 
     def go(self):
-        options, status = self.options, self.station.client.status
-        fills = self.dice.sample(range(1, options.kills - 2, 3), options.full_disks)
-        cuts = self.dice.sample(range(options.kills), options.power_cuts)
-        for step in range(options.kills):
-            if step - 2 in fills:
-                self.filler.unlink(missing_ok=True)
-            first, end = (each * options.samples // options.kills for each in (step, step + 1))
-            self.feed(range(first, end))
-            if step in fills:
-                self.fill_disk()
-            # So that a kill falls while samples are at every stage.
-            goal, limit = self.dice.randrange(first - 5, end), time.monotonic() + 6
-            while (
-                status().last_seq < goal and time.monotonic() < limit and not self.filler.exists()
-            ):
-                time.sleep(0.005)
-            time.sleep(self.dice.random() * 0.3)
-            status()
-            self.note_usage()
-            if self.dice.random() < 0.3:
-                self.done["cuts"] += 1
-                self.relay.cut()
-            if step in cuts:
-                self.cut_power()
-            self.kill()
-            for name, process in self.running.items():
+        steps = range(self._options.kills)
+        lasting = [kind for kind in LASTING for _ in range(self.asked[kind])]
+        lasting += ["no_fault"] * (len(steps) - len(lasting))
+        self._dice.shuffle(lasting)
+        cuts = self._dice.sample(steps, self.asked["cuts"])
+        tidyings = self._dice.sample(steps, self.asked["tidyings"])
+        unlocked = [step for step in steps if lasting[step] != "locks"]
+        power_cuts = self._dice.sample(unlocked, self.asked["power_cuts"])
+        self._plant.status()
+        for step in steps:
+            print(f"step {step}: {lasting[step]}, {self._victims[step]}", file=sys.stderr)
+            first = step * self._options.samples // len(steps)
+            end = (step + 1) * self._options.samples // len(steps)
+            feed = partial(self._plant.feed, range(first, end), self._dice)
+            with getattr(self._faults, lasting[step])(feed):
+                if step in tidyings:
+                    self._faults.tidy_inbox()
+                if lasting[step] == "no_fault":
+                    self._let_work_until(self._dice.randrange(first - 5, end))
+                time.sleep(self._dice.random() * 0.3)
+                self._take_notes()
+                if step in cuts:
+                    self._faults.cut_connections()
+                if step in power_cuts:
+                    self._faults.cut_power()
+                self._faults.kill(self._victims[step])
+                self._plant.status()
+            for name, process in self._plant.running.items():
                 assert process.poll() is None, f"{name} ended by itself"
 
-    def note_usage(self):
-        process = psutil.Process(self.running["station"].pid)
-        self.usage.append(
-            (process.memory_info().rss >> 20, process.num_fds(), process.num_threads())
-        )
-
-    def outcome(self):
-        status, left = self.station.client.status, {}
-
-        def is_over():
-            left.update(status=status())
-            events = list(self.station.client.events(follow=False))
-            seen = {each.source.name for each in events}
-            return not left["status"].pending and seen >= self.files.keys() and events
-
-        with contextlib.suppress(AssertionError):
-            until(is_over, 150)
-        time.sleep(1)  # for the exports of triggers that were cut short, and for any doubles
-        until(lambda: not status().pending)
-        events = self.station.ask("watch", "--no-follow")
-        by_file = Counter(each["source"]["sha256"] for each in events if each["type"] == "grade")
-        by_sample = Counter(each["acquisition"] for each in events)
-        counts = [by_file[sha256] for sha256 in self.files.values()]
-        counts += [by_sample[ticket.acquisition] for ticket in self.tickets]
-        with contextlib.suppress(AssertionError):
-            until(lambda: all(c.read_text().count("\n") >= len(events) for c in self.copies), 60)
-        copies = [list(map(json.loads, c.read_text().splitlines())) for c in self.copies]
-        fifth = max(1, len(self.usage) // 5)
-        early, late = self.usage[fifth : 2 * fifth], self.usage[-fifth:]
-        return {
-            "samples": len(counts),
-            "lost": counts.count(0),
-            "doubled": sum(count > 1 for count in [*by_file.values(), *by_sample.values()]),
-            "events": len(events),
-            "failed": Counter(each["code"] for each in events if each["type"] == "failed"),
-            "is_log_whole": [e["seq"] for e in events] == list(range(1, len(events) + 1)),
-            "whole_subscribers": sum(copy == events for copy in copies),
-            "stored_faults": self.station.ask("verify")[0]["faults"],
-            "alarms": sorted({alarm.code for alarm in status().alarms}),
-            **dict(sorted(self.done.items())),
+    def outcome(self, undisturbed):
+        events = final_events(self._plant, self._observer)
+        self._note_removals()
+        self._observer.close()
+        least_age_s = self._options.keep_s - _UNSEEN_JUMP_S
+        fifth = max(1, len(self._usage) // 5)
+        early_and_late = (self._usage[fifth : 2 * fifth], self._usage[-fifth:])
+        return outcome_of(self._plant, events, undisturbed) | {
+            "removed": len(self._removed_at_age_s),
+            "removed_early": sum(age_s < least_age_s for age_s in self._removed_at_age_s.values()),
+            "longest_silence_s": round(self._observer.longest_silence_s, 1),
+            "slowest_answer_while_locked_s": round(self._faults.slowest_answer_while_locked_s, 2),
+            "alarms": sorted(self._observer.alarm_codes),
+            "faults": dict(sorted(self._faults.done.items())),
             **{
-                name: [statistics.median(row[place] for row in part) for part in (early, late)]
-                for place, name in enumerate(["memory_mib", "descriptors", "threads"])
+                name: [statistics.median(row[name] for row in rows) for rows in early_and_late]
+                for name in self._usage[0]
             },
         }
 
-    def close(self):
-        for process in self.running.values():
-            process.terminate()
-        for process in self.running.values():
-            process.wait()
-        if self.options.unshared:
-            subprocess.run(["umount", "--lazy", self.filler.parent], check=True)
+    def _let_work_until(self, seq):
+        """So that a kill falls while samples are at every stage."""
+        deadline = time.monotonic() + 6
+        while self._plant.status().last_seq < seq and time.monotonic() < deadline:
+            time.sleep(0.02)
+
+    def _take_notes(self):
+        process = psutil.Process(self._plant.running["station"].pid)
+        usage = {
+            "memory_mib": process.memory_info().rss >> 20,
+            "descriptors": process.num_fds(),
+            "threads": process.num_threads(),
+        }
+        self._usage.append(usage)
+        self._note_removals()
+
+    def _note_removals(self):
+        """Note the true age of each sample whose files retention has removed."""
+        for event in self._observer.events.copy():
+            fed_at = self._plant.fed_at.get(event.source.sha256)
+            if fed_at and not (self._plant.data / "archive" / event.archive).exists():
+                self._removed_at_age_s.setdefault(event.acquisition, time.monotonic() - fed_at)
+
+
+def parse_options():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    for name, default in {"samples": 2000, "kills": 200, **LASTING, **SUDDEN, "seed": 1}.items():
+        parser.add_argument(f"--{name.replace('_', '-')}", type=int, default=default)
+    parser.add_argument("--keep-s", type=int, default=120, help="keep_days, in seconds")
+    parser.add_argument("--lock-s", type=int, default=12, help="the least time that a lock lasts")
+    parser.add_argument("--logs", type=Path, help="a folder in which to keep the logs")
+    parser.add_argument("--spare-station", action="store_true", help="so that a leak would show")
+    parser.add_argument("--unshared", action="store_true", help=argparse.SUPPRESS)
+    return parser.parse_args()
+
+
+def show_logs(folder, kept_in):
+    for log in folder.glob("*.log"):
+        if kept_in:
+            shutil.copy(log, kept_in)
+        lines = [line for line in log.read_text().splitlines() if '"level": "info"' not in line]
+        print(*lines[-40:], sep="\n", file=sys.stderr)
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    defaults = {"samples": 2000, "kills": 200, "full-disks": 5, "power-cuts": 0, "seed": 1}
-    for name, default in defaults.items():
-        parser.add_argument(f"--{name}", type=int, default=default)
-    parser.add_argument("--spare-station", action="store_true", help="so that a leak would show")
-    parser.add_argument("--subscribe", type=Path, nargs=2, help=argparse.SUPPRESS)
-    parser.add_argument("--unshared", action="store_true", help=argparse.SUPPRESS)
-    options = parser.parse_args()
-    if options.subscribe:
-        subscribe(*options.subscribe)
-    if (options.full_disks or options.power_cuts) and not options.unshared:
-        how = "-m" if options.power_cuts else "-rm"
+    options = parse_options()
+    kind = "tmpfs" if options.full_disks else None
+    if options.power_cuts:
+        kind = "ext4"
+    if kind and not options.unshared:
+        how = "-m" if kind == "ext4" else "-rm"
         os.execvp("unshare", ["unshare", how, sys.executable, *sys.argv, "--unshared"])
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        contextlib.closing(Run(Path(folder), options)) as run,
-    ):
-        try:
-            run.go()
-            print(json.dumps(run.outcome()))
-        finally:
-            for log in run.station.folder.glob("*.log"):
-                lines = [s for s in log.read_text().splitlines() if '"level": "info"' not in s]
-                print(*lines[-40:], sep="\n", file=sys.stderr)
+    with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        model = samples.train_model(folder / "training")
+        undisturbed = samples.undisturbed_verdicts(folder / "undisturbed", model, options.samples)
+        volume = stack.enter_context(contextlib.closing(Volume(folder, kind)))
+        plant = Plant(folder, volume, model, options.keep_s)
+        stack.callback(show_logs, plant.station.folder, options.logs)
+        stack.callback(plant.close)
+        run = Run(plant, options)
+        run.go()
+        outcome = run.outcome(undisturbed)
+    problems = problems_in(outcome, run.asked)
+    print(json.dumps(outcome | {"problems": problems}))
+    sys.exit(1 if problems else 0)
 
 
 if __name__ == "__main__":

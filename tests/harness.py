@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+import inline
 from surfgrade import Client
 from surfgrade.demo import free_ports
 
@@ -90,7 +91,7 @@ class RunningStation:
     def __init__(self, folder, simulated, tables):
         self.folder, self.port = folder, free_ports()
         self.config, self.inbox = folder / "station.toml", folder / "inbox"
-        surfgrade("init", folder, "--port", self.port, *["--simulated"] * simulated)
+        inline.surfgrade("init", folder, "--port", self.port, *["--simulated"] * simulated)
         self.configure(workers=1, inbox={"settle_s": 0.2, "patience_s": 1, "text_patience_s": 1})
         self.configure(web={"enabled": False})
         self.configure(**tables)
@@ -99,12 +100,12 @@ class RunningStation:
     def configure(self, **changes):
         configure(self.config, **changes)
 
-    def spawn(self, command, *arguments, output=None, **options):
+    def spawn(self, command, *arguments, output=None, program=(COMMAND,), **options):
         with (
             (self.folder / f"{command}.log").open("ab") as log,
             (output or Path(os.devnull)).open("ab") as stdout,
         ):
-            words = [COMMAND, command, "--config", self.config, *map(str, arguments)]
+            words = [*program, command, "--config", self.config, *map(str, arguments)]
             self._processes.append(subprocess.Popen(words, stdout=stdout, stderr=log, **options))
         return self._processes[-1]
 
@@ -132,9 +133,10 @@ class RunningStation:
     def ask(self, command, *arguments, status=0):
         return json_lines(*command.split(), "--config", self.config, *arguments, status=status)
 
-    def events(self, count):
+    def events(self, count, timeout_s=150):
         """The whole log, once it has that many events and nothing is pending."""
-        until(lambda: (now := self.client.status()).last_seq >= count and not now.pending, 150)
+        status = self.client.status
+        until(lambda: (now := status()).last_seq >= count and not now.pending, timeout_s)
         events = self.ask("watch", "--no-follow")
         assert [event["seq"] for event in events] == list(range(1, count + 1))
         return events

@@ -12,6 +12,7 @@ from msgspec import Meta, field
 from surfgrade.analysis.documents import load_toml
 from surfgrade.analysis.errors import InputError, blaming
 from surfgrade.daemon.config import format_1
+from surfgrade.daemon.config.folders import Folders
 from surfgrade.daemon.config.keys import Z85, KeyRing
 from surfgrade.daemon.config.lines import LINE_KINDS, LineConfig, config_class
 from surfgrade.daemon.config.plant import MqttConfig, OpcuaConfig
@@ -159,8 +160,9 @@ def load_config(path: Path) -> Config:
         try:
             config = config_from(format_1.upgraded(written))
             _complete(config, anchor)
-            _check_folders(config)
-            _check_nothing_is_shared(config)
+            folders = Folders([config.data, config.storage.move_to, *config.watched_folders])
+            _check_folders(config, folders)
+            _check_nothing_is_shared(config, folders)
         except SettingError as error:
             raise InputError(_describe(error, written)) from error
     config.moved_tables = format_1.moved_tables(written)
@@ -251,21 +253,21 @@ def _complete(config: Config, anchor: Anchor) -> None:
             raise error.within(f"lines.{name}") from error
 
 
-def _check_folders(config: Config) -> None:
+def _check_folders(config: Config, folders: Folders) -> None:
     move_to = config.storage.move_to
     for inbox in config.watched_folders:
         for key, folder in (("data", config.data), ("storage.move_to", move_to)):
-            if folder and _lies_within(Path(folder), inbox):
+            if folder and folders.lies_within(folder, inbox):
                 problem = f"must not lie within the inbox {inbox}, or it would be imported"
                 raise SettingError(key, problem)
-    if move_to and _lies_within(Path(move_to), Path(config.data)):
+    if move_to and folders.lies_within(move_to, config.data):
         raise SettingError("storage.move_to", "must not lie within data")
 
 
-def _check_nothing_is_shared(config: Config) -> None:
+def _check_nothing_is_shared(config: Config, folders: Folders) -> None:
     for (name, line), (other_name, other) in itertools.permutations(config.lines.items(), 2):
         inbox = line.watched_folder
-        if inbox and other.watched_folder and _lies_within(inbox, other.watched_folder):
+        if inbox and other.watched_folder and folders.lies_within(inbox, other.watched_folder):
             raise SettingError(
                 f"lines.{name}.inbox.path",
                 f"the line {other_name} also takes the files in {inbox}: give each line a "
@@ -274,7 +276,3 @@ def _check_nothing_is_shared(config: Config) -> None:
         shared = set(line.exclusive_resources()) & set(other.exclusive_resources())
         for key, value in sorted(shared):
             raise SettingError(f"lines.{name}.{key}", f"the line {other_name} also uses {value}")
-
-
-def _lies_within(path: Path, folder: Path) -> bool:
-    return path.resolve().is_relative_to(folder.resolve())

@@ -3,11 +3,12 @@
 import os
 import sqlite3
 import threading
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from surfgrade.daemon.config.signing_key import SigningKey
 from surfgrade.daemon.process.clock import timestamp
@@ -26,6 +27,8 @@ FIRST_CHAINED_VERSION = 4
 FILE_NAME = "station.sqlite"
 _LEAST_BYTES = 512  # one page of the smallest size
 _WAL_BYTES = 16 << 20  # the -wal file is cut back to this after a long read has made it grow
+_LOCK_RETRY_S = 0.02
+T = TypeVar("T")
 
 
 class DatabaseError(StationError):
@@ -56,11 +59,19 @@ class DatabaseDamaged(DatabaseError):
 
 
 class Database:
-    """The station's own connection, and its lock on the data folder. Any thread may use it."""
+    """The station's own connection, and its lock on the data folder. Any thread may use it.
+
+    While another program has locked the file, a thread that wants to write waits for up to
+    `lock_patience_s`, and then gets SQLite's error. The other threads can read meanwhile.
+    """
+
+    lock_patience_s = 5.0
 
     def __init__(self, folder: Path, key_folder: Path | None = None) -> None:
         """`key_folder` is the data folder that has the signing key, if that is not `folder`."""
         self._turn = threading.RLock()
+        self._this_thread = threading.local()
+        self._was_locked = False
         self._on_commit: list[Callable[[], None]] = []
         path = folder / FILE_NAME
         with ExitStack() as stack:
@@ -75,6 +86,7 @@ class Database:
                 if seems_cut and not _is_completed_by_wal(self._db, path):
                     raise DatabaseDamaged.at(path, "the database is cut short")
                 self._prepare(path, key_folder or folder)
+                self._db.execute("PRAGMA busy_timeout=0")  # SQLite would wait within our turn
             except (OSError, sqlite3.Error) as error:
                 raise _explained(path, error) from error
             self._stack = stack.pop_all()
@@ -88,19 +100,30 @@ class Database:
 
     def run(self, sql: str, *values: object) -> list[sqlite3.Row]:
         """Run one statement and return its rows. Only modules in store/ call this."""
+        with self._turn_for(lambda: self._db.execute(sql, values).fetchall()) as rows:
+            return rows
+
+    def limit_waiting(self, patience_s: float) -> None:
+        """From now on, the calling thread waits only this long for another program's lock."""
+        self._this_thread.patience_s = patience_s
+
+    def raise_if_still_locked(self) -> None:
+        """Raise SQLite's error if a lock has made a write fail, and has not gone since."""
         with self._turn:
-            return self._db.execute(sql, values).fetchall()
+            if self._was_locked:
+                self._db.execute("BEGIN IMMEDIATE")
+                self._db.execute("ROLLBACK")
+                self._was_locked = False
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Commit all of the block or none. Within another transaction, it is part of that."""
-        with self._turn:
-            if self._db.in_transaction:
+        with self._turn_for(self._begin) as is_outermost:
+            if not is_outermost:
                 yield
                 return
             self._on_commit = []
             with self._db:
-                self._db.execute("BEGIN IMMEDIATE")
                 yield
             for action in self._on_commit:
                 action()
@@ -119,6 +142,32 @@ class Database:
         """Give the log and all its events another id, without breaking the chain."""
         with self.transaction():
             self._chain.rename_log(log_id)
+
+    def _begin(self) -> bool:
+        if self._db.in_transaction:
+            return False
+        self._db.execute("BEGIN IMMEDIATE")
+        return True
+
+    @contextmanager
+    def _turn_for(self, statement: Callable[[], T]) -> Iterator[T]:
+        """Run the statement once the file is free, and keep the turn until the block ends."""
+        patience_s = getattr(self._this_thread, "patience_s", self.lock_patience_s)
+        deadline = time.monotonic() + patience_s
+        while True:
+            with self._turn:
+                try:
+                    result = statement()
+                except sqlite3.OperationalError as error:
+                    if storage_fault_code(error) != "database_locked":
+                        raise
+                    if time.monotonic() >= deadline:
+                        self._was_locked = True
+                        raise
+                else:
+                    yield result
+                    return
+            time.sleep(_LOCK_RETRY_S)
 
     def _prepare(self, path: Path, key_folder: Path) -> None:
         self._db.row_factory = sqlite3.Row

@@ -136,13 +136,27 @@ def test_a_result_that_cannot_be_stored_waits_under_the_true_code(
 def test_a_locked_database_is_called_that(inprocess_station):
     station = inprocess_station()
     station.take("rough")
-    station.parts.database.run("PRAGMA busy_timeout=0")
+    station.parts.database.lock_patience_s = 0
     with closing(sqlite3.connect(station.folder / "data" / "station.sqlite")) as other:
         other.execute("BEGIN IMMEDIATE")
         assert station.work() == []
         assert list(station.alarms()) == ["database_locked"]
     station.run(6, steps=1)
     assert station.work()[0].grade == "rough"
+
+
+def test_a_lock_that_only_refuses_triggers_raises_the_alarm_too(inprocess_station):
+    station = inprocess_station()
+    station.run(3)
+    station.parts.database.lock_patience_s = 0
+    with closing(sqlite3.connect(station.folder / "data" / "station.sqlite")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        with pytest.raises(sqlite3.OperationalError):
+            station.trigger()
+        station.run(3)
+        assert list(station.alarms()) == ["database_locked"]
+    station.run(1)
+    assert station.alarms() == {}
 
 
 def test_a_regrade_waits_for_a_volume_but_not_for_a_lost_file(inprocess_station):

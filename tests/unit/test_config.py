@@ -1,10 +1,13 @@
+import os
 import re
+import threading
 import tomllib
 
 import msgspec
 import pytest
 
 from surfgrade import InputError
+from surfgrade.daemon.config import folders
 from surfgrade.daemon.config.station import config_from, load_config
 from surfgrade.station import init_station
 
@@ -95,3 +98,29 @@ def test_init_overwrites_nothing(tmp_path):
     with pytest.raises(InputError, match="exists already"):
         init_station(tmp_path, False, 6000)
     assert load_config(tmp_path / "station.toml").port == 7000
+
+
+def test_folders_are_compared_through_links_but_a_hung_share_stops_nothing(tmp_path, monkeypatch):
+    config = tmp_path / "station.toml"
+    (tmp_path / "link").symlink_to("share")
+    config.write_text("data = 'link/data'\nlines.a = {kind = 'inbox', inbox.path = 'share'}")
+    with pytest.raises(InputError, match="data: must not lie within the inbox"):
+        load_config(config)
+
+    answers = threading.Event()
+    lstat = os.lstat
+
+    def hanging(path, **options):
+        if str(path).startswith(str(tmp_path / "share")):
+            answers.wait()
+        return lstat(path, **options)
+
+    monkeypatch.setattr(os, "lstat", hanging)
+    monkeypatch.setattr(folders, "PATIENCE_S", 0.05)
+    line = "lines.a = {kind = 'inbox', inbox.path = 'share/in'}"
+    config.write_text(f"storage.move_to = 'share/old'\n{line}")
+    assert load_config(config).watched_folders == [tmp_path / "share" / "in"]
+    config.write_text(f"storage.move_to = 'share/in/old'\n{line}")
+    with pytest.raises(InputError, match="move_to: must not lie within the inbox"):
+        load_config(config)
+    answers.set()

@@ -2,6 +2,8 @@
 
 import os
 import sqlite3
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -62,7 +64,7 @@ def test_deleting_the_lock_file_lets_no_second_station_in(database, tmp_path):
 
 def test_tries_on_a_locked_database_leave_one_copy(database, tmp_path):
     archive = Archive(tmp_path)
-    database.run("PRAGMA busy_timeout = 0")
+    database.lock_patience_s = 0
     with closing(sqlite3.connect(tmp_path / "station.sqlite")) as other:
         other.execute("BEGIN IMMEDIATE")
         for _ in range(3):
@@ -92,3 +94,30 @@ def test_a_replaced_folder_goes_only_when_its_sample_has_another(database, tmp_p
     with archive.replacing(first), archive.depositing() as second:
         database.run("UPDATE samples SET folder = ?", second)
     assert folders_in(archive.root) == {second}
+
+
+def test_a_thread_that_waits_for_an_outside_lock_holds_up_no_other(database, tmp_path, monkeypatch):
+    is_waiting = threading.Event()
+    may_go_on = threading.Event()
+
+    def pause(_):
+        is_waiting.set()
+        may_go_on.wait()
+
+    monkeypatch.setattr("time.sleep", pause)
+    database.lock_patience_s = 600
+    database.limit_waiting(0)
+    with (
+        ThreadPoolExecutor() as pool,
+        closing(sqlite3.connect(tmp_path / "station.sqlite")) as other,
+    ):
+        other.execute("BEGIN IMMEDIATE")
+        patient = pool.submit(record, database, "patient")
+        assert is_waiting.wait(60)
+        assert database.run("SELECT folder FROM samples") == []
+        with pytest.raises(sqlite3.OperationalError, match="locked"):
+            record(database, "in a hurry")
+        other.rollback()
+        may_go_on.set()
+        patient.result()
+    assert [row[0] for row in database.run("SELECT folder FROM samples")] == ["patient"]

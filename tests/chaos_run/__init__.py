@@ -1,0 +1,1 @@
+"""The parts of the chaos run. Start it with tests/chaos.py."""
