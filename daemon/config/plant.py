@@ -106,8 +106,7 @@ class MqttConfig(Table):
     """The name with which the station logs in to the broker."""
     password_file: Text | None = None
     """A file that holds the password. It is read at each connection. Without it, the password
-    comes from the variable `SURFGRADE_MQTT_PASSWORD`, which an instrument's script also
-    inherits."""
+    comes from the variable `SURFGRADE_MQTT_PASSWORD`."""
 
     def __post_init__(self) -> None:
         if not (is_ip_address(self.host) or re.fullmatch(r"(?a)([\w-]{1,63}(\.|\Z))+", self.host)):

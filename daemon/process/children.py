@@ -97,6 +97,7 @@ class Children:
         (self._scratch / name).mkdir(parents=True)
         options = ChildOptions(
             variables={"TMPDIR": str(self._scratch / name)},
+            with_passwords=True,
             stdin=subprocess.PIPE,
             stderr=None,  # its log goes where ours does
             own_session=True,

@@ -9,6 +9,7 @@ import contextlib
 import io
 import os
 import queue
+import re
 import secrets
 import struct
 import subprocess
@@ -37,6 +38,7 @@ _MOST_SWEEPS = 20
 _PIPE_BYTES = 1 << 18
 _LENGTH = struct.Struct("<Q")  # goes before each message
 _PLEASE_FINISH = b""
+_PASSWORD_VARIABLE = re.compile(r"SURFGRADE_\w*PASSWORD")
 
 
 def keep_waiting() -> None:
@@ -61,6 +63,7 @@ class ChildOptions:
     stdout: Stream = subprocess.DEVNULL
     stderr: Stream = subprocess.DEVNULL
     own_session: bool = False  # keeps Ctrl-C on our terminal from reaching it
+    with_passwords: bool = False  # whether it inherits our SURFGRADE_…_PASSWORD variables
 
 
 _DEFAULT_OPTIONS = ChildOptions()
@@ -81,10 +84,15 @@ class Child:
 
     def __init__(self, command: Sequence[str], options: ChildOptions = _DEFAULT_OPTIONS) -> None:
         self._family_variable = f"SURFGRADE_FAMILY_{secrets.token_hex(8).upper()}"
+        inherited = {
+            name: value
+            for name, value in os.environ.items()
+            if options.with_passwords or not _PASSWORD_VARIABLE.fullmatch(name)
+        }
         self.process = subprocess.Popen(
             command,
             cwd=options.folder,
-            env={**os.environ, **options.variables, self._family_variable: "1"},
+            env={**inherited, **options.variables, self._family_variable: "1"},
             stdin=options.stdin,
             stdout=options.stdout,
             stderr=options.stderr,

@@ -7,6 +7,7 @@ from harness import until
 from surfgrade.drivers.csi import MxScript
 from surfgrade.drivers.devices import DeviceError, DeviceTimeout
 from surfgrade.drivers.realitycapture import RealityCapture
+from surfgrade.processes import Child
 
 # Each starts a sleeper, and writes its process id into the file that is given as $0.
 LAUNCHERS = {
@@ -73,3 +74,10 @@ def test_trouble_with_the_installation_has_a_code_of_its_own_and_a_detail(comman
     assert caught.value.code == code
     assert caught.value.detail
     assert caught.value.detail not in str(caught.value)
+
+
+def test_another_program_does_not_inherit_the_password_of_the_broker(monkeypatch):
+    monkeypatch.setenv("SURFGRADE_MQTT_PASSWORD", "secret")
+    monkeypatch.setenv("SURFGRADE_LOT", "4711")
+    with Child(["sh", "-c", 'test "$SURFGRADE_MQTT_PASSWORD/$SURFGRADE_LOT" = /4711']) as child:
+        assert child.wait(30) == 0
