@@ -51,8 +51,9 @@ def of_gauge(study: GaugeStudy) -> Summary:
         f"The gauge is {judgement}: it takes {share:.1f}% of {of_what}. "
         f"Number of distinct categories (ndc): {study.ndc}."
     )
+    operators = f"{study.operators} operators" if study.operators > 1 else "one operator"
     notes = [
-        f"{study.parts} parts, {study.operators} operators and {study.readings} readings. "
+        f"{study.parts} parts, {operators} and {study.readings} readings. "
         "Under 10% is acceptable, and over 30% is not."
     ]
     if study.ndc is None:
@@ -62,7 +63,6 @@ def of_gauge(study: GaugeStudy) -> Summary:
     if not study.repeatability:
         notes.append("Repeated readings are all equal. Check that enough digits were recorded.")
     if study.operators == 1:
-        notes[0] = notes[0].replace("1 operators", "one operator")
         notes.append("With one operator, reproducibility is not measured, and counts as zero.")
     elif study.interaction_pooled:
         notes.append("The interaction is not significant, so it is pooled with repeatability.")
@@ -170,7 +170,7 @@ def of_chart(chart: ControlChart, labels: Sequence[str]) -> Summary:
     notes = ["Control limits show what the process does. They are not the product's limits."]
     if marked:
         conclusion = f"There is a signal at {len(marked)} of {len(chart.values)} points."
-        notes.append("Each rule also gives a false signal at about one point in 100 to 1000.")
+        notes.append("With all the rules, a stable process also signals at about one point in 30.")
     return Summary("Control chart", conclusion, [_figures(rows), Grid("Signals", signals)], notes)
 
 
@@ -239,7 +239,9 @@ def _agreement_conclusion(study: Agreement) -> str:
     kappas = [each.cohen_vs_reference for each in study.raters.values()]
     least = min((kappa for kappa in kappas if kappa is not None), default=None)
     if least is not None:
-        sentences.append(f"With the reference, the weakest rater's is {_band(least)}: {least:.2f}.")
+        sentences.append(
+            f"With the reference, it is {_band(least)} for the weakest rater: {least:.2f}."
+        )
     return " ".join(sentences) or "Kappa is undefined, because every rating is the same."
 
 

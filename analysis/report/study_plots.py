@@ -94,7 +94,7 @@ def capability(study: Capability, quantity: str) -> Figure:
 @as_url
 def control_chart(chart: ControlChart, quantity: str) -> Figure:
     """Individuals above moving ranges. A signal is red, and carries the numbers of its rules."""
-    figure = Figure((_WIDTH_IN, 4.8), layout="constrained")
+    figure = Figure((_WIDTH_IN, 4.0), layout="constrained")
     individuals, ranges = figure.subplots(2, sharex=True, height_ratios=(2, 1))
     limits = chart.limits
     _series(individuals, chart.values, quantity)

@@ -102,6 +102,14 @@ def test_a_study_that_cannot_be_evaluated_is_refused(tmp_path, rows, message):
         sg.gauge(table(tmp_path, "part,operator,value", rows))
 
 
+def test_operators_are_not_overlooked_because_their_column_has_another_name(tmp_path):
+    path = table(tmp_path, "part,appraiser,value", CROSSED)
+
+    with pytest.raises(sg.InputError, match="--operator none"):
+        sg.gauge(path)
+    assert sg.gauge(path, operator="none").operators == 1
+
+
 def test_a_type_1_study_of_a_single_column(tmp_path):
     path = table(tmp_path, "value", [[9], [9], [10], [11], [11]])  # mean 10, SD 1
 

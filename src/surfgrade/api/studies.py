@@ -38,6 +38,8 @@ else:
 
 Show = Callable[[summaries.Summary], None]
 
+_ONE_OPERATOR = "none"
+
 
 def gauge(
     source: "Name",
@@ -54,14 +56,21 @@ def gauge(
 ) -> GaugeStudy:
     """Find repeatability and reproducibility by ANOVA, from a row for each reading.
 
-    By default, parts are in the column `part`, or a station's `sample_id`. Operators are in the
-    column `operator`. Without that column, all readings are taken to be by one operator.
+    By default, the columns are `part` and `operator`. With `operator="none"`, one operator made
+    all the readings. For a station's samples, the defaults are `sample_id` and "none".
     """
     output = _Output(source, only, report, show)
     with blaming(source):
         table = open_study(Path(source), only, [value], group=part or "part")
         part = part or ("sample_id" if table.is_export else "part")
-        operator = operator or ("operator" if table.has("operator") else None)
+        operator = operator or (_ONE_OPERATOR if table.is_export else "operator")
+        if operator == _ONE_OPERATOR:
+            operator = None
+        elif operator == "operator" and not table.has(operator):
+            raise InputError(
+                "has no column operator: name the operators' column with --operator, "
+                f"or give --operator {_ONE_OPERATOR} if one operator made all the readings"
+            )
         table.check_distinct(part=part, operator=operator, value=value)
         values = table.values(value)
         table.check_comparable()

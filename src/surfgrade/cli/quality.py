@@ -102,7 +102,10 @@ def gauge(
     ] = None,
     operator: Annotated[
         str | None,
-        typer.Option(help="The column of the operators. [default: operator, if there is one]"),
+        typer.Option(
+            help="The column of the operators, or none if there was only one. "
+            "[default: operator; at a station, none]"
+        ),
     ] = None,
     value: Value = "value",
     tolerance: Tolerance = None,

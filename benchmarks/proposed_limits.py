@@ -1,0 +1,62 @@
+"""How many fresh good samples are rejected by limits that were proposed at a rate of 1%.
+
+The samples are simulated. Run it as `python benchmarks/proposed_limits.py`.
+"""
+
+import numpy as np
+from scipy import stats
+
+from surfgrade.analysis.quality.proposal import propose_limits
+
+SETS = 600
+FRESH_SAMPLES = 20_000
+# Each case has the distribution of each feature, and the correlation between the features.
+CASES = {
+    "one normal feature": ({"a": stats.norm(0, 1)}, 0),
+    "five normal features": ({name: stats.norm(10, 1) for name in "abcde"}, 0),
+    "five normal, correlated by 0.8": ({name: stats.norm(10, 1) for name in "abcde"}, 0.8),
+    "three lognormal, 30% scatter": ({name: stats.lognorm(0.3) for name in "abc"}, 0),
+    "three lognormal, 100% scatter": ({name: stats.lognorm(0.83) for name in "abc"}, 0),
+    "three counts": (
+        {
+            "a_count": stats.poisson(0.2),
+            "b_count": stats.poisson(5),
+            "c_count": stats.nbinom(10, 0.1),
+        },
+        0,
+    ),
+    "three with long tails (t, 5 DF)": ({name: stats.t(5) for name in "abc"}, 0),
+}
+
+
+def draw(features, correlation, count, random):
+    shared = random.normal(size=(count, 1)) * correlation**0.5
+    own = random.normal(size=(count, len(features))) * (1 - correlation) ** 0.5
+    ranks = stats.norm.cdf(shared + own).T
+    return {
+        name: each.ppf(rank) for (name, each), rank in zip(features.items(), ranks, strict=True)
+    }
+
+
+def rejected(features, correlation, count, random):
+    fresh = draw(features, correlation, FRESH_SAMPLES, random)
+    rates = []
+    for _ in range(SETS):
+        good = draw(features, correlation, count, random)
+        samples = [{name: good[name][n] for name in features} for n in range(count)]
+        proposal = propose_limits(samples, list(features))
+        fails = np.zeros(FRESH_SAMPLES, bool)
+        for name, limit in proposal.spec.limits.items():
+            fails |= fresh[name] > limit.max
+            if limit.min is not None:
+                fails |= fresh[name] < limit.min
+        rates.append(fails.mean())
+    unlucky = np.percentile(rates, 95)
+    return f"{np.mean(rates):.2%} (1 in 20: {unlucky:.1%}, stated {proposal.unlucky_rate:.1%})"
+
+
+if __name__ == "__main__":
+    generator = np.random.default_rng(7)
+    for title, case in CASES.items():
+        cells = [f"n={count}: {rejected(*case, count, generator)}" for count in (10, 30)]
+        print(title, *cells, sep=" | ", flush=True)
