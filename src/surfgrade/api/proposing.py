@@ -70,6 +70,12 @@ def _in_table(
     table = open_study(path, only, features or CANDIDATES)
     table.leave_out_failing()
     table.check_comparable("line", "product")
+    labels = table.labels()
+    if table.has("field_row") or len(set(labels)) < len(labels):
+        table.notes.append(
+            "Several rows are of one sample. Such rows are more alike than separate samples are, "
+            "so these limits may reject more than is stated."
+        )
     names = features or [name for name in CANDIDATES if table.has(name)]
     if not names:
         raise InputError("has none of the usual features: name its columns with --features")
