@@ -1,14 +1,16 @@
 """The workbook that Mitutoyo's SurfTest program writes.
 
-Its sheet DATA has the instrument's results in column A and its settings in column B. Columns E and
-F hold the evaluated profile, with positions in the unit of the cutoff and heights in the unit of
-the results. The instrument has usually filtered that profile already.
+Its sheet Certificate names the settings, each with its value in the next cell. Its sheet DATA has
+the instrument's results in column A. Columns E and F hold the evaluated profile, with positions in
+the unit of the cutoff and heights in the unit of the results. The instrument has usually filtered
+that profile already.
 """
 
 import re
 import zipfile
 from contextlib import closing
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -46,19 +48,17 @@ def is_surftest_workbook(path: Path) -> bool:
 
 def read(path: Path, defaults: Defaults) -> Profile:
     """Read the evaluated profile, and note which filter the instrument has applied."""
-    rows = _data_rows(path)
-    texts = [str(row[1]) for row in rows[:_SETTING_ROWS] if row[1]]
-    settings = {key: value.strip() for key, _, value in (text.partition(" ") for text in texts)}
+    settings, rows = _settings_and_data(path)
     results = (_length(str(row[0])) for row in rows[:_SETTING_ROWS])
     result = next(filter(None, results), None)
-    cutoff = _length(settings.get("CUT", ""))
+    cutoff = _length(settings.get("Cut-Off", ""))
     if not result or not cutoff:
-        raise InputError("its sheet DATA states no cutoff or no result, so its units are unknown")
+        raise InputError("states no cutoff or no result, so its units are unknown")
     with library_errors("SurfTest workbook"):
         points = np.array([row[4:6] for row in rows if row[4] is not None], float).reshape(-1, 2)
     cutoff_value, x_unit_um = cutoff
     profile = profile_from(points[:, 0] * x_unit_um, points[:, 1] * result[1])
-    band = settings.get("CUV", "")
+    band = settings.get("Profile", "")
     if band in ("R", "DF") and cutoff_value:  # DF is the roughness of ISO 13565-1
         profile = replace(profile, filtered=("R", cutoff_value * x_unit_um))
     elif band == "W" and cutoff_value:
@@ -68,7 +68,7 @@ def read(path: Path, defaults: Defaults) -> Profile:
     return with_plausible_scale(profile)
 
 
-def _data_rows(path: Path) -> list[tuple[Any, ...]]:
+def _settings_and_data(path: Path) -> tuple[dict[str, str], list[tuple[Any, ...]]]:
     silence_libraries()
     with library_errors("workbook"):
         with zipfile.ZipFile(path) as archive:
@@ -81,8 +81,13 @@ def _data_rows(path: Path) -> list[tuple[Any, ...]]:
         if unpacked_bytes > _MOST_UNPACKED_BYTES:
             raise InputError("unpacks to far more than a profile needs")
         with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
-            sheet = book["DATA"]
-            return list(sheet.iter_rows(max_col=6, values_only=True))
+            certificate = book["Certificate"]
+            settings = {
+                str(name).strip(): str(value).strip()
+                for row in certificate.iter_rows(max_row=_SETTING_ROWS, max_col=6, values_only=True)
+                for name, value in pairwise(row)
+            }
+            return settings, list(book["DATA"].iter_rows(max_col=6, values_only=True))
 
 
 def _length(text: str) -> tuple[float, float] | None:

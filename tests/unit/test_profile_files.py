@@ -39,6 +39,7 @@ TEXTS = {
     "units alone": ("mm µm\n" + rows("{x:.9f} {z}", 1e-3), {}),
     "backwards": ("x_um,z_um\n" + rows("{x},{z}", order=slice(None, None, -1)), {}),
     "numbered rows": ("No,X (um),Z (um)\n" + rows("{i},{x},{z}"), {}),
+    "an index, x and y": ("index,x in µm,y in µm\n" + rows("{i},{x},{z}"), {}),
     "a column that says valid": ("X;Y;valid\n[um];[um];[1/0]\n" + rows("{x};{z};1"), {}),
     "one line of a list of points": ("x_um,y_um,z_um\n" + rows("{x},7,{z}"), {}),
     "a stated pitch": ("Pitch: 0.15625 um\nUnit: um\n" + rows("{z}"), {}),
@@ -108,8 +109,7 @@ def surftest_workbook():
     for x_um, z_um in zip(X_UM, Z_UM, strict=True):
         sheet.append([None, None, None, None, x_um / 1e3, z_um])
     sheet["A1"] = "Ra     0.955  µm   "
-    sheet["B1"] = "CUT 0.02mm"
-    sheet["B2"] = "CUV R"
+    book["Certificate"].append([None, " Profile", "R", "Cut-Off", "0.02mm"])
     content = io.BytesIO()
     book.save(content)
     return content.getvalue()

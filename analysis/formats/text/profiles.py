@@ -192,7 +192,8 @@ def _by_name(columns: list[Column], lines: list[Line]) -> _Columns | None:
     if len(columns) == 2 and not positions:
         positions = [each for each in columns if each in second_axis or _counts_points(each)]
         second_axis = []
-    if second_axis and not heights and len(columns) == (3 if valid else 2):
+    others = [each for each in columns if each is not valid and not _numbers_rows(each)]
+    if second_axis and not heights and len(others) == 2:
         heights = second_axis
     elif second_axis:
         return None
@@ -206,7 +207,11 @@ def _is_named(column: Column, axis: str, names: re.Pattern[str]) -> bool:
 
 
 def _counts_points(column: Column) -> bool:
-    return column.counts_pixels or (not column.unit and plain_key(column.name) in _INDEX_NAMES)
+    return column.counts_pixels or _numbers_rows(column)
+
+
+def _numbers_rows(column: Column) -> bool:
+    return not column.unit and plain_key(column.name) in _INDEX_NAMES
 
 
 def _checked(columns: _Columns) -> _Columns:

@@ -260,7 +260,8 @@ def convert(
     out: Annotated[
         Path,
         typer.Option(
-            help="The file to write. Its ending is .x3p, .sdf or .datx, or .ply for a mesh."
+            help="The file to write. Its ending is .x3p, .sdf or .datx for a height map, "
+            ".ply for a mesh, and .csv for a profile."
         ),
     ],
     band: Annotated[

@@ -31,7 +31,8 @@ Unit = Annotated[
 RecipeName = Annotated[
     str | None,
     typer.Option(
-        help="The recipe: coating, powder, raw or a TOML file. [default: coating; powder for heaps]"
+        help="The recipe: coating, powder, profile, raw or a TOML file. "
+        "[default: coating; powder for heaps; profile for profiles]"
     ),
 ]
 MatFile = Annotated[
