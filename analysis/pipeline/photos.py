@@ -13,10 +13,10 @@ from surfgrade.analysis.photos.reconstruction import Reconstruction
 from surfgrade.analysis.pipeline.engines import BuiltInEngine, Engine
 from surfgrade.analysis.pipeline.heaps import measure_heap_map, with_amount
 from surfgrade.analysis.pipeline.options import MadeSurface, Options, Result
-from surfgrade.analysis.pipeline.surfaces import Profile, measure_surface, require_height_map
+from surfgrade.analysis.pipeline.surfaces import measure_surface, require_height_map
 from surfgrade.analysis.recipes import Normals, Recipe
 from surfgrade.analysis.sample_input import BUILT_IN_ENGINE, PhotoSet
-from surfgrade.analysis.surfaces import Mesh, Surface
+from surfgrade.analysis.surfaces import Mesh, Profile, Surface
 
 _NO_MAT = "the mesh has no scale: describe the mat's markers with the line's `mat` setting"
 
