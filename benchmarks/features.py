@@ -5,10 +5,12 @@
 
 surfalize is under the GPL, so it stays in an environment of its own. Each side runs in a fresh
 process, and is timed from heights in memory to the same parameters of the levelled map, with 5%
-pruning and edge motifs kept. A stitch is measured by our side alone, also in all coating bands.
+pruning and edge motifs kept, as the median of five runs.
+A stitch is measured by our side alone, also in all coating bands.
 """
 
 import json
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -25,6 +27,7 @@ CASES = [  # shape, surface, sides
     (FIELD, "tile 1", ["ours", "peer"]),
     (FIELD, "tile 10", ["ours", "peer"]),
     (FIELD, "tile 1 without noise", ["ours", "peer"]),
+    (FIELD, "white noise", ["ours", "peer"]),
     (STITCH, "white noise", ["ours"]),
     (STITCH, "tile 5 with holes", ["ours", "coating"]),
 ]
@@ -63,11 +66,16 @@ def time_one_side(side, file):
     work = {"ours": ours, "coating": coating, "peer": peer}[side]
     heights = np.load(file)
     work(heights[:128, :128].copy())  # imports, and compiled kernels from the cache
-    wall_start = time.perf_counter()
-    cpu_start = time.process_time()
-    features = work(heights)
-    wall_s = time.perf_counter() - wall_start
-    cpu_s = time.process_time() - cpu_start
+    walls = []
+    cpus = []
+    for _ in range(5 if heights.shape == FIELD else 1):
+        wall_start = time.perf_counter()
+        cpu_start = time.process_time()
+        features = work(heights)
+        walls.append(time.perf_counter() - wall_start)
+        cpus.append(time.process_time() - cpu_start)
+    wall_s = statistics.median(walls)
+    cpu_s = statistics.median(cpus)
     status = Path("/proc/self/status").read_text()  # getrusage would count the parent's peak too
     peak_mib = int(status.partition("VmHWM:")[2].split()[0]) / 1024
     print(json.dumps([wall_s, cpu_s, peak_mib, float(features["P.Spd"])]))

@@ -86,12 +86,17 @@ class SampleReport:
             names = list(dict.fromkeys([SCORE, *names]))
         wholes = [self._whole(section) for section in self.sections]
         if len(wholes) == 1:
-            yield paragraph(wholes[0].file, "strong")
+            tag = " (simulated)" if wholes[0].simulated else ""
+            yield blocks.Paragraph([Text(wholes[0].file, "strong"), Text(tag, "quiet")])
             if isinstance(wholes[0], Verdict):
                 yield blocks.Paragraph(self._verdict(wholes[0]))
             yield sample_table(wholes[0], names, self._limits)
         else:
             yield batch_table(wholes, names, self._limits)
+        for whole in wholes:
+            if isinstance(whole, Measurement) and whole.reason and not whole.field:
+                yield paragraph(f"Note on {whole.file}: {whole.reason}")
+        yield paragraph("A dash stands for a value that is undefined.", "quiet")
         if any(section.results[0].field for section in self.sections):
             yield paragraph(
                 "For a map in fields, a value is that of the field furthest outside or nearest to "
@@ -123,6 +128,7 @@ class SampleReport:
 
     def _built_in_recipes(self) -> list[Recipe]:
         used = {each.recipe_digest for each in self._results() if isinstance(each, Measurement)}
+        used |= {each.pictures.recipe.digest for each in self.sections if each.pictures.recipe}
         return [recipe for recipe in map(load_recipe, BUILT_IN) if recipe.digest in used]
 
     def _section(self, section: Section, chosen: list[str]) -> Iterator[Block]:
@@ -245,5 +251,3 @@ def _feature_tables(result: Result) -> Iterator[Block]:
             for name in first_values
         ]
         yield Table(["", *columns, ""], rows)
-    if None in result.features.values():
-        yield paragraph("A dash is an undefined value. A band without values is left out.", "quiet")

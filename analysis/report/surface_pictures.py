@@ -32,6 +32,7 @@ class Pictures(NamedTuple):
     relief: "Picture | None" = None  # of a heap
     figures: "Sequence[Picture]" = ()  # of a profile, or of regions; each has its own axes
     spikes: "Mapping[str, spike_counts.Spikes] | None" = None  # by region; "" is the whole map
+    recipe: Recipe | None = None  # by which the surface was measured
 
 
 def draw_surface(
@@ -42,6 +43,16 @@ def draw_surface(
     spectrum: "Psd | None" = None,
 ) -> Pictures:
     """Draw a map's bands, a profile or a heap's relief. Pass `bands` and `spectrum` if known."""
+    return _pictures(surface, recipe, features, bands, spectrum)._replace(recipe=recipe)
+
+
+def _pictures(
+    surface: SurfaceOrProfile,
+    recipe: Recipe,
+    features: Features,
+    bands: "Bands | None",
+    spectrum: "Psd | None",
+) -> Pictures:
     if isinstance(surface, Profile):
         with _matplotlib_lock:
             return Pictures(figures=figures.profile_figures(surface, recipe.profile_settings()))

@@ -33,8 +33,8 @@ def texture_figure(drawings: Drawings) -> Figure:
         lines = figure.add_axes((0.08, 0.09, 0.27, 0.35), title=f"Directional PSD of {band}")
         _plot_line_psds(lines, drawings.directions)
         polar = figure.add_axes((0.4, 0.1, 0.18, 0.3), projection="polar")
-        polar.set_title(f"Power of {band} by direction", y=1.135)
-        _plot_directions(polar, drawings.directions.power_by_direction)
+        polar.set_title("Amplitude by direction", y=1.135)
+        _plot_directions(polar, drawings.directions.amplitude_by_direction)
         lags = figure.add_axes((0.7, 0.09, 0.21, 0.35), title=f"Autocorrelation of {band}")
         scale = figure.add_axes((0.925, 0.09, 0.012, 0.35))
         _plot_correlation(lags, scale, drawings.directions.correlation)
@@ -101,8 +101,8 @@ def _plot_line_psds(axes: Axes, directions: Directionality) -> None:
         axes.legend(fontsize="small", frameon=False, loc="lower right")
 
 
-def _plot_directions(axes: Axes, power: Floats) -> None:
-    around = np.concatenate([power, power, power[:1]]) / (power.max() or 1)
+def _plot_directions(axes: Axes, amplitude: Floats) -> None:
+    around = np.concatenate([amplitude, amplitude, amplitude[:1]]) / (amplitude.max() or 1)
     axes.fill(np.linspace(0, 2 * np.pi, len(around)), around, color="#2a788e", alpha=0.8)
     axes.set(
         ylim=(0, 1.05), yticks=[], xticks=np.radians([0, 45, 90, 135, 180]), xlim=(0, 2 * np.pi)

@@ -40,7 +40,7 @@ class Directionality:
 
     along_x: LinePsd
     along_y: LinePsd
-    power_by_direction: Floats  # in equal sectors from 0° to 180°, with the angles of Std
+    amplitude_by_direction: Floats  # in equal sectors from 0° to 180°, with the angles of Std
     correlation: Correlation
 
 
@@ -54,7 +54,7 @@ def directionality(
     return Directionality(
         along_x=_line_psd(filled, pitch_um[1]),
         along_y=_line_psd(filled.T, pitch_um[0]),
-        power_by_direction=_power_by_direction(_middle(filled), pitch_um),
+        amplitude_by_direction=_amplitude_by_direction(_middle(filled), pitch_um),
         correlation=correlation,
     )
 
@@ -68,17 +68,17 @@ def _line_psd(heights: Floats, pitch_um: float) -> LinePsd:
     return LinePsd(fft.rfftfreq(len(window), pitch_um)[1:], density[1:])
 
 
-def _power_by_direction(heights: Floats, pitch_um: tuple[float, float]) -> Floats:
+def _amplitude_by_direction(heights: Floats, pitch_um: tuple[float, float]) -> Floats:
     rows, columns = heights.shape
-    power = np.abs(fft.rfft2(heights * hann(rows)[:, None] * hann(columns))) ** 2
-    power[:, 0] /= 2  # this column holds both halves of the spectrum
+    amplitude = np.abs(fft.rfft2(heights * hann(rows)[:, None] * hann(columns)))
+    amplitude[:, 0] /= 2  # this column holds both halves of the spectrum
     fy = fft.fftfreq(rows, pitch_um[0]).astype(np.float32)[:, None]
     fx = fft.rfftfreq(columns, pitch_um[1]).astype(np.float32)
     frequency = np.hypot(fy, fx)
     lowest = _LEAST_WAVES / min(rows * pitch_um[0], columns * pitch_um[1])
     inside = (frequency >= lowest) & (frequency <= 0.5 / max(pitch_um))
     sector = np.rint(np.arctan2(-fy, fx) / np.pi * _SECTORS).astype(int) % _SECTORS
-    return np.bincount(sector[inside], power[inside], _SECTORS).astype(np.float64)
+    return np.bincount(sector[inside], amplitude[inside], _SECTORS).astype(np.float64)
 
 
 def _correlation(heights: Floats, mean: float, pitch_um: tuple[float, float]) -> Correlation:

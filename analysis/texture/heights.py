@@ -19,11 +19,11 @@ def mean_of(values: Floats) -> float:
     return _total(values) / len(values)
 
 
-def height_parameters(ordered: Floats, mean: float) -> dict[str, float]:
-    """Return Sa, Sq, Ssk, Sku, Sp, Sv and Sz of the sorted heights."""
-    absolute, second, third, fourth = (s / len(ordered) for s in _central_sums(ordered, mean))
-    lowest = float(ordered[0])
-    highest = float(ordered[-1])
+def height_parameters(points: Floats, mean: float, is_sorted: bool = True) -> dict[str, float]:
+    """Return Sa, Sq, Ssk, Sku, Sp, Sv and Sz of the measured heights."""
+    absolute, second, third, fourth = (s / len(points) for s in _central_sums(points, mean))
+    lowest = float(points[0] if is_sorted else points.min())
+    highest = float(points[-1] if is_sorted else points.max())
     flat = lowest == highest or second**2 == 0
     return {
         "Sa": absolute,

@@ -15,7 +15,7 @@ from scipy import ndimage
 from surfgrade.analysis.kernel import exact_kernel
 from surfgrade.analysis.recipes import Texture
 from surfgrade.analysis.surfaces import Floats, Mask
-from surfgrade.analysis.texture.watershed import find_hills
+from surfgrade.analysis.texture.watershed import Hills
 
 _OF_HILLS = {"Spd", "Spc", "S5p", "S10z", "Sha", "Shv"}
 _OF_DALES = {"Svd", "Svc", "S5v", "S10z", "Sda", "Sdv"}
@@ -24,7 +24,7 @@ _UM2_PER_MM2 = 1e6
 
 @dataclass(frozen=True, slots=True)
 class _Summary:
-    """Of the hills of a map. A value is NaN if there are too few hills for it."""
+    """Of the hills of a map. A value is NaN if there are too few hills, or it is not asked for."""
 
     per_mm2: float
     curvature_per_um: float
@@ -39,7 +39,7 @@ class _FramedMap:
 
     heights_um: Floats
     is_measured: Mask
-    edge: NDArray[np.intp]  # places in the flattened map
+    is_outside: Mask
     pitch_um: tuple[float, float]
     area_um2: float
 
@@ -56,24 +56,29 @@ class _FramedMap:
             if is_wide_gap.any():
                 gaps, _ = ndimage.label(is_wide_gap | is_outside)
                 is_outside = gaps == gaps[0, 0]
-        edge = np.flatnonzero(_grown(is_outside) & ~np.isnan(framed))
         rows, columns = heights_um.shape
         area_um2 = share * (rows - 1) * (columns - 1) * math.prod(pitch_um)
-        return cls(framed, is_measured, edge, pitch_um, area_um2)
+        return cls(framed, is_measured, is_outside, pitch_um, area_um2)
+
+    @property
+    def edge(self) -> NDArray[np.intp]:
+        """The places in the flattened map of the points that lie next to the outside."""
+        near = np.flatnonzero(_grown(self.is_outside) & ~self.is_outside)
+        return near[~np.isnan(self.heights_um.reshape(-1)[near])]
 
 
 def feature_parameters(
-    heights_um: Floats, pitch_um: tuple[float, float], mean_um: float, recipe: Texture
+    heights_um: Floats, pitch_um: tuple[float, float], mean_um: float, sz_um: float, recipe: Texture
 ) -> dict[str, float]:
     """Return the parameters of the hills, the dales or both, as far as the recipe asks."""
     wanted = recipe.parameter_names
     framed = _FramedMap.of(heights_um, pitch_um)
-    sz_um = float(np.nanmax(heights_um)) - float(np.nanmin(heights_um))
     least_rise_um = sz_um * recipe.pruning_pct / 100
     keeps_edges = recipe.edge_motifs == "kept"
     values = {}
     if not _OF_HILLS.isdisjoint(wanted):
-        hills = _summarise_hills(framed, least_rise_um, keeps_edges)
+        has_sizes = "Sha" in wanted or "Shv" in wanted
+        hills = _summarise_hills(framed, least_rise_um, keeps_edges, has_sizes)
         values["Spd"] = hills.per_mm2
         values["Spc"] = hills.curvature_per_um
         values["S5p"] = hills.five_highest_um - mean_um
@@ -81,7 +86,8 @@ def feature_parameters(
         values["Shv"] = hills.volume_um3
     if not _OF_DALES.isdisjoint(wanted):
         np.negative(framed.heights_um, out=framed.heights_um)
-        dales = _summarise_hills(framed, least_rise_um, keeps_edges)
+        has_sizes = "Sda" in wanted or "Sdv" in wanted
+        dales = _summarise_hills(framed, least_rise_um, keeps_edges, has_sizes)
         values["Svd"] = dales.per_mm2
         values["Svc"] = -dales.curvature_per_um
         values["S5v"] = dales.five_highest_um + mean_um
@@ -92,9 +98,11 @@ def feature_parameters(
     return values
 
 
-def _summarise_hills(framed: _FramedMap, least_rise_um: float, keeps_edges: bool) -> _Summary:
-    hills = find_hills(framed.heights_um, framed.pitch_um, least_rise_um, framed.edge)
-    counted = ~hills.touches_edge | keeps_edges
+def _summarise_hills(
+    framed: _FramedMap, least_rise_um: float, keeps_edges: bool, has_sizes: bool
+) -> _Summary:
+    hills = Hills(framed.heights_um, framed.pitch_um, least_rise_um)
+    counted = slice(None) if keeps_edges else ~hills.touching(framed.edge)
     summits = hills.summits[counted]
     highest_um = np.sort(framed.heights_um.reshape(-1)[summits])[-5:]
     point_um2 = math.prod(framed.pitch_um)
@@ -102,8 +110,8 @@ def _summarise_hills(framed: _FramedMap, least_rise_um: float, keeps_edges: bool
         per_mm2=len(summits) / framed.area_um2 * _UM2_PER_MM2,
         curvature_per_um=_mean(_curvatures_per_um(framed, summits)),
         five_highest_um=_mean(highest_um) if len(highest_um) == 5 else math.nan,
-        area_um2=_mean(hills.points[counted]) * point_um2,
-        volume_um3=_mean(hills.height_sums[counted]) * point_um2,
+        area_um2=_mean(hills.points[counted]) * point_um2 if has_sizes else math.nan,
+        volume_um3=_mean(hills.height_sums[counted]) * point_um2 if has_sizes else math.nan,
     )
 
 

@@ -31,6 +31,7 @@ else:
 
 _POINTS_PER_CUTOFF = 24  # keeps Sal within 0.5% of its value from every point
 _CORE_AND_VOLUMES = {"Sk", "Spk", "Svk", "Smr1", "Smr2", "Vmp", "Vmc", "Vvc", "Vvv", "Sxp"}
+_AT_CHOSEN_LEVELS = {"Smr", "Smc", "Sdc"}
 _DEFAULTS = Texture()
 
 
@@ -46,16 +47,17 @@ def areal_parameters(
     """
     wanted = set(recipe.parameter_names)
     heights_um = np.ascontiguousarray(heights_um)
-    ordered = sorted_heights(heights_um)
-    if len(ordered) < 4:
+    is_sorted = bool(wanted & (_CORE_AND_VOLUMES | _AT_CHOSEN_LEVELS))
+    points = sorted_heights(heights_um) if is_sorted else _measured_points(heights_um)
+    if len(points) < 4:
         return dict.fromkeys(recipe.parameter_names)
-    mean = mean_of(ordered)
-    values = height_parameters(ordered, mean)
+    mean = mean_of(points)
+    values = height_parameters(points, mean, is_sorted)
     if wanted & _CORE_AND_VOLUMES:
-        values |= material_parameters(ordered)
-    if wanted & {"Smr", "Smc", "Sdc"}:
-        values |= _at_chosen_levels(ordered, mean, recipe)
-    del ordered
+        values |= material_parameters(points)
+    if wanted & _AT_CHOSEN_LEVELS:
+        values |= _at_chosen_levels(points, mean, recipe)
+    del points
     if wanted & {"Sdq", "Sdr"}:
         values |= hybrid_parameters(heights_um, pitch_um)
     if values["Sz"] > 0:
@@ -67,11 +69,16 @@ def areal_parameters(
         if "Ssw" in wanted:
             values["Ssw"] = dominant_wavelength_um(heights_um, mean, pitch_um)
     if not wanted.isdisjoint(FEATURE_PARAMETER_UNITS):
-        values |= motifs.feature_parameters(heights_um, pitch_um, mean, recipe)
+        values |= motifs.feature_parameters(heights_um, pitch_um, mean, values["Sz"], recipe)
     return {
         name: values[name] if math.isfinite(values.get(name, math.nan)) else None
         for name in recipe.parameter_names
     }
+
+
+def _measured_points(heights_um: Floats) -> Floats:
+    is_missing = np.isnan(heights_um)
+    return heights_um[~is_missing] if is_missing.any() else heights_um.reshape(-1)
 
 
 def _at_chosen_levels(ordered: Floats, mean: float, recipe: Texture) -> dict[str, float]:

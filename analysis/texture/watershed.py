@@ -2,13 +2,14 @@
 
 Every point climbs by its steepest slope, among eight neighbours, to a summit. Then the passes
 between the hills are visited from the highest down. At each, the hill with the lower summit joins
-its neighbour if it rises less than the threshold above the pass. Only the passes are sorted.
+its neighbour if it rises less than the threshold above the pass. Only the passes are sorted,
+and a point is followed to its summit only when something depends on it.
 
 The kernels see the map as one line of points. Its frame of NaN saves all checks of bounds.
 """
 
 import math
-from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,76 +27,126 @@ _MISSING = -2
 _NO_HILL = -1
 
 
-@dataclass(frozen=True, slots=True, eq=False)
 class Hills:
-    """The hills that are left after pruning. Each array has one value for each hill."""
+    """The hills that are left after pruning. Each array has one value for each hill.
 
-    summits: Indices  # places in the flattened map; of a flat top, the point nearest its middle
-    points: NDArray[np.int64]  # how many points belong to the hill
-    height_sums: NDArray[np.float64]  # of the heights above the hill's highest saddle
-    touches_edge: Mask
-
-
-def find_hills(
-    framed: Floats, pitch_um: tuple[float, float], least_rise: float, edge: NDArray[np.intp]
-) -> Hills:
-    """Segment a map whose outermost points are NaN. `edge` lists the places that are its edge.
-
+    `summits` are places in the flattened map. That of a flat top is the point nearest its middle.
     A hill that has no neighbour, such as one on an island among gaps, rises from its lowest point.
     """
-    columns = framed.shape[1]
-    heights = framed.reshape(-1)
-    steps = np.array([row * columns + column for row, column in _NEIGHBOURS])
-    distances = [math.hypot(row * pitch_um[0], column * pitch_um[1]) for row, column in _NEIGHBOURS]
-    directions = _steepest_directions(heights, steps, 1 / np.array(distances))
-    queue = np.empty(np.count_nonzero(directions == _NO_WAY_UP), np.int32)
-    _lead_across_flats(heights, steps, directions, queue)
-    labels = np.full(len(heights), _NO_HILL, np.int32)
-    summits = _label_tops(directions, steps, columns, labels, queue)
-    _label_slopes(directions, steps, labels)
-    del directions, queue
 
-    passes = _find_passes(heights, steps, labels)
-    passes = passes[np.argsort(heights[passes])[::-1]]
-    tops = heights[summits].astype(np.float64)
-    owners, saddles = _prune(heights, steps, labels, passes, tops, least_rise)
-    del passes
-    points, height_sums, bases = _sum_hills(heights, labels, owners, saddles)
-    touches_edge = np.zeros(len(summits), bool)
-    touches_edge[owners[labels[edge]]] = True
-    rises = tops - bases
-    is_hill = (points > 0) & (rises >= least_rise) & (rises > 0)
-    return Hills(summits[is_hill], points[is_hill], height_sums[is_hill], touches_edge[is_hill])
+    def __init__(self, framed: Floats, pitch_um: tuple[float, float], least_rise: float) -> None:
+        """Segment a map whose outermost points are NaN. It must not change while this is used."""
+        columns = framed.shape[1]
+        heights = framed.reshape(-1)
+        steps = np.array([row * columns + column for row, column in _NEIGHBOURS])
+        per_um = (1 / pitch_um[1], 1 / pitch_um[0], 1 / math.hypot(*pitch_um))
+        directions = np.full(len(heights), _MISSING, np.int8)
+        may_be_pass = np.zeros(len(heights), bool)
+        _survey(framed, per_um, directions.reshape(-1, columns), may_be_pass.reshape(-1, columns))
+        level_points = np.flatnonzero(directions == _NO_WAY_UP).astype(np.int32)
+        queue = np.empty_like(level_points)
+        _lead_across_flats(heights, steps, directions, level_points, queue)
+        labels = np.full(len(heights), _NO_HILL, np.int32)
+        summits = _label_tops(directions, steps, columns, labels, level_points, queue)
+        del level_points, queue
+
+        passes = np.flatnonzero(may_be_pass).astype(np.int32)
+        passes = passes[_lie_between_hills(heights, steps, directions, labels, passes)]
+        passes = passes[np.argsort(heights[passes])[::-1]]
+        tops = heights[summits].astype(np.float64)
+        self._owners, self._saddles = _prune(heights, steps, labels, passes, tops, least_rise)
+        self._heights = heights
+        self._slopes = (steps, directions, labels)
+        self._is_hill = self._owners == np.arange(len(tops))
+        if np.isinf(self._saddles[self._is_hill]).any():
+            rises = tops - self._sums[2]
+            self._is_hill &= (rises >= least_rise) & (rises > 0)
+        self.summits: Indices = summits[self._is_hill]
+
+    @property
+    def points(self) -> NDArray[np.int64]:
+        """How many points belong to each hill."""
+        return self._sums[0][self._is_hill]
+
+    @property
+    def height_sums(self) -> NDArray[np.float64]:
+        """The sum of each hill's heights above its highest saddle."""
+        return self._sums[1][self._is_hill]
+
+    def touching(self, places: NDArray[np.intp]) -> Mask:
+        """Whether each hill holds any of these points, which must not be missing ones."""
+        touches = np.zeros(len(self._owners), bool)
+        touches[self._owners[_labels_at(*self._slopes, places)]] = True
+        return touches[self._is_hill]
+
+    @cached_property
+    def _sums(self) -> tuple[NDArray[np.int64], NDArray[np.float64], NDArray[np.float64]]:
+        _label_all(*self._slopes)
+        return _sum_hills(self._heights, self._slopes[2], self._owners, self._saddles)
 
 
 @exact_kernel
-def _steepest_directions(heights: Floats, steps: Indices, per_um: Floats) -> Directions:
-    directions = np.full(len(heights), _MISSING, np.int8)
-    for point in range(len(heights)):
-        height = heights[point]
-        if height != height:
-            continue
-        steepest = 0.0
-        best = _NO_WAY_UP
-        for direction in range(8):
-            slope = (heights[point + steps[direction]] - height) * per_um[direction]
-            if slope > steepest:
-                steepest = slope
-                best = direction
-        directions[point] = best
-    return directions
+def _steeper(steepest: float, best: int, slope: float, direction: int) -> tuple[float, int]:
+    is_steeper = slope > steepest
+    return (slope if is_steeper else steepest), (direction if is_steeper else best)
+
+
+@exact_kernel
+def _starts_rise(side: float, corner: float, next_side: float) -> int:
+    """1 if higher ground starts here on the way around a point, and otherwise 0."""
+    return 1 if (not side > 0) & ((corner > 0) | (next_side > 0)) else 0
+
+
+@exact_kernel
+def _survey(
+    heights: Floats, per_um: tuple[float, float, float], directions: Directions, may_be_pass: Mask
+) -> None:
+    """Find each point's steepest way up, and whether hills could first meet at it.
+
+    They can only if its higher neighbours form several groups, or if a neighbour is level with it.
+    The loop has no branches, so that it is compiled to vector instructions.
+    """
+    along_x, along_y, diagonal = per_um
+    for row in range(heights.shape[0] - 2):
+        for column in range(heights.shape[1] - 2):
+            height = heights[row + 1, column + 1]
+            east = heights[row + 1, column + 2] - height
+            west = heights[row + 1, column] - height
+            south = heights[row + 2, column + 1] - height
+            north = heights[row, column + 1] - height
+            south_east = heights[row + 2, column + 2] - height
+            north_west = heights[row, column] - height
+            south_west = heights[row + 2, column] - height
+            north_east = heights[row, column + 2] - height
+            steepest, best = _steeper(0.0, _NO_WAY_UP, east * along_x, 0)
+            steepest, best = _steeper(steepest, best, west * along_x, 1)
+            steepest, best = _steeper(steepest, best, south * along_y, 2)
+            steepest, best = _steeper(steepest, best, north * along_y, 3)
+            steepest, best = _steeper(steepest, best, south_east * diagonal, 4)
+            steepest, best = _steeper(steepest, best, north_west * diagonal, 5)
+            steepest, best = _steeper(steepest, best, south_west * diagonal, 6)
+            steepest, best = _steeper(steepest, best, north_east * diagonal, 7)
+            directions[row + 1, column + 1] = best if height == height else _MISSING
+            groups = (
+                _starts_rise(east, north_east, north)
+                + _starts_rise(north, north_west, west)
+                + _starts_rise(west, south_west, south)
+                + _starts_rise(south, south_east, east)
+            )
+            is_level = (east == 0) | (west == 0) | (south == 0) | (north == 0)
+            is_level |= (south_east == 0) | (north_west == 0)
+            is_level |= (south_west == 0) | (north_east == 0)
+            may_be_pass[row + 1, column + 1] = (groups > 1) | is_level
 
 
 @exact_kernel
 def _lead_across_flats(
-    heights: Floats, steps: Indices, directions: Directions, queue: Indices
+    heights: Floats, steps: Indices, directions: Directions, level_points: Indices, queue: Indices
 ) -> None:
     """Lead each point of a flat to its nearest way up, so that the hills around it share it."""
     exits = np.empty(len(queue), np.int8)
     end = 0
-    for point in range(len(heights)):
-        if directions[point] != _NO_WAY_UP:
-            continue
+    for point in level_points:
         for direction in range(8):
             other = point + steps[direction]
             if heights[other] == heights[point] and directions[other] >= 0:
@@ -119,12 +170,17 @@ def _lead_across_flats(
 
 @exact_kernel
 def _label_tops(
-    directions: Directions, steps: Indices, columns: int, labels: Indices, queue: Indices
+    directions: Directions,
+    steps: Indices,
+    columns: int,
+    labels: Indices,
+    level_points: Indices,
+    queue: Indices,
 ) -> Indices:
     """Number the tops, which are the connected points with no way up. Returns their summits."""
     summits = np.empty(len(queue), np.int32)
     count = 0
-    for first in range(len(directions)):
+    for first in level_points:
         if directions[first] != _NO_WAY_UP or labels[first] != _NO_HILL:
             continue
         labels[first] = count
@@ -162,39 +218,49 @@ def _middle(points: Indices, columns: int) -> int:
     return nearest
 
 
-@exact_kernel
-def _label_slopes(directions: Directions, steps: Indices, labels: Indices) -> None:
-    """Give each point the label of the top to which it climbs."""
-    for first in range(len(directions)):
-        if directions[first] < 0:
-            continue
-        point = first
-        while labels[point] == _NO_HILL:
-            point += steps[directions[point]]
-        label = labels[point]
-        point = first
-        while labels[point] == _NO_HILL:
-            labels[point] = label
-            point += steps[directions[point]]
+@inlined
+def _label_of(steps: Indices, directions: Directions, labels: Indices, first: int) -> int:
+    """The label of the top to which a point climbs. All points on the way get it too."""
+    point = np.intp(first)
+    while labels[point] == _NO_HILL:
+        point += steps[directions[point]]
+    label = int(labels[point])
+    point = np.intp(first)
+    while labels[point] == _NO_HILL:
+        labels[point] = label
+        point += steps[directions[point]]
+    return label
 
 
 @exact_kernel
-def _find_passes(heights: Floats, steps: Indices, labels: Indices) -> Indices:
-    """The points from which another hill is reached without a step down."""
-    passes = np.empty(len(heights), np.int32)  # takes memory only as far as it is filled
-    count = 0
-    for point in range(len(heights)):
-        label = labels[point]
-        if label == _NO_HILL:
-            continue
-        is_pass = False
+def _labels_at(
+    steps: Indices, directions: Directions, labels: Indices, places: NDArray[np.intp]
+) -> Indices:
+    for point in places:
+        _label_of(steps, directions, labels, point)
+    return labels[places]
+
+
+@exact_kernel
+def _label_all(steps: Indices, directions: Directions, labels: Indices) -> None:
+    for point in range(len(directions)):
+        if directions[point] >= 0:
+            _label_of(steps, directions, labels, point)
+
+
+@exact_kernel
+def _lie_between_hills(
+    heights: Floats, steps: Indices, directions: Directions, labels: Indices, points: Indices
+) -> Mask:
+    """Whether another hill is reached from each point without a step down."""
+    is_pass = np.zeros(len(points), np.bool_)
+    for index, point in enumerate(points):
+        label = _label_of(steps, directions, labels, point)
         for direction in range(8):
             other = point + steps[direction]
-            is_pass |= (labels[other] != label) & (heights[other] >= heights[point])
-        if is_pass:
-            passes[count] = point
-            count += 1
-    return passes[:count]
+            if heights[other] >= heights[point]:
+                is_pass[index] |= _label_of(steps, directions, labels, other) != label
+    return is_pass
 
 
 @inlined

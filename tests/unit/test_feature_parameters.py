@@ -14,7 +14,7 @@ from inline import surfgrade as command
 from surfgrade.analysis.parameter_names import AREAL_UNITS
 from surfgrade.analysis.recipes import Band, Recipe, Texture
 from surfgrade.analysis.texture import parameters
-from surfgrade.analysis.texture.watershed import find_hills
+from surfgrade.analysis.texture.watershed import Hills
 
 MOTIFS = ("Spd", "Svd", "Spc", "Svc", "S10z", "S5p", "S5v", "Sha", "Sda", "Shv", "Sdv")
 CASES = public_json("references/expected.json").get("cases", [])
@@ -79,9 +79,17 @@ def summits_by_prominence(heights, least_rise):
 )
 def test_pruning_leaves_the_summits_that_are_prominent_enough(heights, least_rise, pitch_um):
     framed = np.pad(heights.astype(float), 1, constant_values=np.nan)
-    hills = find_hills(framed, pitch_um, least_rise, np.array([], int))
+    hills = Hills(framed, pitch_um, least_rise)
     assert sorted(framed.flat[hills.summits]) == summits_by_prominence(heights, least_rise)
     assert hills.points.sum() in (0, heights.size)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_pruning_agrees_with_prominence_where_no_two_points_are_level(seed):
+    heights = np.random.default_rng(seed).normal(size=(14, 17))
+    framed = np.pad(heights, 1, constant_values=np.nan)
+    summits = Hills(framed, (1, 2), 0.7).summits
+    assert sorted(framed.flat[summits]) == summits_by_prominence(heights, 0.7)
 
 
 def test_flat_tops_are_one_hill_each_and_share_a_flat_floor():
@@ -169,11 +177,17 @@ def test_each_parameter_alone_has_the_value_that_it_has_among_all():
     together = measured(heights, names=AREAL_UNITS)
     assert None not in together.values()
     for name, value in together.items():
-        assert measured(heights, names=[name]) == {name: value}
+        assert measured(heights, names=[name]) == pytest.approx({name: value}, rel=1e-12)
 
 
 def test_a_recipe_does_not_pay_for_parameters_that_it_leaves_out(monkeypatch):
-    for step in ("hybrid_parameters", "correlation_parameters", "direction_deg", "motifs"):
+    for step in (
+        "hybrid_parameters",
+        "correlation_parameters",
+        "direction_deg",
+        "motifs",
+        "sorted_heights",
+    ):
         monkeypatch.setattr(parameters, step, None)
     assert measured(egg_crate(), names=["Sq"]) == pytest.approx({"Sq": 0.5})
 

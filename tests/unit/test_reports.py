@@ -90,6 +90,11 @@ def test_a_mistake_in_the_details_is_named_before_measuring(scan, options, messa
     assert "absent.x3p" not in done.stderr
 
 
+def test_a_report_describes_the_default_recipe_too(scan, tmp_path):
+    command("grade", "scan.x3p", "--spec", "spec.toml", "--report", "r.html")
+    assert "Method: recipe coating" in words_of(tmp_path / "r.html")
+
+
 def test_a_value_is_not_rounded_across_its_limit_and_fields_show_their_worst():
     limits = {"P.Sq": Limit(max=0.1)}
     fields = [
@@ -106,7 +111,7 @@ def test_the_directional_plots_of_oblique_grooves_have_their_closed_form():
     for psd, wavelength_um in [(found.along_x, 8), (found.along_y, 16)]:
         assert psd.frequency_per_um[psd.density_um3.argmax()] == 1 / wavelength_um
         assert np.trapezoid(psd.density_um3, psd.frequency_per_um) == pytest.approx(0.5, rel=0.01)
-    assert 3 * found.power_by_direction.argmax() == pytest.approx(26.6, abs=1.5)
+    assert 3 * found.amplitude_by_direction.argmax() == pytest.approx(26.6, abs=1.5)
     values = found.correlation.values
     lag_y, lag_x = (
         np.linspace(-reach, reach, side)
