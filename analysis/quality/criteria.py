@@ -9,6 +9,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from msgspec import structs
 
@@ -23,7 +24,8 @@ from surfgrade.analysis.quality.limits import SCORE, Limit, Spec, Violation
 from surfgrade.analysis.quality.wording import describe_violation
 from surfgrade.analysis.recipes import Recipe
 
-_LEAST_MEASURED = 0.5  # of a sample; with less, a fault could well lie in the part that is missing
+# A ring-shaped part may fill only a third of its map. With still less, the measurement has failed.
+_LEAST_MEASURED = 0.25
 
 
 class SpecVerdict(Verdict, frozen=True):
@@ -141,7 +143,7 @@ def why_unsound(measurement: Measurement) -> str | None:
     if not measurement.valid_fraction >= _LEAST_MEASURED:
         return (
             f"only {measurement.valid_fraction:.1%} of the sample was measured, "
-            "and limits need at least half"
+            "and limits need at least a quarter"
         )
     return None
 
@@ -179,5 +181,5 @@ def _in_fields(some: Sequence[SpecVerdict], fields: Sequence[SpecVerdict]) -> st
 def _extended(
     verdict: Verdict, passed: bool | None, violations: list[Violation], why: str | None
 ) -> SpecVerdict:
-    changes = {"passed": passed, "violations": violations, "why": why}
+    changes: dict[str, Any] = {"passed": passed, "violations": violations, "why": why}
     return SpecVerdict(**(structs.asdict(verdict) | changes))

@@ -5,8 +5,9 @@ samples give wider limits. The rate of false rejects is shared equally among the
 ends (Bonferroni), which is valid however the features are correlated.
 
 Sizes are skewed upwards. Their upper bound is therefore also found on their cube roots, as for a
-gamma distribution (Krishnamoorthy, Mathew and Mukherjee, Technometrics 50:69, 2008). For counts it
-is found on their square roots, and for a Poisson distribution. The widest bound is used.
+gamma distribution (Krishnamoorthy, Mathew and Mukherjee, Technometrics 50:69, 2008), and on their
+logarithms if those fit better. For counts it is found on their square roots, and for a Poisson
+distribution. The widest bound is used.
 """
 
 import math
@@ -35,6 +36,7 @@ CANDIDATES = (*_USUAL_FEATURES, *_WITHOUT_BANDS)
 """The features among which `propose_limits` chooses if none are named."""
 
 _ANSCOMBE = 3 / 8  # added to a count before its root is taken
+_MOST_EXPONENT = 700  # keeps a bound finite
 _OUTLIER_CHANCE = 0.01
 _SIMULATED_SETS = 4000
 
@@ -43,7 +45,7 @@ class Proposal(Struct, frozen=True):
     """Proposed limits, with the share of good samples that they will reject."""
 
     spec: Spec
-    false_reject_rate: float  # at most, on average over sets of good samples
+    false_reject_rate: float  # on average over sets of good samples
     unlucky_rate: float  # only one set of good samples in 20 gives limits that reject more
     notes: list[str]
 
@@ -136,8 +138,18 @@ def _bounds(feature: str, values: Floats, chance: float) -> tuple[float, float]:
         return float(math.floor(least)), float(round(most))
     if values.min() >= 0:
         most = max(most, _normal_bounds(np.cbrt(values), chance)[1] ** 3)
+    if _is_more_like_lognormal(values):
+        most = max(most, math.exp(min(_normal_bounds(np.log(values), chance)[1], _MOST_EXPONENT)))
     step = Decimal(10) ** (math.floor(math.log10(values.std(ddof=1))) - 1)
     return _rounded(least, step, math.floor), _rounded(most, step, math.ceil)
+
+
+def _is_more_like_lognormal(values: Floats) -> bool:
+    """Whether a lognormal distribution has a higher likelihood than a normal one."""
+    if values.min() <= 0:
+        return False
+    logarithms = np.log(values)
+    return bool(logarithms.std() * np.exp(logarithms.mean()) < values.std())
 
 
 def _normal_bounds(values: Floats, chance: float) -> tuple[float, float]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import structs
 
 from surfgrade.analysis.errors import InputError
-from surfgrade.analysis.grading.wording import unit_of
+from surfgrade.analysis.parameter_names import unit_of
 from surfgrade.analysis.quality.agreement import Rating
 from surfgrade.analysis.quality.criteria import why_unsound
 from surfgrade.analysis.tables.columns import columns_of

@@ -214,14 +214,14 @@ def of_proposal(proposal: Proposal) -> Summary:
     for name, limit in proposal.spec.limits.items():
         rows.append([name, describe_limit(name, limit), *map(_number, good.ranges[name])])
     conclusion = (
-        f"From {good.count} good samples, these limits are expected to reject up to "
+        f"From {good.count} good samples, these limits should reject about "
         f"{100 * proposal.false_reject_rate:.3g}% of further good samples."
     )
     notes = [
         "That is an average. One set of good samples in 20 gives limits that reject more than "
         f"{100 * proposal.unlucky_rate:.2g}%. More samples give closer and surer limits.",
         "The rate is higher if the samples do not cover the usual changes from lot to lot, or if "
-        "a feature has long tails.",
+        "a feature has long tails. On real surfaces, it has been up to five times as high.",
         "Good samples cannot show how many bad ones would pass: try the limits on bad samples.",
         *proposal.notes,
     ]

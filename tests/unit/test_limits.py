@@ -64,7 +64,7 @@ def test_a_failure_is_explained_with_what_good_samples_had():
     )
 
 
-@pytest.mark.parametrize("fault", [{"reason": "the photos are blurred"}, {"valid_fraction": 0.3}])
+@pytest.mark.parametrize("fault", [{"reason": "the photos are blurred"}, {"valid_fraction": 0.2}])
 def test_an_unsound_measurement_has_no_verdict(fault):
     verdict = Criteria(Spec({"x": Limit(max=1)})).judge(measured({"x": 0.5}, **fault))
 

@@ -224,7 +224,7 @@ def test_limits_that_are_proposed_from_a_table_grade_it(tmp_path):
     path = table(tmp_path, "sample,WB.Sq", enumerate(FLOW_RATES))
     spec = tmp_path / "spec.toml"
 
-    assert "up to 1% of further good samples" in surfgrade("propose", path, "--out", spec).stdout
+    assert "about 1% of further good samples" in surfgrade("propose", path, "--out", spec).stdout
 
     assert all(each.passed for each in sg.grade_all([path], spec=spec))
     (rough,) = sg.grade_all([table(tmp_path, "sample,WB.Sq", [("x", 70)])], spec=spec)
