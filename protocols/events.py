@@ -55,6 +55,10 @@ class Correction(Struct, frozen=True):
     product: str | None
     result_seq: Annotated[int, _about("The event whose result this one repeats")]
 
+    def describe(self) -> str:
+        """The earlier names, for people."""
+        return f"was {self.sample_id}, lot {self.lot or 'none'}, product {self.product or 'none'}"
+
 
 class Alarm(Struct, frozen=True):
     """Something is wrong now. It needs no acknowledging: it clears when its cause is fixed."""

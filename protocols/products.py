@@ -35,6 +35,7 @@ class Product(Struct, frozen=True, kw_only=True):
     good: dict[str, Any] | None = None  # what is known of good samples, as in a spec.toml
     recipe: dict[str, Any] | None = None  # its settings; None for whichever the line has
     model: str | None = None  # its digest; None for the file that station.toml gives it, if any
+    error_rates: list[str] = []  # what validation implies for the limits on the score, in words
     retired: bool = False  # the line refuses new samples of it
 
 

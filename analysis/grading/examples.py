@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec import structs
+
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.grading.folders import graded_inputs
 from surfgrade.analysis.measurement import Measurement
@@ -95,10 +97,11 @@ def examples_in_table(path: Path, options: TableOptions) -> TableExamples:
     choice = choose_columns(table, in_other_use, options.columns)
     truths = _truths(table, target, is_quantity=bool(options.quantity))
     specimens = _specimens(table, grouped_by)
+    samples = _samples(table, choice.features)
+    if is_export(table) and not all(each.measurement.recipe_digest for each in samples):
+        samples = list(map(_as_from_any_table, samples))  # release 0.2.0 stored no digest
     examples = []
-    for sample, truth, specimen in zip(
-        _samples(table, choice.features), truths, specimens, strict=True
-    ):
+    for sample, truth, specimen in zip(samples, truths, specimens, strict=True):
         measurement = sample.measurement
         # Rows of one file are its fields. A row without a file is named by its line.
         specimen = specimen or measurement.file
@@ -123,6 +126,11 @@ def _samples(table: Table, columns: dict[str, Column]) -> list[Sample]:
     names = table.names(sample_column(table))
     products = [name or None for name in table.names(table.find("product"))]
     return list(map(Sample, measurements_in(table, columns), names, products))
+
+
+def _as_from_any_table(sample: Sample) -> Sample:
+    unknown = dict.fromkeys(("recipe_digest", "sampling_um", "side_mm"))
+    return sample._replace(measurement=structs.replace(sample.measurement, **unknown))
 
 
 def _column(table: Table, option: str, *names: str) -> int:

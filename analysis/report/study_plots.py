@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from surfgrade.analysis.quality.agreement import Agreement
 from surfgrade.analysis.quality.capability import Capability
 from surfgrade.analysis.quality.control_charts import ControlChart
+from surfgrade.analysis.quality.correlation import Correlation
 from surfgrade.analysis.quality.gauge import GaugeStudy, Reading
 from surfgrade.analysis.quality.type1 import Type1Study
 from surfgrade.analysis.report.plot_style import as_url
@@ -51,6 +52,19 @@ def gauge(study: GaugeStudy, readings: Sequence[Reading], quantity: str) -> Figu
         by_part.set_xticks(range(len(places)), list(places), rotation=90 if is_long else 0)
     by_part.set(xlabel="part", ylabel=quantity)
     by_part.grid()
+    return figure
+
+
+@as_url
+def scatter(study: Correlation, x_name: str, y_name: str) -> Figure:
+    """The pairs, and the straight line through them."""
+    figure = Figure((_WIDTH_IN, 4.5), layout="constrained")
+    axes = figure.subplots()
+    axes.scatter(study.x, study.y, s=16, color=_BLUE, lw=0, rasterized=True)
+    ends = np.array([min(study.x), max(study.x)])
+    axes.plot(ends, study.intercept + study.slope * ends, color=_GREY, lw=1)
+    axes.set(xlabel=x_name, ylabel=y_name)
+    axes.grid()
     return figure
 
 

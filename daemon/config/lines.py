@@ -13,8 +13,8 @@ from msgspec import Meta, field
 
 from surfgrade.analysis.recipes import BUILT_IN
 from surfgrade.analysis.sample_input import SampleInput, SurfaceFile
-from surfgrade.daemon.config.values import Anchor, Command, Minutes, Table, Text
-from surfgrade.protocols.commands import Label
+from surfgrade.daemon.config.values import Anchor, Command, Minutes, SettingError, Table, Text
+from surfgrade.protocols.commands import Label, ValueName
 
 if TYPE_CHECKING:
     from surfgrade.daemon.config.station import Config
@@ -24,6 +24,8 @@ LINE_KINDS = {
     "instrument": "surfgrade.daemon.lines.instrument.config:InstrumentConfig",
     "inbox": "surfgrade.daemon.lines.inbox.config:InboxLineConfig",
 }
+_VariableName = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9_]{1,80}\Z")]
+_Topic = Annotated[str, Meta(pattern=r"\A[^+#\x00]{1,1000}\Z")]
 
 
 class ReferenceConfig(Table):
@@ -64,6 +66,12 @@ class LineConfig(Table, kw_only=True, tag_field="kind"):
     every_min: Minutes | None = None
     """The time between scheduled triggers, in minutes. For this, a rig needs its `turntable`,
     and an instrument needs its `command`."""
+    opcua_values: list[_VariableName] = field(default_factory=list)
+    """The names of the process values that a PLC writes over OPC UA, as `LINE.Values.NAME`. A name
+    has only letters, digits and `_`."""
+    mqtt_values: dict[ValueName, _Topic] = field(default_factory=dict)
+    """The MQTT topic of each process value, without wildcards. Example:
+    `{ outlet_c = "dryer/outlet" }`."""
     values_max_age_s: Annotated[float, Meta(gt=0, le=1e7)] = 600.0
     """A new sample takes a process value from OPC UA or MQTT only if it was sent within this many
     seconds."""
@@ -108,6 +116,9 @@ class LineConfig(Table, kw_only=True, tag_field="kind"):
 
     def complete(self, name: str, station: "Config", anchor: Anchor) -> None:
         """Fill in defaults and make paths absolute. Raises SettingError if settings conflict."""
+        for link, values in (("opcua", self.opcua_values), ("mqtt", self.mqtt_values)):
+            if values and not getattr(station, link):
+                raise SettingError(f"{link}_values", f"needs the table [{link}]")
         self.model = anchor(self.model or f"models/{name}.json")
         self.models = {product: anchor(path) for product, path in self.models.items()}
         if self.recipe not in BUILT_IN:

@@ -7,17 +7,20 @@ message is under way at a time, so none can overtake another that is refused.
 import math
 import socket
 import time
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from paho.mqtt.client import Client, MQTTv5
+from paho.mqtt.client import Client, MQTTMessage, MQTTv5
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
+from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from surfgrade.analysis.errors import InputError
 from surfgrade.daemon.config.plant import MqttConfig
 
 _KEEPALIVE_S = 15
 _ANSWER_S = 30.0
+_LONGEST_READ_S = 0.2
 _HEADER_BYTES = 10  # of a PUBLISH with QoS 1 and no properties, at most
 
 
@@ -40,6 +43,8 @@ class Broker:
         self.name = "the MQTT broker at {}:{}".format(*config.address)
         self._answer: ReasonCode | None = None
         self._most_bytes = math.inf
+        self._has_read_message = False
+        self.subscription_fault: str | None = None
         client = Client(CallbackAPIVersion.VERSION2, client_id, protocol=MQTTv5)
         self._client = client
         client.on_connect = self._on_connect
@@ -59,6 +64,24 @@ class Broker:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._await_answer("the connection (check tls, and that it speaks MQTT 5)")
 
+    def subscribe(self, topics: Sequence[str], take: Callable[[str, bytes], None]) -> None:
+        """Have `take` called with each new message. A retained one is of unknown age, so is not."""
+
+        def on_message(_client: Client, _data: object, message: MQTTMessage) -> None:
+            self._has_read_message = True
+            if not message.retain:
+                take(message.topic, message.payload)
+
+        def on_subscribe(*arguments: Any) -> None:
+            *_, answers, _properties = arguments
+            for topic, answer in zip(topics, answers, strict=False):
+                if answer.is_failure:
+                    self.subscription_fault = f"{self.name} refuses to send {topic}: {answer}"
+
+        self._client.on_message = on_message
+        self._client.on_subscribe = on_subscribe
+        self._client.subscribe([(topic, SubscribeOptions(qos=0)) for topic in topics])
+
     def fits(self, topic: str, payload: bytes) -> bool:
         """Whether a message is within the packet size that the broker has announced."""
         return _HEADER_BYTES + len(topic.encode()) + len(payload) <= self._most_bytes
@@ -77,8 +100,12 @@ class Broker:
 
     def keep_alive(self) -> None:
         """Call this every second or so, also when there is nothing to publish."""
-        if not self._exchange(0):
-            raise ConnectionLost(f"lost the connection to {self.name}")
+        deadline = time.monotonic() + _LONGEST_READ_S
+        self._has_read_message = True
+        while self._has_read_message and time.monotonic() < deadline:  # each turn reads only one
+            self._has_read_message = False
+            if not self._exchange(0):
+                raise ConnectionLost(f"lost the connection to {self.name}")
 
     def close(self) -> None:
         """Close without a DISCONNECT packet, so that the broker publishes the last will."""
@@ -87,6 +114,8 @@ class Broker:
         # The callbacks make a reference cycle, which would keep the client's other sockets open.
         self._client.on_connect = None
         self._client.on_publish = None
+        self._client.on_message = None
+        self._client.on_subscribe = None
 
     def _await_answer(self, what: str) -> ReasonCode:
         deadline = time.monotonic() + _ANSWER_S

@@ -12,7 +12,7 @@ These structs are stored in data/opcua.json, so the names of their fields must n
 
 from typing import Self
 
-from msgspec import Struct, field
+from msgspec import UNSET, Struct, UnsetType, field
 from msgspec.structs import replace
 
 from surfgrade.protocols.events import Event, FailedEvent, GradeEvent, Line
@@ -27,7 +27,7 @@ class Names(Struct, frozen=True):
 
 
 class Result(Struct, frozen=True):
-    """A result as a PLC reads it. It has a grade, or else a code and a reason."""
+    """A result as a PLC reads it. It has a grade or a verdict, or else a code and a reason."""
 
     names: Names = field(default_factory=Names)
     grade: str | None = None
@@ -40,6 +40,7 @@ class Result(Struct, frozen=True):
     time: str | None = None
     acquisition: int = 0
     seq: int = 0
+    product_version: int | UnsetType = UNSET  # so it is stored only where there is one
 
     @classmethod
     def of(cls, event: GradeEvent | FailedEvent) -> Self:
@@ -48,11 +49,13 @@ class Result(Struct, frozen=True):
         result = cls(names, time=event.time, acquisition=event.acquisition, seq=event.seq)
         if isinstance(event, FailedEvent):
             return replace(result, code=event.code, reason=event.reason)
+        is_judged_by_limits = event.product_version is not None and event.passed is not None
         return replace(
             result,
             grade=event.grade,
-            code="no_grade" if event.grade is None else "",
-            reason=event.reason or "",
+            code="" if event.grade is not None or is_judged_by_limits else "no_grade",
+            reason=event.why or event.reason or "",
+            product_version=event.product_version or UNSET,
             confidence=event.confidence,
             score=event.score,
             passed=event.passed,

@@ -28,8 +28,9 @@ from surfgrade.daemon.plant.following import (
     resume,
 )
 from surfgrade.daemon.plant.latest import LatestResults
+from surfgrade.daemon.plant.readings import TopicReadings
 from surfgrade.daemon.process.clock import timestamp
-from surfgrade.daemon.process.link import StationError
+from surfgrade.daemon.process.link import NoAnswer, StationError
 from surfgrade.daemon.store.records import last_taken
 from surfgrade.daemon.store.results import outcome_of
 from surfgrade.protocols.events import Event
@@ -46,7 +47,7 @@ _BULK_OF_EVENT = ("features", "fields")
 _BULK_OF_STATUS = ("last", "jobs", "steps")
 _FIELDS_OF_LAST = (
     *("seq", "acquisition", "time", "sampled", "sample_id", "lot", "product"),
-    *("grade", "score", "passed", "simulated"),
+    *("grade", "score", "passed", "simulated", "product_version", "why"),
 )
 
 
@@ -61,6 +62,8 @@ class MqttLink:
         self._status_topic = f"{topic}/status"
         self._events_topic = f"{topic}/events"  # one for all: MQTT keeps order only within a topic
         self._station = StationContact(client, "mqtt")
+        self._client = client
+        self._readings = TopicReadings(config)
         self._data = Path(config.data)
         self._file = self._data / "mqtt.json"
         self._place = resume(client, load_state(self._file, Place))
@@ -91,7 +94,8 @@ class MqttLink:
                     time.sleep(pause_s)
                     pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
                 else:
-                    self._station.set_alarm(self._disk_fault)
+                    refusal = self._broker.subscription_fault if self._broker else None
+                    self._station.set_alarm(self._disk_fault or refusal or self._readings.fault)
                     pause_s = _FIRST_PAUSE_S
         finally:
             self._save_place()
@@ -109,6 +113,9 @@ class MqttLink:
     def _step(self) -> None:
         broker = self._connected_broker()
         broker.keep_alive()
+        for line, values in self._readings.take().items():
+            with contextlib.suppress(NoAnswer):  # a station that does not answer takes no sample
+                self._client.send_readings(line, values)
         if time.monotonic() >= self._next_poll:
             self._save_place()
             self._publish_status(broker)
@@ -127,6 +134,8 @@ class MqttLink:
         if not self._broker:
             will = (self._status_topic, _OFFLINE)
             self._broker = Broker(self._settings, self._client_id, will)
+            if self._readings.topics:
+                self._broker.subscribe(self._readings.topics, self._readings.note)
             self._published_status = None
             self._next_poll = 0.0
         return self._broker

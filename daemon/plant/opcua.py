@@ -6,6 +6,7 @@ held neither triggers again nor is forgotten, and the product is still the one t
 
 import asyncio
 import contextlib
+import math
 import os
 import signal
 import socket
@@ -14,6 +15,7 @@ from pathlib import Path
 
 import msgspec
 from asyncua.ua.status_codes import StatusCodes
+from msgspec import UNSET
 
 from surfgrade.analysis.documents import save_json
 from surfgrade.analysis.errors import InputError, blaming
@@ -49,7 +51,12 @@ class OpcuaLink:
         self._host = settings.host
         self._port = settings.port or config.endpoints.opcua_port
         self._certificates: Certificates | None = settings.load_certificates()
-        inputs = variables.inputs(config.lines)
+        self._value_names = {
+            line: variables.process_values(line, each.opcua_values)
+            for line, each in config.lines.items()
+        }
+        self._value_inputs = [name for names in self._value_names.values() for name in names]
+        inputs = variables.inputs(config.lines).union(self._value_inputs)
         self._server = UaServer(config.name, self._certificates, inputs, self._on_write)
         self._file = Path(config.data, "opcua.json")
         self._saved = load_state(self._file, LinkState)
@@ -68,7 +75,8 @@ class OpcuaLink:
             asyncio.run_coroutine_threadsafe(self._on_event(event), loop).result()
 
         status_values = variables.of_status(self._config.lines, self._station.status(), beats=0)
-        await self._server.build(self._handshake_values() | status_values)
+        no_readings: dict[str, Value] = dict.fromkeys(self._value_inputs, math.nan)
+        await self._server.build(self._handshake_values() | status_values | no_readings)
         follow(self._config, self._state.place, take)
         while reason := _why_cannot_listen(self._host, self._port):
             await asyncio.to_thread(self._station.set_alarm, reason)
@@ -105,6 +113,16 @@ class OpcuaLink:
 
     async def _on_write(self, values: dict[str, Value], writer: str) -> int:
         """Returns the Write's status code. By then the variables show its effect."""
+        if any(".Current." in name or name in self._value_inputs for name in values):
+            try:
+                await asyncio.to_thread(self._tell_station, values, writer)
+            except NoAnswer:
+                return StatusCodes.BadResourceUnavailable
+            except StationError:
+                return StatusCodes.BadInvalidArgument
+            await self._server.show(
+                {name: value for name, value in values.items() if name.count(".") > 1}
+            )
         before = self._state
         state = before
         for line, handshake in before.lines.items():
@@ -126,6 +144,20 @@ class OpcuaLink:
                 task.add_done_callback(self._open_triggers.discard)
         return StatusCodes.Good
 
+    def _tell_station(self, values: dict[str, Value], writer: str) -> None:
+        """Pass on a changeover and process values, before any request in the same Write."""
+        with self._client_for(writer) as client:
+            for line, names in self._value_names.items():
+                _change_over(client, line, values)
+                readings = {
+                    name: _reading(values[key]) for key, name in names.items() if key in values
+                }
+                if readings:
+                    client.send_readings(line, readings)
+
+    def _client_for(self, writer: str) -> Client:
+        return Client(self._config, timeout_s=ANSWER_S, by=f"opcua: {writer}"[:200])
+
     async def _trigger(self, line: Line, raised: Handshake, writer: str) -> None:
         answer = await asyncio.to_thread(self._send_trigger, line, raised, writer)
         await self._show(self._state.with_handshake(line, self._state.lines[line].answered(answer)))
@@ -137,7 +169,7 @@ class OpcuaLink:
         if reason := _why_names_are_bad(names):
             return raised.ended("refused", reason)
         try:
-            with Client(self._config, timeout_s=ANSWER_S, by=f"opcua: {writer}"[:200]) as client:
+            with self._client_for(writer) as client:
                 ticket = client.trigger(
                     line,
                     sample_id=names.sample_id or None,
@@ -167,6 +199,24 @@ class OpcuaLink:
         for line, handshake in self._state.lines.items():
             values.update(variables.of_handshake(line, handshake))
         return values
+
+
+def _change_over(client: Client, line: Line, values: dict[str, Value]) -> None:
+    """A PLC may write the same names in every cycle. Only a change is sent, and so recorded."""
+    keys = [f"{variables.folder_of(line)}.Current.{name}" for name in ("Lot", "Product")]
+    if not any(key in values for key in keys):
+        return
+    now = client.status().lines[line]
+    before = [now.lot or "", now.product or ""]
+    lot, product = (_storable(values.get(key, old)) for key, old in zip(keys, before, strict=True))
+    if reason := _why_names_are_bad(Names(lot=lot, product=product)):
+        raise StationError(reason)
+    if [lot.strip(), product or before[1]] != before:
+        client.changeover(line, lot or None, product or UNSET)
+
+
+def _reading(value: Value) -> float | None:
+    return value if isinstance(value, float) and math.isfinite(value) else None
 
 
 def _after_write(handshake: Handshake, folder: str, values: dict[str, Value]) -> Handshake | None:

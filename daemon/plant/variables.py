@@ -49,8 +49,14 @@ def folder_of(line: Line) -> str:
 
 
 def inputs(lines: Iterable[Line]) -> set[str]:
-    """The variables that a client may write."""
-    return {f"{folder_of(line)}.{name}" for line in lines for name in (*NAME_FIELDS, "Request")}
+    """The variables that a client may write, besides process values."""
+    names = (*NAME_FIELDS, "Request", "Current.Lot", "Current.Product")
+    return {f"{folder_of(line)}.{name}" for line in lines for name in names}
+
+
+def process_values(line: Line, names: Iterable[str]) -> dict[str, str]:
+    """The name of the process value that each of a line's further inputs holds."""
+    return {f"{folder_of(line)}.Values.{name}": name for name in names}
 
 
 def of_handshake(line: Line, handshake: Handshake) -> dict[str, Value]:
@@ -63,8 +69,8 @@ def of_handshake(line: Line, handshake: Handshake) -> dict[str, Value]:
         "Request": handshake.asked is not None,
         "Ready": handshake.asked is None,
         "Busy": handshake.is_busy,
-        "Done": result is not None and result.grade is not None,
-        "Error": result is not None and result.grade is None,
+        "Done": result is not None and not result.code,
+        "Error": result is not None and bool(result.code),
     }
     return _within(folder_of(line), values)
 
@@ -84,6 +90,8 @@ def of_status(lines: Collection[Line], status: Status | None, beats: int) -> dic
         folder = folder_of(line)
         of_line = [alarm for alarm in alarms if alarm.whole_station or alarm.line == line]
         values[f"{folder}.Activity"] = status.lines[line].activity if status else ""
+        values[f"{folder}.Current.Lot"] = (status and status.lines[line].lot) or ""
+        values[f"{folder}.Current.Product"] = (status and status.lines[line].product) or ""
         values.update(_within(f"{folder}.Alarm", _of_alarms(of_line)))
     return values
 
@@ -126,6 +134,7 @@ def _of_result(result: Result) -> dict[str, Value]:
         "Time": datetime.fromisoformat(result.time) if result.time else _NEVER,
         "Acquisition": result.acquisition,
         "Seq": result.seq,
+        "ProductVersion": result.product_version or 0,
     }
 
 

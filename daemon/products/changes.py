@@ -7,6 +7,7 @@ from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.grading.model import Model
 from surfgrade.analysis.quality import limits
 from surfgrade.analysis.quality.criteria import Criteria
+from surfgrade.analysis.quality.error_rates import error_rates
 from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.process.clock import Clock
 from surfgrade.daemon.products.catalogue import Catalogue, recipe_of
@@ -69,8 +70,8 @@ class ProductChanges:
             return self._retired(record, history[-1])
         else:
             product = _with_content(record, _version_to_restore(history, change))
-        self._check(product)
-        return product
+        rates = error_rates(self._checked(product).model)
+        return structs.replace(product, error_rates=rates.describe().splitlines() if rates else [])
 
     def store(self, product: Product) -> Noted:
         """A line that has neither a product nor a model changes over to its first product."""
@@ -125,12 +126,14 @@ class ProductChanges:
             )
         return structs.replace(_with_content(record, last), retired=True)
 
-    def _check(self, product: Product) -> None:
+    def _checked(self, product: Product) -> Criteria:
         rules = self._catalogue.rules_of(product)
         model = self._model_of(product)
         if model and (problem := why_unsuitable(model, product.name, rules.recipe)):
             raise InputError(f"the model {problem}")
-        Criteria(rules.spec, model).check_recipe(rules.recipe)
+        criteria = Criteria(rules.spec, model)
+        criteria.check_recipe(rules.recipe)
+        return criteria
 
     def _model_of(self, product: Product) -> Model | None:
         file = self._catalogue.rules_of(product).model_file

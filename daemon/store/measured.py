@@ -16,6 +16,7 @@ class MeasuredSample:
     event: GradeEvent | RegradeEvent
     panel_grade: str | None
     values: Values  # from the process, as they are now
+    lot_values: set[str]  # the names of those that it only has from its lot
 
 
 def measured_samples(data: Path, only: Selection) -> list[MeasuredSample]:
@@ -27,7 +28,11 @@ def measured_samples(data: Path, only: Selection) -> list[MeasuredSample]:
             event = decode_event(row.event)
             if not isinstance(event, FailedEvent):
                 values = book.of(row.acquisition, row.lot)
-                samples.append(
-                    MeasuredSample(event=event, panel_grade=row.panel_grade, values=values)
+                sample = MeasuredSample(
+                    event=event,
+                    panel_grade=row.panel_grade,
+                    values=values,
+                    lot_values=values.keys() - book.of(row.acquisition, None),
                 )
+                samples.append(sample)
     return samples

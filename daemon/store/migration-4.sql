@@ -158,6 +158,8 @@ CREATE TABLE process_values (
 CREATE INDEX values_by_sample ON process_values (acquisition) WHERE acquisition IS NOT NULL;
 CREATE INDEX values_by_lot ON process_values (lot) WHERE lot IS NOT NULL;
 CREATE INDEX samples_by_lot ON samples (trim(lot));
+CREATE INDEX corrections_by_lot ON events (trim(json_extract(body, '$.correction.lot')))
+    WHERE type = 'regrade';
 
 -- A sample's place in a repeatability study; and who asked for its regrade and why, as JSON.
 ALTER TABLE samples ADD COLUMN repeat INTEGER;

@@ -1,13 +1,17 @@
 """The versions of products, and each line's current lot and product. Rows are only ever added."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import msgspec
 
-from surfgrade.daemon.store.database import Database
+from surfgrade.daemon.store.database import Database, reading
 from surfgrade.daemon.store.queries import folded
 from surfgrade.protocols.products import Product
 
+_IN_FORCE = """
+    SELECT body FROM product_versions WHERE line = ? AND name_key = ? ORDER BY version DESC LIMIT 1
+"""
 _products = msgspec.json.Decoder(Product)
 
 
@@ -39,9 +43,15 @@ def versions(database: Database, line: str | None, name: str) -> list[Product]:
 
 def in_force(database: Database, line: str, name: str | None) -> Product | None:
     """The last version of a product, also if it is retired."""
-    sql = "SELECT body FROM product_versions WHERE line = ? AND name_key = ?"
-    rows = database.run(f"{sql} ORDER BY version DESC LIMIT 1", line, folded(name))
+    rows = database.run(_IN_FORCE, line, folded(name))
     return _products.decode(rows[0][0]) if rows else None
+
+
+def read_in_force(data: Path, line: str, name: str | None) -> Product | None:
+    """As `in_force`, from another process. The station may be running or not."""
+    with reading(data) as database:
+        row = database.execute(_IN_FORCE, [line, folded(name)]).fetchone()
+    return _products.decode(row[0]) if row else None
 
 
 def all_in_force(database: Database, line: str | None = None) -> list[Product]:

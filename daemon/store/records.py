@@ -1,7 +1,7 @@
 """What the dashboard and the plant links read from the station's database. It changes nothing."""
 
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -21,6 +21,12 @@ _FIRST_EVENT = "SELECT body FROM events WHERE acquisition = ? AND type IN ('grad
 _REGRADES = "SELECT body FROM events WHERE acquisition = ? AND type = 'regrade' ORDER BY seq"
 _LABELS = "SELECT entered, grade, specimen FROM labels WHERE acquisition = ? ORDER BY rowid"
 _CURRENT_LABELS = "labels WHERE rowid IN (SELECT max(rowid) FROM labels GROUP BY acquisition)"
+_AMENDED_IN_LOT = """
+    SELECT acquisition FROM samples WHERE trim(lot) = ?1 AND reference IS NULL
+    AND EXISTS (SELECT 1 FROM events WHERE acquisition = samples.acquisition AND type = 'regrade')
+    UNION SELECT acquisition FROM events
+    WHERE type = 'regrade' AND trim(json_extract(body, '$.correction.lot')) = ?1
+"""
 _NEXT_SAMPLE = """
     SELECT acquisition, sample_id, state, count(*) OVER () AS count FROM samples
     WHERE state != 'done' AND regrading = 0 AND +line = ?
@@ -89,6 +95,16 @@ def sample_record(data: Path, acquisition: int) -> SampleRecord | None:
         folder=data / "archive" / current.archive if current.archive else None,
         were_files_removed=row["raw"] in ("removing", "removed"),
     )
+
+
+def all_events(database: sqlite3.Connection, lot: str) -> Iterator[list[Event]]:
+    """Every event of each sample that has several, and that is in a lot or was taken out of it."""
+    for (acquisition,) in database.execute(_AMENDED_IN_LOT, [lot]).fetchall():
+        rows = [
+            *database.execute(_FIRST_EVENT, [acquisition]),
+            *database.execute(_REGRADES, [acquisition]),
+        ]
+        yield [decode_event(body) for (body,) in rows]
 
 
 def next_open_sample(database: sqlite3.Connection, line: Line) -> OpenSample | None:

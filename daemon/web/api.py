@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from surfgrade.analysis.report.explanation import Explanation
 from surfgrade.daemon.maintenance.export import Selection, csv_lines
+from surfgrade.daemon.products.lots import LotReport, lot_report
 from surfgrade.daemon.store import index_queries
 from surfgrade.daemon.web import search
 from surfgrade.daemon.web.dashboard import Dashboard, DashboardRequest
@@ -23,6 +24,7 @@ from surfgrade.daemon.web.parameters import (
     ExportQuery,
     LiveQuery,
     LotPageQuery,
+    LotQuery,
     SamplePageQuery,
     TrendQuery,
     query_of,
@@ -134,6 +136,15 @@ def search_lots(request: DashboardRequest, asked: NamedDependency[LotPageQuery])
     return search.find_lots(request.dashboard.index, asked)
 
 
+@get("/api/lots/report", dependencies=query_of(LotQuery), sync_to_thread=True)
+def get_lot_report(request: DashboardRequest, asked: NamedDependency[LotQuery]) -> LotReport:
+    """A lot's verdict, the limits that gave it, and what was changed afterwards."""
+    report = lot_report(request.dashboard.data, asked.lot)
+    if not report:
+        raise Problem(404, f"no sample belongs to lot {asked.lot}")
+    return report
+
+
 def _selection(dashboard: Dashboard, asked: ExportQuery) -> Selection:
     only = search.sample_filter(dashboard.index, asked)
     if only == search.range_filter(asked):  # as `surfgrade export` chooses, without the index
@@ -157,4 +168,5 @@ HANDLERS = [
     get_raw_file,
     get_trend,
     search_lots,
+    get_lot_report,
 ]

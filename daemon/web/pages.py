@@ -8,6 +8,7 @@ from litestar.di import NamedDependency
 from litestar.params import FromPath
 from litestar.response import File
 
+from surfgrade.daemon.products import lots as lots_of_products
 from surfgrade.daemon.store import index_queries
 from surfgrade.daemon.store.chain_check import stored_head
 from surfgrade.daemon.store.index_queries import Series
@@ -134,8 +135,11 @@ def lot_report(request: DashboardRequest, asked: NamedDependency[LotQuery]) -> P
         newest = search.find_samples(index, SamplePageQuery(lot=lot.lot, limit=_MOST_IN_REPORT))
         listed = newest.samples[::-1]
         sections = [_report_section(dashboard, lot.lot, series, listed) for series in all_series]
+    report = lots_of_products.lot_report(dashboard.data, lot.lot)
     head = stored_head(dashboard.data)  # read last, so that it covers all that is listed
-    return render(request, "lot.html", lot=lot, sections=sections, listed=listed, head=head)
+    return render(
+        request, "lot.html", lot=lot, sections=sections, listed=listed, report=report, head=head
+    )
 
 
 @get("/login", dependencies=query_of(LoginQuery))

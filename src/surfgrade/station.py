@@ -19,14 +19,19 @@ from surfgrade.protocols.endpoints import Endpoints
 
 if TYPE_CHECKING:
     from surfgrade.daemon import station as daemon
+    from surfgrade.daemon.products import examples
     from surfgrade.simulators import rig
 else:
     daemon = lazy_module("surfgrade.daemon.station")
+    examples = lazy_module("surfgrade.daemon.products.examples")
     rig = lazy_module("surfgrade.simulators.rig")
 
 
 def init_station(folder: Path, simulated: bool, port: int) -> Path:
-    """Write a commented station.toml into the folder, and return its path."""
+    """Write a commented station.toml into the folder, and return its path.
+
+    A simulated station also gets example products, so that its first sample passes or fails.
+    """
     path = folder / "station.toml"
     text = Path(__file__).with_name("station.toml").read_text(encoding="utf-8")
     unwanted = "${real}" if simulated else "${sim}"
@@ -47,6 +52,8 @@ def init_station(folder: Path, simulated: bool, port: int) -> Path:
         for part in ("inbox", "models"):
             (folder / part).mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8")
+    if simulated and not (folder / "data").exists():
+        examples.add_example_products(folder / "data")
     return path
 
 

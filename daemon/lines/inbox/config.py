@@ -39,6 +39,8 @@ class InboxConfig(Table):
     """How many seconds a text export must stay unchanged if nothing shows that it is complete."""
     take_old_files: bool = False
     """Also grade the files that were over an hour old when the station first watched the folder."""
+    lot_folders: bool = False
+    """Each subfolder of the inbox names the lot of the files that arrive in it untriggered."""
     pitch_um: Annotated[float, Meta(ge=1e-6, le=1e9)] | None = None
     """The distance between points, in µm, for files that do not state it."""
     unit: str | None = None

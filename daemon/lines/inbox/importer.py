@@ -218,4 +218,9 @@ class Importer:
         named = NAMED_EXPORT.match(name)
         if named and (artefact := self._samples.reference_of(int(named[1]))):
             return self._samples.accept(Trigger(self._line), reference=artefact)
-        return self._samples.accept_file(self._line)
+        return self._samples.accept_file(self._line, self._lot_of(name))
+
+    def _lot_of(self, name: str) -> str | None:
+        """A stitch may be named by its folder alone, which is then not the folder of a lot."""
+        folder, separator, _ = readable(name).partition("/")
+        return folder.strip() or None if separator and self._config.inbox.lot_folders else None

@@ -13,11 +13,13 @@ if TYPE_CHECKING:
     from surfgrade.api.frames import to_dataframe
     from surfgrade.api.grading import adjust, grade, grade_all
     from surfgrade.api.importing import import_table
+    from surfgrade.api.lots import lot
     from surfgrade.api.measuring import band, measure, measure_all, psd, report
     from surfgrade.api.photos import mat, reconstruct
     from surfgrade.api.proposing import propose
     from surfgrade.api.regrading import regrade
-    from surfgrade.api.studies import agreement, capability, chart, gauge, type1
+    from surfgrade.api.repeating import repeatability
+    from surfgrade.api.studies import agreement, capability, chart, correlate, gauge, type1
     from surfgrade.api.study_sources import SampleSelection
     from surfgrade.api.training import train
 else:
@@ -28,11 +30,13 @@ else:
             "frames": ["to_dataframe"],
             "grading": ["adjust", "grade", "grade_all"],
             "importing": ["import_table"],
+            "lots": ["lot"],
             "measuring": ["band", "measure", "measure_all", "psd", "report"],
             "photos": ["mat", "reconstruct"],
             "proposing": ["propose"],
             "regrading": ["regrade"],
-            "studies": ["agreement", "capability", "chart", "gauge", "type1"],
+            "repeating": ["repeatability"],
+            "studies": ["agreement", "capability", "chart", "correlate", "gauge", "type1"],
             "study_sources": ["SampleSelection"],
             "training": ["train"],
         },
@@ -45,11 +49,13 @@ __all__ = [
     "band",
     "capability",
     "chart",
+    "correlate",
     "gauge",
     "grade",
     "grade_all",
     "import_table",
     "info",
+    "lot",
     "mat",
     "measure",
     "measure_all",
@@ -58,6 +64,7 @@ __all__ = [
     "read",
     "reconstruct",
     "regrade",
+    "repeatability",
     "report",
     "stitch",
     "to_dataframe",

@@ -22,6 +22,7 @@ from surfgrade.analysis.quality.control_charts import (
     control_chart,
     stated_limits,
 )
+from surfgrade.analysis.quality.correlation import Correlation, correlation_of, summary_of
 from surfgrade.analysis.quality.gauge import GaugeStudy, Reading, gauge_study
 from surfgrade.analysis.quality.limits import Limit, load_spec
 from surfgrade.analysis.quality.study_tables import StudyTable
@@ -204,6 +205,32 @@ def chart(
     quantity = table.describe(value)
     summary = summaries.of_chart(study, table.labels())
     output.give(summary, table, quantity, lambda: study_plots.control_chart(study, quantity))
+    return study
+
+
+def correlate(
+    source: "Name",
+    *,
+    x: str,
+    y: str,
+    only: SampleSelection | None = None,
+    report: "Name | None" = None,
+    show: Show | None = None,
+) -> Correlation:
+    """Chart one column against another, such as a feature against `process.moisture`."""
+    output = _Output(source, only, report, show)
+    with blaming(source):
+        table = open_study(Path(source), only, [x, y])
+        table.check_distinct(x=x, y=y)
+        table.values(x)  # leaves out the rows without one
+        y_values = _one_series(table, y)
+        study = correlation_of(table.values(x), y_values)
+    x_name = table.describe(x)
+    y_name = table.describe(y)
+    quantity = f"{y_name} against {x_name}"
+    output.give(
+        summary_of(study), table, quantity, lambda: study_plots.scatter(study, x_name, y_name)
+    )
     return study
 
 

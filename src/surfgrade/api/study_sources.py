@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.quality.study_tables import StudyTable, read_study_table
+from surfgrade.analysis.tables.entries import VALUE_PREFIX
 from surfgrade.analysis.tables.reading import Table
 from surfgrade.analysis.tables.rows import Row
 from surfgrade.lazy import lazy_module
@@ -66,7 +67,10 @@ def _station_table(path: Path, only: SampleSelection, columns: Collection[str]) 
     lines = csv.reader(export.csv_lines(Path(configs.load_own_config(path).data), selection))
     header = [heading.removeprefix("\ufeff") for heading in next(lines)]
     wanted = {name.casefold() for name in columns}
-    is_kept = ["." not in heading or heading.casefold() in wanted for heading in header]
+    is_kept = [
+        "." not in heading or heading.startswith(VALUE_PREFIX) or heading.casefold() in wanted
+        for heading in header
+    ]
     rows = [
         Row(number, [cell if kept else "" for cell, kept in zip(cells, is_kept, strict=True)])
         for number, cells in enumerate(lines, 2)

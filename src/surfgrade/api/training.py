@@ -24,9 +24,11 @@ if TYPE_CHECKING:
     from surfgrade.analysis.grading import paper_tables as papers
     from surfgrade.analysis.grading import training
     from surfgrade.analysis.report import model_report
+    from surfgrade.api import quantity_samples
 else:
     papers = lazy_module("surfgrade.analysis.grading.paper_tables")
     training = lazy_module("surfgrade.analysis.grading.training")
+    quantity_samples = lazy_module("surfgrade.api.quantity_samples")
     model_report = lazy_module("surfgrade.analysis.report.model_report")
 
 
@@ -115,8 +117,12 @@ def _read_training_set(
         with blaming(data):
             examples, left_out = examples_in_table(data, table)
         return _TrainingSet(examples, measuring.recipe, left_out)
-    if table.quantity or table.columns:
+    if table.columns or (table.quantity and not is_station):
         raise InputError(f"{data}: --quantity and --columns need a table: see measure --csv")
+    if table.quantity:
+        with blaming(data):
+            examples, recipe = quantity_samples.quantity_examples(data, table, measuring.recipe)
+        return _TrainingSet(examples, recipe, left_out={})
     if is_station:
         examples, recipe = station_examples(data, measuring, line=table.line, product=table.product)
         return _TrainingSet(examples, recipe, left_out={})

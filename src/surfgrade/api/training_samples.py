@@ -16,7 +16,7 @@ from surfgrade.analysis.grading.examples import Example, examples_in_folder
 from surfgrade.analysis.measurement import Measurement
 from surfgrade.analysis.photos.mat import load_mat
 from surfgrade.analysis.pipeline import Options, Recipes
-from surfgrade.analysis.recipes import Recipe, load_recipe
+from surfgrade.analysis.recipes import Recipe
 from surfgrade.analysis.sample_input import (
     BUILT_IN_ENGINE,
     PhotoSet,
@@ -32,10 +32,12 @@ from surfgrade.lazy import lazy_module
 from surfgrade.progress import tracked
 
 if TYPE_CHECKING:
+    from surfgrade.api import quantity_samples
     from surfgrade.daemon.config import station as station_config
     from surfgrade.daemon.jobs import engines
     from surfgrade.daemon.store import history
 else:
+    quantity_samples = lazy_module("surfgrade.api.quantity_samples")
     station_config = lazy_module("surfgrade.daemon.config.station")
     engines = lazy_module("surfgrade.daemon.jobs.engines")
     history = lazy_module("surfgrade.daemon.store.history")
@@ -100,9 +102,10 @@ def station_examples(
     config = station_config.load_config(config_file)
     with blaming(config_file):
         labelled = _choose(history.labelled_samples(config), line, product)
-        if not options.recipe and (problem := config.unknown_line(labelled[0].line)):
-            raise InputError(f"{problem}; give --recipe")
-    recipe = options.recipe or load_recipe(config.lines[labelled[0].line].recipe)
+        named = product or next(
+            (each.sample.product for each in labelled if each.sample.product), None
+        )
+        recipe = options.recipe or quantity_samples.station_recipe(config, labelled[0].line, named)
     options = replace(options, recipe=recipe)
     executor = executor_at(options.scheduler)
 

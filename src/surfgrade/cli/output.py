@@ -131,11 +131,8 @@ def show_event(event: Event, as_json: bool, with_station: bool = False) -> None:
 def _verdict(event: GradeEvent | RegradeEvent) -> str:
     if event.reference:
         return str(event.reason)
-    if isinstance(event, RegradeEvent) and (before := event.correction):
-        names = (
-            f"{before.sample_id}, lot {before.lot or 'none'}, product {before.product or 'none'}"
-        )
-        return f"corrected from {names}: {event.change_reason}"
+    if isinstance(event, RegradeEvent) and event.correction:
+        return f"corrected; it {event.correction.describe()}: {event.change_reason}"
     if event.grade is None and event.score is None and event.passed is not None:
         return f"{'PASS' if event.passed else 'FAIL'}: {event.why or event.reason}"
     if event.grade is None and event.score is not None:  # from a model of a quantity

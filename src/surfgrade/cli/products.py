@@ -184,6 +184,9 @@ def _described(product: Product) -> str:
     ]
     for feature, limit in _spec_of(product).limits.items():
         rows.append(("  limit", f"{feature}: {wording.describe_limit(feature, limit)}"))
+    rows += [("  errors", sentence) for sentence in product.error_rates]
+    if product.good and (rate := product.good.get("false_reject_rate")):
+        rows.append(("  errors", f"The limits were proposed to reject {rate:.2%} of good samples."))
     retired = ", retired" if product.retired else ""
     title = f"{product.name} on line {product.line}, version {product.version}{retired}"
     return f"{title}\n{aligned(rows)}"

@@ -311,6 +311,28 @@ def chart(
         emit(study)
 
 
+def correlate(
+    source: Source,
+    x: Annotated[str, typer.Option(help="The column along the bottom, such as process.moisture.")],
+    y: Annotated[str, typer.Option(help="The column up the side, such as normals.angle_p75.")],
+    line: OnlyLine = None,
+    product: OnlyProduct = None,
+    lot: OnlyLot = None,
+    since: Since = None,
+    until: Until = None,
+    report: Report = None,
+    as_json: Json = False,
+) -> None:
+    """Chart a feature against a process value, or any column against another, and fit a line."""
+    check_outputs([source], report)
+    only = api.SampleSelection(line=line, product=product, lot=lot, since=since, until=until)
+    study = api.correlate(
+        source, x=x, y=y, only=only, report=report, show=None if as_json else _show
+    )
+    if as_json:
+        emit(study)
+
+
 def _show(summary: "summaries.Summary") -> None:
     say(f"{summary.title}\n{summary.conclusion}")
     for grid in summary.grids:
@@ -319,4 +341,4 @@ def _show(summary: "summaries.Summary") -> None:
         say("\n" + "\n".join(summary.notes))
 
 
-COMMANDS = (propose, gauge, type1, agreement, capability, chart)
+COMMANDS = (propose, gauge, type1, agreement, capability, chart, correlate)

@@ -1,20 +1,24 @@
 """The commands that say what a station's samples belong to, and what else is known of them."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+import msgspec
 import typer
 from msgspec import UNSET
 
 from surfgrade import api
 from surfgrade.cli.lines import LineName
-from surfgrade.cli.output import Json, complain, emit, say
-from surfgrade.cli.station import DEFAULT_CONFIG, ConfigFile, user_name
+from surfgrade.cli.output import Json, aligned, complain, emit, say
+from surfgrade.cli.station import DEFAULT_CONFIG, ConfigFile, own_config, user_name
 from surfgrade.lazy import lazy_module
 
 if TYPE_CHECKING:
     from surfgrade.daemon.client import client as clients
+    from surfgrade.daemon.store import chain_check
 else:
+    chain_check = lazy_module("surfgrade.daemon.store.chain_check")
     clients = lazy_module("surfgrade.daemon.client.client")
 
 
@@ -100,4 +104,69 @@ def import_table(
         say(f"imported {table} for {noted.samples} samples")
 
 
-COMMANDS = (changeover, correct, import_table)
+def lot(
+    name: Annotated[str, typer.Argument(help="The lot's name.")],
+    config: ConfigFile = DEFAULT_CONFIG,
+    as_json: Json = False,
+) -> None:
+    """Show a lot's verdict, its limits, its changes, and how it compares with good lots."""
+    report = api.lot(name, config)
+    head = chain_check.stored_head(Path(own_config(config).data))  # last, so that it covers all
+    if as_json:
+        emit(msgspec.to_builtins(report) | {"head": head and str(head)})
+        return
+    verdict = {True: "PASS", False: "FAIL", None: "no verdict"}[report.passed]
+    rows = [("lot", report.lot), ("verdict", f"{verdict}: {report.why}")]
+    rows += [("fails", each) for each in report.fails]
+    for part in report.parts:
+        rows.append(("product", f"{part.product or 'none'}, on line {part.line}"))
+        rows += [("  limits", used.describe()) for used in part.limits_used]
+        rows += [("  compared", sentence) for sentence in part.comparisons]
+    for each in report.amendments:
+        what = each.correction or f"was {each.original} at first, and became {each.outcome}"
+        who = f"{each.time[:19]}Z by {each.by or 'nobody named'}"
+        rows.append(("changed", f"{each.sample_id} {what}; {who}: {each.reason or 'no reason'}"))
+    if head:
+        rows.append(("records", str(head)))
+    say(aligned(rows))
+
+
+def repeatability(
+    line: LineName,
+    count: Annotated[
+        int, typer.Option(min=5, max=50, help="How often the heap is photographed.")
+    ] = 10,
+    product: Annotated[
+        str | None, typer.Option(help="Whose recipe and limits apply. [default: the current one]")
+    ] = None,
+    feature: Annotated[
+        list[str] | None,
+        typer.Option(help="A feature to show. [default: those with limits, or else all]"),
+    ] = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+    as_json: Json = False,
+) -> None:
+    """Have a rig photograph one heap again and again, and show how much each feature scatters."""
+    study = api.repeatability(
+        config,
+        line,
+        count=count,
+        product=product,
+        features=feature or (),
+        by=user_name(),
+        progress=True,
+    )
+    for fault in study.left_out:
+        complain(f"left out {fault}")
+    if as_json:
+        emit(study)
+        return
+    rows: list[Sequence[object]] = [("feature", "mean", "SD", "least", "most", "limit")]
+    for each in study.features:
+        rows.append((each.feature, each.mean, each.sd, each.least, each.most, each.limit))
+    say(f"{study.name}: {study.measurements} measurements of one heap\n{aligned(rows)}")
+    type1 = f'surfgrade type1 {config} --artefact "{study.name}"'
+    say(f"For a printable report: {type1} --value FEATURE --report FILE")
+
+
+COMMANDS = (changeover, correct, import_table, lot, repeatability)

@@ -1,0 +1,216 @@
+"""A lot's verdict, with the limits that gave it and all that was changed afterwards."""
+
+import sqlite3
+from collections.abc import Iterable
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from msgspec import Meta, Struct
+
+from surfgrade.analysis.quality import limits, wording
+from surfgrade.daemon.store.database import reading
+from surfgrade.daemon.store.export_rows import (
+    Selection,
+    chosen_samples,
+    count_unfinished,
+    latest_events,
+)
+from surfgrade.daemon.store.queries import folded
+from surfgrade.daemon.store.records import all_events
+from surfgrade.daemon.store.results import Outcome, line_of, outcome_of
+from surfgrade.lazy import lazy_module
+from surfgrade.protocols.events import Event, FailedEvent, GradeEvent, RegradeEvent, decode_event
+from surfgrade.protocols.products import Limit
+
+if TYPE_CHECKING:
+    from surfgrade.analysis.quality import lots as statistics
+else:
+    statistics = lazy_module("surfgrade.analysis.quality.lots")
+
+_MOST_COMPARED = 1000  # of the product's latest samples, among which good lots are looked for
+Judged = GradeEvent | RegradeEvent
+
+
+class LimitsUsed(Struct, frozen=True, kw_only=True):
+    """One set of limits, and how many of the lot's present verdicts rest on it."""
+
+    product_version: int | None
+    limits: dict[str, Limit]
+    samples: int
+
+    def describe(self) -> str:
+        """Such as "WB.Sq at most 0.1 µm (version 2, for 8 samples)"."""
+        ends = "; ".join(f"{name} {describe_limit(name, end)}" for name, end in self.limits.items())
+        source = f"version {self.product_version}" if self.product_version else "the model's"
+        return f"{ends} ({source}, for {self.samples} of the samples)"
+
+
+class LotPart(Struct, frozen=True, kw_only=True):
+    """A lot's measured samples of one line and product."""
+
+    line: str
+    product: str | None
+    limits_used: list[LimitsUsed]
+    comparisons: Annotated[list[str], Meta(description="With good lots, for each limited feature")]
+    unusual: Annotated[list[str], Meta(description="The features in which it differs from them")]
+
+
+class Amendment(Struct, frozen=True, kw_only=True):
+    """A regrade that changed a sample's outcome, or a correction of its names."""
+
+    acquisition: int
+    sample_id: str
+    time: str
+    by: str | None
+    reason: str | None
+    original: Annotated[Outcome, Meta(description="The sample's first outcome")]
+    outcome: Annotated[Outcome, Meta(description="Its outcome after this change")]
+    correction: Annotated[str | None, Meta(description="What was corrected, in words")]
+
+
+class LotReport(Struct, frozen=True, kw_only=True):
+    """A lot passes only if every one of its samples does."""
+
+    lot: str
+    passed: Annotated[bool | None, Meta(description="null while a sample has no verdict")]
+    why: str
+    passing: int
+    failing: int
+    unjudged: int
+    fails: Annotated[list[str], Meta(description="Each sample that fails, and why")]
+    parts: list[LotPart]
+    amendments: Annotated[list[Amendment], Meta(description="Also of samples that left the lot")]
+
+
+def lot_report(data: Path, lot: str) -> LotReport | None:
+    """None if no sample has ever belonged to the lot. The station may be running or not."""
+    lot = lot.strip()
+    with reading(data) as database:
+        events = [decode_event(row.event) for row in chosen_samples(database, Selection(lot=lot))]
+        new_count, regrading = count_unfinished(database, lot)
+        amendments = [
+            each for history in all_events(database, lot) for each in _amendments(history)
+        ]
+        if not events and not new_count and not amendments:
+            return None
+        groups: dict[tuple[str, str | None], list[Judged]] = {}
+        for event in events:
+            if not isinstance(event, FailedEvent):
+                groups.setdefault((line_of(event), folded(event.product)), []).append(event)
+        parts = [_part(database, lot, group) for group in groups.values()]
+    # A pass is in doubt while its sample is graded again, perhaps as another product.
+    passes = [_passed(each) for each in events]
+    passes = [
+        None if passed and event.acquisition in regrading else passed
+        for event, passed in zip(events, passes, strict=True)
+    ]
+    verdict = statistics.lot_verdict(passes + [None] * new_count)
+    return LotReport(
+        lot=lot,
+        passed=verdict.passed,
+        why=verdict.why,
+        passing=verdict.passing,
+        failing=verdict.failing,
+        unjudged=verdict.unjudged,
+        fails=[
+            _why_fails(each) for group in groups.values() for each in group if each.passed is False
+        ],
+        parts=parts,
+        amendments=sorted(amendments, key=lambda each: each.time),
+    )
+
+
+def describe_limit(feature: str, limit: Limit) -> str:
+    """The values that pass, such as "at most 0.1 µm"."""
+    return wording.describe_limit(feature, limits.Limit(limit.min, limit.max))
+
+
+def _passed(event: Event) -> bool | None:
+    return None if isinstance(event, FailedEvent) else event.passed
+
+
+def _why_fails(event: Judged) -> str:
+    return f"{event.sample_id}: {event.why or event.reason or 'its score is beyond the limits'}"
+
+
+def _part(database: sqlite3.Connection, lot: str, events: list[Judged]) -> LotPart:
+    last = events[-1]
+    by_limits: dict[object, list[Judged]] = {}
+    for event in events:
+        if event.limits:
+            by_limits.setdefault((event.product_version, *event.limits.items()), []).append(event)
+    alike = [each for each in events if _are_alike(each, last)]
+    good_lots = _good_lots(database, lot, last) if last.limits else []
+    compared = statistics.compare_with_good_lots(_values(alike), good_lots, list(last.limits))
+    return LotPart(
+        line=last.line,
+        product=last.product,
+        limits_used=[
+            LimitsUsed(
+                product_version=same[0].product_version, limits=same[0].limits, samples=len(same)
+            )
+            for same in by_limits.values()
+        ],
+        comparisons=[each.sentence for each in compared],
+        unusual=[each.feature for each in compared if each.unusual],
+    )
+
+
+def _good_lots(
+    database: sqlite3.Connection, lot: str, like: Judged
+) -> list[list[dict[str, float | None]]]:
+    """Other lots of the product in which every sample passed, and was measured in the same way."""
+    only = Selection(line=like.line, product=like.product)
+    bodies = list(islice(latest_events(database, only, newest_first=True), _MOST_COMPARED))
+    by_lot: dict[str, list[Event]] = {}
+    for event in map(decode_event, bodies):
+        name = (event.lot or "").strip()
+        if name not in ("", lot) and not event.reference:
+            by_lot.setdefault(name, []).append(event)
+    others = list(by_lot.values())
+    if len(bodies) == _MOST_COMPARED:
+        others = others[:-1]  # the oldest may have been cut short
+    good = [
+        [each for each in events if not isinstance(each, FailedEvent) and _are_alike(each, like)]
+        for events in others
+        if all(map(_passed, events))
+    ]
+    return [_values(events) for events in good if events]
+
+
+def _are_alike(event: Judged, other: Judged) -> bool:
+    def kind(each: Judged) -> tuple[object, ...]:
+        model = each.model if "score" in other.limits else None
+        return each.recipe_digest, each.simulated, folded(each.product), model
+
+    return not event.unsound and kind(event) == kind(other)
+
+
+def _values(events: Iterable[Judged]) -> list[dict[str, float | None]]:
+    return [each.features | {"score": each.score} for each in events]
+
+
+def _amendments(history: list[Event]) -> list[Amendment]:
+    original = outcome_of(history[0])
+    outcome = original
+    amendments = []
+    for event in history:
+        if not isinstance(event, RegradeEvent):
+            continue
+        before = outcome
+        if event.recipe:  # or else the earlier result stands
+            outcome = outcome_of(event)
+        if event.correction or (outcome != before and before in ("pass", "fail")):
+            amendment = Amendment(
+                acquisition=event.acquisition,
+                sample_id=event.sample_id,
+                time=event.time,
+                by=event.by,
+                reason=event.change_reason,
+                original=original,
+                outcome=outcome,
+                correction=event.correction and event.correction.describe(),
+            )
+            amendments.append(amendment)
+    return amendments
