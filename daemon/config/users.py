@@ -17,7 +17,7 @@ from surfgrade.analysis.errors import InputError, blaming
 from surfgrade.daemon.config.private_files import changing, check_closed, save_privately
 from surfgrade.daemon.process.link import StationError
 
-Role = Literal["watch", "operate"]
+Role = Literal["watch", "operate", "engineer"]
 SHORTEST_PASSWORD = 10
 LONGEST_PASSWORD = 200
 

@@ -47,21 +47,30 @@ class Credentials(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     password: Annotated[str, Meta(max_length=LONGEST_PASSWORD)]
 
 
-async def _needs_operator(connection: Connection, _: BaseRouteHandler) -> None:
+async def needs_operator(connection: Connection, _: BaseRouteHandler) -> None:
+    """Refuses a visitor who may only watch."""
     visitor = DashboardRequest(connection.scope).visitor
     assert visitor
-    if visitor.role != "operate":
+    if not visitor.may_operate:
         raise Problem(403, f"{visitor.name} may only watch")
 
 
-async def _needs_json(connection: Connection, _: BaseRouteHandler) -> None:
+async def needs_engineer(connection: Connection, _: BaseRouteHandler) -> None:
+    """The dashboard sends commands with the station's own key, so it must check the role itself."""
+    visitor = DashboardRequest(connection.scope).visitor
+    assert visitor
+    if not visitor.may_configure:
+        raise Problem(403, f"this needs the role engineer, which {visitor.name} does not have")
+
+
+async def needs_json(connection: Connection, _: BaseRouteHandler) -> None:
     """An HTML form cannot send this media type. That stops other sites even in an old browser."""
     media_type, _parameters = DashboardRequest(connection.scope).content_type
     if media_type.lower() != "application/json":
         raise Problem(415, "send the body as application/json")
 
 
-@post("/api/captures", guards=[_needs_operator, _needs_json], status_code=200, sync_to_thread=True)
+@post("/api/captures", guards=[needs_operator, needs_json], status_code=200, sync_to_thread=True)
 def start_capture(request: DashboardRequest, data: JSONBody[Capture]) -> Started:
     """Triggers a line. It needs the role `operate`.
 
@@ -72,7 +81,7 @@ def start_capture(request: DashboardRequest, data: JSONBody[Capture]) -> Started
         raise Problem(400, unknown)
 
     def trigger() -> Started:
-        with _station(request) as client:
+        with station_client(request) as client:
             ticket = client.trigger(
                 data.line,
                 sample_id=data.sample_id,
@@ -87,7 +96,7 @@ def start_capture(request: DashboardRequest, data: JSONBody[Capture]) -> Started
     return started
 
 
-@post("/api/labels", guards=[_needs_operator, _needs_json], status_code=200, sync_to_thread=True)
+@post("/api/labels", guards=[needs_operator, needs_json], status_code=200, sync_to_thread=True)
 def enter_label(request: DashboardRequest, data: JSONBody[PanelGrade]) -> Detail:
     """Enters the panel's grade for a sample. It needs the role `operate`."""
     dashboard = request.dashboard
@@ -100,12 +109,12 @@ def enter_label(request: DashboardRequest, data: JSONBody[PanelGrade]) -> Detail
         grade = (data.grade or "").strip() or None
         if grade:
             grade = spelled_as_known(grade, _known_grades(dashboard, record))
-        with _station(request) as client:
+        with station_client(request) as client:
             client.label(record.result.sample_id, grade, data.specimen, data.acquisition)
     return detail_of(record_of(dashboard.data, data.acquisition))
 
 
-@post("/api/session", guards=[_needs_json], status_code=200, security=[{}], sync_to_thread=True)
+@post("/api/session", guards=[needs_json], status_code=200, security=[{}], sync_to_thread=True)
 def log_in(request: DashboardRequest, data: JSONBody[Credentials]) -> Response[Visitor]:
     """Sets a session's cookie. A program can send its password with each request instead."""
     logins = _logins(request)
@@ -144,7 +153,7 @@ def _logins(request: DashboardRequest) -> Logins:
 
 
 @contextmanager
-def _station(request: DashboardRequest) -> Iterator[Client]:
+def station_client(request: DashboardRequest) -> Iterator[Client]:
     """A client that sends commands in the visitor's name, and turns refusals into Problems."""
     name = request.visitor.name if request.visitor else None
     try:

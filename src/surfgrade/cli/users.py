@@ -19,9 +19,10 @@ else:
 
 Name = Annotated[str, typer.Argument(help="The user's name. Letter case does not count.")]
 Role = Annotated[
-    Literal["watch", "operate"] | None,
+    Literal["watch", "operate", "engineer"] | None,
     typer.Option(
         help="With `operate`, the user may also start captures and enter panel grades. "
+        "An `engineer` may also set up lines and change products. "
         "By default a new user may only watch, and an existing user keeps their role."
     ),
 ]
@@ -49,7 +50,7 @@ def add(
     if as_json:
         emit({"name": name.casefold(), "role": role})
     else:
-        say(f"{name} may {role}")
+        say(f"{name} has the role {role}")
 
 
 @users.command()
