@@ -29,6 +29,7 @@ from surfgrade.daemon.store.corrections import Corrections
 from surfgrade.daemon.store.database import Database
 from surfgrade.daemon.store.eventlog import EventLog
 from surfgrade.daemon.store.faults import storage_fault_code
+from surfgrade.daemon.store.history import queue_from_backlog
 from surfgrade.daemon.store.holds import hold_of
 from surfgrade.daemon.store.samples import RELEASE, Samples
 from surfgrade.daemon.store.upgrade import complete_old_samples
@@ -207,6 +208,7 @@ class Parts:
     def _poll_grading(self) -> None:
         with self.guarding("grading"):
             self.dispatcher.results.poll()
+            queue_from_backlog(self.database)
 
     def _build_line(self, name: str) -> LineThread:
         context = LineContext(

@@ -24,6 +24,8 @@ RETRYABLE_CODES = (
     "device_timeout",
     "reconstruction_failed",
 )
+REGRADE_BATCH = 1000
+_REOPENED = f"{Move.REOPEN.sql_assignment}, regrading = 1, workers_lost = 0"
 _IS_PRODUCT = "measured_on IS NOT NULL AND reference IS NULL"
 _FIRST_EVENT = "FROM events WHERE acquisition = samples.acquisition AND type IN ('grade', 'failed')"
 _HAD_A_MODEL = f"""(
@@ -128,9 +130,36 @@ def had_a_model(database: Database, which: Regrade, product: str | None) -> bool
 
 
 def queue_for_regrade(database: Database, which: Regrade) -> Noted:
-    """Queue the chosen samples that were measured and still have their files."""
-    request = RegradeRequest(which.by, which.reason)
-    return Noted(_reopen(database, _regrade_selection(which), request))
+    """Queue the chosen samples that were measured and still have their files.
+
+    To rewrite a year's samples at once would hold up the station. So only their numbers are stored
+    now, and `queue_from_backlog` queues them in batches.
+    """
+    sql, values = _regrade_selection(which)
+    with database.transaction():
+        database.run(
+            f"INSERT OR IGNORE INTO regrade_backlog SELECT acquisition, ? FROM samples WHERE {sql}",
+            msgspec.json.encode(RegradeRequest(which.by, which.reason)).decode(),
+            *values,
+        )
+        count = int(database.run("SELECT changes()")[0][0])
+        queue_from_backlog(database)
+    return Noted(count)
+
+
+def queue_from_backlog(database: Database) -> None:
+    """Queue the next batch of the samples that `queue_for_regrade` has chosen, if any are left."""
+    if not database.run("SELECT 1 FROM regrade_backlog LIMIT 1"):
+        return
+    is_in_batch = "acquisition IN (SELECT acquisition FROM regrade_backlog ORDER BY 1 LIMIT ?)"
+    request = "SELECT request FROM regrade_backlog WHERE acquisition = samples.acquisition"
+    with database.transaction():
+        database.run(
+            f"UPDATE samples SET {_REOPENED}, regrade_request = ({request}) "
+            f"WHERE {Move.REOPEN.sql_condition} AND {is_in_batch}",
+            REGRADE_BATCH,
+        )
+        database.run(f"DELETE FROM regrade_backlog WHERE {is_in_batch}", REGRADE_BATCH)
 
 
 def queue_one_for_regrade(database: Database, acquisition: int, request: RegradeRequest) -> None:
@@ -174,8 +203,8 @@ def _reopen(database: Database, selection: Selection, request: RegradeRequest | 
     sql, values = selection
     with database.transaction():
         database.run(
-            f"UPDATE samples SET {Move.REOPEN.sql_assignment}, regrading = 1, workers_lost = 0, "
-            f"regrade_request = ? WHERE {Move.REOPEN.sql_condition} AND {sql}",
+            f"UPDATE samples SET {_REOPENED}, regrade_request = ? "
+            f"WHERE {Move.REOPEN.sql_condition} AND {sql}",
             request and msgspec.json.encode(request).decode(),
             *values,
         )

@@ -164,3 +164,6 @@ CREATE INDEX corrections_by_lot ON events (trim(json_extract(body, '$.correction
 -- A sample's place in a repeatability study; and who asked for its regrade and why, as JSON.
 ALTER TABLE samples ADD COLUMN repeat INTEGER;
 ALTER TABLE samples ADD COLUMN regrade_request TEXT;
+
+-- The samples of a large regrade that are still to be queued, each with its `regrade_request`.
+CREATE TABLE regrade_backlog (acquisition INTEGER PRIMARY KEY, request TEXT NOT NULL);

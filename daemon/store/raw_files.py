@@ -20,7 +20,8 @@ from surfgrade.daemon.store.queries import LAST_LABEL, default_id
 _PAGE = 500
 _IS_INDEXED = "folder IS NOT NULL AND raw IN ('here', 'removing')"
 _MAY_MOVE = f"{_IS_INDEXED} AND raw = 'here' AND state = 'done'"
-_MAY_DELETE = f"{_MAY_MOVE} AND {LAST_LABEL} IS NULL"
+_AWAITS_REGRADE = "acquisition IN (SELECT acquisition FROM regrade_backlog)"
+_MAY_DELETE = f"{_MAY_MOVE} AND {LAST_LABEL} IS NULL AND NOT {_AWAITS_REGRADE}"
 _COLUMNS = """
     acquisition, sample_id, accepted, folder,
     (SELECT total(json_extract(value, '$.size')) FROM json_each(files)) AS listed_bytes
@@ -60,7 +61,7 @@ class RawFiles:
         return self._samples(_MAY_MOVE)
 
     def deletable(self) -> Iterator[SampleFolder]:
-        """Yield those of `movable` that have no label."""
+        """Yield those of `movable` that have no label, and are not about to be regraded."""
         return self._samples(_MAY_DELETE)
 
     def half_deleted(self) -> Iterator[SampleFolder]:

@@ -221,7 +221,12 @@ class Samples:
         return products.Current(last.lot, last.product or self._config.lines[line].product)
 
     def count_pending(self) -> int:
-        return int(self._database.run(f"SELECT count(*) FROM samples WHERE {_IS_OPEN}")[0][0])
+        """How many samples are still to get an event, those of a regrade included."""
+        sql = (
+            f"SELECT (SELECT count(*) FROM samples WHERE {_IS_OPEN}) "
+            "+ (SELECT count(*) FROM regrade_backlog)"
+        )
+        return int(self._database.run(sql)[0][0])
 
     def accept(
         self,

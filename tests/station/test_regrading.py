@@ -7,6 +7,8 @@ import pytest
 
 from inprocess import MODEL
 from surfgrade import StationError
+from surfgrade.daemon.store import history
+from surfgrade.daemon.store.raw_files import RawFiles
 from surfgrade.protocols.commands import Regrade
 
 
@@ -108,3 +110,23 @@ def test_a_trigger_s_product_chooses_the_model(inprocess_station, tmp_path):
     assert "is for product satin" in other.reason
     with pytest.raises(StationError, match="has no product gloss, only satin, matt"):
         station.trigger(product="gloss")
+
+
+def test_a_large_regrade_is_queued_in_batches_and_survives_a_restart(
+    inprocess_station, monkeypatch
+):
+    monkeypatch.setattr(history, "REGRADE_BATCH", 2)
+    station = inprocess_station()
+    station.take(*["rough"] * 7)
+    station.work()
+    assert station.ask(Regrade("coating", reason="a new model")).samples == 7
+    assert len(station.parts.samples.in_state("queued")) == 2
+    assert station.status().pending == 7
+    assert list(RawFiles(station.parts.database).deletable()) == []
+    assert station.ask(Regrade("coating")).samples == 0
+    station.restart()
+    station.run(3)
+    events = station.work()
+    assert [event.acquisition for event in events] == [1, 2, 3, 4, 5, 6, 7]
+    assert {event.change_reason for event in events} == {"a new model"}
+    assert station.status().pending == 0

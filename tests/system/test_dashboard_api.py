@@ -9,7 +9,7 @@ import openapi_spec_validator
 import pytest
 
 from browsing import ask, parse_metrics, secure, serving
-from harness import ROOT, RunningStation, until
+from harness import ROOT, RunningStation, is_alive, until
 from logbook import Logbook
 from surfgrade.protocols.events import FieldGrade
 
@@ -56,6 +56,15 @@ def test_the_idle_service_loads_no_numerical_library(station):
     assert ask(station, "/api/samples").content["total"] == 4
     (child,) = station.children("daemon.web web-")
     assert not [each.path for each in child.memory_maps() if "numpy" in each.path]
+
+
+def test_a_killed_dashboard_raises_its_alarm_and_comes_back_with_its_index(station):
+    (child,) = station.children("daemon.web web-")
+    child.kill()
+    until(lambda: not is_alive(child))
+    assert until(lambda: web_alarms(station))[0].code == "station_error"
+    until(lambda: not web_alarms(station))
+    assert ask(station, "/api/samples").content["total"] == 4
 
 
 def test_the_description_is_valid_and_true_of_each_answer(station):
