@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from surfgrade.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from surfgrade.api.comparing import compare
     from surfgrade.api.files import info, read, stitch, write
     from surfgrade.api.frames import to_dataframe
     from surfgrade.api.grading import adjust, grade, grade_all
@@ -26,6 +27,7 @@ else:
     __getattr__ = lazy_names(
         __name__,
         {
+            "comparing": ["compare"],
             "files": ["info", "read", "stitch", "write"],
             "frames": ["to_dataframe"],
             "grading": ["adjust", "grade", "grade_all"],
@@ -49,6 +51,7 @@ __all__ = [
     "band",
     "capability",
     "chart",
+    "compare",
     "correlate",
     "gauge",
     "grade",

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from surfgrade.analysis.errors import InputError
-from surfgrade.cli import grading, lines, measuring, quality, samples, station, storage
+from surfgrade.cli import comparing, grading, lines, measuring, quality, samples, station, storage
 from surfgrade.cli.keys import keys
 from surfgrade.cli.notices import notices
 from surfgrade.cli.output import complain
@@ -28,7 +28,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in (station, lines, samples, measuring, grading, quality, storage):
+for group in (station, lines, samples, measuring, comparing, grading, quality, storage):
     for command in group.COMMANDS:
         app.command()(command)
 app.add_typer(products, name="products")
