@@ -26,6 +26,7 @@ _KNEE_SD = 1.5  # values farther than this from the median are compressed
 _DECILES_SD = 2.56  # from the first to the last decile of a normal distribution
 _LEAST_ROBUST_SD = 0.2  # of the plain deviation, for a feature that is nearly always the same
 _LEAST_SCATTER = 0.02  # within the grades, as a share of the deviation of all samples
+_CHANCE_SCATTER = 0.5
 _LEAST_F = 0.05  # a feature that shows nothing alone may still correct another one
 _LEAST_SHRINKAGE = 1e-3
 _NEARNESS_PENALTY = 0.1
@@ -116,8 +117,9 @@ def _discriminants(inputs: Matrix, labels: Labels, relevance: Matrix) -> _Linear
     """Linear discriminants on all features. The less relevant one is, the more it is shrunk."""
     means = class_means(inputs, labels)
     residuals = inputs - means[labels]
-    scatter = np.maximum(residuals.std(axis=0), _LEAST_SCATTER)
     freedom = max(len(labels) - len(means), 1)
+    # Among many features of a handful of samples, some agree within each grade by chance.
+    scatter = np.maximum(residuals.std(axis=0), max(_LEAST_SCATTER, _CHANCE_SCATTER / freedom))
     least = max(1 / (freedom + 1), _LEAST_SHRINKAGE)
     shrinkage = max(ledoit_wolf_share(residuals / scatter), least)
 

@@ -12,6 +12,8 @@ from surfgrade.analysis.grading.confidence import leads_of
 
 COVERAGE = 0.95
 _LEAST_MARGIN = 0.2  # of the typical lead: a sample on a border is in doubt even if none was wrong
+_FEW_SAMPLES = 6  # a few samples can all be right by luck, so the least margin grows as 1 / n
+_MOST_FOR_FEW = 0.5
 _NEVER_GIVEN = 1e5  # a grade that falls short by more was absent from a fold's training
 
 
@@ -36,7 +38,8 @@ def fit_doubt(evidence: Matrix, truths: Labels) -> Doubt:
     margin = float(np.quantile(usable, COVERAGE, method="weibull"))
     leads = leads_of(evidence, evidence.argmax(axis=1))
     typical_lead = float(np.median(np.where(leads < _NEVER_GIVEN, leads, 0)))
-    margin = max(margin, _LEAST_MARGIN * typical_lead)
+    least_share = float(np.clip(_FEW_SAMPLES / len(truths), _LEAST_MARGIN, _MOST_FOR_FEW))
+    margin = max(margin, typical_lead * least_share)
     return Doubt(
         margin=margin,
         coverage=float(np.mean(of_truth <= margin)),

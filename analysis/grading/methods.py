@@ -35,6 +35,7 @@ class Method:
     # As "module:function". It is imported on first use, so grading never loads scikit-learn.
     function: str
     needs_order: bool = False
+    memorises: bool = False  # it has more evidence for a training sample than for a new one
 
     def fit(self, data: "Dataset") -> Classifier:
         """Fit a classifier to data that have no gaps and at least two grades."""
@@ -42,10 +43,11 @@ class Method:
         return classifier
 
 
+NO_EVIDENCE = -1e6  # for a grade that a classifier never gives
 AUTO = "auto"
 METHODS = {
     "ordinal": Method("surfgrade.analysis.grading.linear:fit_ordinal", needs_order=True),
-    "blend": Method("surfgrade.analysis.grading.blend_fit:fit"),
+    "blend": Method("surfgrade.analysis.grading.blend_fit:fit", memorises=True),
     "linear": Method("surfgrade.analysis.grading.linear:fit_linear"),
     "squid": Method("surfgrade.analysis.grading.squid:fit"),
     "svm": Method("surfgrade.analysis.grading.svm:fit"),
@@ -65,6 +67,6 @@ def methods_to_try(method: str, *, ordered: bool, grade_count: int) -> list[str]
 
 def evidence_for(classifier: Classifier, values: Matrix, grade_count: int) -> Matrix:
     """A classifier's evidence, with a column also for each grade that it never gives."""
-    evidence = np.full((len(values), grade_count), -1e6)
+    evidence = np.full((len(values), grade_count), NO_EVIDENCE)
     evidence[:, classifier.labels] = classifier.evidence(values)
     return evidence

@@ -58,7 +58,7 @@ class Scale(Struct, frozen=True):
 
 
 def fit_scale(grades: list[str], evidence: Matrix, labels: Labels) -> Scale:
-    """Make the scale of ordered grades, from a classifier's evidence on held-out samples."""
+    """Make the scale of ordered grades, from a classifier's evidence on typical samples."""
 
     def typical_lead(end: int, neighbour: int) -> float:
         leads = np.abs(evidence[:, end] - evidence[:, neighbour])[labels == end]

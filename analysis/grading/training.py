@@ -22,7 +22,7 @@ from surfgrade.analysis.grading.examples import Example
 from surfgrade.analysis.grading.findings import HeldOut, Separation, Validation, confusion_of
 from surfgrade.analysis.grading.intervals import accuracy_interval, r2_interval
 from surfgrade.analysis.grading.likeness_fit import fit_likeness, with_bounds
-from surfgrade.analysis.grading.methods import AUTO, METHODS, Classifier
+from surfgrade.analysis.grading.methods import AUTO, METHODS, Classifier, evidence_for
 from surfgrade.analysis.grading.model import FORMAT_VERSION, Model
 from surfgrade.analysis.grading.ordering import contradicts_order
 from surfgrade.analysis.grading.regression import fit_regression
@@ -174,18 +174,22 @@ def _fit_grades(data: Dataset, grades: list[str], method: str) -> _Fit:
         specimen_counts=data.specimen_counts().tolist(),
     )
     answers = result.by_method[result.method]
+    filled = data.filled()
+    classifier = METHODS[result.method].fit(filled)
+    evidence = answers.evidence_as_of(classifier, filled)
     calibration = fit_calibration(
-        leads=leads_of(answers.evidence, answers.labels),
+        leads=leads_of(evidence, answers.labels),
         right=answers.labels == data.labels,
         accuracy=float(right.mean()),
         specimen_count=specimen_count,
     )
-    classifier = METHODS[result.method].fit(data.filled())
-    doubt = fit_doubt(answers.evidence, data.labels)
+    doubt = fit_doubt(evidence, data.labels)
     scale = None
     held_out = None
     if data.ordered:
-        scale = fit_scale(grades, answers.evidence, data.labels)
+        if not METHODS[result.method].memorises:
+            evidence = evidence_for(classifier, filled.columns(classifier.features), len(grades))
+        scale = fit_scale(grades, evidence, data.labels)
         held_out = _held_out_scores(data, grades, result)
     return _Fit(result.method, classifier, validation, held_out, calibration, scale, doubt)
 

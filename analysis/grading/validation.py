@@ -6,14 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from surfgrade.analysis.grading.classifiers import DecisionTree, Labels, Leaf, Matrix
+from surfgrade.analysis.grading.confidence import leads_of
 from surfgrade.analysis.grading.dataset import Dataset, Fold
 from surfgrade.analysis.grading.findings import CurvePoint
 from surfgrade.analysis.grading.methods import (
     AUTO,
     METHODS,
+    NO_EVIDENCE,
     PAPER_METHODS,
     Classifier,
-    evidence_for,
     methods_to_try,
 )
 from surfgrade.analysis.surfaces import Mask
@@ -21,6 +22,7 @@ from surfgrade.analysis.surfaces import Mask
 _LEAST_GAIN_SE = 1.0  # standard errors by which a method must beat one that is preferred to it
 _MOST_ROWS_FOR_TEN_FOLDS = 400
 _MOST_ROWS_FOR_FIVE_FOLDS = 3000
+_ROWS_FOR_TYPICAL_LEAD = 300
 _CURVE_SHARES = (1 / 3, 2 / 3)
 
 # The papers' methods take time that grows faster than the table does.
@@ -30,7 +32,11 @@ _MOST_COLUMNS_TO_COMPARE = 300
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Answers:
-    """The label and evidence of each row, from a classifier that had not seen its specimen."""
+    """The label and evidence of each row, from a classifier that had not seen its specimen.
+
+    The size of the evidence can differ a hundredfold between classifiers that were fitted to a
+    few specimens more or less. So it is kept in units of each classifier's `typical_lead`.
+    """
 
     labels: Labels
     evidence: Matrix
@@ -38,13 +44,19 @@ class Answers:
     @classmethod
     def blank(cls, row_count: int, grade_count: int) -> "Answers":
         """Make answers to be filled in fold by fold."""
-        return cls(np.zeros(row_count, np.intp), np.zeros((row_count, grade_count)))
+        return cls(np.zeros(row_count, np.intp), np.full((row_count, grade_count), NO_EVIDENCE))
 
     def fill_in(self, fold: Fold, classifier: Classifier) -> None:
         """Store the classifier's answers for the rows that this fold holds out."""
         values = fold.held_out.columns(classifier.features)
         self.labels[fold.held_out_rows] = classifier.predict(values)
-        self.evidence[fold.held_out_rows] = evidence_for(classifier, values, self.evidence.shape[1])
+        evidence = classifier.evidence(values) / typical_lead(classifier, fold.training)
+        self.evidence[np.ix_(fold.held_out_rows, classifier.labels)] = evidence
+
+    def evidence_as_of(self, classifier: Classifier, training: Dataset) -> Matrix:
+        """The evidence, in the size that it has for this classifier of all the data."""
+        scaled = self.evidence * typical_lead(classifier, training)
+        return np.where(self.evidence == NO_EVIDENCE, NO_EVIDENCE, scaled)
 
 
 class CrossValidation(NamedTuple):
@@ -60,6 +72,15 @@ class CrossValidation(NamedTuple):
         for rows, method in self.choices:
             labels[rows] = self.by_method[method].labels[rows]
         return labels
+
+
+def typical_lead(classifier: Classifier, training: Dataset) -> float:
+    """The median lead of the best grade over the next, on the classifier's own training rows."""
+    if len(classifier.labels) < 2:
+        return 1.0
+    rows = np.random.default_rng(0).permutation(len(training.labels))[:_ROWS_FOR_TYPICAL_LEAD]
+    evidence = classifier.evidence(training.columns(classifier.features)[rows])
+    return float(np.median(leads_of(evidence, evidence.argmax(axis=1)))) or 1.0
 
 
 def fold_count(data: Dataset) -> int:

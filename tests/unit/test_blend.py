@@ -16,10 +16,13 @@ from sklearn.preprocessing import StandardScaler
 
 import surfgrade
 from labelled import clusters, measured, trained
+from surfgrade import Measurement
 from surfgrade.analysis.grading import blend_fit, covariance
 from surfgrade.analysis.grading.dataset import Dataset
+from surfgrade.analysis.grading.examples import Example
 from surfgrade.analysis.grading.forest import grow_forest
 from surfgrade.analysis.grading.model import load_model
+from surfgrade.analysis.grading.training import ModelOptions, train_model
 
 
 def fitted(values, labels):
@@ -107,3 +110,22 @@ def test_a_blend_spares_only_a_feature_that_matters_little():
     assert "needs a" in model.judge(measured([np.nan, 10, 10, 10, 10, 10])).reason
     never_measured = measured([13] * 6, features={"a": 13, "c": 10, "d": 10, "e": 10, "f": 10})
     assert "needs b" in model.judge(never_measured).reason
+
+
+@pytest.mark.parametrize("each", [2, 3, 5])
+@pytest.mark.parametrize("grades", [(3, 8), (3, 5, 8)])
+def test_fresh_samples_score_near_their_grade_however_few_the_specimens(grades, each):
+    """In a wide table, the evidence of a fold with one specimen less can be 100 times as large."""
+    rng = np.random.default_rng(0)
+    slopes = rng.normal(0, 0.1, 100)
+
+    def sample(grade):
+        values = np.exp(grade * slopes + rng.normal(0, 0.03, 100)).tolist()
+        return Measurement(recipe="", features={f"x{n}": value for n, value in enumerate(values)})
+
+    examples = [Example(sample(g), str(g), f"{g}/{n}") for g in grades for n in range(each)]
+    model = train_model(examples, [], ModelOptions(method="blend")).model
+    for grade in (3, 8):
+        verdicts = [model.judge(sample(grade)) for _ in range(5)]
+        assert [verdict.score for verdict in verdicts] == pytest.approx([grade] * 5, abs=1)
+        assert [verdict.possible_grades for verdict in verdicts] == [[str(grade)]] * 5
