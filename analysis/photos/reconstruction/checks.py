@@ -9,7 +9,7 @@ import numpy as np
 
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.photos.photo_sets import LEAST_VIEWS
-from surfgrade.analysis.photos.reconstruction.markers import LEAST_MARKERS
+from surfgrade.analysis.photos.reconstruction.markers import LEAST_MARKERS, FoundMarkers
 from surfgrade.analysis.photos.reconstruction.photos import Picture
 from surfgrade.analysis.photos.reconstruction.prepared_photos import (
     NOT_A_PHOTO,
@@ -18,9 +18,9 @@ from surfgrade.analysis.photos.reconstruction.prepared_photos import (
 )
 
 _MOST_REJECTED_SHARE = 0.25
-_CLIPPED_GREY = 253
-_MOST_CLIPPED_SHARE = 0.3  # of the photo's middle
-_LEAST_HIGHLIGHT_GREY = 40
+CLIPPED_GREY = 253
+MOST_CLIPPED_SHARE = 0.3  # of the photo's middle
+LEAST_HIGHLIGHT_GREY = 40
 _MOST_BLUR_OVER_MEDIAN = 1.6
 
 
@@ -145,13 +145,13 @@ def _checked(
     grey = prepared.photo.grey
     if grey.shape != usual_shape:
         return RejectedPhoto(name, "other_size")
-    clipped_share = np.mean(_middle(prepared) >= _CLIPPED_GREY)
-    if clipped_share > _MOST_CLIPPED_SHARE:
+    clipped_share = np.mean(middle_of(grey, prepared.markers) >= CLIPPED_GREY)
+    if clipped_share > MOST_CLIPPED_SHARE:
         return RejectedPhoto(
             name, "overexposed", f"{clipped_share:.0%} of its middle is pure white"
         )
     highlight = np.percentile(grey[::8, ::8], 98)
-    if highlight < _LEAST_HIGHLIGHT_GREY:
+    if highlight < LEAST_HIGHLIGHT_GREY:
         return RejectedPhoto(name, "underexposed", f"its highlights reach {highlight:.0f} of 255")
     marker_count = int(prepared.markers.found.sum())
     if marker_count < LEAST_MARKERS:
@@ -161,10 +161,9 @@ def _checked(
     return prepared
 
 
-def _middle(prepared: PreparedPhoto) -> Picture:
+def middle_of(grey: Picture, markers: FoundMarkers) -> Picture:
     """Where the heap should be: among the markers or, without them, in the photo's middle."""
-    grey = prepared.photo.grey
-    corners_px = prepared.markers.corners_px[prepared.markers.found].reshape(-1, 2)
+    corners_px = markers.corners_px[markers.found].reshape(-1, 2)
     if len(corners_px) < 4 * LEAST_MARKERS:
         corners_px = np.array([[0, 0], grey.shape[::-1]])
     low_px = corners_px.min(axis=0)

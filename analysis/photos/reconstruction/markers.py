@@ -28,6 +28,7 @@ class FoundMarkers:
     corners_px: Floats  # [marker of the mat, corner, xy]; NaN if it was not found
     blur_px: float  # of the sharpest markers, as a standard deviation in the worst direction
     white: Floats  # linear red, green and blue of the paper
+    blurs_px: Floats | None = None  # as `blur_px`, for each marker of the mat; NaN if not found
 
     @property
     def found(self) -> Mask:
@@ -58,7 +59,11 @@ class MarkerFinder:
         sharpest_px = float(np.percentile(fit.blurs_px[fit.is_whole], 10))
         own_blur = _INTERPOLATION_BLUR + _HALVING_BLUR if is_halved else _INTERPOLATION_BLUR
         blur_px = step * float(np.sqrt(max(sharpest_px**2 - own_blur, 0)))
-        return FoundMarkers(corners_px, blur_px, self._paper_white(photo.colour, corners_px))
+        blurs_px = np.full(len(self._patterns), np.nan)
+        variances = np.maximum(fit.blurs_px[fit.is_whole] ** 2 - own_blur, 0)
+        blurs_px[np.array(indices)[fit.is_whole]] = step * np.sqrt(variances)
+        white = self._paper_white(photo.colour, corners_px)
+        return FoundMarkers(corners_px, blur_px, white, blurs_px)
 
     def _detect(self, grey: Picture) -> tuple[list[int], Floats]:
         """The index in the mat and the rough corners of each marker that appears just once."""

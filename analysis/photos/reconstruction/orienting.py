@@ -23,9 +23,9 @@ _MOST_VARIANCE_BEYOND_STRETCH = 0.3
 _LEAST_GROUP_SHARE = 0.15
 _SAME_VIEW_DEG = 0.5
 _WIDEST_GAP_DEG = 62
-_LEAST_ELEVATION_DEG = 20
-_MOST_BLUR_MM = 0.2
-_ALWAYS_ALLOWED_BLUR_PX = 1.5
+LEAST_ELEVATION_DEG = 20
+MOST_BLUR_MM = 0.2
+ALWAYS_ALLOWED_BLUR_PX = 1.5
 
 
 class OrientedPhotos(NamedTuple):
@@ -49,7 +49,7 @@ def orient(photos: list[PreparedPhoto], mat: Mat, rejections: Rejections) -> Ori
     centre_mm = (printed_mm.min(axis=0) + printed_mm.max(axis=0)) / 2
     directions = adjusted.cameras.directions_from(centre_mm)
     pixel_mm = adjusted.cameras.pixel_mm(centre_mm)
-    most_blur_px = max(_MOST_BLUR_MM / pixel_mm, _ALWAYS_ALLOWED_BLUR_PX)
+    most_blur_px = max(MOST_BLUR_MM / pixel_mm, ALWAYS_ALLOWED_BLUR_PX)
     is_this_mat = _is_this_mat(adjusted, printed_mm)
     kept: list[int] = []
     rejected = []
@@ -157,7 +157,7 @@ def _check_all_around(rising_azimuths_deg: Floats, rejections: Rejections) -> No
 
 def _check_elevation(directions: Floats) -> None:
     elevation_deg = np.degrees(np.arcsin(np.median(directions[:, 2])))
-    if elevation_deg < _LEAST_ELEVATION_DEG:
+    if elevation_deg < LEAST_ELEVATION_DEG:
         raise CaptureError(
             "too_few_views",
             f"the camera looks down by only {elevation_deg:.0f}°: raise it to 35–60°",

@@ -50,7 +50,7 @@ def add(
     if as_json:
         emit({"name": name.casefold(), "role": role})
     else:
-        say(f"{name} has the role {role}")
+        say(f"{name} is an engineer" if role == "engineer" else f"{name} may {role}")
 
 
 @users.command()
