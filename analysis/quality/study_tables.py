@@ -12,14 +12,16 @@ from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.parameter_names import unit_of
 from surfgrade.analysis.quality.agreement import Rating
 from surfgrade.analysis.quality.criteria import why_unsound
+from surfgrade.analysis.tables.cells import is_number
 from surfgrade.analysis.tables.columns import columns_of
 from surfgrade.analysis.tables.features import measurements_in
 from surfgrade.analysis.tables.reading import Table, table_of
-from surfgrade.analysis.tables.rows import Row, read_rows
+from surfgrade.analysis.tables.rows import Row, read_rows, report_left_out
 from surfgrade.analysis.tables.samples import is_export, sample_column, sample_rows
 
 _MOST_NAMES_SHOWN = 12
 _LARGEST_VALUE = 1e100  # squares and their sums must stay finite
+_NOT_RATED = ("", "n/a", "#n/a", "na", "nan")  # but None, Bad and a minus sign can be grades
 _YES = ("1", "true", "yes", "x")
 _NO = ("", "0", "false", "no")
 
@@ -29,26 +31,40 @@ _log = logging.getLogger(__name__)
 def read_study_table(path: Path) -> Table:
     """Read a table. Here it may also be a single column under a heading."""
     rows = read_rows(path)
-    if rows and all(len(row.cells) == 1 for row in rows):
-        rows = [Row(row.line, [*row.cells, str(row.line)]) for row in rows]
-        rows[0] = Row(rows[0].line, [rows[0].cells[0], "line in the file"])
-    return table_of(path, rows)
+    cells = [",".join(row.cells) for row in rows]  # a lone 1,5 was taken for two cells
+    first_value = next((place for place, cell in enumerate(cells) if is_number(cell)), 0)
+    is_one_column = all(len(row.cells) == 1 or is_number(",".join(row.cells)) for row in rows)
+    if not first_value or not is_one_column:
+        if rows and is_one_column:
+            raise InputError("has one column, which needs a heading with numbers below it")
+        return table_of(path, rows)
+    report_left_out(path, rows[: first_value - 1], "above the header")
+    # A second column keeps a row with a word in it from being taken for a remark.
+    values = [Row(row.line, [cell, str(row.line)]) for row, cell in zip(rows, cells, strict=True)]
+    return Table(path, [cells[first_value - 1], ""], ["", ""], values[first_value:])
 
 
 class StudyTable:
     """The rows that a study uses, in their order. `notes` tell a reader what was left out."""
 
     def __init__(
-        self, table: Table, *, group: str | None = None, artefact: str | None = None
+        self,
+        table: Table,
+        *,
+        group: str | None = None,
+        grades: Sequence[str] = (),
+        artefact: str | None = None,
     ) -> None:
         """An empty cell in the column `group` continues the group above.
 
+        In the columns `grades`, a word such as Average is a grade, and marks no row of statistics.
         Of a station's samples, products are taken, or else the checks of one `artefact`.
         """
         self.notes: list[str] = []
         self.is_export = is_export(table)
         grouped_by = table.find(group) if group else None
-        self._table = sample_rows(table, grouped_by, None)
+        graded = [place for place in map(table.find, grades) if place is not None]
+        self._table = sample_rows(table, grouped_by, 0 if 0 in graded else None)
         if artefact:
             self.keep_only("reference", artefact)
         elif self.is_export:
@@ -226,7 +242,9 @@ class StudyTable:
     def _leave_out_without(self, headings: Sequence[str]) -> None:
         for heading in headings:
             texts = self._table.names(self._place(heading))
-            self._leave_out([not text for text in texts], f"rows without {heading}")
+            self._leave_out(
+                [text.casefold() in _NOT_RATED for text in texts], f"rows without {heading}"
+            )
 
     def _leave_out(self, is_unwanted: Sequence[bool], what: str) -> None:
         rows = list(zip(self._table.rows, is_unwanted, strict=True))

@@ -118,6 +118,20 @@ def test_a_type_1_study_of_a_single_column(tmp_path):
     assert (study.cg, study.cgk, study.t_bias) == pytest.approx((2, 5 / 3, math.sqrt(5)))
 
 
+def test_a_single_column_may_have_a_title_and_decimal_commas(tmp_path):
+    path = table(tmp_path, "Tile 5\nvalue", [["1,5"], ["2"], ["2,5"], ["1,25"], ["2,75"]])
+
+    assert sg.type1(path).values == [1.5, 2, 2.5, 1.25, 2.75]
+
+
+def test_average_is_a_grade_and_na_is_none(tmp_path):
+    rows = [("Average", "Bad"), ("Bad", "bad"), ("Average", "Average"), ("n/a", "Bad")]
+
+    study = sg.agreement(table(tmp_path, "panel,machine", rows), raters=["panel", "machine"])
+
+    assert (study.parts, study.categories) == (3, ["Average", "Bad"])
+
+
 def test_capability_with_one_limit_has_no_cp(tmp_path):
     path = table(tmp_path, "value", [[rate] for rate in FLOW_RATES])
 

@@ -132,7 +132,9 @@ def agreement(
     """
     output = _Output(source, only, report, show)
     with blaming(source):
-        table = open_study(Path(source), only, raters, group=None if raters else part)
+        table = open_study(
+            Path(source), only, raters or [rating], group=None if raters else part, are_grades=True
+        )
         if table.is_export:
             raters = raters or ("panel_grade", "grade")
             table.notes.append("Samples that the model was trained on overestimate agreement.")

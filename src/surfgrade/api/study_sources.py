@@ -44,7 +44,12 @@ def is_station(path: Path) -> bool:
 
 
 def open_study(
-    path: Path, only: SampleSelection | None, columns: Collection[str], group: str | None = None
+    path: Path,
+    only: SampleSelection | None,
+    columns: Collection[str],
+    group: str | None = None,
+    *,
+    are_grades: bool = False,
 ) -> StudyTable:
     """Open a source for a study of these `columns`. A station gives its order of sampling."""
     only = only or SampleSelection()
@@ -52,7 +57,8 @@ def open_study(
         return StudyTable(_station_table(path, only, columns), artefact=only.artefact)
     if only.since or only.until:
         raise InputError("--since and --until choose among a station's samples, and not a table's")
-    table = StudyTable(read_study_table(path), group=group, artefact=only.artefact)
+    grades = list(columns) if are_grades else []
+    table = StudyTable(read_study_table(path), group=group, grades=grades, artefact=only.artefact)
     for heading, value in (("line", only.line), ("product", only.product), ("lot", only.lot)):
         if value:
             table.keep_only(heading, value)
