@@ -70,7 +70,7 @@ class Broker:
         def on_message(_client: Client, _data: object, message: MQTTMessage) -> None:
             self._has_read_message = True
             if not message.retain:
-                take(message.topic, message.payload)
+                take(message.topic, bytes(message.payload))
 
         def on_subscribe(*arguments: Any) -> None:
             *_, answers, _properties = arguments

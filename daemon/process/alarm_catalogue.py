@@ -144,9 +144,10 @@ CATALOGUE: dict[str, dict[str, Wording]] = {
     },
     "model": {
         "no_model": Wording(
-            "Samples are measured and stored, but get no grade, because there is no model yet.",
-            "Label some samples and run `surfgrade train`, then `surfgrade regrade --line {line}`.",
-            "the model's file is there",
+            "Samples are measured and stored, but get no verdict: there is no model or limit yet.",
+            "Set limits with `surfgrade products set`, or label some samples and run `surfgrade "
+            "train`. Then run `surfgrade regrade --line {line}`.",
+            "the product has limits or a model",
         ),
         "model_missing": Wording(
             "A model's file has disappeared. Its samples are measured, and wait for their grade.",

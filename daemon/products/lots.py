@@ -210,7 +210,7 @@ def _amendments(history: list[Event]) -> list[Amendment]:
                 reason=event.change_reason,
                 original=original,
                 outcome=outcome,
-                correction=event.correction and event.correction.describe(),
+                correction=event.correction.describe() if event.correction else None,
             )
             amendments.append(amendment)
     return amendments

@@ -186,7 +186,7 @@ def start_station(command, folder, request):
 def test_the_coating_lab_tutorial(tmp_path, request, monkeypatch):
     """On small fields, which are quicker to make and to measure."""
     monkeypatch.setenv("SURFGRADE_SIMULATOR_SEED", "tutorial")
-    *on_files, serve, copy_in, export = examples("tutorials/coating-lab.md", "sh")
+    *on_files, serve, copy_in, export, product, lot = examples("tutorials/coating-lab.md", "sh")
     script = "".join(on_files).replace("simulate csi", "simulate csi --pixels 384")
     printed = run("sh", "-ec", script, folder=tmp_path)
     assert re.search(r"smooth.datx .*grade 8 .*pass", printed)
@@ -199,6 +199,10 @@ def test_the_coating_lab_tutorial(tmp_path, request, monkeypatch):
         assert next(client.events(0)).passed
     run("sh", "-ec", export, folder=tmp_path)
     assert "smooth" in (tmp_path / "results.csv").read_text()
+    run("sh", "-ec", product, folder=tmp_path)
+    with surfgrade.Client(config, timeout_s=60) as client:
+        assert [each.feature for each in next(client.events(1)).violations] == ["WA.Sq", "score"]
+    assert "FAIL: its only sample failed" in run("sh", "-ec", lot, folder=tmp_path)
 
 
 def test_the_dryer_tutorial_up_to_its_first_label(tmp_path, request):
@@ -215,4 +219,5 @@ def test_the_dryer_tutorial_up_to_its_first_label(tmp_path, request):
         client.status()
     assert "first: labelled 0" in run("sh", "-ec", trigger + export + label, folder=dryer)
     (row,) = csv.DictReader((dryer / "results.csv").read_text("utf-8-sig").splitlines())
+    assert (row["product"], row["passed"]) == ("trim", "True")
     assert float(row["heap.density_g_ml"]) == pytest.approx(80 / float(row["heap.volume_ml"]), 1e-3)
