@@ -19,9 +19,11 @@ from surfgrade.analysis.surfaces import Floats, Mask
 
 Indices = NDArray[np.int32]
 Directions = NDArray[np.int8]
+Ways = NDArray[np.uint8]  # for each point, a set of directions as bits
 
 # Rows and columns. Each pair is opposite, so that `direction ^ 1` leads back.
 _NEIGHBOURS = ((0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, -1), (1, -1), (-1, 1))
+_FIRST_DIRECTION = np.array([(bits & -bits).bit_length() - 1 for bits in range(256)], np.int8)
 _NO_WAY_UP = -1
 _MISSING = -2
 _NO_HILL = -1
@@ -41,8 +43,8 @@ class Hills:
         steps = np.array([row * columns + column for row, column in _NEIGHBOURS])
         per_um = (1 / pitch_um[1], 1 / pitch_um[0], 1 / math.hypot(*pitch_um))
         directions = np.full(len(heights), _MISSING, np.int8)
-        may_be_pass = np.zeros(len(heights), bool)
-        _survey(framed, per_um, directions.reshape(-1, columns), may_be_pass.reshape(-1, columns))
+        ways = np.zeros(len(heights), np.uint8)
+        _survey(framed, per_um, directions.reshape(-1, columns), ways.reshape(-1, columns))
         level_points = np.flatnonzero(directions == _NO_WAY_UP).astype(np.int32)
         queue = np.empty_like(level_points)
         _lead_across_flats(heights, steps, directions, level_points, queue)
@@ -50,11 +52,15 @@ class Hills:
         summits = _label_tops(directions, steps, columns, labels, level_points, queue)
         del level_points, queue
 
-        passes = np.flatnonzero(may_be_pass).astype(np.int32)
-        passes = passes[_lie_between_hills(heights, steps, directions, labels, passes)]
-        passes = passes[np.argsort(heights[passes])[::-1]]
+        places = np.flatnonzero(ways != 0).astype(np.int32)
+        ways = ways[places]
+        count = _keep_ways_to_other_hills(steps, directions, labels, places, ways)
+        levels, sides = _list_passes(heights, steps, labels, places, ways, count)
+        del places, ways
+        order = np.argsort(levels)
         tops = heights[summits].astype(np.float64)
-        self._owners, self._saddles = _prune(heights, steps, labels, passes, tops, least_rise)
+        self._owners, self._saddles = _prune(levels[order], sides.take(order, 0), tops, least_rise)
+        del levels, sides, order
         self._heights = heights
         self._slopes = (steps, directions, labels)
         self._is_hill = self._owners == np.arange(len(tops))
@@ -92,18 +98,24 @@ def _steeper(steepest: float, best: int, slope: float, direction: int) -> tuple[
 
 
 @exact_kernel
-def _starts_rise(side: float, corner: float, next_side: float) -> int:
-    """1 if higher ground starts here on the way around a point, and otherwise 0."""
-    return 1 if (not side > 0) & ((corner > 0) | (next_side > 0)) else 0
+def _start_of_rise(side: float, corner: float, next_side: float, bits: tuple[int, int]) -> int:
+    """On the way around a point, the bit of the neighbour at which higher ground starts, or 0."""
+    bit = bits[0] if corner > 0 else (bits[1] if next_side > 0 else 0)
+    return 0 if side > 0 else bit
+
+
+@exact_kernel
+def _bit_if_level(rise: float, direction: int) -> int:
+    return 1 << direction if rise == 0 else 0
 
 
 @exact_kernel
 def _survey(
-    heights: Floats, per_um: tuple[float, float, float], directions: Directions, may_be_pass: Mask
+    heights: Floats, per_um: tuple[float, float, float], directions: Directions, ways: Ways
 ) -> None:
-    """Find each point's steepest way up, and whether hills could first meet at it.
+    """Find each point's steepest way up, and the ways on which it could join two hills.
 
-    They can only if its higher neighbours form several groups, or if a neighbour is level with it.
+    Those lead to level neighbours, and to each group of higher neighbours if there are several.
     The loop has no branches, so that it is compiled to vector instructions.
     """
     along_x, along_y, diagonal = per_um
@@ -127,16 +139,16 @@ def _survey(
             steepest, best = _steeper(steepest, best, south_west * diagonal, 6)
             steepest, best = _steeper(steepest, best, north_east * diagonal, 7)
             directions[row + 1, column + 1] = best if height == height else _MISSING
-            groups = (
-                _starts_rise(east, north_east, north)
-                + _starts_rise(north, north_west, west)
-                + _starts_rise(west, south_west, south)
-                + _starts_rise(south, south_east, east)
+            rises = (
+                _start_of_rise(east, north_east, north, (1 << 7, 1 << 3))
+                | _start_of_rise(north, north_west, west, (1 << 5, 1 << 1))
+                | _start_of_rise(west, south_west, south, (1 << 6, 1 << 2))
+                | _start_of_rise(south, south_east, east, (1 << 4, 1 << 0))
             )
-            is_level = (east == 0) | (west == 0) | (south == 0) | (north == 0)
-            is_level |= (south_east == 0) | (north_west == 0)
-            is_level |= (south_west == 0) | (north_east == 0)
-            may_be_pass[row + 1, column + 1] = (groups > 1) | is_level
+            level = _bit_if_level(east, 0) | _bit_if_level(south, 2)
+            level |= _bit_if_level(south_east, 4) | _bit_if_level(south_west, 6)
+            has_several_rises = rises & (rises - 1) != 0
+            ways[row + 1, column + 1] = level | (rises if has_several_rises else 0)
 
 
 @exact_kernel
@@ -249,18 +261,40 @@ def _label_all(steps: Indices, directions: Directions, labels: Indices) -> None:
 
 
 @exact_kernel
-def _lie_between_hills(
-    heights: Floats, steps: Indices, directions: Directions, labels: Indices, points: Indices
-) -> Mask:
-    """Whether another hill is reached from each point without a step down."""
-    is_pass = np.zeros(len(points), np.bool_)
-    for index, point in enumerate(points):
+def _keep_ways_to_other_hills(
+    steps: Indices, directions: Directions, labels: Indices, places: Indices, ways: Ways
+) -> int:
+    """Clear the ways that stay within a point's own hill. Returns how many are left."""
+    count = 0
+    for index, point in enumerate(places):
         label = _label_of(steps, directions, labels, point)
-        for direction in range(8):
-            other = point + steps[direction]
-            if heights[other] >= heights[point]:
-                is_pass[index] |= _label_of(steps, directions, labels, other) != label
-    return is_pass
+        untried = int(ways[index])
+        while untried:
+            direction = _FIRST_DIRECTION[untried]
+            untried &= untried - 1
+            stays = _label_of(steps, directions, labels, point + steps[direction]) == label
+            ways[index] ^= 1 << direction if stays else 0
+            count += 0 if stays else 1
+    return count
+
+
+@exact_kernel
+def _list_passes(
+    heights: Floats, steps: Indices, labels: Indices, places: Indices, ways: Ways, count: int
+) -> tuple[Floats, Indices]:
+    """Return the height of each pass, and the labels on its two sides."""
+    levels = np.empty(count, heights.dtype)
+    sides = np.empty((count, 2), np.int32)
+    filled = 0
+    for index, point in enumerate(places):
+        unlisted = int(ways[index])
+        while unlisted:
+            levels[filled] = heights[point]
+            sides[filled, 0] = labels[point]
+            sides[filled, 1] = labels[point + steps[_FIRST_DIRECTION[unlisted]]]
+            unlisted &= unlisted - 1
+            filled += 1
+    return levels, sides
 
 
 @inlined
@@ -274,33 +308,24 @@ def _owner(owners: Indices, label: int) -> int:
 
 @exact_kernel
 def _prune(
-    heights: Floats,
-    steps: Indices,
-    labels: Indices,
-    passes: Indices,
-    tops: Floats,
-    least_rise: float,
+    rising_levels: Floats, sides: Indices, tops: Floats, least_rise: float
 ) -> tuple[Indices, Floats]:
     """Return the hill that each label belongs to, and each hill's highest saddle or -inf."""
     owners = np.arange(len(tops)).astype(np.int32)
     saddles = np.full(len(tops), -np.inf)
-    for point in passes:
-        level = heights[point]
-        for direction in range(8):
-            other = point + steps[direction]
-            if labels[other] == labels[point] or not heights[other] >= level:
-                continue
-            lower = _owner(owners, labels[point])
-            higher = _owner(owners, labels[other])
-            if lower == higher:
-                continue
-            if tops[lower] > tops[higher]:
-                lower, higher = higher, lower
-            if tops[lower] - level < least_rise:
-                owners[lower] = higher
-            else:
-                saddles[lower] = max(saddles[lower], level)
-                saddles[higher] = max(saddles[higher], level)
+    for index in range(len(sides) - 1, -1, -1):
+        level = rising_levels[index]
+        lower = _owner(owners, sides[index, 0])
+        higher = _owner(owners, sides[index, 1])
+        if lower == higher:
+            continue
+        if tops[lower] > tops[higher]:
+            lower, higher = higher, lower
+        if tops[lower] - level < least_rise:
+            owners[lower] = higher
+        else:
+            saddles[lower] = max(saddles[lower], level)
+            saddles[higher] = max(saddles[higher], level)
     for label in range(len(owners)):
         owners[label] = _owner(owners, label)
     return owners, saddles
