@@ -29,6 +29,7 @@ CASES = [  # shape, surface, sides
     (FIELD, "tile 1 without noise", ["ours", "peer"]),
     (FIELD, "white noise", ["ours", "peer"]),
     (STITCH, "white noise", ["ours"]),
+    (STITCH, "white noise in steps", ["ours"]),
     (STITCH, "tile 5 with holes", ["ours", "coating"]),
 ]
 
@@ -88,6 +89,8 @@ def make(shape, name):
     noise = rng.normal(0, NOISE_UM, shape)
     if name == "white noise":
         return noise
+    if name == "white noise in steps":
+        return np.rint(2 * noise / NOISE_UM)
     heights = tile_surface(int(name.split()[1]), rng, shape).astype(float)
     if "without noise" not in name:
         heights += noise

@@ -10,8 +10,10 @@ from surfgrade.analysis.errors import InputError, blaming
 from surfgrade.lazy import lazy_module
 
 if TYPE_CHECKING:
+    import PIL
     from PIL import Image, ImageOps
 else:
+    PIL = lazy_module("PIL")
     Image = lazy_module("PIL.Image")
     ImageOps = lazy_module("PIL.ImageOps")
 
@@ -70,7 +72,7 @@ class ReportDetails:
                 with Image.open(self.logo, formats=("PNG", "JPEG", "GIF", "BMP", "WEBP")) as image:
                     image.thumbnail((max(_LOGO_PX), max(_LOGO_PX)))
                     logo = ImageOps.exif_transpose(image).convert("RGBA")
-            except (Image.UnidentifiedImageError, Image.DecompressionBombError) as error:
+            except (PIL.UnidentifiedImageError, Image.DecompressionBombError) as error:
                 raise InputError("cannot be used as a logo: save it as PNG or JPEG") from error
         logo.thumbnail(_LOGO_PX)
         content = io.BytesIO()

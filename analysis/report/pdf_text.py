@@ -11,6 +11,7 @@ from pathlib import Path
 from xml.sax.saxutils import escape
 
 import matplotlib
+from reportlab.lib.colors import HexColor
 from reportlab.lib.enums import TA_RIGHT
 from reportlab.lib.styles import ParagraphStyle
 from reportlab.pdfbase import pdfmetrics
@@ -25,7 +26,7 @@ BOLD = "DejaVuSans-Bold"
 INK = "#1c2128"
 GREY = "#57606a"
 
-BODY = ParagraphStyle("body", fontName=REGULAR, fontSize=9, leading=12.5, textColor=INK)
+BODY = ParagraphStyle("body", fontName=REGULAR, fontSize=9, leading=12.5, textColor=HexColor(INK))
 TITLE = ParagraphStyle("title", BODY, fontName=BOLD, fontSize=17, leading=21)
 HEADING = ParagraphStyle(
     "heading", BODY, fontName=BOLD, fontSize=11.5, leading=15, spaceBefore=10, spaceAfter=5

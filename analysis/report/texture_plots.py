@@ -1,6 +1,7 @@
 """The plots of a height map's texture: spectra, material-ratio curves and the autocorrelation."""
 
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
 import numpy as np
 from matplotlib import colormaps
@@ -50,7 +51,7 @@ def overlaid_psds(groups: Mapping[str, Sequence[Psd]]) -> Figure:
     samples = []
     for number, spectra in enumerate(groups.values()):
         colour = f"C{number}"
-        dashes = "-" if number < 10 else "--"  # there are ten colours
+        dashes: Literal["-", "--"] = "-" if number < 10 else "--"  # there are ten colours
         opacity = max(0.35, len(spectra) ** -0.5)
         for psd in spectra[:_MOST_LINES_PER_GROUP]:
             if (psd.density_um4 > 0).any():

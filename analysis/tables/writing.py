@@ -15,6 +15,7 @@ from surfgrade.lazy import lazy_module
 
 if TYPE_CHECKING:
     import openpyxl
+    import openpyxl.utils
 else:
     openpyxl = lazy_module("openpyxl")
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft
+from scipy import fft, ndimage
 
 from surfgrade.analysis.surfaces import Floats
 from surfgrade.analysis.surfaces.gaps import bridge
@@ -14,8 +14,6 @@ _MOST_LINES = 512
 _MOST_SIDE = 1024
 _MOST_LAGS = 96
 _LEAST_LAGS = 8
-_SECTORS = 60
-_LEAST_WAVES = 4  # longer waves have too few directions on the grid
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -40,7 +38,7 @@ class Directionality:
 
     along_x: LinePsd
     along_y: LinePsd
-    amplitude_by_direction: Floats  # in equal sectors from 0° to 180°, with the angles of Std
+    amplitude_by_direction: Floats  # summed along the ray at each degree of Std, from 0 to 179
     correlation: Correlation
 
 
@@ -64,21 +62,22 @@ def _line_psd(heights: Floats, pitch_um: float) -> LinePsd:
     window = hann(lines.shape[1])
     spectra = fft.rfft((lines - lines.mean(axis=1, keepdims=True)) * window)
     power = np.mean(np.abs(spectra) ** 2, axis=0, dtype=np.float64)
-    density = 2 * power * pitch_um / float(window @ window)
+    density = np.asarray(2 * power * pitch_um / float(window @ window))
     return LinePsd(fft.rfftfreq(len(window), pitch_um)[1:], density[1:])
 
 
 def _amplitude_by_direction(heights: Floats, pitch_um: tuple[float, float]) -> Floats:
     rows, columns = heights.shape
     amplitude = np.abs(fft.rfft2(heights * hann(rows)[:, None] * hann(columns)))
-    amplitude[:, 0] /= 2  # this column holds both halves of the spectrum
-    fy = fft.fftfreq(rows, pitch_um[0]).astype(np.float32)[:, None]
-    fx = fft.rfftfreq(columns, pitch_um[1]).astype(np.float32)
-    frequency = np.hypot(fy, fx)
-    lowest = _LEAST_WAVES / min(rows * pitch_um[0], columns * pitch_um[1])
-    inside = (frequency >= lowest) & (frequency <= 0.5 / max(pitch_um))
-    sector = np.rint(np.arctan2(-fy, fx) / np.pi * _SECTORS).astype(int) % _SECTORS
-    return np.bincount(sector[inside], amplitude[inside], _SECTORS).astype(np.float64)
+    extent_um = (rows * pitch_um[0], columns * pitch_um[1])
+    frequency = np.arange(1 / min(extent_um), 0.5 / max(pitch_um), 1 / max(extent_um))
+    angle = np.radians(np.arange(180))[:, None]
+    # Only half of the spectrum is stored, so a ray to the left is taken in the opposite direction.
+    side = np.where(np.cos(angle) < 0, -1, 1)
+    y = -side * np.sin(angle) * frequency * extent_um[0] % rows
+    x = side * np.cos(angle) * frequency * extent_um[1]
+    rays = ndimage.map_coordinates(amplitude, [y, x], order=1, mode="grid-wrap")
+    return np.asarray(rays.sum(axis=1, dtype=np.float64))
 
 
 def _correlation(heights: Floats, mean: float, pitch_um: tuple[float, float]) -> Correlation:

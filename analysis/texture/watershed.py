@@ -63,7 +63,7 @@ class Hills:
         del levels, sides, order
         self._heights = heights
         self._slopes = (steps, directions, labels)
-        self._is_hill = self._owners == np.arange(len(tops))
+        self._is_hill: Mask = self._owners == np.arange(len(tops))
         if np.isinf(self._saddles[self._is_hill]).any():
             rises = tops - self._sums[2]
             self._is_hill &= (rises >= least_rise) & (rises > 0)

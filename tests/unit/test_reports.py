@@ -111,7 +111,7 @@ def test_the_directional_plots_of_oblique_grooves_have_their_closed_form():
     for psd, wavelength_um in [(found.along_x, 8), (found.along_y, 16)]:
         assert psd.frequency_per_um[psd.density_um3.argmax()] == 1 / wavelength_um
         assert np.trapezoid(psd.density_um3, psd.frequency_per_um) == pytest.approx(0.5, rel=0.01)
-    assert 3 * found.amplitude_by_direction.argmax() == pytest.approx(26.6, abs=1.5)
+    assert found.amplitude_by_direction.argmax() == pytest.approx(26.6, abs=1.5)
     values = found.correlation.values
     lag_y, lag_x = (
         np.linspace(-reach, reach, side)
