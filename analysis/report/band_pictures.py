@@ -1,6 +1,7 @@
 """A picture of each band of a height map."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 from msgspec import structs
@@ -20,15 +21,28 @@ _PICTURE_PX = 512
 _FILTERED_PX = 1400
 _MIDDLE_PX = 1024
 _LEAST_CUTOFF_PX = 8
+Spans = Mapping[str, float]  # for a band, the heights in µm that its colours span
 
 
 def band_picture(
-    name: str, heights_um: Floats, ordered: Floats, pitch_um: tuple[float, float], recipe: Texture
+    name: str,
+    heights_um: Floats,
+    ordered: Floats,
+    pitch_um: tuple[float, float],
+    recipe: Texture,
+    *,
+    span_um: float | None = None,
 ) -> Picture:
-    """Draw one band. `ordered` are its sorted heights; the colours span the middle 99% of them."""
+    """Draw one band. `ordered` are its sorted heights.
+
+    The colours span the middle 99% of them, or else `span_um` around their mean.
+    """
     mean = mean_of(ordered)
     low = height_at(ordered, 0.995)
     high = height_at(ordered, 0.005)
+    if span_um:
+        low = mean - span_um / 2
+        high = mean + span_um / 2
     y, x = (math.ceil(side / _PICTURE_PX) for side in heights_um.shape)
     colours = COLOURS((heights_um[::y, ::x] - low) / (high - low or 1), bytes=True)
     y_mm, x_mm = (np.multiply(heights_um.shape, pitch_um) / 1e3).tolist()
@@ -41,9 +55,11 @@ def band_picture(
     )
 
 
-def quick_band_pictures(surface: HeightMap, recipe: Texture) -> list[Picture]:
+def quick_band_pictures(
+    surface: HeightMap, recipe: Texture, spans: Spans | None = None
+) -> list[Picture]:
     """Draw the defects, if there are any, and every band, quickly enough for a screen."""
-    pictures = _band_pictures_for_screen(surface, recipe)
+    pictures = _band_pictures_for_screen(surface, recipe, spans or {})
     if pictures and recipe.spike_sigma:
         levelled, rms_um = remove_form(surface.heights_um, recipe.form_degree, np.float32)
         defects = find_defects(levelled, surface.known_pitch_um(), recipe.spike_sigma, rms_um)
@@ -52,13 +68,13 @@ def quick_band_pictures(surface: HeightMap, recipe: Texture) -> list[Picture]:
     return pictures
 
 
-def _band_pictures_for_screen(surface: HeightMap, recipe: Texture) -> list[Picture]:
+def _band_pictures_for_screen(surface: HeightMap, recipe: Texture, spans: Spans) -> list[Picture]:
     """Of a large map, the long bands use every few points, and the short ones only the middle."""
     heights = surface.heights_um
     pitch_um = surface.known_pitch_um()
     step = math.ceil(math.sqrt(heights.size) / _FILTERED_PX)
     if step == 1 or min(heights.shape) < 64:
-        return _pictures(surface, recipe, recipe.bands)
+        return _pictures(surface, recipe, recipe.bands, spans)
     least_um = _LEAST_CUTOFF_PX * step * max(pitch_um)
     short = {
         name: band
@@ -74,13 +90,15 @@ def _band_pictures_for_screen(surface: HeightMap, recipe: Texture) -> list[Pictu
         slice(max(side - _MIDDLE_PX, 0) // 2, (side + _MIDDLE_PX) // 2) for side in heights.shape
     )
     thinned = HeightMap(heights[::step, ::step].copy(), (step * pitch_um[0], step * pitch_um[1]))
-    made = {each.name: each for each in _pictures(thinned, recipe, long)}
-    for each in _pictures(HeightMap(heights[middle].copy(), pitch_um), recipe, short):
+    made = {each.name: each for each in _pictures(thinned, recipe, long, spans)}
+    for each in _pictures(HeightMap(heights[middle].copy(), pitch_um), recipe, short, spans):
         made[each.name] = structs.replace(each, caption=f"{each.caption}, the map's middle")
     return [made[name] for name in recipe.bands if name in made]
 
 
-def _pictures(surface: HeightMap, recipe: Texture, wanted: dict[str, Band]) -> list[Picture]:
+def _pictures(
+    surface: HeightMap, recipe: Texture, wanted: dict[str, Band], spans: Spans
+) -> list[Picture]:
     if not wanted or not surface.valid_fraction:
         return []
     bands = Bands(surface, structs.replace(recipe, bands=wanted))
@@ -89,7 +107,11 @@ def _pictures(surface: HeightMap, recipe: Texture, wanted: dict[str, Band]) -> l
         heights = bands.heights_um(name)
         ordered = sorted_heights(heights)
         if len(ordered):
-            pictures.append(band_picture(name, heights, ordered, bands.pitch_um, recipe))
+            pictures.append(
+                band_picture(
+                    name, heights, ordered, bands.pitch_um, recipe, span_um=spans.get(name)
+                )
+            )
     return pictures
 
 

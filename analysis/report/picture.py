@@ -29,6 +29,16 @@ class Picture(Struct, frozen=True):
     lumps: list[Lump] | None = None
 
 
+class Solid(Struct, frozen=True, kw_only=True):
+    """A coarse grid of heights, for a view that can be turned. Its first row is the far one."""
+
+    columns: int
+    size_mm: Annotated[tuple[float, float], Meta(description="y and x")]
+    height_mm: Annotated[float, Meta(description="From level 1 to level 65535")]
+    is_heap: bool
+    levels: Annotated[bytes, Meta(description="Little-endian 16-bit numbers; 0 is not measured")]
+
+
 def jpeg_url(image: "Image", quality: int = 80) -> str:
     """Return the image as a JPEG within a URL."""
     content = io.BytesIO()

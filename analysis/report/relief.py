@@ -22,14 +22,15 @@ _CAPTION = "from above, cone flattened; dark grey was not seen"
 
 def relief(surface: Surface, recipe: Recipe) -> Picture:
     """The picture of a heap, upright and sampled as that recipe measures it."""
-    grid = _grid(surface, recipe)
+    grid = upright_grid(surface, recipe)
     rows, columns = grid.inside.shape
     size_mm = (rows * grid.pitch_mm, columns * grid.pitch_mm)
     lumps = _lumps(grid) if recipe.heap else []
     return Picture("Relief", _CAPTION, jpeg_url(_shaded(grid), 85), size_mm, lumps=lumps)
 
 
-def _grid(surface: Surface, recipe: Recipe) -> HeapGrid:
+def upright_grid(surface: Surface, recipe: Recipe) -> HeapGrid:
+    """The heap's heights above its mat, sampled as that recipe measures them."""
     normals = recipe.normals or Normals()
     pitch_mm = (recipe.heap or Heap()).pitch_mm
     edge_mm = normals.edge_mm or 4 * pitch_mm

@@ -105,6 +105,7 @@ def draw_sample(
 ) -> Pictures:
     """A sample's photos, or its surface: a heap's relief, or a tile's bands.
 
+    `solid` gives a coarse grid of heights, and `faults` a refused photo with marks.
     The first request starts the drawing. Ask again until `is_ready` is true.
     """
     return pictures_of(request.dashboard, record_of(request.dashboard.data, acquisition), kind)

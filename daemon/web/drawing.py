@@ -9,15 +9,23 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.photos.mat import Mat, standard_mat
 from surfgrade.analysis.recipes import Recipe
-from surfgrade.analysis.report.picture import Picture
+from surfgrade.analysis.report.picture import Picture, Solid
 from surfgrade.daemon.web.pictures import PictureRequest, Pictures
 from surfgrade.lazy import lazy_module
 from surfgrade.processes import connect_to_parent
 
 if TYPE_CHECKING:
     from surfgrade.analysis import formats, stitching, surfaces
-    from surfgrade.analysis.report import band_pictures, figures, previews, relief
+    from surfgrade.analysis.report import (
+        band_pictures,
+        figures,
+        photo_faults,
+        previews,
+        relief,
+        solid,
+    )
     from surfgrade.analysis.stitching import tile
 else:  # a child draws only photos or only surfaces, and should start quickly
     formats = lazy_module("surfgrade.analysis.formats")
@@ -25,6 +33,8 @@ else:  # a child draws only photos or only surfaces, and should start quickly
     surfaces = lazy_module("surfgrade.analysis.surfaces")
     band_pictures = lazy_module("surfgrade.analysis.report.band_pictures")
     figures = lazy_module("surfgrade.analysis.report.figures")
+    photo_faults = lazy_module("surfgrade.analysis.report.photo_faults")
+    solid = lazy_module("surfgrade.analysis.report.solid")
     previews = lazy_module("surfgrade.analysis.report.previews")
     relief = lazy_module("surfgrade.analysis.report.relief")
     tile = lazy_module("surfgrade.analysis.stitching.tile")
@@ -43,6 +53,11 @@ def draw(request: PictureRequest) -> Pictures:
         )
     try:
         with blaming(paths[0]):
+            if request.kind == "faults":
+                mat = msgspec.json.decode(request.mat, type=Mat | None) or standard_mat()
+                return Pictures(is_ready=True, pictures=photo_faults.marked(paths[0], mat))
+            if request.kind == "solid":
+                return Pictures(is_ready=True, solid=_solid(paths, request))
             return Pictures(is_ready=True, pictures=_surface_pictures(paths, request))
     except InputError as error:
         return Pictures(is_ready=True, problems=[_describe(error)])
@@ -57,7 +72,7 @@ def _photo_or_problem(path: Path) -> Picture | str:
 
 def _surface_pictures(paths: list[Path], request: PictureRequest) -> list[Picture]:
     recipe = msgspec.json.decode(request.recipe, type=Recipe)
-    read = {path.name: formats.read_surface(path, request.pitch_um, request.unit) for path in paths}
+    read = _read(paths, request)
     first = read[paths[0].name]
     if isinstance(first, surfaces.Profile):
         return figures.profile_figures(first, recipe.profile_settings())
@@ -66,17 +81,36 @@ def _surface_pictures(paths: list[Path], request: PictureRequest) -> list[Pictur
     maps = {name: found for name, found in read.items() if isinstance(found, surfaces.HeightMap)}
     if not maps or not (recipe.texture or recipe.profile):
         raise InputError(f"has no bands in recipe {recipe.name}")
-    if len(paths) == 1:
-        whole = maps[paths[0].name]
-    else:
-        tiles = [tile.Tile.of(name, field) for name, field in maps.items()]
-        whole = stitching.stitch_tiles(tiles).surface
+    whole = _joined(maps)
     pictures = []
     if recipe.texture and not recipe.has_regions:
-        pictures += band_pictures.quick_band_pictures(whole, recipe.texture)
+        pictures += band_pictures.quick_band_pictures(whole, recipe.texture, dict(request.spans_um))
     if recipe.has_regions or recipe.series:
         pictures += figures.map_figures(whole, recipe)
     return pictures
+
+
+def _solid(paths: list[Path], request: PictureRequest) -> Solid:
+    recipe = msgspec.json.decode(request.recipe, type=Recipe)
+    read = _read(paths, request)
+    first = read[paths[0].name]
+    if request.is_heap and not isinstance(first, surfaces.Profile):
+        return solid.of_heap(first, recipe)
+    maps = {name: found for name, found in read.items() if isinstance(found, surfaces.HeightMap)}
+    if not maps:
+        raise InputError("is not a height map, so it cannot be turned in 3D")
+    return solid.of_map(_joined(maps), recipe)
+
+
+def _read(paths: list[Path], request: PictureRequest) -> "dict[str, surfaces.SurfaceOrProfile]":
+    return {path.name: formats.read_surface(path, request.pitch_um, request.unit) for path in paths}
+
+
+def _joined(maps: "dict[str, surfaces.HeightMap]") -> "surfaces.HeightMap":
+    if len(maps) == 1:
+        return next(iter(maps.values()))
+    tiles = [tile.Tile.of(name, field) for name, field in maps.items()]
+    return stitching.stitch_tiles(tiles).surface
 
 
 def _describe(error: InputError) -> str:

@@ -12,13 +12,13 @@ import msgspec
 import structlog
 from msgspec import Meta, Struct
 
-from surfgrade.analysis.report.picture import Picture
+from surfgrade.analysis.report.picture import Picture, Solid
 from surfgrade.processes import ChildEnded, DeadlinePassed, ModuleChild
 
-Kind = Literal["photos", "surface"]
+Kind = Literal["photos", "surface", "solid", "faults"]
 DRAWING_MODULE = "surfgrade.daemon.web.drawing"
 MOST_BYTES = 32 << 20  # of pictures in memory
-_BYTES_PER_ENTRY = 100_000  # counted for each sample, so that their number is limited too
+_BYTES_PER_ENTRY = 200_000  # counted for each sample, so that their number is limited too
 _REQUEST_WAITS_S = 1.0
 _RETRY_AFTER_S = 30.0  # if something could not be drawn
 _CHILD_FAILED = "the reader of the raw data crashed, hung or ran out of memory"
@@ -34,6 +34,13 @@ class PictureRequest(Struct, frozen=True, kw_only=True):
     recipe: bytes = b"null"  # as JSON, so that the request can be a key
     pitch_um: float | None = None
     unit: str | None = None
+    spans_um: tuple[tuple[str, float], ...] = ()  # for a band, what its colours must span
+    mat: bytes = b"null"  # as JSON
+
+    @property
+    def child(self) -> str:
+        """Which child draws it. Photos and surfaces need different libraries."""
+        return "photos" if self.kind in ("photos", "faults") else "surfaces"
 
 
 class Pictures(Struct, frozen=True):
@@ -42,6 +49,7 @@ class Pictures(Struct, frozen=True):
     is_ready: Annotated[bool, Meta(description="If it is false, ask again")]
     pictures: list[Picture] = []
     problems: list[str] = []
+    solid: Solid | None = None
 
 
 class _Cached(NamedTuple):
@@ -52,8 +60,8 @@ class _Cached(NamedTuple):
 class PictureCache:
     """Keeps the latest pictures in memory, and has missing ones drawn. Any thread may call it.
 
-    There is one child for each kind of picture. It stays for `idle_s` after its last request,
-    because starting it takes longer than drawing.
+    There is one child for photos and one for surfaces. Each stays for `idle_s` after its last
+    request, because starting it takes longer than drawing.
     """
 
     def __init__(self, *, deadline_s: float = 120, idle_s: float = 120) -> None:
@@ -61,7 +69,7 @@ class PictureCache:
         self._idle_s = idle_s
         self._changed = threading.Condition()
         self._cache: dict[PictureRequest, _Cached] = {}  # the one used last comes last
-        self._task_of_child: dict[Kind, PictureRequest | None] = {}  # None while it is idle
+        self._task_of_child: dict[str, PictureRequest | None] = {}  # None while it is idle
 
     def get(self, request: PictureRequest) -> Pictures:
         """The pictures, if they are ready within a second. The drawing goes on if they are not."""
@@ -77,10 +85,10 @@ class PictureCache:
                     return Pictures(is_ready=False)
 
     def _start_if_idle(self, request: PictureRequest) -> None:
-        if request.kind not in self._task_of_child:
+        if request.child not in self._task_of_child:
             threading.Thread(target=self._run_child, args=[request], daemon=True).start()
-        if not self._task_of_child.get(request.kind):
-            self._task_of_child[request.kind] = request
+        if not self._task_of_child.get(request.child):
+            self._task_of_child[request.child] = request
             self._changed.notify_all()
 
     def _run_child(self, request: PictureRequest) -> None:
@@ -97,16 +105,18 @@ class PictureCache:
             log.warning("not drawn", file=request.files[0], reason=repr(error))
             with self._changed:
                 self._store(request, Pictures(is_ready=True, problems=[_CHILD_FAILED]))
-                del self._task_of_child[request.kind]
+                del self._task_of_child[request.child]
 
     def _store_and_await_next(self, done: PictureRequest, drawn: Pictures) -> PictureRequest | None:
         """Returns None if no further request comes. The child then no longer counts as running."""
         with self._changed:
             self._store(done, drawn)
-            self._task_of_child[done.kind] = None
-            following = self._changed.wait_for(lambda: self._task_of_child[done.kind], self._idle_s)
+            self._task_of_child[done.child] = None
+            following = self._changed.wait_for(
+                lambda: self._task_of_child[done.child], self._idle_s
+            )
             if not following:
-                del self._task_of_child[done.kind]
+                del self._task_of_child[done.child]
             return following
 
     def _store(self, request: PictureRequest, drawn: Pictures) -> None:

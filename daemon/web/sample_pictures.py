@@ -16,16 +16,28 @@ from surfgrade.daemon.web.pictures import Kind, PictureRequest, Pictures
 from surfgrade.protocols.events import FailedEvent
 
 
-def pictures_of(dashboard: Dashboard, record: SampleRecord, kind: Kind) -> Pictures:
+def pictures_of(
+    dashboard: Dashboard,
+    record: SampleRecord,
+    kind: Kind,
+    spans_um: tuple[tuple[str, float], ...] = (),
+) -> Pictures:
     """A sample's pictures of one kind. The first call starts the drawing."""
     detail = detail_of(record)
-    names = files_to_draw(record, detail).get(kind)
+    files_by_kind = files_to_draw(record, detail)
+    if kind == "faults":
+        names = photo_at_fault(record, files_by_kind.get("photos", []))
+    else:
+        names = files_by_kind.get("surface" if kind == "solid" else kind, [])
     if not record.folder or not names:
         problem = detail.files_missing or f"this sample has no {kind}"
         return Pictures(is_ready=True, problems=[problem])
     files = tuple(str(record.folder / name) for name in names)
     if kind == "photos":
         return dashboard.pictures.get(PictureRequest(kind=kind, files=files))
+    if kind == "faults" and isinstance(record.input, PhotoSet):
+        mat = msgspec.json.encode(record.input.mat)
+        return dashboard.pictures.get(PictureRequest(kind=kind, files=files, mat=mat))
     try:
         recipe = _recipe_of(dashboard, record)
     except InputError as error:
@@ -38,6 +50,7 @@ def pictures_of(dashboard: Dashboard, record: SampleRecord, kind: Kind) -> Pictu
         recipe=msgspec.json.encode(recipe),
         pitch_um=settings.pitch_um if isinstance(settings, SurfaceFile | StitchFields) else None,
         unit=settings.unit if isinstance(settings, SurfaceFile) else None,
+        spans_um=spans_um,
     )
     return dashboard.pictures.get(request)
 
@@ -55,6 +68,15 @@ def files_to_draw(record: SampleRecord, detail: Detail) -> dict[Kind, list[str]]
         fields = {field.file for field in event.fields}
         kinds["surface"] = [name for name in names if name not in fields][:1] or names
     return {kind: files for kind, files in kinds.items() if files}
+
+
+def photo_at_fault(record: SampleRecord, photos: list[str]) -> list[str]:
+    """The one photo that a refusal names, or else the first. Empty if all photos were used."""
+    event = record.current
+    if isinstance(event, FailedEvent):
+        named = [name for name in photos if f"such as {name}" in event.reason]
+        return (named or photos)[:1]
+    return [name for name in photos if name in event.dropped_photos][:1]
 
 
 def is_heap(record: SampleRecord) -> bool:

@@ -21,6 +21,7 @@ async function fill(place) {
     const html = await response?.text().catch(() => null);
     if (response?.status === 200 && html) {
       place.innerHTML = html;
+      place.querySelectorAll("[data-pictures]").forEach(fill);
       return place.querySelectorAll(".viewer").forEach(turnable);
     }
     if (response?.status !== 202) await new Promise((wake) => setTimeout(wake, 2000));
