@@ -5,7 +5,7 @@
 
 surfalize is under the GPL, so it stays in an environment of its own. Each side runs in a fresh
 process, and is timed from heights in memory to the same parameters of the levelled map, with 5%
-pruning and edge motifs kept, as the median of five runs.
+pruning and edge motifs kept, as the median of nine runs.
 A stitch is measured by our side alone, also in all coating bands.
 """
 
@@ -69,7 +69,7 @@ def time_one_side(side, file):
     work(heights[:128, :128].copy())  # imports, and compiled kernels from the cache
     walls = []
     cpus = []
-    for _ in range(5 if heights.shape == FIELD else 1):
+    for _ in range(9 if heights.shape == FIELD else 1):
         wall_start = time.perf_counter()
         cpu_start = time.process_time()
         features = work(heights)
