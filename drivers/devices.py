@@ -64,6 +64,7 @@ class Pacing:
 
     speed_deg_s: float
     acceleration_deg_s2: float
+    keeps_gentler: bool = False  # whether a lower acceleration in the controller stays as it is
 
     def deadline_s(self, distance_deg: float) -> float:
         """Return the time allowed for a move: one and a half times what it should take."""

@@ -1,4 +1,4 @@
-"""A turntable on a GRBL 1.1 controller, through pyserial.
+"""A turntable on a GRBL 1.1, grblHAL or FluidNC controller, through pyserial.
 
 GRBL acknowledges a move when it is queued, can report Idle before it starts, and acknowledges the
 wait behind it even when a reset cut the move short. So arrival means all of: both acknowledged,
@@ -9,6 +9,7 @@ asking for the modes: that answer comes after all late ones. Then the move is se
 is harmless because it is absolute. A pulse is never sent again.
 """
 
+import contextlib
 import math
 import time
 from collections.abc import Callable, Iterator
@@ -29,18 +30,13 @@ from surfgrade.drivers.serial_link import POLL_S, SerialLink
 from surfgrade.protocols import grbl
 
 _BOOT_S = 2.5
+_SLOW_BOOT_S = 30.0  # FluidNC can spend 20 s on joining a Wi-Fi network
 _ANSWER_S = 1.0
+_STORE_S = 3.0  # to write a setting into flash memory
+_SILENT_ANSWERS = 3  # a controller that says nothing for so many times `_ANSWER_S` is lost
 _ATTEMPTS = 3
-_OUTPUTS: dict[Output, tuple[str, str]] = {"dose": ("M8", "M9"), "clear": ("M3 S1000", "M5")}
+_USUAL_TOP_SPINDLE_SPEED = 1000
 _INPUT_PINS = ("P", "X", "Y", "Z")
-
-# The numbers of GRBL's `$` settings.
-_IDLE_DELAY = 1
-_REPORT_IN_INCHES = 13
-_STEPS_PER_DEGREE = 100
-_TOP_SPEED = 110
-_ACCELERATION = 120
-_ALWAYS_HOLD = 255  # as the idle delay
 T = TypeVar("T")
 
 
@@ -66,9 +62,12 @@ class GrblTurntable:
         self._machine_deg = 0.0
         self._offset_deg = 0.0
         self._origin_deg = 0.0
+        self._is_connecting = True
         with self._link.closing_on_error():
-            self._wait_for_banner()
+            self._banner = self._wait_for_start()
+            self._firmware = grbl.firmware_named_in(self._banner)
             self._retried(lambda: self._configure(pacing))
+        self._is_connecting = False
 
     @classmethod
     def check(cls, settings: TurntableSettings) -> None:
@@ -98,9 +97,12 @@ class GrblTurntable:
         self._link.close(safety_steps if error_type else ())
 
     def describe(self) -> str:
-        text = f"GRBL, {360 / self._step_deg:.0f} steps a turn"
-        if self._settings.get(_IDLE_DELAY) != _ALWAYS_HOLD:
-            text += "; set $1=255 to hold it between moves"
+        text = (
+            f"{self._firmware.name}, {360 / self._step_deg:.0f} steps a turn, "
+            f"{self._pacing.speed_deg_s:g}°/s, {self._pacing.acceleration_deg_s2:g}°/s²"
+        )
+        if self._settings.get(grbl.IDLE_DELAY) != grbl.ALWAYS_HOLD:
+            text += f"; {self._firmware.how_to_hold} to hold it between moves"
         return text
 
     def make_ready(self) -> float:
@@ -114,7 +116,9 @@ class GrblTurntable:
         return self._machine_deg - self._origin_deg
 
     def pulse(self, output: Output, duration_s: float) -> None:
-        on, off = _OUTPUTS[output]
+        # The spindle's pin is pulse-width modulated, and is steady only at the top speed.
+        top_speed = max(self._settings.get(grbl.TOP_SPINDLE_SPEED, 0), _USUAL_TOP_SPINDLE_SPEED)
+        on, off = ("M8", "M9") if output == "dose" else (f"M3 S{math.ceil(top_speed)}", "M5")
         self._command(*grbl.pulse(on, off, duration_s), timeout_s=duration_s + 2 * _ANSWER_S)
         if off not in self._resynchronise().words:
             raise DeviceError(
@@ -126,40 +130,79 @@ class GrblTurntable:
         if self._link.is_time_to_poll():
             self._retried(self._read_state)
 
-    def _wait_for_banner(self) -> None:
-        for _ in range(2):  # opening the port restarts most boards, but not all
-            if any(isinstance(reply, grbl.Banner) for reply in self._link.receive(_BOOT_S)):
-                return
-            self._link.write(grbl.SOFT_RESET)
+    def _wait_for_start(self) -> str:
+        """Return the banner once the controller is freshly started, or "" if it has none."""
+        banner = self._banner_after_opening()
+        if banner:
+            return banner
+        self._link.write(grbl.SOFT_RESET)  # opening the port restarts most boards, but not all
+        for reply in self._link.receive(_BOOT_S):
+            if isinstance(reply, grbl.Banner):
+                return reply.text
+        self._link.write(grbl.STATUS_QUERY)  # the owner of a FluidNC can change its banner
+        if any(isinstance(reply, grbl.Report) for reply in self._link.receive(_ANSWER_S)):
+            return ""
         raise DeviceTimeout(
             f"no GRBL controller answers as the {self._name}: check its power, "
             "turntable.port, turntable.baud and turntable.protocol"
         )
 
+    def _banner_after_opening(self) -> str | None:
+        """A board that prints start-up messages gets more time, until it reports a state."""
+        deadline = time.monotonic() + _SLOW_BOOT_S
+        is_starting = False
+        while time.monotonic() < deadline:
+            has_started = False
+            for reply in self._link.receive(_BOOT_S):
+                match reply:
+                    case grbl.Banner(text):
+                        return text
+                    case grbl.Remark():
+                        is_starting = True
+                    case grbl.Report(state):
+                        has_started = state != "Starting"
+            if has_started or not is_starting:
+                break
+            self._link.write(grbl.STATUS_QUERY)
+        return None
+
     def _configure(self, wanted: Pacing) -> None:
+        build = [r.text for r in self._command(grbl.SHOW_BUILD) if isinstance(r, grbl.Remark)]
+        self._firmware = grbl.firmware_named_in(" ".join([self._banner, *build]))
         if self._read_state() == "Alarm":
             self._command("$X")  # a set may start at any angle, so a lost position is no loss
+        self._read_settings()
+        excess = self._settings[grbl.ACCELERATION] - wanted.acceleration_deg_s2
+        if excess > 0.001 or (excess < -0.001 and not wanted.keeps_gentler):
+            key = grbl.setting_key(self._firmware, grbl.ACCELERATION)
+            self._command(f"{key}={wanted.acceleration_deg_s2:.3f}", timeout_s=_STORE_S)
+            self._read_settings()
+        acceleration_deg_s2 = self._settings[grbl.ACCELERATION]
+        if acceleration_deg_s2 > wanted.acceleration_deg_s2 + 0.001:
+            raise _MaybeNoise(
+                f"{self._name} keeps an acceleration of {acceleration_deg_s2:g}°/s²: "
+                f"set it to {wanted.acceleration_deg_s2:g} in the controller"
+            )
+        self._step_deg = 1 / self._settings[grbl.STEPS_PER_DEGREE]
+        top_speed_deg_s = self._settings[grbl.TOP_SPEED] / 60
+        self._pacing = Pacing(min(wanted.speed_deg_s, top_speed_deg_s), acceleration_deg_s2)
+
+    def _read_settings(self) -> None:
         replies = self._command("$$")
-        settings = {
-            reply.number: reply.value for reply in replies if isinstance(reply, grbl.Setting)
-        }
-        self._settings = settings
-        if not all(settings.get(n, 0) > 0 for n in (_STEPS_PER_DEGREE, _TOP_SPEED, _ACCELERATION)):
-            raise _MaybeNoise(f"{self._name} needs $100, $110 and $120 set above zero")
-        if settings.get(_REPORT_IN_INCHES):
+        for number in self._firmware.setting_paths:
+            replies += self._command(grbl.setting_key(self._firmware, number))
+        self._settings = {r.number: r.value for r in replies if isinstance(r, grbl.Setting)}
+        for number in (grbl.STEPS_PER_DEGREE, grbl.TOP_SPEED, grbl.ACCELERATION):
+            if self._settings.get(number, 0) <= 0:
+                key = grbl.setting_key(self._firmware, number)
+                raise _MaybeNoise(f"{self._name} needs {key} set above zero")
+        if self._settings.get(grbl.REPORT_IN_INCHES):
             raise _MaybeNoise(f"{self._name} reports in inches: set $13=0")
-        if settings[_ACCELERATION] > wanted.acceleration_deg_s2 + 0.001:
-            self._command(f"${_ACCELERATION}={wanted.acceleration_deg_s2:.3f}")
-        self._step_deg = 1 / settings[_STEPS_PER_DEGREE]
-        self._pacing = Pacing(
-            min(wanted.speed_deg_s, settings[_TOP_SPEED] / 60),
-            min(wanted.acceleration_deg_s2, settings[_ACCELERATION]),
-        )
 
     def _move(self, target_deg: float) -> None:
         timeout_s = self._pacing.deadline_s(target_deg - self._machine_deg) + _ANSWER_S
         self._command(grbl.move(target_deg))
-        self._command(grbl.WAIT_FOR_REST, timeout_s=timeout_s)
+        self._command(self._firmware.wait_for_rest, timeout_s=timeout_s)
         state = self._read_state()
         if state == "Run":  # that was the answer to a query that was sent during the move
             state = self._read_state()
@@ -202,7 +245,10 @@ class GrblTurntable:
 
     def _wait_for_braking(self) -> None:
         deadline = time.monotonic() + self._pacing.deadline_s(0) + 0.5
-        while self._read_state() in ("Run", "Hold:1") and time.monotonic() < deadline:
+        while time.monotonic() < deadline:
+            with contextlib.suppress(DeviceTimeout):  # a silent controller may still be braking
+                if self._read_state() not in ("Run", "Hold:1"):
+                    return
             time.sleep(POLL_S)
 
     def _command(self, *commands: str, timeout_s: float = _ANSWER_S) -> list[grbl.Reply]:
@@ -232,21 +278,28 @@ class GrblTurntable:
 
     def _answers(self, command: str, timeout_s: float) -> Iterator[grbl.Reply]:
         deadline = time.monotonic() + timeout_s
+        silent_polls = 0
         while (left_s := deadline - time.monotonic()) > 0:
             for reply in self._link.receive(min(left_s, POLL_S)):
                 self._track(reply)
+                silent_polls = 0
                 yield reply
+            silent_polls += 1
+            if (silent_polls - 1) * POLL_S > _SILENT_ANSWERS * _ANSWER_S:
+                break
             self._link.write(grbl.STATUS_QUERY)  # to see a hold, and the start input
         raise DeviceTimeout(
-            f"{self._name} did not answer within {timeout_s:.1f} s: check its power and its cable",
-            detail=f"`{command}` was not answered",
+            f"{self._name} did not answer in time: check its power and its cable",
+            detail=f"`{command}` was not answered; it had at most {timeout_s:.1f} s",
         )
 
     def _track(self, reply: grbl.Reply) -> None:
         """Keep up with the position and the start input. Raise on an alarm or a restart."""
         match reply:
+            case grbl.Alarm(code) if self._is_connecting and code in grbl.NOT_HOMED_ALARMS:
+                pass  # `_configure` unlocks the controller
             case grbl.Alarm(code):
-                why = grbl.ALARMS.get(code, "look this alarm up in the controller's manual")
+                why = self._firmware.alarms.get(code, "look it up in the controller's manual")
                 raise DeviceError(f"{self._name} raised alarm {code}: {why}")
             case grbl.Banner():
                 raise self._restart_error()

@@ -4,6 +4,7 @@ Replies are matched by message id and checksum, so a late or garbled one is drop
 is sent again. That is harmless for every command but the start of a pulse, which is sent once.
 """
 
+import contextlib
 import itertools
 import random
 import time
@@ -34,6 +35,19 @@ _WHOLE_DEVICE = 0  # the axis number for inputs and outputs, which belong to no 
 
 class _Rejected(DeviceError):
     """The stage understood a command, and refused it."""
+
+    def __init__(self, name: str, command: str, reason: str) -> None:
+        text = (
+            f"{name} refused a command: check that the turntable's settings, "
+            "such as its speed and its channels, suit this model"
+        )
+        if reason == zaber.DRIVER_OFF_REFUSAL:
+            text = (
+                f"the motor driver of the {name} stays disabled: "
+                "let it cool, and check its power supply and its emergency stop"
+            )
+        super().__init__(text, detail=f"`{command}` was refused with {reason}")
+        self.reason = reason
 
 
 class ZaberTurntable:
@@ -110,7 +124,7 @@ class ZaberTurntable:
         self._set_limit("maxspeed", speed * zaber.SPEED_UNITS)
         self._set_limit("accel", acceleration * zaber.ACCELERATION_UNITS)
         if zaber.fault_flags(self._ask("warnings clear").data.split()):
-            self._ask("home")
+            self._start_homing()
             self._wait_for_rest(_HOMING_S + self._pacing.deadline_s(360))
         self._is_ready = True
         self._wait_for_rest(self._pacing.deadline_s(0) + _ANSWER_S)
@@ -155,6 +169,22 @@ class ZaberTurntable:
         if self._link.is_time_to_poll():
             self._read_start_input()
             self._is_moving()
+
+    def _start_homing(self) -> None:
+        """Enable a driver that is off, unless the cause of that is still there."""
+        flags = self._ask("warnings").data.split()
+        self._raise_for([flag for flag in flags if flag in zaber.KEEP_DRIVER_OFF])
+        if zaber.DRIVER_OFF not in flags:
+            try:
+                self._ask("home")
+            except _Rejected as error:
+                if error.reason != zaber.DRIVER_OFF_REFUSAL:
+                    raise
+            else:
+                return
+        with contextlib.suppress(_Rejected):  # then `home` is refused too, with a clearer reason
+            self._ask("driver enable")
+        self._ask("home")
 
     def _angle_deg(self) -> float:
         return (self._position_steps - self._origin_steps) * 360 / self._steps_per_turn
@@ -201,14 +231,17 @@ class ZaberTurntable:
     def _is_moving(self) -> bool:
         """Once the table is ready, this also raises if the stage reports a fault."""
         reply = self._ask("warnings")
-        flags = zaber.fault_flags(reply.data.split())
-        if flags and self._is_ready:
+        if self._is_ready:
+            self._raise_for(zaber.fault_flags(reply.data.split()))
+        return reply.busy
+
+    def _raise_for(self, flags: list[str]) -> None:
+        if flags:
             meaning = zaber.FLAGS.get(flags[0], "look this warning flag up in Zaber's manual")
             raise DeviceError(
                 f"{self._name} reports {flags[0]}: {meaning}",
                 detail=f"warning flags: {' '.join(flags)}",
             )
-        return reply.busy
 
     def _read_number(self, command: str, axis: int | None = None) -> int:
         """A number that comes without a checksum is believed once it has come twice."""
@@ -232,11 +265,7 @@ class ZaberTurntable:
             if reply.accepted:
                 return reply
             if reply.data != "AGAIN":
-                raise _Rejected(
-                    f"{self._name} refused a command: check that the turntable's settings, "
-                    "such as its speed and its channels, suit this model",
-                    detail=f"`{command}` was refused with {reply.data}",
-                )
+                raise _Rejected(self._name, command, reply.data)
             time.sleep(_PAUSE_S)
         raise DeviceTimeout(
             f"no Zaber stage answers as the {self._name}: check its power, "

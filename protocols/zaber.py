@@ -7,11 +7,16 @@ MESSAGE_IDS = 100
 SPEED_UNITS = 1.6384  # `maxspeed` for one microstep per second
 ACCELERATION_UNITS = 1.6384e-4  # `accel` for one microstep per second squared
 
+DRIVER_OFF = "FO"
+DRIVER_OFF_REFUSAL = "DRIVERDISABLED"
+KEEP_DRIVER_OFF = ("FH", "FV")  # for as long as the stage reports one of these
+
 FLAGS = {
     "FS": "it stalled: check that the table turns freely",
     "FD": "its driver is disabled: let it cool, and check its power supply",
     "FE": "it met a limit sensor: check its sensors and their cables",
     "FH": "its emergency stop is pressed: release it when that is safe",
+    "FO": "its driver is switched off: take the sample again, which switches it on",
     "FQ": "its encoder failed: check the encoder's cable",
     "FV": "its supply voltage is out of range: check its power supply",
     "WR": "it restarted, so its angle is unknown: check its power supply",

@@ -25,6 +25,7 @@ SHARED_FAULTS = {
     "slip": "the table turns half of a move, unnoticed by the controller",
     "power_cut": "the controller restarts in mid-move, and loses its position",
     "unplug": "the port vanishes in mid-move, and returns after a second",
+    "silent": "it makes a move and obeys, but answers nothing until its port is opened again",
     "stuck_clear_relay": "the clear output goes on, but the heap stays on the table",
 }
 _REPLY_FAULTS = ("garbled_reply", "lost_reply", "late_reply")
@@ -71,6 +72,7 @@ class Controller(ABC):
         self._closing = threading.Event()
         self._master: int | None = None
         self._is_open = False
+        self._is_silent = False
         self._reply_fault = ""  # what happens to the next reply
         self._outgoing = deque[_Reply]()
         self._timers: list[_Timer] = []
@@ -160,6 +162,8 @@ class Controller(ABC):
         if target == self.motor.count:
             self.motor.halt()
             return
+        if self.faults.strikes("silent"):
+            self._is_silent = True
         grip = 0.5 if self.faults.strikes("slip") else 1.0
         notices_stall = "stall" in own_faults
         if not notices_stall and self.faults.strikes("stall"):
@@ -201,7 +205,7 @@ class Controller(ABC):
         self._reply_fault = ""
         if fault == "garbled_reply":
             data = data[:1] + bytes([data[1] ^ 0x84]) + data[2:]
-        if fault != "lost_reply" and self._is_open:
+        if fault != "lost_reply" and self._is_open and not self._is_silent:
             delay_s = _LATE_S if fault == "late_reply" else self.latency_s
             self._outgoing.append(_Reply(time.monotonic() + delay_s, data))
 
@@ -238,6 +242,7 @@ class Controller(ABC):
             return
         if not self._is_open:
             self._is_open = True
+            self._is_silent = False
             self._on_port_opened()
         for byte in data:
             self._receive(chr(byte))

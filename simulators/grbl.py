@@ -22,9 +22,12 @@ FAULTS = {
     "unseen_power_cut": "as power_cut, but the banner is lost",
     "limit_switch": "a hard limit trips in mid-move",
     "feed_hold": "the hold button is pressed in mid-move",
+    "false_idle": "a move starts 0.3 s late, and until then the state is Idle",
 }
 _STEPS_PER_TURN = 3200
 _LONGEST_LINE = 79
+_LATE_START_S = 0.3
+_RELAY_DUTY = 0.9  # a relay needs a nearly steady signal
 _SOFT_RESET = "\x18"
 _KNOWN_CODES = {"G": {0, 1, 4, 17, 21, 53, 54, 90, 91, 94}, "M": {3, 5, 8, 9}}
 _WORD = re.compile(r"([A-Z])([-+]?(?:\d+\.?\d*|\.\d+))")
@@ -33,6 +36,7 @@ _WORD = re.compile(r"([A-Z])([-+]?(?:\d+\.?\d*|\.\d+))")
 _IDLE_DELAY = 1
 _STATUS_MASK = 10
 _REPORT_INCHES = 13
+_MAX_SPINDLE_SPEED = 30
 _STEPS_PER_UNIT = 100
 _MAX_RATE = 110
 _ACCELERATION = 120
@@ -46,7 +50,7 @@ class _Relay(NamedTuple):
 _RELAYS = {"dose": _Relay(8, 9), "clear": _Relay(3, 5)}  # the M codes of flood and spindle
 
 
-class _Status(IntEnum):
+class Status(IntEnum):
     """GRBL's result codes, which it sends as `error:N`."""
 
     OK = 0
@@ -60,10 +64,14 @@ class _Status(IntEnum):
     UNSUPPORTED = 20
     UNDEFINED_FEED = 22
     VALUE_MISSING = 28
+    HOMING_REQUIRED = 46  # only grblHAL
+    READ_ONLY_SETTING = 162  # only FluidNC
 
 
 class GrblSimulator(Controller):
     """A turntable on GRBL's X axis, in degrees. Its start input is the probe pin, P."""
+
+    banner = "Grbl 1.1h ['$' for help]"
 
     def __init__(
         self,
@@ -76,6 +84,7 @@ class GrblSimulator(Controller):
             _IDLE_DELAY: 255.0,
             _STATUS_MASK: 1.0,
             _REPORT_INCHES: 0.0,
+            _MAX_SPINDLE_SPEED: 1000.0,
             _STEPS_PER_UNIT: _STEPS_PER_TURN / 360,
             _MAX_RATE: 1e8,
             _ACCELERATION: 1e9,
@@ -121,12 +130,14 @@ class GrblSimulator(Controller):
         self._is_relative = False
         self._is_rapid = True
         self._held_target: int | None = None  # of the move that a feed hold has stopped
+        self._late_target: int | None = None  # of a move that is queued, but has not started
+        self._spindle_speed = 0.0
         self._report_count = 0
         self._needs_reset = False  # after a hard limit, it ignores all else
         self.outputs.clear()
 
     def _send_banner(self) -> None:
-        lines = ["", "Grbl 1.1h ['$' for help]"]
+        lines = ["", self.banner]
         if self._is_locked:
             lines.append("[MSG:'$H'|'$X' to unlock]")
         self._send(*lines)
@@ -157,7 +168,9 @@ class GrblSimulator(Controller):
 
     def _hold(self) -> None:
         if self._held_target is None:
-            self._held_target = self.motor.target
+            is_queued = self._late_target is not None
+            self._held_target = self._late_target if is_queued else self.motor.target
+            self._late_target = None
             self.motor.halt()
 
     def _resume(self) -> None:
@@ -169,7 +182,7 @@ class GrblSimulator(Controller):
 
     def _run_queued_lines(self) -> None:
         """Lines are run in turn. A dwell, an output or a further move waits for the motor."""
-        while self._held_target is None:
+        while self._held_target is None and self._late_target is None:
             if self._dwell_ends is not None:
                 left_s = max(self._dwell_ends - time.monotonic(), self.motor.left_s)
                 if left_s > 0:
@@ -186,50 +199,69 @@ class GrblSimulator(Controller):
             line = self._line_as_received(line, is_move=bool(re.search(r" X-?\d[.\d]*$", line)))
             status = self._execute(line.replace(" ", "").upper())
             if self._dwell_ends is None:
-                self._send("ok" if status is _Status.OK else f"error:{status.value}")
+                self._acknowledge(status)
 
-    def _execute(self, line: str) -> _Status:
+    def _acknowledge(self, status: Status) -> None:
+        self._send("ok" if status is Status.OK else f"error:{status.value}")
+
+    def _execute(self, line: str) -> Status:
         if len(line) > _LONGEST_LINE:
-            return _Status.LINE_TOO_LONG
+            return Status.LINE_TOO_LONG
         if line.startswith("$"):
             return self._system_command(line)
         if line and self._is_locked:
-            return _Status.LOCKED
+            return Status.LOCKED
         words = _WORD.findall(line)
         if "".join(letter + number for letter, number in words) != line:
-            return _Status.BAD_NUMBER if line[0].isalpha() else _Status.EXPECTED_LETTER
+            return Status.BAD_NUMBER if line[0].isalpha() else Status.EXPECTED_LETTER
         codes = {(letter, float(n)) for letter, n in words if letter in _KNOWN_CODES}
         values = {letter: _float32(float(n)) for letter, n in words if letter not in _KNOWN_CODES}
         has_unknown_code = any(number not in _KNOWN_CODES[letter] for letter, number in codes)
         if has_unknown_code or values.keys() - set("XYZFPS"):
-            return _Status.UNSUPPORTED
+            return Status.UNSUPPORTED
         return self._run_gcode(codes, values)
 
-    def _run_gcode(self, codes: set[tuple[str, float]], values: dict[str, float]) -> _Status:
+    def _run_gcode(self, codes: set[tuple[str, float]], values: dict[str, float]) -> Status:
         is_dwell = ("G", 4) in codes
         feed = values.get("F", self._feed)
         is_rapid = ("G", 0) in codes or (self._is_rapid and ("G", 1) not in codes)
         if is_dwell and "P" not in values:
-            return _Status.VALUE_MISSING
+            return Status.VALUE_MISSING
         if ("X" in values or ("G", 1) in codes) and not is_rapid and not feed:
-            return _Status.UNDEFINED_FEED
+            return Status.UNDEFINED_FEED
         self._feed = feed
         self._is_rapid = is_rapid
         self._is_relative = ("G", 91) in codes or (self._is_relative and ("G", 90) not in codes)
+        self._spindle_speed = values.get("S", self._spindle_speed)
+        spindle_duty = self._spindle_speed / self.settings[_MAX_SPINDLE_SPEED]
         for name, relay in _RELAYS.items():
             if ("M", relay.on_code) in codes:
-                self._switch(name, on=True)
+                self._switch(name, on=name != "clear" or spindle_duty >= _RELAY_DUTY)
             elif ("M", relay.off_code) in codes:
                 self._switch(name, on=False)
         if is_dwell:
-            self._dwell_ends = time.monotonic() + self.motor.left_s + values["P"]
+            self._start_dwell(values["P"])
         if "X" in values:
             steps = round(_float32(values["X"] * _float32(self.settings[_STEPS_PER_UNIT])))
             origin = self.motor.target if self._is_relative else 0
-            self._move(origin + steps)
-        return _Status.OK
+            if self.faults.strikes("false_idle"):
+                self._late_target = origin + steps
+                self._after(_LATE_START_S, self._start_late_move)
+            else:
+                self._move(origin + steps)
+        return Status.OK
 
-    def _system_command(self, line: str) -> _Status:
+    def _start_dwell(self, duration_s: float) -> None:
+        self._dwell_ends = time.monotonic() + self.motor.left_s + duration_s
+
+    def _start_late_move(self) -> None:
+        target = self._late_target
+        if target is not None:
+            self._late_target = None
+            self._move(target)
+            self._run_queued_lines()
+
+    def _system_command(self, line: str) -> Status:
         assignment = re.fullmatch(r"\$(\d+)=(\d+\.?\d*)", line)
         if line == "$X":
             messages = ["[MSG:Caution: Unlocked]"] if self._is_locked else []
@@ -238,18 +270,18 @@ class GrblSimulator(Controller):
         elif line == "$G":
             self._send_parser_state()
         elif self.is_moving:
-            return _Status.NOT_IDLE
+            return Status.NOT_IDLE
         elif line == "$I":
             self._send("[VER:1.1h.20190830:]", "[OPT:V,15,128]")
         elif line == "$H":
-            return _Status.HOMING_DISABLED
+            return Status.HOMING_DISABLED
         elif line == "$$":
             self._send(*(_setting_line(*setting) for setting in self.settings.items()))
         elif assignment:
             self.settings[int(assignment[1])] = float(assignment[2])
         else:
-            return _Status.INVALID_STATEMENT
-        return _Status.OK
+            return Status.INVALID_STATEMENT
+        return Status.OK
 
     def _move(self, target: int) -> None:
         def hold() -> None:

@@ -23,11 +23,21 @@ _COMMAND = re.compile(r"(?:(?P<device>\d+)(?: (?P<axis>\d+)(?: (?P<id>\d+))?)?)?
 
 # The warning flags.
 _DRIVER_DISABLED = "FD"
+_DRIVER_OFF = "FO"  # at start-up or by a command, with no fault
+_EMERGENCY_STOP = "FH"
 _STALLED = "FS"
 _NOT_HOMED = "WR"
 _MANUAL_CONTROL = "NC"
 _INTERRUPTED = "NI"
-_FLAGS_BY_PRIORITY = (_DRIVER_DISABLED, _STALLED, _NOT_HOMED, _MANUAL_CONTROL, _INTERRUPTED)
+_FLAGS_BY_PRIORITY = (
+    _EMERGENCY_STOP,
+    _DRIVER_OFF,
+    _DRIVER_DISABLED,
+    _STALLED,
+    _NOT_HOMED,
+    _MANUAL_CONTROL,
+    _INTERRUPTED,
+)
 
 
 class _Rejection(Exception):
@@ -70,6 +80,21 @@ class ZaberSimulator(Controller):
             self._flags = {_NOT_HOMED}
             self._is_homing = False
             self.outputs.clear()
+
+    def disable_driver(self) -> None:
+        """Switch the motor's driver off, until the command `driver enable`."""
+        with self._lock:
+            self.motor.halt()
+            self._flags.add(_DRIVER_OFF)
+
+    def set_emergency_stop(self, pressed: bool) -> None:
+        """Press or release the emergency stop. The driver stays off after its release."""
+        with self._lock:
+            if pressed:
+                self.disable_driver()
+                self._flags.add(_EMERGENCY_STOP)
+            else:
+                self._flags.discard(_EMERGENCY_STOP)
 
     def _on_port_opened(self) -> None:
         self._partial_line = ""
@@ -139,6 +164,12 @@ class ZaberSimulator(Controller):
                 before = self._warnings()
                 self._flags -= {_DRIVER_DISABLED, _STALLED}
                 return before
+            case ["driver", "disable"] if self._firmware >= 7:
+                self.disable_driver()
+            case ["driver", "enable"] if self._firmware >= 7:
+                if _EMERGENCY_STOP in self._flags:
+                    raise _Rejection("DRIVERDISABLED")
+                self._flags -= {_DRIVER_OFF, _DRIVER_DISABLED}
             case ["home"]:
                 self._home()
             case ["move", "abs" | "rel" as kind, text]:
@@ -199,14 +230,18 @@ class ZaberSimulator(Controller):
         setting = self.settings["accel"] or 2**40  # 0 means without a limit
         return setting * 1e4 / _SPEED_UNIT
 
+    def _reject_if_disabled(self) -> None:
+        if self._flags & {_DRIVER_OFF, _DRIVER_DISABLED}:
+            raise _Rejection("DRIVERDISABLED")
+
     def _home(self) -> None:
+        self._reject_if_disabled()
         steps_from_sensor = round(self.motor.true_angle_deg % 360 / 360 * _STEPS_PER_TURN)
         self._is_homing = True
         self.motor.move(self.motor.count - steps_from_sensor, self._speed, self._acceleration)
 
     def _move(self, target: int) -> None:
-        if _DRIVER_DISABLED in self._flags:
-            raise _Rejection("DRIVERDISABLED")
+        self._reject_if_disabled()
         is_in_range = self._read_only["limit.min"] <= target <= self._read_only["limit.max"]
         if _NOT_HOMED in self._flags or not is_in_range:
             raise _Rejection("BADDATA")

@@ -114,6 +114,10 @@ def test_zaber_s_own_client_drives_the_simulator(port, tmp_path):
         stage.faults.inject("stall")
         with pytest.raises(MovementFailedException, match="FS"):
             axis.move_absolute(0)
+        axis.driver_disable()
+        assert axis.warnings.get_flags() == {"FO"}
+        axis.driver_enable()
+        assert not axis.warnings.get_flags()
 
 
 def test_every_step_arrives_and_is_reported_as_it_is(board):

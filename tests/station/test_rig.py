@@ -38,6 +38,7 @@ TABLE_FAULTS = {
         "reset": "alarm 3",
         "limit_switch": "alarm 1",
         "feed_hold": "in state Hold",
+        "false_idle": HARMLESS,
         "unplug": "lost the turntable",
     },
     "zaber": {
@@ -149,7 +150,7 @@ def new_rig(inprocess_station, tmp_path, monkeypatch):
 
 
 def test_no_fault_is_left_out():
-    shared = SHARED_FAULTS.keys() - {"stuck_clear_relay"}  # which has a test of its own
+    shared = SHARED_FAULTS.keys() - {"stuck_clear_relay", "silent"}  # which have their own tests
     assert TABLE_FAULTS["grbl"].keys() == {*shared, *grbl.FAULTS}
     assert TABLE_FAULTS["zaber"].keys() == {*shared, *zaber.FAULTS}
 

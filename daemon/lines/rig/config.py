@@ -38,14 +38,14 @@ class TurntableConfig(Table):
     port: Text
     """The controller's serial port, as a device path or a pyserial URL."""
     protocol: Text = "grbl"
-    """The kind of controller: `grbl` or `zaber`."""
+    """The kind of controller: `grbl`, which includes grblHAL and FluidNC, or `zaber`."""
     baud: Annotated[int, Meta(ge=300, le=4_000_000)] = 115200
     """The speed of the serial port, in baud."""
     speed_deg_s: Annotated[float, Meta(ge=0.1, le=1000)] = 15.0
     """The table's top speed, in degrees per second."""
     acceleration_deg_s2: Annotated[float, Meta(ge=0.1, le=100_000)] | None = None
     """The table's acceleration, in degrees per second squared. By default, the table reaches its
-    top speed in 0.25 s."""
+    top speed in 0.25 s, unless a GRBL controller is set to a lower acceleration."""
     start_input: Channel | str | None = None
     """The input that triggers a sample: a GRBL pin (`"P"`, `"X"`, `"Y"` or `"Z"`), or the number
     of a Zaber input channel."""
@@ -70,7 +70,11 @@ class TurntableConfig(Table):
         acceleration_deg_s2 = self.acceleration_deg_s2 or self.speed_deg_s / _DEFAULT_RAMP_S
         return TurntableSettings(
             port=self.port,
-            pacing=Pacing(self.speed_deg_s, acceleration_deg_s2),
+            pacing=Pacing(
+                self.speed_deg_s,
+                acceleration_deg_s2,
+                keeps_gentler=self.acceleration_deg_s2 is None,
+            ),
             baud=self.baud,
             start_input=self.start_input,
             device=self.device,
