@@ -27,6 +27,7 @@ POLL_S = 0.05
 INTERRUPTED = "the station stopped before the sample was captured: trigger it again"
 INBOX_HANGS_AFTER_S = 60.0
 _INBOX_HANGS = "the inbox does not answer: check its network share"
+_NO_DEVICE = "line"  # the source of the alarms of a line that names no device
 _AFTER_ERROR_S = 5.0
 _JOIN_S = 20.0
 log = structlog.get_logger()
@@ -49,7 +50,9 @@ class LineContext:
 class Line(Protocol):
     """A kind of line. `refusal` is called by any thread, and the rest by the line's own."""
 
-    devices: tuple[str, ...]  # the sources of its alarms; the first is assumed if none is named
+    # The sources of its alarms, which a successful capture clears. A DeviceError that names no
+    # source belongs to the first. It may be empty.
+    devices: tuple[str, ...]
 
     def refusal(self, trigger: Trigger, waiting: int) -> str | None:
         """Why the trigger cannot be taken, with so many samples yet to be captured."""
@@ -160,6 +163,7 @@ class LineThread:
 
     def _capture(self, sample: Sample) -> None:
         started = self.control.clock.monotonic()
+        sources = self.line.devices or (_NO_DEVICE,)
         try:
             with self.control.capturing(sample.acquisition):
                 if not self._samples.start_capture(sample):
@@ -169,7 +173,7 @@ class LineThread:
             log.info("capture broken off", line=self._name, sample_id=sample.sample_id)
         except DeviceError as error:
             self._alarms.activate(
-                error.source or self.line.devices[0],
+                error.source or sources[0],
                 error.code,
                 str(error),
                 line=self._name,
@@ -178,7 +182,7 @@ class LineThread:
             )
             self._samples.fail(sample, error.code, str(error), detail=error.detail)
         else:
-            self._alarms.clear(*self.line.devices, line=self._name)
+            self._alarms.clear(*sources, line=self._name)
             seconds = round(self.control.clock.monotonic() - started, 2)
             log.info("captured", line=self._name, sample_id=sample.sample_id, seconds=seconds)
 

@@ -9,9 +9,10 @@ from contextlib import closing
 import msgspec
 import pytest
 
-from inprocess import MODEL
+from inprocess import MODEL, SnapshotLine
 from surfgrade import RegradeEvent, StationError
 from surfgrade.daemon.store.samples import RELEASE
+from surfgrade.drivers.devices import DeviceError
 from surfgrade.protocols import jobs
 from surfgrade.protocols.commands import Refused, Regrade, Retry
 
@@ -24,6 +25,19 @@ def raising(error):
         raise error
 
     return broken
+
+
+def test_a_line_without_devices_reports_why_its_capture_failed(inprocess_station, monkeypatch):
+    monkeypatch.setattr(SnapshotLine, "devices", ())
+    station = inprocess_station(lines={"dryer": DRYER})
+    with monkeypatch.context() as patch:
+        patch.setattr(SnapshotLine, "capture", raising(DeviceError("the scan is missing")))
+        station.trigger("dryer", "rough 1")
+    (event,) = station.events()
+    assert (event.code, event.reason) == ("device_error", "the scan is missing")
+    assert "device_error" in station.alarms()
+    station.trigger("dryer", "rough 2")
+    assert "device_error" not in station.alarms()
 
 
 def test_without_a_licence_heaps_wait_and_files_go_on(inprocess_station):
