@@ -65,7 +65,10 @@ def test_the_commands_on_files(lab):
 
 
 def test_the_recipe(tmp_path):
-    (tmp_path / "mine.toml").write_text(*examples("reference/recipes.md", "toml"))
+    with_bands, with_parameters = examples("reference/recipes.md", "toml")
+    (tmp_path / "few.toml").write_text(with_parameters)
+    assert "P.Spd" in surfgrade.measure(tile_field(1, 0, 128), tmp_path / "few.toml").features
+    (tmp_path / "mine.toml").write_text(with_bands)
     measured = surfgrade.measure(tile_field(1, 0, 128), tmp_path / "mine.toml")
     assert measured.recipe == "mine"
     assert 0 < measured.features["R.Sq"] < measured.features["W.Sq"]

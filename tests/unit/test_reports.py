@@ -91,7 +91,9 @@ def test_a_mistake_in_the_details_is_named_before_measuring(scan, options, messa
 
 
 def test_a_report_describes_the_default_recipe_too(scan, tmp_path):
-    command("grade", "scan.x3p", "--spec", "spec.toml", "--report", "r.html")
+    results = list(surfgrade.grade_all("scan.x3p", spec="spec.toml"))
+    surfgrade.report(results, "r.html", spec="spec.toml")
+    assert "at most 1.2 µm" in words_of(tmp_path / "r.html")
     assert "Method: recipe coating" in words_of(tmp_path / "r.html")
 
 

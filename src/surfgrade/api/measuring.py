@@ -30,12 +30,15 @@ from surfgrade.lazy import lazy_module
 from surfgrade.progress import tracked
 
 if TYPE_CHECKING:
-    from surfgrade.analysis.grading.model import Verdict
+    from surfgrade.analysis.grading.model import Model, Verdict
     from surfgrade.analysis.quality.criteria import Criteria
+    from surfgrade.analysis.quality.limits import Spec
     from surfgrade.analysis.report import sample_report
     from surfgrade.analysis.tables import features as feature_tables
     from surfgrade.analysis.texture import psd as spectra
+    from surfgrade.api import grading
 else:
+    grading = lazy_module("surfgrade.api.grading")
     sample_report = lazy_module("surfgrade.analysis.report.sample_report")
     feature_tables = lazy_module("surfgrade.analysis.tables.features")
     spectra = lazy_module("surfgrade.analysis.texture.psd")
@@ -163,6 +166,8 @@ def report(
     pitch_um: float | None = None,
     unit: str | None = None,
     figures: Figures | None = None,
+    model: "Name | Model | None" = None,
+    spec: "Name | Spec | None" = None,
     criteria: "Criteria | None" = None,
     details: ReportDetails | None = None,
     progress: bool = False,
@@ -170,11 +175,14 @@ def report(
     """Write an HTML or PDF report on the results of `measure_all` or `grade_all`.
 
     Give the same recipe and options as there. The files are read again for their pictures, unless
-    `figures` holds pictures that were made during measuring. With `criteria`, the report lists
-    the limits in force. `details` give it a title, a logo and the features of its summary.
+    `figures` holds pictures that were made during measuring. With the `model` and `spec` of
+    `grade_all`, or their `criteria`, the report shows the limits in force. `details` give it a
+    title, a logo and the features of its summary.
     """
     outputs.CUSTOMER_REPORT.check(out)
-    chosen = loaded(recipe)
+    if model or spec:
+        criteria = grading.criteria_of(model, spec)
+    chosen = grading.recipe_for(criteria, recipe) if criteria else loaded(recipe)
     good = (result for result in results if not isinstance(result, InputError))
     by_file = groupby(good, lambda result: result.file)
     sections = [sample_report.Section(file, list(rows)) for file, rows in by_file]
