@@ -161,6 +161,7 @@ class EnterLabel(Change, frozen=True, tag="label"):
     grade: Label | None  # None withdraws it
     specimen: Label | None = None
     acquisition: Acquisition | None = None
+    panellist: Label | None = None  # the grade is then one person's, and is combined with others'
 
 
 class Regrade(Change, frozen=True):

@@ -47,7 +47,7 @@ def marked(path: Path, mat: Mat) -> list[Picture]:
     if not markers.found.any():
         legend = ["None of the mat's markers was found."]
     if len(missing):
-        legend.append("Orange crosses mark the others. The heap always hides a few.")
+        legend.append("Orange crosses mark the others. The heap may hide a few.")
     caption = " ".join(exposure + legend)
     return [Picture(path.name, caption, jpeg_url(image)), _detail(whole, markers)]
 

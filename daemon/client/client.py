@@ -215,9 +215,13 @@ class Client:
         grade: str | None,
         specimen: str | None = None,
         acquisition: int | None = None,
+        panellist: str | None = None,
     ) -> None:
-        """Enter the panel's grade for a measured sample. A grade of None withdraws the label."""
-        label = commands.EnterLabel(sample_id, grade, specimen, acquisition, by=self.by)
+        """Enter the panel's grade for a measured sample. A grade of None withdraws the label.
+
+        With `panellist`, it is that person's grade, which is combined with those of the others.
+        """
+        label = commands.EnterLabel(sample_id, grade, specimen, acquisition, panellist, by=self.by)
         self._ask(label, commands.Noted)
 
     def regrade(

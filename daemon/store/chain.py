@@ -25,6 +25,7 @@ from surfgrade.protocols.events import Head
 CHAINED_TABLES = {
     "events": "event",
     "labels": "label",
+    "panellist_entries": "entry of a panellist",
     "commands": "command",
     "product_versions": "version of a product",
     "changeovers": "changeover",

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from surfgrade.daemon.config.station import Config
+from surfgrade.daemon.store import panel
 from surfgrade.daemon.store.database import Database, reading
 from surfgrade.daemon.store.queries import HAS_FILES, LAST_REGRADE, numbered, where
 from surfgrade.daemon.store.samples import RegradeRequest, Sample
@@ -90,8 +91,27 @@ def enter_label(database: Database, label: EnterLabel, now: str) -> Noted | Refu
         return Refused(
             f"the raw files of {label.sample_id} were removed, so it cannot train a model"
         )
-    add_label(database, measured[0].acquisition, label.grade, label.specimen, now=now)
+    acquisition = measured[0].acquisition
+    if label.panellist:
+        entry = panel.PanellistEntry(acquisition, now, label.panellist, label.grade)
+        with database.transaction():
+            _add_panellist_entry(database, entry, label.specimen)
+    else:
+        add_label(database, acquisition, label.grade, label.specimen, now=now)
     return Noted(1)
+
+
+def _add_panellist_entry(
+    database: Database, entry: panel.PanellistEntry, specimen: str | None
+) -> None:
+    """The combined grade becomes the label, unless another was entered for the whole panel."""
+    before, after = panel.add_entry(database, entry)
+    sql = "SELECT grade, specimen FROM labels WHERE acquisition = ? ORDER BY rowid DESC LIMIT 1"
+    rows = database.run(sql, entry.acquisition)
+    grade, last_specimen = rows[0] if rows else (None, None)
+    specimen = specimen or last_specimen
+    if grade in (None, before) and (after, specimen) != (grade, last_specimen):
+        add_label(database, entry.acquisition, after, specimen, now=entry.entered)
 
 
 def add_label(

@@ -167,3 +167,13 @@ ALTER TABLE samples ADD COLUMN regrade_request TEXT;
 
 -- The samples of a large regrade that are still to be queued, each with its `regrade_request`.
 CREATE TABLE regrade_backlog (acquisition INTEGER PRIMARY KEY, request TEXT NOT NULL);
+
+-- Each panellist's own grades. What they give together is added to `labels`.
+CREATE TABLE panellist_entries (
+    number INTEGER PRIMARY KEY,
+    acquisition INTEGER NOT NULL REFERENCES samples,
+    entered TEXT NOT NULL,
+    panellist TEXT NOT NULL,
+    grade TEXT
+);
+CREATE INDEX panellist_entries_by_sample ON panellist_entries (acquisition);

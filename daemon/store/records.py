@@ -11,8 +11,9 @@ from msgspec import Meta, Struct
 
 from surfgrade.analysis.sample_input import SampleInput
 from surfgrade.daemon.store.database import reading
+from surfgrade.daemon.store.panel import PanellistEntry, entries_of
 from surfgrade.daemon.store.process_values import Values, read_values
-from surfgrade.daemon.store.queries import default_id
+from surfgrade.daemon.store.queries import default_id, folded
 from surfgrade.daemon.store.results import NAMES, Names, Result, result_of
 from surfgrade.daemon.store.states import State
 from surfgrade.protocols.events import Event, Line, RegradeEvent, decode_event
@@ -26,6 +27,14 @@ _AMENDED_IN_LOT = """
     AND EXISTS (SELECT 1 FROM events WHERE acquisition = samples.acquisition AND type = 'regrade')
     UNION SELECT acquisition FROM events
     WHERE type = 'regrade' AND trim(json_extract(body, '$.correction.lot')) = ?1
+"""
+_GRADES_IN_USE = f"""
+    SELECT DISTINCT grade, product FROM (
+        SELECT acquisition, grade FROM {_CURRENT_LABELS}
+        UNION ALL SELECT acquisition, grade FROM panellist_entries WHERE number IN (
+            SELECT max(number) FROM panellist_entries GROUP BY acquisition, lower(panellist)
+        )
+    ) CROSS JOIN samples USING (acquisition) WHERE grade IS NOT NULL AND line = ?
 """
 _NEXT_SAMPLE = """
     SELECT acquisition, sample_id, state, count(*) OVER () AS count FROM samples
@@ -55,6 +64,7 @@ class SampleRecord:
     events: list[Event]  # its first event, then any regrades
     current: Event  # the one that counts now
     labels: list[PanelEntry]
+    panellist_entries: list[PanellistEntry]
     values: Values  # from the process, as they are now
     input: SampleInput | None
     folder: Path | None  # where its raw files were archived, if any arrived
@@ -79,6 +89,7 @@ def sample_record(data: Path, acquisition: int) -> SampleRecord | None:
             return None
         regrades = database.execute(_REGRADES, [acquisition]).fetchall()
         labels = [PanelEntry(*row) for row in database.execute(_LABELS, [acquisition])]
+        entries = entries_of(database, [acquisition])
         sql = f"SELECT {NAMES}, input, raw FROM samples WHERE acquisition = ?"
         row = database.execute(sql, [acquisition]).fetchone()
         values = read_values(database, acquisition, row["lot"])
@@ -90,6 +101,7 @@ def sample_record(data: Path, acquisition: int) -> SampleRecord | None:
         events=events,
         current=current,
         labels=labels,
+        panellist_entries=entries,
         values=values,
         input=msgspec.json.decode(row["input"], type=SampleInput) if row["input"] else None,
         folder=data / "archive" / current.archive if current.archive else None,
@@ -147,12 +159,9 @@ def with_panel_grade(data: Path, grade: str) -> list[int]:
 
 def panel_grades_in_use(data: Path, line: Line, product: str | None) -> list[str]:
     """The grades that the panel has given to samples of one line and product."""
-    sql = (
-        f"SELECT DISTINCT grade FROM (SELECT * FROM {_CURRENT_LABELS}) CROSS JOIN samples "
-        "USING (acquisition) WHERE grade IS NOT NULL AND line = ? AND product IS ? COLLATE NOCASE"
-    )
     with reading(data) as database:
-        return sorted(grade for (grade,) in database.execute(sql, [line, product]))
+        rows = database.execute(_GRADES_IN_USE, [line]).fetchall()
+    return sorted({grade for grade, name in rows if folded(name) == folded(product)})
 
 
 def _has_result(event: Event) -> bool:

@@ -14,13 +14,12 @@ from msgspec import Meta, Struct
 from surfgrade.daemon.client.client import Client
 from surfgrade.daemon.config.users import LONGEST_PASSWORD
 from surfgrade.daemon.process.link import NoAnswer, StationError
-from surfgrade.daemon.store.records import SampleRecord, panel_grades_in_use
 from surfgrade.daemon.web.captures import Capture, Started
-from surfgrade.daemon.web.dashboard import Dashboard, DashboardRequest
+from surfgrade.daemon.web.dashboard import DashboardRequest
 from surfgrade.daemon.web.detail import Detail, detail_of, record_of
 from surfgrade.daemon.web.guard import address_of
 from surfgrade.daemon.web.logins import Logins, Visitor
-from surfgrade.daemon.web.panel_grades import spelled_as_known
+from surfgrade.daemon.web.panel_grades import known_grades
 from surfgrade.daemon.web.parameters import LARGEST_NUMBER
 from surfgrade.daemon.web.problems import Problem
 from surfgrade.protocols.commands import Label
@@ -28,6 +27,7 @@ from surfgrade.protocols.commands import Label
 Connection = ASGIConnection[Any, Any, Any, Any]
 _COOKIE_S = 400 * 86400  # the longest that browsers allow; the dashboard ends a session itself
 _ENTRIES_SEEN = "How many `labels` the sample had when you read it. If that has changed: 409"
+_PANELLIST = "Whose own grade this is. It is combined with those of the other panellists"
 _one_label_at_a_time = threading.Lock()
 
 
@@ -38,6 +38,8 @@ class PanelGrade(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     grade: Annotated[Label | None, Meta(description="null withdraws it")]
     specimen: Label | None = None
     entries_seen: Annotated[int | None, Meta(description=_ENTRIES_SEEN)] = None
+    panellist: Annotated[Label | None, Meta(description=_PANELLIST)] = None
+    is_new_grade: Annotated[bool, Meta(description="The product is to get a further grade")] = False
 
 
 class Credentials(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -102,15 +104,17 @@ def enter_label(request: DashboardRequest, data: JSONBody[PanelGrade]) -> Detail
     dashboard = request.dashboard
     with _one_label_at_a_time:
         record = record_of(dashboard.data, data.acquisition)
+        result = record.result
         if data.entries_seen not in (None, len(record.labels)):
-            now = record.result.panel_grade or "withdrawn"
+            now = result.panel_grade or "withdrawn"
             reason = f"someone has changed this grade meanwhile (now: {now}): reload the page"
             raise Problem(409, reason)
         grade = (data.grade or "").strip() or None
         if grade:
-            grade = spelled_as_known(grade, _known_grades(dashboard, record))
+            known = known_grades(dashboard, result.line, result.product, result.model)
+            grade = known.spelling_of(grade, is_new=data.is_new_grade)
         with station_client(request) as client:
-            client.label(record.result.sample_id, grade, data.specimen, data.acquisition)
+            client.label(result.sample_id, grade, data.specimen, data.acquisition, data.panellist)
     return detail_of(record_of(dashboard.data, data.acquisition))
 
 
@@ -134,15 +138,6 @@ def log_out(request: DashboardRequest) -> Response[dict[str, str]]:
     response: Response[dict[str, str]] = Response({})
     response.set_cookie(cookie_name, "", max_age=0, secure=True, httponly=True)
     return response
-
-
-def _known_grades(dashboard: Dashboard, record: SampleRecord) -> list[str]:
-    """The grades of the model that judged the sample, or else those that the panel has used."""
-    result = record.result
-    model = dashboard.models.load(result.model)
-    if model and model.grades:
-        return model.grades
-    return panel_grades_in_use(dashboard.data, result.line, result.product)
 
 
 def _logins(request: DashboardRequest) -> Logins:

@@ -7,7 +7,7 @@ from litestar import Litestar, MediaType, Router
 from litestar.openapi import OpenAPIConfig, spec
 from litestar.openapi.plugins import JsonRenderPlugin
 
-from surfgrade.daemon.web import actions, api, metrics, pages, why_pages
+from surfgrade.daemon.web import actions, api, metrics, pages, panel_pages, why_pages
 from surfgrade.daemon.web.dashboard import Dashboard, DashboardRequest
 from surfgrade.daemon.web.error_responses import MOST_BODY_BYTES, respond_to_error
 from surfgrade.daemon.web.middleware import GuardMiddleware
@@ -40,7 +40,12 @@ def application(dashboard: Dashboard) -> GuardMiddleware:
         handler.operation_class = _Operation
     # Without a router, Litestar wraps a threaded handler twice if another has the same path.
     app = Litestar(
-        route_handlers=[*pages.HANDLERS, why_pages.ROUTER, Router("/", route_handlers=described)],
+        route_handlers=[
+            *pages.HANDLERS,
+            panel_pages.ROUTER,
+            why_pages.ROUTER,
+            Router("/", route_handlers=described),
+        ],
         request_class=DashboardRequest,
         guards=[refuse_unknown_parameters],
         exception_handlers={Exception: respond_to_error},

@@ -36,12 +36,14 @@ class Difference:
 def typical_good(dashboard: Dashboard, event: Judged) -> SampleRecord | None:
     """Of the product's latest passes, the one nearest to their median in what decided the fail.
 
-    It was measured in the same way. One that can still be drawn is preferred.
+    It was measured in the same way, and meets the same limits. One that can still be drawn is
+    preferred.
     """
     series = Series(event.line, event.product, 0)
     only = SampleFilter(outcome="pass")
     passes = index_queries.last_measured(dashboard.index, only, series, _MOST_CANDIDATES)
     alike = [each for each in reversed(passes) if _is_measured_alike(each, event)]
+    alike = [each for each in alike if _meets(each, event.limits)]
     distances = {each.result.acquisition: 0.0 for each in alike}
     for name in deciding_quantities(event):
         values = {each.result.acquisition: quantity_of(each, name) for each in alike}
@@ -115,6 +117,19 @@ def _is_measured_alike(sample: MeasuredSample, event: Judged) -> bool:
     if event.recipe_digest and has_other_settings:
         return False
     return sample.recipe == event.recipe and sample.result.simulated == event.simulated
+
+
+def _meets(sample: MeasuredSample, limits: dict[str, Limit]) -> bool:
+    """A sample may have passed under earlier, wider limits."""
+    for name, limit in limits.items():
+        value = quantity_of(sample, name)
+        if value is None:
+            return False
+        if limit.min is not None and value < limit.min:
+            return False
+        if limit.max is not None and value > limit.max:
+            return False
+    return True
 
 
 def _quantities(record: SampleRecord | None) -> dict[str, float | None]:

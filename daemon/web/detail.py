@@ -5,6 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from surfgrade.daemon.store.panel import PanellistEntry
 from surfgrade.daemon.store.records import PanelEntry, SampleRecord, sample_record
 from surfgrade.daemon.store.results import Result
 from surfgrade.daemon.web.problems import Problem
@@ -24,6 +25,7 @@ class Detail(Struct, frozen=True):
     result: Result
     events: Annotated[list[Event], Meta(description="Its first event, then any regrades")]
     labels: list[PanelEntry]
+    panellist_entries: list[PanellistEntry]
     files: list[RawFile]
     files_missing: Annotated[str | None, Meta(description="Why there are no files")]
 
@@ -43,6 +45,7 @@ def detail_of(record: SampleRecord) -> Detail:
         result=record.result,
         events=record.events,
         labels=record.labels,
+        panellist_entries=record.panellist_entries,
         files=files,
         files_missing=None if files else _why_no_files(record),
     )

@@ -29,6 +29,7 @@ def _about(description: str) -> QueryParameter:
 
 
 Acquisition = Annotated[int, PathParameter(ge=0, le=LARGEST_NUMBER)]
+Text = Annotated[str | None, _text("A name")]
 PageStart = Annotated[int | None, _number("The `next` of the page before", 0, LARGEST_NUMBER)]
 PageSize = Annotated[int, _number("How many on one page", 1, 1000)]
 

@@ -90,7 +90,7 @@ def trend(
     """The trend of the first of `choices` that fits the query. By default all series are tried."""
     share = index.share
     choices = choices or index_queries.all_series(index, asked.lot)
-    series = next((choice for choice in choices if _fits(choice, asked)), None)
+    series = chosen_series(choices, asked.line, asked.product, no_product=asked.no_product)
     if not series:
         return Trend(series=None, choices=choices, indexed=share)
 
@@ -117,12 +117,16 @@ def trend(
     )
 
 
-def _fits(series: Series, asked: TrendQuery) -> bool:
-    if asked.line not in (None, series.line):
-        return False
-    if asked.no_product or asked.product:
-        return folded(series.product) == folded(asked.product)
-    return True
+def chosen_series(
+    choices: list[Series], line: str | None, product: str | None, *, no_product: bool
+) -> Series | None:
+    """The first series of that line and product. What is not named does not narrow the choice."""
+    for series in choices:
+        is_any_product = not (no_product or product)
+        is_product = is_any_product or folded(series.product) == folded(product)
+        if is_product and line in (None, series.line):
+            return series
+    return None
 
 
 def _value(sample: MeasuredSample, quantity: str) -> float | None:

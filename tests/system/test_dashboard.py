@@ -101,7 +101,8 @@ def test_a_new_grade_shows_at_once_with_its_reason_and_takes_the_panel_s_grade(s
     measured = surfgrade.measure(station.inbox / "new.sdf", "raw").features[rule[1]]
     assert float(rule[2]) < float(rule[3]) == pytest.approx(measured, rel=1e-4)
     expect(page.locator(".placing").first.locator(".range")).to_have_count(3)
-    expect(page.get_by_alt_text("Heights in band P")).to_have_js_property("naturalWidth", 80)
+    band = page.locator(".views").get_by_alt_text("Heights in band P")
+    expect(band).to_have_js_property("naturalWidth", 80)
 
     page.get_by_label("Grade", exact=True).fill("2")
     page.get_by_role("button", name="Save").click()
