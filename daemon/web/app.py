@@ -7,7 +7,7 @@ from litestar import Litestar, MediaType, Router
 from litestar.openapi import OpenAPIConfig, spec
 from litestar.openapi.plugins import JsonRenderPlugin
 
-from surfgrade.daemon.web import actions, api, metrics, pages, panel_pages, why_pages
+from surfgrade.daemon.web import actions, api, metrics, pages, panel_pages, study_pages, why_pages
 from surfgrade.daemon.web.dashboard import Dashboard, DashboardRequest
 from surfgrade.daemon.web.error_responses import MOST_BODY_BYTES, respond_to_error
 from surfgrade.daemon.web.middleware import GuardMiddleware
@@ -43,6 +43,7 @@ def application(dashboard: Dashboard) -> GuardMiddleware:
         route_handlers=[
             *pages.HANDLERS,
             panel_pages.ROUTER,
+            study_pages.ROUTER,
             why_pages.ROUTER,
             Router("/", route_handlers=described),
         ],

@@ -48,7 +48,11 @@ def redirect(path: str) -> Page:
 def _link(path: str, asked: object = None, **changes: object) -> str:
     """The address of a page with the parameters in `asked`. A change to None removes one."""
     given: Mapping[str, object] = msgspec.to_builtins(asked or {}) | changes
-    query = urlencode({name: value for name, value in given.items() if value not in (None, False)})
+    # A limit of 0 equals False, and must be kept.
+    kept = {
+        name: value for name, value in given.items() if value is not None and value is not False
+    }
+    query = urlencode(kept)
     return f"{path}?{query}" if query else path
 
 

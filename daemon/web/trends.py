@@ -97,7 +97,7 @@ def trend(
     only = replace(range_filter(asked), line=None, product=None)  # the series decides these
     samples = index_queries.last_measured(index, only, series, asked.last)
     quantities = _quantities(samples)
-    quantity = asked.quantity or _default_quantity(quantities)
+    quantity = asked.quantity or default_quantity(quantities)
     with_value = [sample for sample in samples if _value(sample, quantity) is not None]
     groups = _comparable_runs(with_value, same_scores if quantity == "score" else None)
     stages = [_stage(group, quantity) for group in groups]
@@ -143,7 +143,8 @@ def _quantities(samples: list[MeasuredSample]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _default_quantity(quantities: list[str]) -> str:
+def default_quantity(quantities: list[str]) -> str:
+    """The one of them that says most about a product."""
     preferred = [name for name in _PREFERRED_QUANTITIES if name in quantities]
     return next(iter(preferred + quantities), "score")
 
