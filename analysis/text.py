@@ -18,5 +18,7 @@ def decode_text(data: bytes) -> str:
 
     This never fails: a byte that is no character becomes U+FFFD. Line endings stay as they are.
     """
+    if data.isascii() and b"\0" not in data:  # most files, for which the library need not be loaded
+        return data.decode("ascii")
     found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=max(len(data), 1))
     return data.decode(found["encoding"] or "utf-8-sig", errors="replace")

@@ -18,7 +18,7 @@ import typer
 from msgspec import inspect as shapes
 from typer.main import get_command
 
-from surfgrade.cli import app
+from surfgrade.cli import build_app
 from surfgrade.daemon.config.lines import LINE_KINDS, LineConfig, config_class
 from surfgrade.daemon.config.station import Config
 
@@ -44,7 +44,7 @@ def _row(*cells: str) -> str:
 
 
 def _commands() -> Iterator[str]:
-    commands = dict(_leaf_commands(get_command(app)))
+    commands = dict(_leaf_commands(get_command(build_app())))
     yield from ("## All commands", "", "| command | what it does |", "|---|---|")
     for name, command in commands.items():
         yield _row(f"[`{name}`](#{name.replace(' ', '-')})", command.help.split("\n\n")[0])

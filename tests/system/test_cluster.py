@@ -22,7 +22,7 @@ from surfgrade.analysis.pipeline import Options, Recipes
 from surfgrade.analysis.sample_input import SurfaceFile
 from surfgrade.api import cluster as clustering
 from surfgrade.api.measurer import Figures
-from surfgrade.cli import app
+from surfgrade.cli import build_app
 from surfgrade.demo import free_ports
 from surfgrade.simulators.tiles import tile_field
 
@@ -125,7 +125,7 @@ def test_the_manual_s_commands_train_grade_and_regrade(address, tiles, new_stati
     for line in lines:
         line = line.replace("tcp://127.0.0.1:8786", address)
         line = line.replace("station.toml", shlex.quote(str(station.config)))
-        assert not app(shlex.split(line)[1:], standalone_mode=False)
+        assert not build_app()(shlex.split(line)[1:], standalone_mode=False)
     assert station.client.status().pending == 0
     again = list(station.client.events(4, follow=False))
     assert len(again) == 4
