@@ -6,7 +6,7 @@ import os
 import re
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 from urllib.parse import quote
 
 from msgspec import Meta, field
@@ -107,6 +107,12 @@ class MqttConfig(Table):
     password_file: Text | None = None
     """A file that holds the password. It is read at each connection. Without it, the password
     comes from the variable `SURFGRADE_MQTT_PASSWORD`."""
+    protocol: Literal["5", "3.1.1"] | None = None
+    """The version of MQTT. By default it is 5, or 3.1.1 if the broker answers that it does not
+    support 5."""
+    read_back: bool = True
+    """Only for MQTT 3.1.1: whether a message counts as delivered only after the broker has sent it
+    back. With `false`, events that the broker discards are lost without an alarm."""
 
     def __post_init__(self) -> None:
         if not (is_ip_address(self.host) or re.fullmatch(r"(?a)([\w-]{1,63}(\.|\Z))+", self.host)):
@@ -158,6 +164,9 @@ class MqttConfig(Table):
             return None
         with blaming(self.ca_file or "the system's certificates"):
             context = ssl.create_default_context(cafile=self.ca_file)
+        # From Python 3.13 on, the default refuses an authority that has no key usage extension,
+        # as OpenSSL makes them. Signatures, dates and the broker's name are checked without it.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         if self.certificate:
             with blaming(" with ".join(filter(None, (self.certificate, self.private_key)))):
                 context.load_cert_chain(self.certificate, self.private_key, password="")

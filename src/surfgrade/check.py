@@ -32,8 +32,10 @@ from surfgrade.station import simulated_rig
 
 if TYPE_CHECKING:
     from surfgrade.analysis.grading import model as models
+    from surfgrade.daemon.plant import broker
 else:
     models = lazy_module("surfgrade.analysis.grading.model")
+    broker = lazy_module("surfgrade.daemon.plant.broker")  # it needs the extra
 
 _START_S = 120.0
 
@@ -55,6 +57,8 @@ def check_station(config: Config, turn: bool) -> Iterator[Finding]:
     if config.storage.move_to:
         yield _try("move_to", partial(_volume, Path(config.storage.move_to)))
     yield _try("services", partial(_services, config))
+    if config.mqtt:
+        yield _try("mqtt", partial(_mqtt, config))
     for name, line in config.lines.items():
         for finding in _check_line(name, line, status, turn):
             yield msgspec.structs.replace(finding, line=name)
@@ -145,6 +149,12 @@ def _free_gb(folder: Path, key: str) -> float:
 
 def _services(config: Config) -> str:
     return ", ".join(kind.name for kind in services(config)) or "none"
+
+
+def _mqtt(config: Config) -> str:
+    assert config.mqtt
+    config.mqtt.check()
+    return broker.try_connection(config.mqtt)
 
 
 def _model(line: LineConfig) -> str:

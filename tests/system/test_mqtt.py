@@ -1,9 +1,12 @@
 """A station, a real Mosquitto broker on loopback, and a subscriber."""
 
 import signal
+import socket
 import sqlite3
+import ssl
 import subprocess
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -20,6 +23,11 @@ from plant_peers import (
     make_certificate,
 )
 from specimens import rough, zygo_dat
+from surfgrade.check import check_station
+from surfgrade.daemon.config.plant import MqttConfig
+from surfgrade.daemon.config.station import load_config
+from surfgrade.daemon.plant.broker import Broker, MessageRefused, try_connection
+from surfgrade.daemon.process.link import StationError
 
 pytestmark = pytest.mark.skipif(not MOSQUITTO, reason="no mosquitto: run scripts/setup test")
 
@@ -162,3 +170,72 @@ def test_tls_checks_the_broker_and_the_password_is_never_logged(broker, new_stat
     log = (station.folder / "run.log").read_text()
     assert "wrong-secret" not in log
     assert "ssw" not in log
+
+
+def test_a_broker_that_refuses_version_5_is_asked_again_by_3_1_1():
+    """The bytes are those of section 3.2 of the 3.1.1 standard."""
+
+    def serve(server):
+        levels = []
+        for _ in range(2):
+            with server.accept()[0] as connection:
+                levels.append(connection.recv(200).partition(b"MQTT")[2][0])
+                connection.sendall(b"\x20\x02\x00" + (b"\x00" if levels[-1] == 4 else b"\x01"))
+                last_packet = connection.recv(200)
+        return levels, last_packet
+
+    with socket.create_server(("127.0.0.1", 0)) as server, ThreadPoolExecutor() as pool:
+        server.settimeout(10)
+        served = pool.submit(serve, server)
+        assert "MQTT 3.1.1" in try_connection(MqttConfig(*server.getsockname()))
+        assert served.result() == ([5, 4], b"\xe0\x00")
+
+
+def test_by_3_1_1_a_message_that_is_acknowledged_and_discarded_is_not_taken(broker, monkeypatch):
+    (broker.folder / "acl").write_text("topic read #\ntopic write a/status\n")
+    broker.start("acl_file acl")
+    config = MqttConfig("127.0.0.1", broker.port, protocol="3.1.1")
+    with closing(Broker(config, "station", will=None)) as connection:
+        for _ in range(2):
+            connection.publish("a/status", b"{}", name="the status", retain=True)
+        monkeypatch.setattr("surfgrade.daemon.plant.broker._READ_BACK_S", 0.2)
+        with pytest.raises(MessageRefused, match="both write and read a/events"):
+            connection.publish("a/events", b"{}", name="event 1")
+        config.read_back = False
+        connection.publish("a/events", b"{}", name="event 1")  # so the broker does acknowledge it
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning")  # paho drops a socket whose handshake fails
+def test_an_authority_made_with_openssl_s_defaults_is_trusted(broker, monkeypatch):
+    def strict_context(create=ssl.create_default_context, **options):
+        context = create(**options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT  # as from Python 3.13 on
+        return context
+
+    monkeypatch.setattr(ssl, "create_default_context", strict_context)
+    new = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256"
+    commands = f"""
+        {new} -subj /CN=plant -keyout ca.key -out ca.pem
+        {new} -subj /CN=other -keyout other.key -out other.pem
+        {new} -subj /CN=broker -keyout broker.key -out broker.pem -CA ca.pem -CAkey ca.key \
+            -addext subjectAltName=IP:127.0.0.1
+    """
+    subprocess.run(["sh", "-ec", commands], cwd=broker.folder, check=True, capture_output=True)
+    broker.start("certfile broker.pem", "keyfile broker.key")
+    config = MqttConfig("127.0.0.1", broker.port, ca_file=str(broker.folder / "ca.pem"))
+    assert "MQTT 5, with TLS" in try_connection(config)
+    config.ca_file = str(broker.folder / "other.pem")
+    with pytest.raises(StationError, match="certificate verify failed"):
+        try_connection(config)
+
+
+def test_check_connects_to_the_broker(broker, new_station):
+    station = new_station(workers=0, mqtt=table("localhost", broker.port))
+
+    def finding():
+        findings = check_station(load_config(station.folder / "station.toml"), turn=False)
+        return next(each for each in findings if each.part == "mqtt")
+
+    assert "cannot connect" in finding().detail
+    broker.start()
+    assert finding().ok
