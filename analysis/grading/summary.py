@@ -4,10 +4,13 @@ from enum import StrEnum
 from itertools import combinations
 from typing import TYPE_CHECKING
 
-from surfgrade.analysis.grading.advice import describe_advice
+from surfgrade.lazy import lazy_module
 
 if TYPE_CHECKING:
+    from surfgrade.analysis.grading import advice
     from surfgrade.analysis.grading.model import Model
+else:
+    advice = lazy_module("surfgrade.analysis.grading.advice")  # an idle dashboard loads no NumPy
 
 Rows = list[list[str]]
 Item = tuple[str, str]  # a title, and the text that follows it
@@ -38,7 +41,7 @@ def headline(model: "Model") -> list[Item]:
         )
         items.append(("in doubt:", doubt))
     if model.validation.learning_curve:
-        items.append(("more specimens:", describe_advice(model)))
+        items.append(("more specimens:", advice.describe_advice(model)))
     return items
 
 

@@ -9,9 +9,11 @@ import threading
 import time
 from pathlib import Path
 
-import time_machine
-
 from surfgrade.cli import main
+
+sys.modules["pytest"] = None  # or time_machine loads it, and the station seems to need more memory
+
+import time_machine  # noqa: E402
 
 
 def follow(path, clock, offset_s):

@@ -29,7 +29,9 @@ def test_queued_jobs_survive_a_kill_and_a_separate_worker_does_them(new_station)
 
 
 def test_a_sample_that_outlasts_three_workers_is_set_aside(new_station):
-    station = new_station(simulated=True, realitycapture={"command": HANGING}).start()
+    station = new_station(simulated=True, realitycapture={"command": HANGING})
+    station.configure(powder={"photos": 12, "step_deg": 30}, simulators={"photo_width_px": 480})
+    station.start()
     ticket = station.client.trigger("powder")
     for _ in range(3):
         (engine,) = until(lambda: station.children("# hanging"))
