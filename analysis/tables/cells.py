@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Sequence
 
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.units import micrometres_per
@@ -12,6 +13,7 @@ _UNDEFINED = {
     *("inf", "+inf", "-inf", "infinity", "-infinity"),
 }
 _NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_PLAIN_CHARACTERS = re.compile(r"[-+0-9.eE]*")
 _LIKE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _NO_UNIT = {"", "-", "1", "no unit", "none"}
 _OTHER_UNITS = {"%", "°", "deg", "rad", "gu", "hu", "ml", "g", "g/ml"}
@@ -45,6 +47,17 @@ def number_in(cell: str) -> float | None:
         return None
     value = float(cell.replace(",", ".").replace("−", "-"))
     return value if math.isfinite(value) else None
+
+
+def plain_numbers(cells: Sequence[str]) -> list[float] | None:
+    """The values, if every cell is a finite number without a comma. This is quick on a column."""
+    if not _PLAIN_CHARACTERS.fullmatch("".join(cells)):
+        return None
+    try:
+        values = list(map(float, cells))
+    except ValueError:
+        return None
+    return values if math.isfinite(sum(values)) else None
 
 
 def certain_decimal_mark(cell: str) -> str | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from surfgrade.analysis.errors import InputError
-from surfgrade.analysis.tables.cells import is_number, is_word, number_in
+from surfgrade.analysis.tables.cells import is_number, is_word, number_in, plain_numbers
 from surfgrade.analysis.tables.headings import Feature, feature_of, gloss_name, names_gloss
 from surfgrade.analysis.tables.reading import Table
 
@@ -125,6 +125,8 @@ def _shown_name(table: Table, place: int) -> str:
 
 def _holds_numbers(table: Table, place: int) -> bool:
     cells = table.texts(place)
+    if plain_numbers(cells):
+        return True
     numbers = sum(map(is_number, cells))
     return 2 * numbers > len(cells) or numbers > sum(map(is_word, cells))
 

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import zip_longest
 from pathlib import Path
 
 from surfgrade.analysis.errors import InputError
@@ -12,13 +14,14 @@ from surfgrade.analysis.tables.cells import (
     is_undefined,
     number_in,
     plain_name,
+    plain_numbers,
     unguarded,
 )
 from surfgrade.analysis.tables.header import find_header
 from surfgrade.analysis.tables.rows import Row, read_rows, report_left_out
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Table:
     """Rows of text under a header. Every row has as many cells as the header."""
 
@@ -52,7 +55,8 @@ class Table:
         """The cells of a column, which are all empty if the table lacks it."""
         if column is None:
             return [""] * len(self.rows)
-        return [unguarded(row.cells[column]) for row in self.rows]
+        cells = self._columns[column]
+        return list(map(unguarded, cells)) if "'" in "".join(cells) else list(cells)
 
     def names(self, column: int | None) -> list[str]:
         """The texts of a column in the form in which they are compared."""
@@ -63,6 +67,9 @@ class Table:
         if column is None:
             return [None] * len(self.rows)
         mark = self._decimal_mark(column)
+        plain = plain_numbers(self._columns[column]) if mark == "." else None
+        if plain is not None:
+            return list(plain)
         other_mark = "," if mark == "." else "."
         values = []
         for row in self.rows:
@@ -93,12 +100,18 @@ class Table:
         report_left_out(self.path, dropped, why)
         return replace(self, rows=kept)
 
+    @cached_property
+    def _columns(self) -> list[tuple[str, ...]]:
+        if not self.rows:
+            return [()] * len(self.header)
+        return list(zip_longest(*(row.cells for row in self.rows), fillvalue=""))
+
     def _place(self, row: Row, column: int) -> str:
         return f"line {row.line}, column {self.header[column]}"
 
     def _decimal_mark(self, column: int) -> str:
         """As the column proves it, or else as the rest of the table does."""
-        own_cells = [row.cells[column] for row in self.rows]
+        own_cells = self._columns[column]
         mark = next(filter(None, map(certain_decimal_mark, own_cells)), None)
         if mark is None and any("," in cell or "." in cell for cell in own_cells):
             all_cells = (cell for row in self.rows for cell in row.cells)
@@ -137,6 +150,8 @@ def _is_comment(row: Row) -> bool:
 
 def _as_wide_as(names: Sequence[str], row: Row) -> Row:
     """A row of values with too few or too many cells is refused, as its values may be shifted."""
+    if len(row.cells) == len(names):
+        return row
     last_named = max(place for place, name in enumerate(names) if name)
     is_short = len(row.cells) <= last_named and any(map(is_number, row.cells[1:]))
     if is_short or any(row.cells[len(names) :]):

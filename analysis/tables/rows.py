@@ -41,7 +41,7 @@ class Row(NamedTuple):
     @property
     def filled(self) -> int:
         """The number of cells that are not empty."""
-        return sum(1 for cell in self.cells if cell)
+        return len(self.cells) - self.cells.count("")
 
     def cell(self, column: int) -> str:
         """The text in a column, which is empty past the end of the row."""
@@ -84,7 +84,7 @@ def _text_rows(path: Path) -> list[Row]:
     separator = dialect.delimiter if dialect and dialect.delimiter else ","
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
-        return [Row(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+        return [Row(reader.line_num, list(map(str.strip, cells))) for cells in reader]
     except csv.Error as error:
         raise InputError(f"line {reader.line_num}: {error}") from error
 
