@@ -16,9 +16,11 @@ else:
     list_ports = lazy_module("serial.tools.list_ports")
 
 _GVFS = ("gvfsd-gphoto2", "gvfs-gphoto2")
-_UDEV_RULE = 'SUBSYSTEM=="usb", ATTR{idVendor}=="04b0", GROUP="plugdev", MODE="0660"'
+# The vendors are Nikon, Canon and Sony.
+_UDEV_RULE = 'SUBSYSTEM=="usb", ATTR{idVendor}=="04b0|04a9|054c", GROUP="plugdev", MODE="0660"'
 _IO_PROBLEM = -7
 _CLAIMED_BY_ANOTHER = (-53, -60)
+CAMERA_HANGS = (_IO_PROBLEM, -10, -34, -35, -110)  # the errors that a USB reset may cure
 # What to do, by libgphoto2's error code.
 _CAMERA = {
     -1: "it refused: check for a message on its display",
@@ -46,6 +48,11 @@ def for_serial_port(port: str, number: int | None) -> str:
     ports = ports or [each.device for each in list_ports.comports() if each.vid]
     found = f"this machine has {', '.join(ports)}" if ports else "no USB serial port is plugged in"
     return f"check the cable and turntable.port; {found}"
+
+
+def is_on_usb(camera_port: str | None) -> bool:
+    """Whether a camera's port, as it is configured, means USB."""
+    return camera_port is None or camera_port.startswith("usb:")
 
 
 def for_camera(code: int, on_usb: bool) -> str:

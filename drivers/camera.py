@@ -1,12 +1,13 @@
 """A camera through libgphoto2. Its calls can block for minutes, so a child process makes them."""
 
+import contextlib
 import os
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Self, TypeVar
 
 import msgspec
 
+from surfgrade.drivers import advice
 from surfgrade.drivers.devices import (
     CameraSettings,
     DeviceError,
@@ -18,17 +19,6 @@ from surfgrade.drivers.devices import (
 from surfgrade.processes import ChildEnded, DeadlinePassed, ModuleChild
 from surfgrade.protocols import camera
 
-# The settings of the published powder method.
-PAPER_SETTINGS = {
-    "capturetarget": camera.CARD_IF_ANY,
-    "autofocus": "Off",
-    "expprogram": "M",
-    "imagequality": "NEF (Raw)",
-    "autoiso": "Off",
-    "iso": "64",
-    "whitebalance": "Automatic",
-    "capturemode": "Single Shot",
-}
 _SOURCE = "camera"
 _START_S = 20.0  # for the child process to load, on top of the camera's own timeout
 _CLOSE_S = 3.0
@@ -40,34 +30,31 @@ _answers: msgspec.json.Decoder[camera.CameraAnswer] = msgspec.json.Decoder(camer
 Answer = TypeVar("Answer")
 
 
+class _Hung(DeviceError):
+    """The camera is there, but its link does not work."""
+
+
 class GphotoCamera:
     """A `Camera` of any make that libgphoto2 can control. Its errors have the source "camera"."""
 
     def __init__(
-        self,
-        model: str | None,
-        port: str | None,
-        settings: Mapping[str, str | int],
-        timeout_s: float,
-        tick: Tick = keep_waiting,
-        flush: bool = False,
+        self, settings: CameraSettings, tick: Tick = keep_waiting, *, flush: bool = False
     ) -> None:
-        """`settings` replace those in `PAPER_SETTINGS`. An empty value leaves a setting alone.
-
-        With `flush`, a frame is taken and thrown away, and with it any that was still to come.
-        """
-        merged = {**PAPER_SETTINGS, **settings}
-        wanted = {name: str(value) for name, value in merged.items() if value != ""}
-        self._request = camera.Open(model=model, port=port, settings=wanted, flush=flush)
-        self._timeout_s = timeout_s
+        """With `flush`, a frame is taken and thrown away, and with it any that was to come."""
+        self._request = camera.Open(
+            model=settings.model,
+            port=settings.port,
+            photo_format=settings.photo_format,
+            settings={name: str(value) for name, value in settings.settings.items()},
+        )
+        self._timeout_s = settings.timeout_s
+        self._on_frame = settings.on_frame
         self._tick = tick
-        self._opened = self._connect(self._request)
+        self._opened = self._connect(flush)
 
     @classmethod
     def open(cls, settings: CameraSettings, tick: Tick, *, flush: bool) -> Self:
-        return cls(
-            settings.model, settings.port, settings.settings, settings.timeout_s, tick, flush
-        )
+        return cls(settings, tick, flush=flush)
 
     def __enter__(self) -> Self:
         return self
@@ -76,10 +63,14 @@ class GphotoCamera:
         self._child.finish(_CLOSE_AFTER_ERROR_S if error_type else _CLOSE_S)
 
     def describe(self) -> str:
-        held = ", ".join(f"{name} {value}" for name, value in self._opened.held.items())
-        return f"{self._opened.model}: {held}"
+        opened = self._opened
+        settings = {**opened.held, **opened.applied}
+        listed = ", ".join(f"{name} {value}" for name, value in settings.items())
+        shutter = "mechanical" if opened.has_moving_shutter else "electronic"
+        return f"{opened.model}: {listed}, {shutter} shutter"
 
     def expose(self, stem: Path) -> None:
+        self._count_frame(self._opened)
         self._child.send(msgspec.json.encode(camera.Capture(str(stem))))
         self._receive(camera.Exposed, "take a photo")
 
@@ -89,7 +80,7 @@ class GphotoCamera:
 
     def restart(self) -> None:
         self._child.finish(_CLOSE_AFTER_ERROR_S)
-        held = self._connect(msgspec.structs.replace(self._request, flush=True)).held
+        held = self._connect(flush=True).held
         changed = [name for name, was in self._opened.held.items() if held.get(name) != was]
         if changed:
             raise Spoiled(
@@ -98,18 +89,46 @@ class GphotoCamera:
                 source=_SOURCE,
             )
 
-    def _connect(self, request: camera.Open) -> camera.Opened:
+    def _connect(self, flush: bool) -> camera.Opened:
+        """A camera on USB that hangs is reset, and gets one more try."""
+        try:
+            return self._start_session(flush)
+        except (DeviceTimeout, _Hung):
+            if not advice.is_on_usb(self._request.port):
+                raise
+        self._reset_usb()
+        return self._start_session(flush)
+
+    def _start_session(self, flush: bool) -> camera.Opened:
         # In its own session, Ctrl-C cannot stop the child before it has let go of the camera.
         self._child = ModuleChild(
             "surfgrade.drivers.gphoto_child", variables=_LIBRARY_VARIABLES, own_session=True
         )
         try:
-            self._child.send(msgspec.json.encode(request))
-            purpose = "take a test photo" if request.flush else "connect"
-            return self._receive(camera.Opened, purpose, extra_s=_START_S)
+            self._child.send(msgspec.json.encode(self._request))
+            opened = self._receive(camera.Opened, "connect", extra_s=_START_S)
+            if flush:
+                self._count_frame(opened)
+                self._child.send(msgspec.json.encode(camera.Flush()))
+                self._receive(camera.Exposed, "take a test photo", extra_s=_START_S)
         except BaseException:
             self._child.end()
             raise
+        return opened
+
+    def _reset_usb(self) -> None:
+        child = ModuleChild("surfgrade.drivers.usb_reset", variables=_LIBRARY_VARIABLES)
+        try:
+            child.send(msgspec.json.encode(self._request))
+            with contextlib.suppress(DeadlinePassed, ChildEnded):
+                child.receive(_START_S, self._tick)
+        finally:
+            child.end()
+
+    def _count_frame(self, opened: camera.Opened) -> None:
+        if self._on_frame:
+            identity = f"{opened.model} {opened.serial_number}".strip()
+            self._on_frame(identity if opened.has_moving_shutter else None)
 
     def _receive(self, kind: type[Answer], purpose: str, extra_s: float = 0) -> Answer:
         try:
@@ -128,7 +147,11 @@ class GphotoCamera:
                 source=_SOURCE,
             ) from None
         if isinstance(answer, camera.Trouble):
-            error_type = Spoiled if answer.spoils_set else DeviceError
+            error_type: type[DeviceError] = DeviceError
+            if answer.spoils_set:
+                error_type = Spoiled
+            elif answer.is_hung:
+                error_type = _Hung
             raise error_type(
                 f"the camera did not {purpose}: {answer.reason}",
                 detail=answer.detail,

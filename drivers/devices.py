@@ -14,6 +14,9 @@ from surfgrade.processes import Tick as Tick
 from surfgrade.processes import keep_waiting as keep_waiting
 
 Output = Literal["dose", "clear"]
+PhotoFormat = Literal["raw", "jpeg", "raw+jpeg"]
+OnFrame = Callable[[str | None], None]
+"""Is told before each frame. It gets the camera's identity if the frame wears its shutter."""
 OnInput = Callable[[bool], None]
 """Is told whether the turntable's start input is on, each time that the input is read."""
 
@@ -95,6 +98,8 @@ class CameraSettings:
     port: str | None = None  # None for the only camera on USB
     settings: Mapping[str, str | int] = field(default_factory=dict)  # by the driver's own names
     timeout_s: float = 30.0
+    photo_format: PhotoFormat = "raw"
+    on_frame: OnFrame | None = None
 
 
 class Device(Protocol):

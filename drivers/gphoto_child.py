@@ -11,6 +11,7 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,16 +19,48 @@ import gphoto2 as gp
 import msgspec
 
 from surfgrade.drivers import advice
+from surfgrade.drivers.camera_setup import CameraSetup, Control, FileKind
 from surfgrade.drivers.devices import DeviceError, Spoiled
+from surfgrade.drivers.ram_downloads import can_measure, most_bytes_received
 from surfgrade.processes import Parent, connect_to_parent
 from surfgrade.protocols import camera
 from surfgrade.protocols.photo_files import damage
 
-# The settings that must not change during a set.
-_HELD = ("imagequality", "iso", "shutterspeed2", "f-number", "expprogram", "focallength")
+_RAM_FOLDER = "/"  # where the library puts files that it has taken from the camera's RAM
 _POLL_MS = 10
 _QUIET_S = 1.0
 _ROOM_KB = 500_000
+_later_requests = msgspec.json.Decoder(camera.Capture | camera.Flush)
+
+
+class _Controls:
+    """The `Controls` of a camera that libgphoto2 has opened."""
+
+    def __init__(self, opened: Any) -> None:
+        self._camera = opened
+
+    def read(self, name: str) -> Control | None:
+        try:
+            widget = self._camera.get_single_config(name)
+        except gp.GPhoto2Error:  # not every make has every setting
+            return None
+        has_choices = widget.get_type() in (gp.GP_WIDGET_RADIO, gp.GP_WIDGET_MENU)
+        return Control(
+            _text(widget.get_value()),
+            choices=list(widget.get_choices()) if has_choices else [],
+            is_writable=not widget.get_readonly(),
+        )
+
+    def write(self, name: str, value: str) -> None:
+        with contextlib.suppress(gp.GPhoto2Error, TypeError, ValueError):
+            widget = self._camera.get_single_config(name)
+            widget.set_value(type(widget.get_value())(value))
+            self._camera.set_single_config(name, widget)
+
+    def has_room_on_card(self) -> bool:
+        with contextlib.suppress(gp.GPhoto2Error):
+            return any(each.freekbytes > _ROOM_KB for each in self._camera.get_storageinfo())
+        return False
 
 
 class _Session:
@@ -44,7 +77,10 @@ class _Session:
             self._camera.set_port_info(ports[ports.lookup_path(request.port)])
         self._camera.init()
         self._disk = ThreadPoolExecutor(1)
-        self._copied: list[tuple[Any, Future[None]]] = []  # and still on the camera
+        # Each file that is on its way to the disk, with its place on the card if it has one.
+        self._copied: list[tuple[Any | None, Future[None]]] = []
+        self._controls = _Controls(self._camera)
+        self._setup = CameraSetup(self._controls)
 
     def close(self) -> None:
         with contextlib.suppress(gp.GPhoto2Error, OSError):
@@ -53,21 +89,24 @@ class _Session:
             self._camera.exit()
 
     def prepare(self, request: camera.Open) -> camera.Opened:
-        for name, value in request.settings.items():
-            if (name, value) == ("capturetarget", camera.CARD_IF_ANY):
-                value = "Memory card" if self._has_room_on_card() else "Internal RAM"
-            self._apply(name, value)
-        values = {name: self._read(name) for name in _HELD}
-        self._held = {name: value for name, value in values.items() if value is not None}
-        # Only of Nikons is it known that the trigger returns after the exposure, not before.
-        self._trigger_waits_for_shutter = "nikon" in str(self._read("manufacturer")).lower()
-        self._discard(0)
-        if request.flush:
-            self._trigger()
-            offered = next(self._offered_files(float("inf")))
-            self._camera.file_delete(offered.folder, offered.name)
-            self._discard(_QUIET_S)
-        return camera.Opened(str(self._read("cameramodel")), self._held)
+        setup = self._setup
+        try:
+            setup.apply(request.photo_format, request.settings)
+        finally:
+            self._discard(0)  # raises if a setting has failed only because the link has
+        return camera.Opened(
+            model=str(setup.value("cameramodel")),
+            serial_number=(setup.value("serialnumber") or "").lstrip("0"),
+            has_moving_shutter=setup.has_moving_shutter(),
+            applied=setup.applied,
+            held=setup.held,
+        )
+
+    def flush(self) -> None:
+        self._trigger()
+        offered = next(self._offered_files(float("inf")))
+        self._camera.file_delete(offered.folder, offered.name)
+        self._discard(_QUIET_S)
 
     def capture(self, stem: Path, exposed: Callable[[], None]) -> list[Path]:
         for offered in self._offered_files(0):
@@ -75,27 +114,28 @@ class _Session:
                 f"it offered {offered.name}, a photo that nobody asked for: "
                 "keep hands and remote releases away from its shutter, and take the sample again"
             )
-        quality = self._held.get("imagequality", "")
-        is_expected = {"jpeg": "JPEG" in quality or "+" in quality, "raw": "JPEG" not in quality}
+        to_come = self._setup.files_of_a_frame()
+        trigger_waits_for_shutter = self._setup.profile.trigger_waits_for_shutter
         self._trigger()
-        if self._trigger_waits_for_shutter:
+        if trigger_waits_for_shutter:
             exposed()
         files = []
         earlier = len(self._copied)
         for offered in self._offered_files(float("inf")):
-            kind = "jpeg" if offered.name.lower().endswith((".jpg", ".jpeg")) else "raw"
-            if quality.startswith(("JPEG", "NEF")) and not is_expected[kind]:
+            kind: FileKind = "jpeg" if offered.name.lower().endswith((".jpg", ".jpeg")) else "raw"
+            if to_come and kind not in to_come:
                 raise Spoiled(
-                    f"it offered {offered.name}, which is no part of a {quality} frame: "
-                    "check its image quality setting, and take the sample again"
+                    f"it offered {offered.name}, which is no part of a {self._setup.photo_format} "
+                    "frame: check its image quality setting, and take the sample again"
                 )
             files.append(self._download(offered, stem, kind == "jpeg"))
-            is_expected[kind] = False
-            if "+" not in quality or not any(is_expected.values()):
+            if to_come:
+                to_come.remove(kind)
+            if not to_come:
                 break
-        if not self._trigger_waits_for_shutter:
+        if not trigger_waits_for_shutter:
             exposed()
-        self._check_settings()
+        self._setup.raise_if_changed()
         self._delete_copied(earlier)
         return files
 
@@ -109,18 +149,12 @@ class _Session:
         except gp.GPhoto2Error as error:
             if any(b"Focus" in text for text in told):
                 raise DeviceError("it is out of focus: set the lens to manual focus") from error
-            uses_card = error.code == gp.GP_ERROR and self._read("capturetarget") == "Memory card"
-            if uses_card and not self._has_room_on_card():
+            uses_card = self._setup.value("capturetarget") == "Memory card"
+            if error.code == gp.GP_ERROR and uses_card and not self._controls.has_room_on_card():
                 raise DeviceError("its card is full or missing: put an empty one in") from error
             raise
         finally:
             del listener  # it listens for as long as it is held
-
-    def _has_room_on_card(self) -> bool:
-        """The card is safer than RAM, from which the library pads a short download with zeros."""
-        with contextlib.suppress(gp.GPhoto2Error):
-            return any(each.freekbytes > _ROOM_KB for each in self._camera.get_storageinfo())
-        return False
 
     def _offered_files(self, quiet_s: float) -> Iterator[Any]:
         """Files as the camera offers them, until it has offered none for that long."""
@@ -141,19 +175,28 @@ class _Session:
     def _download(self, offered: Any, stem: Path, is_jpeg: bool) -> Path:
         photo = self._camera.file_get(offered.folder, offered.name, gp.GP_FILE_TYPE_NORMAL)
         data = photo.get_data_and_size()
-        fault = damage(data, is_jpeg)
-        if offered.folder != "/":  # on a card; the library has no size for a file from RAM
-            size = self._camera.file_get_info(offered.folder, offered.name).file.size
-            if not fault and len(data) != size:
-                fault = f"it has {len(data)} of {size} bytes"
+        fault = damage(data, is_jpeg) or self._shortfall(offered, len(data), is_jpeg)
         if fault:
             raise DeviceError(f"{offered.name} arrived damaged, as {fault}: check the cable")
         ending = re.sub(r"[^a-z0-9]", "", Path(offered.name).suffix.lower())
         path = stem.with_name(f"{stem.name}.{ending}")
         with path.open("xb") as file:
             file.write(data)
-        self._copied.append((offered, self._disk.submit(_flush, os.open(path, os.O_RDONLY))))
+        flushing = self._disk.submit(_flush, os.open(path, os.O_RDONLY))
+        self._copied.append((None if offered.folder == _RAM_FOLDER else offered, flushing))
         return path
+
+    def _shortfall(self, offered: Any, length: int, is_jpeg: bool) -> str | None:
+        """Compare a file's length with what it should be. This deletes a file from RAM."""
+        if offered.folder != _RAM_FOLDER:
+            size = self._camera.file_get_info(offered.folder, offered.name).file.size
+            return f"it has {length} of {size} bytes" if length != size else None
+        delete = partial(self._camera.file_delete, offered.folder, offered.name)
+        if is_jpeg and not can_measure():  # its end marker has been checked
+            delete()
+            return None
+        received = most_bytes_received(delete)
+        return f"only about {received} of its {length} bytes came" if received < length else None
 
     def _delete_copied(self, count: int | None = None) -> None:
         """Delete photos from the camera once our copies are safe on disk.
@@ -162,48 +205,9 @@ class _Session:
         """
         for offered, flushing in self._copied[:count]:
             flushing.result()
-            self._camera.file_delete(offered.folder, offered.name)
+            if offered:
+                self._camera.file_delete(offered.folder, offered.name)
             del self._copied[0]
-
-    def _check_settings(self) -> None:
-        for name, was in self._held.items():
-            now = self._read(name)
-            if now is None:
-                raise DeviceError(f"it no longer reports its {name}: check its cable and power")
-            # In an automatic program, which the user must ask for, the camera chooses these.
-            is_metered = (
-                name in ("shutterspeed2", "f-number") and self._held.get("expprogram") != "M"
-            )
-            if now != was and not is_metered:
-                raise Spoiled(
-                    f"its {name} changed from {was} to {now} during the set: "
-                    "set it back, and take the sample again"
-                )
-
-    def _read(self, name: str) -> str | None:
-        with contextlib.suppress(gp.GPhoto2Error):  # not every make has every setting
-            return _text(self._camera.get_single_config(name).get_value())
-        return None
-
-    def _apply(self, name: str, value: str) -> None:
-        """Set a value and read it back, because some failures to set it give no error."""
-        try:
-            widget = self._camera.get_single_config(name)
-        except gp.GPhoto2Error as error:
-            self._discard(0)  # raises if it is the link that has failed
-            raise DeviceError(
-                f'it does not report its {name}. If it has none, put {name} = "" in camera.settings'
-            ) from error
-        with contextlib.suppress(gp.GPhoto2Error, TypeError, ValueError):
-            if not widget.get_readonly():
-                widget.set_value(type(widget.get_value())(value))
-                self._camera.set_single_config(name, widget)
-        actual = self._read(name)
-        if actual != value:
-            remedy = "set it on the camera itself"
-            if not widget.get_readonly() and widget.get_type() == gp.GP_WIDGET_RADIO:
-                remedy = f"it offers {', '.join(widget.get_choices())}"
-            raise DeviceError(f"its {name} stays {actual!r}, not {value!r}: {remedy}")
 
 
 def _flush(descriptor: int) -> None:
@@ -227,12 +231,17 @@ def _serve(parent: Parent) -> None:
         with contextlib.closing(_Session(opening)) as session:
             answer(session.prepare(opening))
             for request in requests:
-                stem = Path(msgspec.json.decode(request, type=camera.Capture).stem)
-                files = session.capture(stem, lambda: answer(camera.Exposed()))
-                answer(camera.Stored([str(path) for path in files]))
+                match _later_requests.decode(request):
+                    case camera.Capture(stem):
+                        files = session.capture(Path(stem), lambda: answer(camera.Exposed()))
+                        answer(camera.Stored([str(path) for path in files]))
+                    case camera.Flush():
+                        session.flush()
+                        answer(camera.Exposed())
     except gp.GPhoto2Error as error:
-        on_usb = not str(opening.port).startswith("ptpip:")
-        answer(camera.Trouble(advice.for_camera(error.code, on_usb), detail=f"libgphoto2: {error}"))
+        reason = advice.for_camera(error.code, advice.is_on_usb(opening.port))
+        is_hung = error.code in advice.CAMERA_HANGS
+        answer(camera.Trouble(reason, detail=f"libgphoto2: {error}", is_hung=is_hung))
     except DeviceError as error:
         detail = f"libgphoto2: {error.__cause__}" if error.__cause__ else None
         answer(camera.Trouble(str(error), spoils_set=isinstance(error, Spoiled), detail=detail))

@@ -1,7 +1,7 @@
 """Between the camera driver and the child process that holds libgphoto2: JSON over a pipe.
 
-`Open` is answered by `Opened`; `Capture` by `Exposed` and then `Stored`. `Trouble` can take the
-place of any answer, and ends the session.
+`Open` is answered by `Opened`, `Capture` by `Exposed` and then `Stored`, and `Flush` by `Exposed`.
+`Trouble` can take the place of any answer, and ends the session.
 """
 
 from surfgrade.protocols.commands import Message
@@ -14,14 +14,17 @@ class Open(Message, frozen=True):
 
     model: str | None
     port: str | None  # without one, the only camera on USB
-    settings: dict[str, str]
-    flush: bool  # an earlier frame may still be on its way, and must be thrown away
+    photo_format: str  # raw, jpeg or raw+jpeg
+    settings: dict[str, str]  # these replace the profile's; an empty value leaves one alone
 
 
 class Opened(Message, frozen=True):
     """The camera is connected and set."""
 
     model: str
+    serial_number: str
+    has_moving_shutter: bool
+    applied: dict[str, str]  # every setting that was made, as it was read back
     held: dict[str, str]  # the settings that must not change during a set
 
 
@@ -29,6 +32,10 @@ class Capture(Message, frozen=True):
     """Asks for one frame, whose files get this path with the camera's own endings."""
 
     stem: str
+
+
+class Flush(Message, frozen=True):
+    """Asks for a frame that is thrown away, and with it any that is still on its way."""
 
 
 class Exposed(Message, frozen=True):
@@ -47,7 +54,8 @@ class Trouble(Message, frozen=True):
     reason: str  # for an operator
     spoils_set: bool = False  # whether the earlier photos are in doubt too
     detail: str | None = None  # the library's own words
+    is_hung: bool = False  # whether the camera is there, but its link does not work
 
 
-CameraRequest = Open | Capture
+CameraRequest = Open | Capture | Flush
 CameraAnswer = Opened | Exposed | Stored | Trouble

@@ -1,4 +1,4 @@
-"""A Nikon D810 as libgphoto2's Nikon driver expects one, on PTP/IP.
+"""A Nikon D810 or Z6 III as libgphoto2's Nikon driver expects one, on PTP/IP.
 
 It is busy while it exposes, and offers a frame's files some time later, one by one, from its RAM or
 its card. What was not fetched from RAM is offered again in the next session.
@@ -20,7 +20,7 @@ from surfgrade.simulators.ptp_codes import Event, ObjectFormat, Operation, Respo
 from surfgrade.simulators.ptpip import PtpIpServer, pack_array, pack_string
 from surfgrade.simulators.raw_files import raw_from
 
-GPHOTO2_MODEL = "Nikon DSC D810"
+GPHOTO2_MODEL = settings.D810.gphoto2_model
 FAULTS = {
     "busy": "it refuses the shutter as busy for `busy_s`",
     "asleep": "it drops the link at the shutter, and takes no other for `sleep_s`",
@@ -64,12 +64,14 @@ class NikonSimulator:
         angle_deg: Callable[[], float] = lambda: 0.0,
         port: int = 0,
         raw: Callable[[bytes], bytes] = raw_from,
+        body: settings.Body = settings.D810,
     ) -> None:
         """`angle_deg` is asked as the shutter closes, and `picture` gives the JPEG for that.
 
         `raw` makes the raw file that goes with a JPEG.
         """
-        self.properties = settings.initial_properties()
+        self.body = body
+        self.properties = settings.initial_properties(body)
         self.faults = Faults(FAULTS)
         self.card = {
             _DCIM_HANDLE: Item("DCIM", parent=0),
@@ -81,6 +83,7 @@ class NikonSimulator:
         self.busy_s = 2.0
         self.sleep_s = 2.0
         self.late_s = 2.0
+        self.short_share = 0.5  # of a file that the fault `short_download` delivers
         self.shutter_count = 0
         self.free_bytes = 1 << 34
         self._picture = picture
@@ -165,7 +168,7 @@ class NikonSimulator:
             pack_array("H", _FORMATS.values()),  # that it captures
             pack_array("H", _FORMATS.values()),  # that it stores
             pack_string("Nikon Corporation"),
-            pack_string("D810"),
+            pack_string(self.body.name),
             pack_string(SIMULATED_MARK),  # the firmware's version
             pack_string("0" * 32),  # the serial number
         ]
@@ -272,9 +275,9 @@ class NikonSimulator:
         quality = self.properties[settings.QUALITY].value
         jpeg = self._picture(angle_deg)
         files = {}
-        if quality >= settings.NEF_ONLY_QUALITY:
+        if quality >= self.body.nef_only_quality:
             files["NEF"] = self._raw(jpeg)
-        if quality != settings.NEF_ONLY_QUALITY:
+        if quality != self.body.nef_only_quality:
             files["JPG"] = jpeg
         return files
 
@@ -322,7 +325,7 @@ class NikonSimulator:
         if handle == _RAM_HANDLE:
             self._in_ram.pop(0)
         if self.faults.strikes("short_download"):
-            return item.data[: len(item.data) // 2]
+            return item.data[: int(len(item.data) * self.short_share)]
         return item.data
 
     def _delete(self, parameters: Parameters, _: bytes) -> int:

@@ -18,7 +18,7 @@ from PIL import Image
 from harness import PUBLIC
 from surfgrade.drivers import advice
 from surfgrade.drivers.camera import GphotoCamera
-from surfgrade.drivers.devices import DeviceError, DeviceTimeout, Spoiled
+from surfgrade.drivers.devices import CameraSettings, DeviceError, DeviceTimeout, Spoiled
 from surfgrade.protocols.photo_files import damage, jpeg_in
 from surfgrade.simulators import nikon_settings
 from surfgrade.simulators.nikon import GPHOTO2_MODEL, NikonSimulator
@@ -41,7 +41,10 @@ def body():
 
 
 def connect(body, timeout_s=30, flush=False, **settings):
-    return GphotoCamera(GPHOTO2_MODEL, body.port, settings, timeout_s, flush=flush)
+    wanted = CameraSettings(
+        model=body.body.gphoto2_model, port=body.port, settings=settings, timeout_s=timeout_s
+    )
+    return GphotoCamera(wanted, flush=flush)
 
 
 def shoot(camera, stem):
@@ -146,12 +149,55 @@ def test_the_table_is_released_only_after_the_exposure_but_before_the_download(b
         raise KeyboardInterrupt
 
 
-def test_a_setting_that_does_not_take_is_reported(body):
-    with pytest.raises(DeviceError, match="iso stays '400', not '50': it offers 64, 100"):
-        connect(body, iso=50)
+def test_all_settings_that_do_not_take_are_reported_at_once(body):
     body.turn_dial(nikon_settings.CAPTURE_MODE, 2)
-    with pytest.raises(DeviceError, match=r"capturemode stays 'Burst'.*on the camera itself"):
-        connect(body)
+    both = r"iso stays '400', not '50': it offers 64, 100.*stays 'Burst'.*on the camera itself"
+    with pytest.raises(DeviceError, match=both):
+        connect(body, iso=50)
+
+
+@pytest.mark.parametrize(
+    ("settings", "number", "endings"),
+    [({}, 7, {".nef"}), ({"imagequality": "NEF+Fine"}, 12, {".nef", ".jpg"})],
+)
+def test_a_z6_iii_gives_its_raw_file_despite_the_library_s_labels(
+    tmp_path, settings, number, endings
+):
+    with (
+        NikonSimulator(picture, body=nikon_settings.Z6_III) as body,
+        connect(body, **settings) as camera,
+    ):
+        assert shoot(camera, tmp_path / "0").keys() == endings
+    assert body.properties[nikon_settings.QUALITY].value == number
+
+
+@pytest.mark.parametrize("share", [0.5, 0.97])
+def test_a_raw_file_that_the_library_has_padded_is_noticed(body, tmp_path, share):
+    body.free_bytes = 0  # so that the defaults use the RAM
+    body.short_share = share
+    body.faults.inject("short_download", after=3)
+    with connect(body) as camera:
+        for frame in range(3):  # these leave their data in the library's memory
+            shoot(camera, tmp_path / str(frame))
+        with pytest.raises(DeviceError, match=r"arrived damaged|crashed"):
+            shoot(camera, tmp_path / "short")
+    assert not (tmp_path / "short.nef").exists()
+
+
+def test_a_hung_camera_gets_a_reset_only_if_it_is_on_usb(body, tmp_path, monkeypatch):
+    resets = []
+    monkeypatch.setattr(GphotoCamera, "_reset_usb", lambda _: resets.append(body.wake()))
+    body.sleep_s = 600
+    body.faults.inject("asleep")
+    with connect(body) as camera:
+        with pytest.raises(DeviceError):
+            shoot(camera, tmp_path / "0")
+        with pytest.raises(DeviceError):
+            camera.restart()
+        assert not resets
+        monkeypatch.setattr(advice, "is_on_usb", lambda port: True)
+        camera.restart()
+        assert (len(resets), shoot(camera, tmp_path / "0").keys()) == (1, {".nef"})
 
 
 def test_a_camera_that_returns_with_another_exposure_spoils_the_set(body):
@@ -165,7 +211,8 @@ def test_a_host_that_is_killed_leaves_no_files_and_the_user_s_settings_alone(bod
     code = f"""
 import os
 from surfgrade.drivers.camera import GphotoCamera
-camera = GphotoCamera({GPHOTO2_MODEL!r}, {body.port!r}, {{}}, 30)
+from surfgrade.drivers.devices import CameraSettings
+camera = GphotoCamera(CameraSettings(model={GPHOTO2_MODEL!r}, port={body.port!r}))
 os.kill(os.getpid(), 9)
 """
     places = dict.fromkeys(["TMPDIR", "HOME", "XDG_CONFIG_HOME"], str(tmp_path))
@@ -179,7 +226,7 @@ def test_failures_that_only_usb_has_come_with_their_remedy(tmp_path):
         remedy = advice.for_camera(-53, on_usb=True)
         holder.kill()
     assert "the desktop's gvfs" in remedy
-    assert 'ATTR{idVendor}=="04b0"' in advice.for_camera(-7, on_usb=True)
+    assert 'ATTR{idVendor}=="04b0|04a9|054c"' in advice.for_camera(-7, on_usb=True)
 
 
 @pytest.mark.parametrize("name", ["Nikon_uncompressed.nef", "RAW_NIKON_D1.NEF"])
