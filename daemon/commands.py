@@ -12,6 +12,7 @@ import structlog
 
 from surfgrade.analysis.errors import InputError
 from surfgrade.daemon.config.destinations import DestinationFile
+from surfgrade.daemon.lines import trial_photos
 from surfgrade.daemon.parts import Parts
 from surfgrade.daemon.store import entries, history, products
 from surfgrade.daemon.store.command_log import (
@@ -33,11 +34,13 @@ _RIGHTS: dict[type, Right] = {
     commands.Health: "status",
     commands.ListProducts: "events",
     commands.Upload: "orders",
+    commands.TakeTrialPhoto: "products",
     commands.Readings: "orders",
     commands.ServiceAlarm: "concerns",
 }
 # These read models or large documents, so they are carried out on the grading thread.
 _Slow = commands.Regrade | commands.Retry | commands.Enter | commands.ProductChange
+_ForEngineers = commands.ProductChange | commands.LineSetting | commands.NoteDestination
 _entries = msgspec.json.Decoder(list[commands.Entry])
 log = structlog.get_logger()
 
@@ -78,6 +81,8 @@ class Commands:
                 return self._parts.status()
             case commands.ListProducts():
                 return self._list_products(command)
+            case commands.TakeTrialPhoto():
+                return self._ask_for_trial_photo(command)
             case commands.Upload():
                 return self._uploads.add(command)
             case commands.Readings():
@@ -94,6 +99,18 @@ class Commands:
             return commands.Products(products.versions(database, which.line, which.name))
         return commands.Products(products.all_in_force(database, which.line))
 
+    def _ask_for_trial_photo(self, wish: commands.TakeTrialPhoto) -> commands.Noted | Refused:
+        parts = self._parts
+        if problem := parts.config.unknown_line(wish.line):
+            return Refused(problem)
+        if "camera" not in parts.config.lines[wish.line].parts():
+            return Refused(f"the line {wish.line} has no camera")
+        if parts.samples.uncaptured(wish.line):
+            return Refused(f"the line {wish.line} is taking a sample: wait until it is idle")
+        folder = trial_photos.folder_of(Path(parts.config.data), wish.line, wish.name)
+        parts.lines[wish.line].control.trial_photo_wanted = folder
+        return commands.Noted(0)
+
     def _set_service_alarm(self, alarm: commands.ServiceAlarm) -> None:
         alarms = self._parts.alarms
         if alarm.reason:
@@ -103,8 +120,8 @@ class Commands:
 
     def _answer_change(self, request: _Request) -> Outcome | Future[Outcome]:
         caller = request.caller
-        is_of_product = isinstance(request.change, commands.ProductChange)
-        if reason := caller.refusal("products" if is_of_product else "orders"):
+        is_for_engineers = isinstance(request.change, _ForEngineers)
+        if reason := caller.refusal("products" if is_for_engineers else "orders"):
             if self._should_report(caller, "orders"):
                 log.warning("command refused", key=caller.key, address=caller.address)
                 self._record(request, Refused(reason))
@@ -195,6 +212,10 @@ class Commands:
                 return self._correct(correction)
             case commands.Hold() | commands.Release() | commands.Cancel() as command:
                 return parts.holds.carry_out(command)
+            case commands.SetSchedule() | commands.SetMatBars() as setting:
+                return parts.line_settings.change(setting)
+            case commands.NoteDestination():
+                return commands.Noted(0)
             case commands.SendTestNotice() as test:
                 return self._accept_test_notice(test)
         raise TypeError(f"{request.change} belongs to the grading thread")

@@ -14,6 +14,7 @@ from surfgrade.daemon.jobs.dispatcher import Dispatcher, Threads
 from surfgrade.daemon.lines.control import LineControl
 from surfgrade.daemon.lines.holds import Holds
 from surfgrade.daemon.lines.line import INTERRUPTED, LineContext, LineThread
+from surfgrade.daemon.lines.settings import LineSettings
 from surfgrade.daemon.lines.triggers import Schedule, Triggers
 from surfgrade.daemon.maintenance.service import StorageMaintenance
 from surfgrade.daemon.process.alarms import Alarms
@@ -96,6 +97,7 @@ class Parts:
         )
         periods = {name: line.every_min for name, line in config.lines.items()}
         self._schedule = Schedule(periods, clock.time)
+        self.line_settings = LineSettings(config, database, self._schedule)
         self.lines = {name: self._build_line(name) for name in config.lines}
         self.holds = Holds(
             config, self.lines, database=database, samples=self.samples, alarms=alarms, clock=clock
@@ -180,7 +182,7 @@ class Parts:
         )
 
     def _line_status(self, name: str) -> commands.LineStatus:
-        settings = self.config.lines[name]
+        settings = self.line_settings.of(name)
         control = self.lines[name].control
         takes_samples = settings.can_trigger or settings.watched_folder is not None
         current = self.samples.current(name)
@@ -196,6 +198,8 @@ class Parts:
             kind=settings.kind,
             can_trigger=settings.can_trigger,
             hold=hold_of(self.database, name),
+            every_min=settings.every_min,
+            mat_bars_mm=getattr(settings, "mat_bars_mm", None),
             notes=list(control.notes.copy().values()),
         )
 
@@ -220,6 +224,7 @@ class Parts:
             disk=self.disk,
             control=LineControl(self.clock),
             trigger=partial(self.triggers.from_station, name),
+            settings=partial(self.line_settings.of, name),
         )
         return LineThread(self.config.lines[name].build(context), context)
 

@@ -208,6 +208,34 @@ class SendTestNotice(Change, frozen=True, tag="test_notices"):
     destination: Label | None = None
 
 
+class SetSchedule(Change, frozen=True, tag="set_schedule"):
+    """Sets a line's `every_min`, unless station.toml does. It stays after a restart."""
+
+    line: Label
+    every_min: float | None  # None ends the schedule
+
+
+class SetMatBars(Change, frozen=True, tag="set_mat_bars"):
+    """Sets a rig's `mat_bars_mm`, unless station.toml does. It stays after a restart."""
+
+    line: Label
+    mat_bars_mm: tuple[float, float] | None
+
+
+class NoteDestination(Change, frozen=True, tag="note_destination"):
+    """Only records that the dashboard has added or removed a destination of notices."""
+
+    destination: Label
+    action: Literal["added", "removed"]
+
+
+class TakeTrialPhoto(Message, frozen=True, forbid_unknown_fields=True, tag="trial_photo"):
+    """From the dashboard: has an idle rig take one photo, which is no sample."""
+
+    line: Label
+    name: Annotated[str, Meta(pattern=r"\A[0-9a-f]{16}\Z")]  # of the folder that will hold it
+
+
 class ServiceAlarm(Message, frozen=True, forbid_unknown_fields=True, tag="concern"):
     """From one of the station's own services: raises its alarm, or without a reason clears it."""
 
@@ -272,6 +300,8 @@ class LineStatus(Struct, frozen=True, kw_only=True):
     product_version: int | None = None  # None if that product is not stored
     has_limits: bool = False  # whether a sample of that product can pass or fail
     hold: LineHold | None = None
+    every_min: float | None = None  # the time between scheduled triggers
+    mat_bars_mm: tuple[float, float] | None = None  # the measured bars of a rig's mat
     notes: list[str] = []  # for people: what is no fault but matters, such as files passed over
 
 
@@ -296,9 +326,13 @@ class Status(Message, frozen=True):
 
 
 ProductChange = SetProduct | RollBackProduct | RetireProduct
-_LineChange = Trigger | RepeatabilityStudy | Changeover | Hold | Release | Cancel
+LineSetting = SetSchedule | SetMatBars
+_LineChange = Trigger | RepeatabilityStudy | Changeover | Hold | Release | Cancel | LineSetting
+_NoticeChange = SendTestNotice | NoteDestination
 AnyChange = (
-    _LineChange | SendTestNotice | ProductChange | EnterLabel | Enter | Correct | Regrade | Retry
+    _LineChange | _NoticeChange | ProductChange | EnterLabel | Enter | Correct | Regrade | Retry
 )
-Command = AnyChange | ListProducts | Upload | Readings | Replay | Health | ServiceAlarm
+Command = (
+    AnyChange | TakeTrialPhoto | ListProducts | Upload | Readings | Replay | Health | ServiceAlarm
+)
 Answer = Accepted | Products | Events | Status | Noted | Refused

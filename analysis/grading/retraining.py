@@ -77,6 +77,17 @@ def with_settings_of(earlier: Model, model: Model, examples: Sequence[Example]) 
     return with_limits(model, *earlier.limits)
 
 
+def keeps_scale(earlier: Model, model: Model, examples: Sequence[Example]) -> bool:
+    """Whether a score means the same in `model`, which has grades, as it does in `earlier`."""
+    try:
+        _check_same_subject(earlier, model)
+        _check_same_scale(earlier, model)
+        _check_same_meaning(earlier, model, examples)
+    except _ScaleChanged:
+        return False
+    return True
+
+
 def _moved_thresholds(model: Model) -> dict[tuple[float, float], float]:
     """Those that are not halfway, by the scores of the two grades that they divide."""
     if not model.scale:

@@ -256,6 +256,21 @@ class Client:
         """
         return self._ask(commands.SendTestNotice(destination, by=self.by), commands.Noted).samples
 
+    def set_schedule(self, line: Line, every_min: float | None) -> None:
+        """Have a line trigger itself at this interval, or with None no longer."""
+        _finite({"every_min": every_min})
+        self._ask(commands.SetSchedule(line, every_min, by=self.by), commands.Noted)
+
+    def set_mat_bars(self, line: Line, bars_mm: tuple[float, float] | None) -> None:
+        """Give the measured x and y bars of a rig's mat, for its next samples."""
+        self._ask(commands.SetMatBars(line, bars_mm, by=self.by), commands.Noted)
+
+    def send_for_dashboard(
+        self, command: commands.TakeTrialPhoto | commands.NoteDestination
+    ) -> None:
+        """Send one of the commands that only the station's own dashboard needs."""
+        self._ask(command, commands.Noted)
+
     def set_service_alarm(self, alarm: commands.ServiceAlarm) -> None:
         """Raise or clear the alarm of one of the station's own services."""
         self._ask(alarm, commands.Noted)

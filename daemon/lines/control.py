@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from surfgrade.daemon.process.clock import Clock
 from surfgrade.daemon.process.threads import ThreadControl
@@ -18,6 +19,7 @@ class LineControl(ThreadControl):
         super().__init__(clock)
         self.notes: dict[str, str] = {}  # for the status, by topic: what is no fault but matters
         self.is_reading_inbox = False
+        self.trial_photo_wanted: Path | None = None  # the folder for it: see trial_photos.py
         self._capturing: int | None = None
         self._interrupted: int | None = None
 

@@ -12,6 +12,7 @@ from typing import Protocol, Self
 
 import structlog
 
+from surfgrade.daemon.config.lines import LineConfig
 from surfgrade.daemon.lines.control import CaptureEnded, LineControl
 from surfgrade.daemon.maintenance.disk import Disk
 from surfgrade.daemon.process.alarms import Alarms
@@ -45,6 +46,7 @@ class LineContext:
     disk: Disk
     control: LineControl  # with the clock; every wait goes through it
     trigger: Callable[[str], None]  # triggers this line; takes the origin, as "the start input"
+    settings: Callable[[], LineConfig]  # with the changes that commands have made since the start
 
 
 class Line(Protocol):

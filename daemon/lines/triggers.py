@@ -138,6 +138,13 @@ class Schedule:
         self._time_s = time_s
         self._periods = self._present_periods()
 
+    def set_period(self, line: str, every_min: float | None) -> None:
+        """Start, change or end a line's schedule. Its next trigger comes with the next period."""
+        self._periods_s.pop(line, None)
+        if every_min:
+            self._periods_s[line] = 60 * every_min
+            self._periods[line] = self._present_periods()[line]
+
     def due(self) -> list[str]:
         """Return the lines that have entered a new period since the last call.
 

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from surfgrade.daemon.store.database import Database, reading
-from surfgrade.protocols.commands import Accepted, AnyChange, Noted, Refused
+from surfgrade.protocols.commands import Accepted, AnyChange, LineSetting, Noted, Refused
 
 Outcome = Accepted | Noted | Refused
 
@@ -49,6 +49,17 @@ def first_accepted(database: Database, request_id: bytes) -> AnyChange | None:
     sql = "SELECT command FROM commands WHERE request_id = ? AND json_extract(answer, '$.type') = ?"
     rows = database.run(f"{sql} ORDER BY number LIMIT 1", request_id, "accepted")
     return msgspec.json.decode(rows[0][0], type=AnyChange) if rows else None
+
+
+def line_settings(database: Database) -> list[LineSetting]:
+    """The last command that was carried out for each setting of each line."""
+    rows = database.run(
+        "SELECT command, max(number) FROM commands "
+        "WHERE json_extract(command, '$.type') IN ('set_schedule', 'set_mat_bars') "
+        "AND json_extract(answer, '$.type') = 'noted' "
+        "GROUP BY json_extract(command, '$.type'), json_extract(command, '$.line')"
+    )
+    return [msgspec.json.decode(row[0], type=LineSetting) for row in rows]
 
 
 def recorded(data: Path) -> Iterator[Record]:

@@ -12,6 +12,14 @@ from surfgrade.protocols.products import Product
 _IN_FORCE = """
     SELECT body FROM product_versions WHERE line = ? AND name_key = ? ORDER BY version DESC LIMIT 1
 """
+_VERSIONS = (
+    "SELECT body FROM product_versions WHERE name_key = ? AND line = coalesce(?, line) "
+    "ORDER BY number"
+)
+_ALL_IN_FORCE = (
+    "SELECT body, max(version) FROM product_versions WHERE line = coalesce(?, line) "
+    "GROUP BY line, name_key ORDER BY line, name_key"
+)
 _products = msgspec.json.Decoder(Product)
 
 
@@ -36,8 +44,13 @@ def add_version(database: Database, product: Product) -> None:
 
 def versions(database: Database, line: str | None, name: str) -> list[Product]:
     """Every version of a product, oldest first. Without a line, on any line."""
-    sql = "SELECT body FROM product_versions WHERE name_key = ? AND line = coalesce(?, line)"
-    rows = database.run(f"{sql} ORDER BY number", folded(name), line)
+    return [_products.decode(row[0]) for row in database.run(_VERSIONS, folded(name), line)]
+
+
+def read_versions(data: Path, line: str, name: str) -> list[Product]:
+    """As `versions`, from another process."""
+    with reading(data) as database:
+        rows = database.execute(_VERSIONS, [folded(name), line]).fetchall()
     return [_products.decode(row[0]) for row in rows]
 
 
@@ -56,12 +69,13 @@ def read_in_force(data: Path, line: str, name: str | None) -> Product | None:
 
 def all_in_force(database: Database, line: str | None = None) -> list[Product]:
     """The last version of each product, by line and name."""
-    rows = database.run(
-        "SELECT body, max(version) FROM product_versions WHERE line = coalesce(?, line) "
-        "GROUP BY line, name_key ORDER BY line, name_key",
-        line,
-    )
-    return [_products.decode(row[0]) for row in rows]
+    return [_products.decode(row[0]) for row in database.run(_ALL_IN_FORCE, line)]
+
+
+def read_all_in_force(data: Path) -> list[Product]:
+    """As `all_in_force`, from another process."""
+    with reading(data) as database:
+        return [_products.decode(row[0]) for row in database.execute(_ALL_IN_FORCE, [None])]
 
 
 def add_changeover(

@@ -147,12 +147,17 @@ def _logins(request: DashboardRequest) -> Logins:
     return logins
 
 
+def sender_of(request: DashboardRequest) -> str:
+    """The name under which the visitor's changes are recorded."""
+    name = request.visitor.name if request.visitor else None
+    return f"dashboard: {name or 'local user'}"
+
+
 @contextmanager
 def station_client(request: DashboardRequest) -> Iterator[Client]:
     """A client that sends commands in the visitor's name, and turns refusals into Problems."""
-    name = request.visitor.name if request.visitor else None
     try:
-        with Client(request.dashboard.config, by=f"dashboard: {name or 'local user'}") as client:
+        with Client(request.dashboard.config, by=sender_of(request)) as client:
             yield client
     except NoAnswer as error:
         reason = "the station did not answer: check whether it has acted before you try again"

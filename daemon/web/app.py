@@ -7,7 +7,19 @@ from litestar import Litestar, MediaType, Router
 from litestar.openapi import OpenAPIConfig, spec
 from litestar.openapi.plugins import JsonRenderPlugin
 
-from surfgrade.daemon.web import actions, api, metrics, pages, panel_pages, study_pages, why_pages
+from surfgrade.daemon.web import (
+    actions,
+    api,
+    line_actions,
+    metrics,
+    pages,
+    panel_pages,
+    product_actions,
+    product_pages,
+    setup_pages,
+    study_pages,
+    why_pages,
+)
 from surfgrade.daemon.web.dashboard import Dashboard, DashboardRequest
 from surfgrade.daemon.web.error_responses import MOST_BODY_BYTES, respond_to_error
 from surfgrade.daemon.web.middleware import GuardMiddleware
@@ -35,13 +47,21 @@ class _Operation(spec.Operation):
 
 def application(dashboard: Dashboard) -> GuardMiddleware:
     """The ASGI application, with every address behind the guard."""
-    described = [*api.HANDLERS, *actions.HANDLERS, metrics.get_metrics]
+    described = [
+        *api.HANDLERS,
+        *actions.HANDLERS,
+        *product_actions.HANDLERS,
+        *line_actions.HANDLERS,
+        metrics.get_metrics,
+    ]
     for handler in described:
         handler.operation_class = _Operation
     # Without a router, Litestar wraps a threaded handler twice if another has the same path.
     app = Litestar(
         route_handlers=[
             *pages.HANDLERS,
+            *product_pages.HANDLERS,
+            *setup_pages.HANDLERS,
             panel_pages.ROUTER,
             study_pages.ROUTER,
             why_pages.ROUTER,

@@ -15,6 +15,7 @@ from surfgrade.daemon.web.models import ModelFinder
 from surfgrade.daemon.web.monitor import StationMonitor
 from surfgrade.daemon.web.pictures import PictureCache
 from surfgrade.daemon.web.problems import Problem
+from surfgrade.daemon.web.trainings import Trainings
 
 
 class Dashboard:
@@ -29,6 +30,7 @@ class Dashboard:
         self.models = ModelFinder(config)
         self.pictures = PictureCache()
         self.captures = CaptureHistory()
+        self.trainings = Trainings(config)
 
     def check_line(self, name: str | None) -> None:
         """Raise Problem if the station has no such line, and has no samples of one either."""

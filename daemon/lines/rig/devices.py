@@ -9,6 +9,7 @@ show that a table turns again, so the alarm about a stall stays until then.
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import structlog
 
@@ -105,6 +106,13 @@ class RigDevices:
             yield camera
         self._frame_may_be_pending = False
         self._check_camera_later()
+
+    def take_photo(self, stem: Path) -> None:
+        """Take one photo where the table stands. The camera adds the suffix to `stem`."""
+        with self._closing_table_on_error(), self.camera() as camera, blaming_device("camera"):
+            camera.expose(stem)
+            camera.collect()
+        self._alarms.clear("camera", line=self._line)
 
     def _connected_table(self) -> Turntable:
         if self._table is None:

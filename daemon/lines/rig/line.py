@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from surfgrade.analysis.documents import save_json
+from surfgrade.daemon.config.lines import LineConfig
+from surfgrade.daemon.lines import trial_photos
 from surfgrade.daemon.lines.control import CaptureEnded
 from surfgrade.daemon.lines.line import LineContext
 from surfgrade.daemon.lines.rig.config import RigConfig
@@ -39,6 +41,8 @@ class RigLine:
         self._control = context.control
         self._settings = config.sample_input()
         self._mat = self._settings.mat
+        self._latest_config = context.settings
+        self._config_of_settings: LineConfig = config
         self._rig = RigDevices(config, context)
 
     def refusal(self, trigger: Trigger, waiting: int) -> str | None:
@@ -53,11 +57,15 @@ class RigLine:
     def idle(self) -> None:
         if self._config.turntable:
             self._rig.poll()
+        if folder := self._control.trial_photo_wanted:
+            self._control.trial_photo_wanted = None
+            self._take_trial_photo(folder)
 
     def close(self) -> None:
         self._rig.close()
 
     def capture(self, sample: Sample) -> None:
+        self._follow_the_mat_s_size()
         self._control.report("connecting")
         # Both are opened first, so that no powder is dosed for a device that fails.
         with self._rig.table() as table, self._rig.camera() as camera:
@@ -71,6 +79,20 @@ class RigLine:
             source = Source("photos", sha256_of(place / LISTING))
             photos = self._samples.get(sample.acquisition).files
             self._samples.queue(sample, Deposit(source, folder, photos), self._settings)
+
+    def _follow_the_mat_s_size(self) -> None:
+        config = self._latest_config()
+        if config is not self._config_of_settings:
+            assert isinstance(config, RigConfig)
+            self._settings = config.sample_input()
+            self._mat = self._settings.mat
+            self._config_of_settings = config
+
+    def _take_trial_photo(self, folder: Path) -> None:
+        """The table does not move, since somebody is working at the rig."""
+        self._control.report("taking a test photo")
+        with trial_photos.filling(folder) as draft:
+            self._rig.take_photo(draft / "photo")
 
     def _pour_heap(self, photo_set: PhotoSet) -> None:
         self._control.report("clearing")

@@ -1,7 +1,7 @@
 """Measures the samples to train on: a folder of grades, or a station's labelled samples."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -57,6 +57,7 @@ class MeasuringOptions:
     cache: bool
     scheduler: str | None
     progress: bool
+    on_measured: Callable[[int], None] | None = None  # is told how many samples are done
 
 
 class _StoredSample(NamedTuple):
@@ -106,7 +107,13 @@ def station_examples(
             (each.sample.product for each in labelled if each.sample.product), None
         )
         recipe = options.recipe or quantity_samples.station_recipe(config, labelled[0].line, named)
-    options = replace(options, recipe=recipe)
+    return labelled_examples(config, labelled, replace(options, recipe=recipe)), recipe
+
+
+def labelled_examples(
+    config: "station_config.Config", labelled: "list[history.Labelled]", options: MeasuringOptions
+) -> list[Example]:
+    """Measure these samples of a station again, by the recipe in `options`."""
     executor = executor_at(options.scheduler)
 
     folders = [Path(config.data, "archive", each.sample.folder or "") for each in labelled]
@@ -119,7 +126,7 @@ def station_examples(
         sample = stored[folder]
         measure = partial(_measure_stored, sample, executor, options, threads)
         if options.cache:
-            settings = [recipe, options.field_mm, sample.input]
+            settings = [options.recipe, options.field_mm, sample.input]
             cache_folder = Path(config.data, cache.FOLDER)
             measure = partial(cache.cached, cache_folder, sample.files, settings, measure)
         return [structs.replace(each, file=shown(folder / each.file)) for each in measure()]
@@ -141,7 +148,7 @@ def station_examples(
                 _log.warning("%s: left out a field: half or more is missing", measurement.file)
             else:
                 examples.append(example)
-    return examples, recipe
+    return examples
 
 
 def _choose(
@@ -204,8 +211,13 @@ def _measure_each(
     executor: Executor,
     options: MeasuringOptions,
 ) -> list[list[Measurement]]:
-    results = for_each(measure, paths, executor)
-    return all_or_error(tracked(results, len(paths), "Measuring", options.progress))
+    def results() -> Iterator[list[Measurement] | InputError]:
+        for done, result in enumerate(for_each(measure, paths, executor), 1):
+            if options.on_measured:
+                options.on_measured(done)
+            yield result
+
+    return all_or_error(tracked(results(), len(paths), "Measuring", options.progress))
 
 
 def _without_stitched_maps(examples: Sequence[Example]) -> list[Example]:

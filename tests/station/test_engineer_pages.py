@@ -1,0 +1,96 @@
+"""What the pages Products and Set-up ask of a station, without a browser."""
+
+import statistics
+
+import pytest
+
+from browsing import InProcessDashboard
+from surfgrade import StationError
+from surfgrade.daemon.store.command_log import recorded
+from surfgrade.daemon.transport.access import Caller
+
+SATIN = {"line": "coating", "name": "satin"}
+
+
+class EngineerDashboard(InProcessDashboard):
+    def __getattr__(self, name):
+        return getattr(self.station.client(by="dashboard: ada"), name)
+
+    def refusal(self, path, body):
+        answer = self.ask(path, body)
+        assert answer.status_code in (400, 404, 409), answer.text
+        return answer.json()["reason"]
+
+
+@pytest.fixture
+def web(inprocess_station):
+    web = EngineerDashboard(inprocess_station(model=False))
+    assert web.ask("/api/products", SATIN).json() == {"version": 1}
+    yield web
+    web.close()
+
+
+def test_limits_are_refused_from_a_stale_page_and_if_nothing_could_pass(web):
+    change = SATIN | {"reason": "drawing", "after_version": 1, "limits": {"P.Sq": {"max": 2}}}
+    crossed = change | {"limits": {"P.Sq": {"min": 3, "max": 2}}}
+    assert "nothing could pass" in web.refusal("/api/products/limits", crossed)
+    assert web.ask("/api/products/limits", change).json() == {"version": 2}
+    assert "changed meanwhile" in web.refusal("/api/products/limits", change)
+    assert "already has" in web.refusal("/api/products", SATIN | {"name": "SATIN"})
+    assert "P.Sq at most 2 µm" in web.text("/products")
+    assert web.ask("/products/product?line=coating&name=matt").status_code == 404
+
+
+def test_limits_are_proposed_from_a_good_lot_and_not_put_in_force(web):
+    station = web.station
+    web.ask("/api/lines/changeover", {"line": "coating", "lot": "7", "product": "satin"})
+    values = [1 + step / 100 for step in range(12)]
+    page = "/products/product?line=coating&name=satin&good_lot=7"
+    for count, value in enumerate(values):
+        if count == 3:
+            assert "at least 10 good samples, and there are 3" in web.text(page)
+        station.take("rough")
+        station.finish(station.claim(), **{"P.Sq": value})
+        station.run(1)
+    # The prediction bound for one more sample, with t(0.995, 11) = 3.106 from a table.
+    least = statistics.mean(values) - 3.106 * statistics.stdev(values) * (1 + 1 / 12) ** 0.5
+    assert f'value="{int(least * 1000) / 1000}"' in web.ask(page).text
+    assert not station.status().lines["coating"].has_limits
+
+
+def test_a_destination_is_added_and_removed_on_the_record_and_its_address_stays_secret(web):
+    hook = {"name": "Lead", "url": "json://user:secret@127.0.0.1:9/", "topics": ["fails"]}
+    assert web.ask("/api/notices", hook).status_code == 200
+    assert "already a destination" in web.refusal("/api/notices", hook)
+    assert "lead" in web.text("/products")
+    assert "secret" not in web.ask("/products").text
+    assert web.ask("/api/notices/remove", {"name": "lead"}).status_code == 200
+    assert "Nobody is told yet" in web.text("/products")
+    *_, added, removed = (each.command for each in recorded(web.dashboard.data))
+    assert (added.action, removed.action, removed.by) == ("added", "removed", "dashboard: ada")
+
+
+def test_a_schedule_starts_at_once_outlasts_a_restart_and_yields_to_the_config(inprocess_station):
+    station = inprocess_station(lines={"snap": {"kind": "snapshot"}})
+    operator = station.client(caller=Caller("plc", "test", frozenset({"orders"})))
+    with pytest.raises(StationError):
+        operator.set_schedule("snap", 1)
+    with pytest.raises(StationError, match="every_min"):
+        station.client().set_schedule("snap", 0)
+    with pytest.raises(StationError, match="no use for mat_bars_mm"):
+        station.client().set_mat_bars("snap", (100, 100))
+
+    station.client().set_schedule("snap", 1)
+    station.run(130, steps=13)
+    assert station.status().pending == 2
+    station.restart()
+    assert station.status().lines["snap"].every_min == 1
+    station.client().set_schedule("snap", None)
+    station.run(130, steps=13)
+    assert station.status().pending == 2
+
+    station.client().set_schedule("snap", 1)
+    station.restart(lines={"snap": {"kind": "snapshot", "every_min": 30}})
+    assert station.status().lines["snap"].every_min == 30
+    with pytest.raises(StationError, match=r"station\.toml sets"):
+        station.client().set_schedule("snap", 5)
