@@ -56,7 +56,7 @@ class NewDestination(DestinationName, frozen=True, kw_only=True):
     """A destination of notices."""
 
     url: Annotated[str, Meta(max_length=2000, description="An Apprise URL, or a webhook")]
-    topics: list[Topic] = list(DEFAULT_TOPICS)
+    topics: tuple[Topic, ...] = DEFAULT_TOPICS
 
 
 @post("/api/lines/changeover", **FOR_ENGINEERS)

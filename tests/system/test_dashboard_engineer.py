@@ -17,7 +17,7 @@ from surfgrade.daemon.store.command_log import recorded
 from surfgrade.daemon.web import line_actions, product_actions
 
 PRODUCT = '<b>Satin</b> & "Co"\''
-expect.set_options(timeout=90_000)
+expect.set_options(timeout=40_000)
 
 
 @pytest.fixture(scope="module")
