@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pypdfium2
@@ -24,7 +25,8 @@ expect.set_options(timeout=40_000)
 def station(tmp_path_factory):
     """As `init --simulated` makes it, with logins, and a quick recipe for small tiles."""
     folder = tmp_path_factory.mktemp("first day") / "plant"
-    station = RunningStation(folder, True, {"coating": {"recipe": "raw"}})
+    station = RunningStation(folder, True, {"coating": {"recipe": "raw", "product": None}})
+    shutil.rmtree(folder / "data")  # it holds only example products, which a real station lacks
     secure(station, ada="engineer", shift="operate")
     yield serving(station)
     station.close()
@@ -61,7 +63,7 @@ def is_accessible(page, name):
         for width in (1440, 820) if "SURFGRADE_SCREENSHOTS" in os.environ else ():
             page.set_viewport_size({"width": width, "height": 1180})
             path = Path(os.environ["SURFGRADE_SCREENSHOTS"], f"{name}-{width}-{scheme}.png")
-            page.screenshot(path=path, full_page=True)
+            path.write_bytes(page.screenshot(full_page=True))
     assert not found
     return True
 
