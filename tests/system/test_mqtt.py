@@ -52,7 +52,7 @@ def test_every_event_arrives_in_order_through_restarts_of_broker_and_station(bro
     with Subscriber(broker.port) as subscriber:
         station.start()
         (station.inbox / "tile.dat").write_bytes(zygo_dat(rough(0)))
-        (station.inbox / "notes.docx").write_bytes(b"not a surface")
+        (station.inbox / "notes.dat").write_bytes(b"not a surface")
         logged = station.events(2)
         until(lambda: subscriber.events == logged)
         prefix = "surfgrade/Dryer%201%2FA%2B%23"

@@ -4,6 +4,7 @@ import fcntl
 import os
 import signal
 import socket
+import sys
 
 import pytest
 
@@ -11,22 +12,33 @@ import surfgrade as api
 from harness import until
 from specimens import rough, zygo_dat
 
+# A station whose line keeps opening the file that is named first, as it would a device.
+WITH_A_DEVICE = """
+import sys
+from pathlib import Path
+from surfgrade.cli import main
+from surfgrade.daemon.lines.instrument.line import InstrumentLine
+
+device = Path(sys.argv.pop(1))
+InstrumentLine.idle = lambda line: device.exists() and device.read_bytes()
+main()
+"""
+
 
 def test_the_watchdog_is_fed_only_while_the_lines_run(new_station, tmp_path, request):
     station = new_station(workers=0)
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind(f"\0surfgrade-{station.port}"), systemd.settimeout(60)
         asked = {"NOTIFY_SOCKET": f"@surfgrade-{station.port}", "WATCHDOG_USEC": "1000000"}
-        station.start(env=os.environ | asked)
+        program = [sys.executable, "-c", WITH_A_DEVICE, tmp_path / "device"]
+        station.start(env=os.environ | asked, program=program)
         assert [systemd.recv(99) for _ in range(3)] == [b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"]
         before = signal.signal(signal.SIGIO, signal.SIG_IGN)
         request.addfinalizer(lambda: signal.signal(signal.SIGIO, before))
         with (tmp_path / "held").open("wb", buffering=0) as file:
             file.write(b"x")
-            fcntl.fcntl(
-                file, fcntl.F_SETLEASE, fcntl.F_WRLCK
-            )  # opening it hangs, as on a dead share
-            (tmp_path / "held").rename(station.inbox / "held.dat")
+            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)  # so that opening it hangs
+            (tmp_path / "held").rename(tmp_path / "device")
             until(lambda: "stuck" in str(station.client.status().alarms))
             systemd.settimeout(2.5)
             with pytest.raises(TimeoutError):
