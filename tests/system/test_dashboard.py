@@ -156,7 +156,7 @@ def test_a_lot_is_found_exported_charted_and_printed(station, page):
     upper = 69 / 13 + 2.66 * (11 * 0.2 + 4.1) / 12
     expect(page.locator("text.ucl").first).to_have_text(f"UCL {upper:.3g}")
     signals = page.locator(".chart").first.locator(".signal")
-    expect(signals).to_contain_text([*["8 in a row"] * 5, "=12: 9; beyond the control limits"])
+    expect(signals).to_contain_text([*["9 in a row"] * 4, "=12: 9; beyond a control limit"])
     page.get_by_role("link", name="Report").click()
     expect(page.get_by_role("button", name="Print")).to_be_visible()
     with pypdfium2.PdfDocument(page.pdf()) as printed:
