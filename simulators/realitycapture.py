@@ -7,6 +7,8 @@ Options of its own, with two hyphens, come first.
 
 import argparse
 import itertools
+import json
+import re
 import shlex
 import sys
 import threading
@@ -29,13 +31,40 @@ FAULTS = {
     "split_alignment": "the photos align as two components",
     "lost_scale": "it finds the markers, but does not apply them",
     "scaled_export": "an export preset scales the mesh by 100",
+    "lost_frame": "it applies the markers' scale, but not their axes",
+    "tilted_export": "it exports the mesh in a frame that is tilted by 3°",
+    "newer_version": "it no longer has the command -setMinComponentSize",
     "no_mesh": "it reports success, and writes no mesh",
     "cut_mesh": "it reports success, and writes half a mesh",
 }
 _UNKNOWN_COMMAND = 0x82000060  # result codes
 _DISK_FULL = 0x80070070
 _CRASH = 3
-_SETTINGS = {"appQuitOnError", "appAutoSaveMode", "appIncSubdirs", "suppressErrors"}
+# The real program ignores a key that it does not know. Here it is an error, to show a typo.
+_SWITCHES = """
+    appQuitOnError appAutoSaveMode appIncSubdirs appCacheImageMetadata suppressErrors operationLog
+    sfmEnableCameraPrior sfmForceComponentRematch sfmMergeGeoreferencedComponents
+    MvsGeometryGpuAccel MvsGeometryMarginStyle PrecomputeDepthmaps
+"""
+_NUMBERS = """
+    sfmMaxFeaturesPerMpx sfmMaxFeaturesPerImage sfmImageDownscaleFactor sfmPreselectorFeatures
+    sfmMaxFeatureReprojectionError sfmControPointImageMeasAccuracy mvsMinSampleDistance
+    mvsMaxVertexCountInPart mvsDecimationFactor mvsAdaptiveBlendingStart mvsSmoothingWeight
+    mvsDefaultGroupingFactor mvsLowTextureGroupingFactor mvsDefaultNoiseFactor
+    mvsLowTextureNoiseFactor mvsFilteringRadius mvsFilteringStrength
+"""
+_SETTINGS = {  # the pattern of each key's values
+    **dict.fromkeys(_SWITCHES.split(), "true|false"),
+    **dict.fromkeys(_NUMBERS.split(), r"\d+(\.\d+)?"),
+    "appAutoClearCache": "0|3|7|14|30|90|999999",
+    "appCacheLocation": "SystemTemp|Custom",
+    "appCacheCustomLocation": ".*",
+    "sfmFeatureDetectionQuality": "High|Normal",
+    "sfmImagesOverlap": "Low|Medium|High",
+    "sfmDetectorSensitivity": "Low|Medium|High|Ultra",
+    "sfmDistortionModel": "Division|Brown[34]|(Kplus)?Brown[34]WithTangential2",
+    "MvsDepthMapsLibVersion": "0|1",
+}
 _PROGRESS_IDS = {
     "detectMarkers": 30,
     "align": 65537,
@@ -58,11 +87,14 @@ class _Command(NamedTuple):
 class _Application:
     """One run of the program."""
 
-    def __init__(self, fault: str | None, wine_drive: str | None) -> None:
-        project = Project(fault, wine_drive)
+    def __init__(self, fault: str | None, wine_drive: str | None, profile: Path | None) -> None:
+        self._profile = profile
+        self._settings: dict[str, str] = {}
+        if profile and (profile / "settings.json").exists():
+            self._settings = json.loads((profile / "settings.json").read_text())
+        project = Project(fault, wine_drive, self._settings)
         self._project = project
         self._fault = fault
-        self._settings: dict[str, str] = {}
         self._crash_folder: Path | None = None  # -silent sets it, and turns off dialogs
         self._progress_file: Path | None = None
         without_effect = ("headless", "stdConsole", "setConstantCalibrationGroups", "quit")
@@ -82,6 +114,7 @@ class _Application:
             "selectMaximalComponent": _Command(project.select_largest),
             "setMinComponentSize": _Command(project.set_least_component, least=1, most=1),
             "exportXMP": _Command(project.export_xmp),
+            "exportXMPForSelectedComponent": _Command(project.export_selected_xmp),
             "exportControlPointsMeasurements": _Command(
                 project.export_measurements, least=1, most=2
             ),
@@ -92,6 +125,8 @@ class _Application:
             "simplify": _Command(project.simplify, least=1, most=1),
             "exportSelectedModel": _Command(project.export_model, least=1, most=2),
         }
+        if fault == "newer_version":
+            del self._commands["setMinComponentSize"]
 
     def run(self, steps: list[list[str]]) -> int:
         """Each step is a command and its arguments. Returns the result code, unless it hangs."""
@@ -112,6 +147,7 @@ class _Application:
                 if not self._crash_folder:
                     _stay_open()  # an error dialog
             if name == "-quit":
+                self._leave_profile()
                 return 0
         return _stay_open()
 
@@ -149,6 +185,14 @@ class _Application:
             with self._progress_file.open("a", newline="\r\n") as file:
                 print(line, file=file)
 
+    def _leave_profile(self) -> None:
+        """Keep the settings for the next run, and the cache unless it is cleared on exit."""
+        if not self._profile:
+            return
+        (self._profile / "settings.json").write_text(json.dumps(self._settings))
+        if self._settings.get("appAutoClearCache") != "0":
+            (self._profile / f"cache-{time.time_ns()}.dat").touch()
+
     def _silence(self, folder: str) -> None:
         self._crash_folder = self._project.existing(folder)
 
@@ -157,7 +201,7 @@ class _Application:
 
     def _set(self, assignment: str) -> None:
         key, _, value = assignment.partition("=")
-        if key not in _SETTINGS or value not in ("true", "false"):
+        if key not in _SETTINGS or not re.fullmatch(_SETTINGS[key], value):
             raise Failure(UNEXPECTED, f"[err:7155] bad setting {assignment}")
         self._settings[key] = value
 
@@ -171,6 +215,7 @@ def main(arguments: Sequence[str]) -> int:
     """Run the program once, and return its exit status."""
     parser = argparse.ArgumentParser("surfgrade simulate realitycapture", description=__doc__)
     parser.add_argument("--wine-drive", metavar="LETTER", help="demand paths as under Wine")
+    parser.add_argument("--profile", type=Path, help="a folder in which settings outlast a run")
     add_fault_options(parser, FAULTS)
     ours = list(itertools.takewhile(lambda word: not _is_command(word), arguments))
     options = parser.parse_args(ours)
@@ -180,7 +225,7 @@ def main(arguments: Sequence[str]) -> int:
             steps.append([])
         steps[-1].append(word)
     print(f"RealityCapture ({SIMULATED_MARK})", flush=True)
-    application = _Application(fault_of_this_run(options), options.wine_drive)
+    application = _Application(fault_of_this_run(options), options.wine_drive, options.profile)
     return application.run(steps) & 0xFF  # Unix keeps only the lowest byte
 
 

@@ -34,6 +34,10 @@ _LEAST_VIEWS = 3  # of a component
 _LEAST_CONTROL_POINTS = 3
 _WIDEST_GAP_DEG = 30
 _ARBITRARY_SCALE = 0.0371
+_SENSOR_MARGIN_PX = 20  # a D810's sensor data is 7380 points wide, and its preview 7360
+_XMP_FRAME = "3"
+_SINE, _COSINE = np.sin(np.radians(3)), np.cos(np.radians(3))
+_TILT = np.array([[1, 0, 0], [0, _COSINE, -_SINE], [0, _SINE, _COSINE]])
 _XMP = """\
 <x:xmpmeta xmlns:x="adobe:ns:meta/">
  <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
@@ -73,7 +77,8 @@ class _Image:
 class Project:
     """The state of one run, with a method for each command. Errors are raised as Failure."""
 
-    def __init__(self, fault: str | None, wine_drive: str | None) -> None:
+    def __init__(self, fault: str | None, wine_drive: str | None, settings: dict[str, str]) -> None:
+        self._settings = settings
         self._fault = fault
         self._wine_drive = wine_drive
         self.new_scene()
@@ -87,6 +92,7 @@ class Project:
         self._markers: dict[str, tuple[float, float]] = {}
         self._images_selected = False
         self._has_region = False
+        self._region_side: float | None = None
         self._uses_masks = False
         self._least_component = 5
         self._model: Mesh | None = None
@@ -116,7 +122,8 @@ class Project:
             scene = scene_of(jpeg) if jpeg else None
             if jpeg and scene:
                 size_px = Image.open(io.BytesIO(jpeg)).size
-                self._images.append(_Image(path, scene, size_px, _mask_of(path, size_px)))
+                mask = _mask_of(path, _decoded_size(path, size_px))
+                self._images.append(_Image(path, scene, size_px, mask))
 
     def select_images(self, selected: bool) -> None:
         """Select all images, or none."""
@@ -178,7 +185,12 @@ class Project:
         for component in self._components:
             if len(component) >= self._least_component:
                 for image in component:
-                    image.path.with_suffix(".xmp").write_text(_xmp_of(image, self._scale()))
+                    image.path.with_suffix(".xmp").write_text(self._xmp(image))
+
+    def export_selected_xmp(self) -> None:
+        """Write the poses of the selected component. These files are numbered, and not named."""
+        for number, image in enumerate(self._selected):
+            image.path.with_name(f"{number:05d}.xmp").write_text(self._xmp(image))
 
     def export_measurements(self, file: str, parameters: str | None = None) -> None:
         """Write where each marker is seen in each image of the selected component."""
@@ -199,6 +211,7 @@ class Project:
             has_header = region.find("Header[@magic='5395016']") is not None
             if not has_header or len(sides) != 3 or min(sides) <= 0:
                 raise Failure(UNEXPECTED, f"{file} is no reconstruction region")
+            self._region_side = sides[0]
         self._has_region = bool(self._selected)
 
     def calculate_model(self) -> None:
@@ -215,7 +228,10 @@ class Project:
         if not triangles.isdecimal() or not int(triangles):
             raise Failure(UNEXPECTED, f"bad triangle count {triangles}")
         stride = int(np.ceil(np.sqrt(len(model.triangles) / int(triangles))))
+        stride *= max(1, round(float(self._settings.get("mvsDecimationFactor", 1))))
         grid = model.vertices.reshape(side, side, 3)[::stride, ::stride]
+        if self._region_side:
+            grid = _with_mat(grid, self._region_side / 2)
         self._model = replace(
             model, vertices=grid.reshape(-1, 3), triangles=grid_triangles(*grid.shape[:2])
         )
@@ -229,10 +245,18 @@ class Project:
         # The last-used preset, here one that scales by 100, fills in what the file leaves out.
         entries = {} if self._fault == "scaled_export" else self._entries(parameters)
         scale = [float(entries.get(f"MvsExportScale{axis}", 100)) for axis in "XYZ"]
+        vertices = model.vertices * scale
+        is_xmp_frame = entries.get("MvsExportcoordinatesystemtype") == _XMP_FRAME
+        if not is_xmp_frame or self._fault in ("tilted_export", "lost_frame"):
+            vertices = vertices @ _TILT.T  # the program's grid plane need not be the mat
         if self._fault != "no_mesh":
-            ply.write(path, replace(model, vertices=model.vertices * scale))
+            ply.write(path, replace(model, vertices=vertices))
         if self._fault == "cut_mesh":
             path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+
+    def _xmp(self, image: _Image) -> str:
+        axes = _TILT if self._fault == "lost_frame" else np.eye(3)
+        return _xmp_of(image, self._scale(), axes)
 
     def _is_visible(self, image: _Image, u: float, v: float) -> bool:
         width, height = image.size_px
@@ -266,6 +290,24 @@ class Project:
         return {entry.attrib["key"]: entry.attrib["value"] for entry in root}
 
 
+def _with_mat(grid: NDArray[np.float64], half_side: float) -> NDArray[np.float64]:
+    """Add the flat mat around the heap's grid, as long triangles up to the region's edge."""
+    if half_side <= np.abs(grid[..., :2]).max():
+        return grid
+    grid = np.pad(grid, ((1, 1), (1, 1), (0, 0)), mode="edge")
+    grid[:, [0, -1], 0] = (-half_side, half_side)
+    grid[[0, -1], :, 1] = [[-half_side], [half_side]]
+    grid[:, [0, -1], 2] = 0
+    grid[[0, -1], :, 2] = 0
+    return grid
+
+
+def _decoded_size(photo: Path, preview_px: tuple[int, int]) -> tuple[int, int]:
+    """What the real program makes of a raw file is not known, so this takes the harder case."""
+    width, height = preview_px
+    return (width + _SENSOR_MARGIN_PX, height) if photo.suffix.lower() == ".nef" else preview_px
+
+
 def _mask_of(photo: Path, size_px: tuple[int, int]) -> NDArray[np.uint8] | None:
     file = Path(f"{photo}.mask.png")
     if not file.exists():
@@ -276,11 +318,11 @@ def _mask_of(photo: Path, size_px: tuple[int, int]) -> NDArray[np.uint8] | None:
     return mask
 
 
-def _xmp_of(image: _Image, scale: float) -> str:
+def _xmp_of(image: _Image, scale: float, axes: NDArray[np.float64]) -> str:
     lens = Optics(image.size_px[0]).lens
     side_px = max(image.size_px)
     pose = np.linalg.solve(lens, image.camera)
-    rotation = pose[:, :3]
+    rotation = pose[:, :3] @ axes.T
     position = -rotation.T @ pose[:, 3] * scale
     u, v = (lens[:2, 2] - np.divide(image.size_px, 2)) / side_px
     return _XMP.format(

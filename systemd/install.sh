@@ -9,7 +9,7 @@ put() {
     install -D -m 644 "$here/$1" "$root/etc/$2"
 }
 
-for unit in surfgrade.service surfgrade-worker@.service; do
+for unit in surfgrade.service surfgrade-worker@.service surfgrade-realitycapture.service; do
     put "$unit" "systemd/system/$unit"
     put common.conf "systemd/system/$unit.d/10-common.conf"
 done

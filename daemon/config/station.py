@@ -48,6 +48,9 @@ class RealityCaptureConfig(Table):
     """Whether the background of each photo is masked, so that RealityCapture ignores it."""
     wine_drive: Annotated[str, Meta(pattern=r"\A[A-Za-z]\Z")] | None = None
     """Only under Wine: the drive letter that stands for `/`. It is usually `"Z"`."""
+    settings: dict[Annotated[str, Meta(pattern=r"\A\w+\Z")], Text] = field(default_factory=dict)
+    """Settings of RealityCapture that replace surfgrade's, by their keys in its help. Example:
+    `{ mvsSmoothingWeight = "1.0" }`. A setting that changes the mesh needs a new model."""
 
 
 class StorageConfig(Table):

@@ -1,6 +1,5 @@
 """The reconstruction engine that runs RealityCapture."""
 
-import shutil
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,27 +14,38 @@ from surfgrade.analysis.errors import (
     MissingResource,
     NoLicence,
     ProgramMissing,
+    blaming,
+    library_errors,
     scratch_folder,
 )
 from surfgrade.analysis.formats import read_surface
 from surfgrade.analysis.photos.mat import Mat
+from surfgrade.analysis.photos.reconstruction.developing import develop
 from surfgrade.analysis.surfaces import Floats, Mesh
 from surfgrade.daemon.config.station import Config, RealityCaptureConfig
 from surfgrade.drivers.devices import DeviceError, Tick, keep_waiting
 from surfgrade.drivers.realitycapture import RealityCapture, ReconstructionError
 from surfgrade.drivers.realitycapture.command_line import ring_mm
-from surfgrade.drivers.realitycapture.errors import CacheFull, LicenceRefused, NotSetUp
+from surfgrade.drivers.realitycapture.errors import (
+    CacheFull,
+    LicenceRefused,
+    NotSetUp,
+    UnknownCommand,
+)
+from surfgrade.protocols.photo_files import jpeg_in
 
+_MOST_MARKER_HEIGHT_MM = 1.0
 _MISSING_RESOURCES: dict[type[DeviceError], type[MissingResource]] = {
     CacheFull: DiskFull,
     LicenceRefused: NoLicence,
     NotSetUp: ProgramMissing,
+    UnknownCommand: ProgramMissing,
 }
 
 
 @dataclass(frozen=True, slots=True)
 class RealityCaptureEngine:
-    """Runs RealityCapture on a scratch copy of the photos, and checks the mesh that it makes."""
+    """Runs RealityCapture on decoded copies of the photos, and checks the mesh that it makes."""
 
     config: RealityCaptureConfig
     tick: Tick = keep_waiting
@@ -51,7 +61,10 @@ class RealityCaptureEngine:
             copies = scratch / "photos"
             copies.mkdir()
             for number, photo in enumerate(photos):
-                shutil.copyfile(photo, copies / f"{number:03d}{photo.suffix.lower()}")
+                self.tick()
+                with blaming(photo), library_errors("photo"):
+                    preview = jpeg_in(photo.read_bytes())
+                develop(photo, copies / f"{number:03d}.jpg", preview)
             try:
                 return reconstruct_mesh(self.config, copies, mat, self.tick, self.on_progress)
             except DeviceError as error:
@@ -108,6 +121,7 @@ def reconstruct_mesh(
     ring = ring_mm(markers)
     if ring:
         _check_fit(1e3 * mesh.vertices, *ring)
+        _check_level(mesh, list(markers.values()))
     return replace(mesh, unit_mm=1e3 if mat else None)
 
 
@@ -120,3 +134,33 @@ def _check_fit(vertices_mm: Floats, x: float, y: float, radius: float) -> None:
             f"the mesh spans {' × '.join(f'{mm:.4g}' for mm in span)} mm, and does not fit the "
             "mat: export one model by hand in RealityCapture with the default transformation"
         )
+
+
+def _check_level(mesh: Mesh, markers_mm: list[tuple[float, float]]) -> None:
+    """Check that the mesh passes through the markers, and so is in the frame of the cameras."""
+    corners_mm = 1e3 * mesh.vertices[mesh.triangles]
+    lowest = corners_mm[..., :2].min(axis=1)
+    highest = corners_mm[..., :2].max(axis=1)
+    heights_mm = []
+    for place in markers_mm:
+        is_near = ((lowest <= place) & (place <= highest)).all(axis=1)
+        found = np.abs(_heights_at(place, corners_mm[is_near]))
+        heights_mm.append(found.min(initial=np.inf))
+    off_mm = np.median(heights_mm)
+    if off_mm > _MOST_MARKER_HEIGHT_MM:
+        how = f"is {off_mm:.1f} mm above or below" if np.isfinite(off_mm) else "does not reach"
+        raise ReconstructionError(
+            f"the mesh {how} most of the mat's markers, so it may be in another frame: check that "
+            'the mat is flat and clean, and export one model by hand as "Same as XMP"'
+        )
+
+
+def _heights_at(place: tuple[float, float], corners: Floats) -> Floats:
+    """Return the height at that x and y of each of the triangles that lie over or under it."""
+    around = corners[..., :2] - place
+    second = np.roll(around, -1, axis=1)
+    third = np.roll(around, -2, axis=1)
+    weights = second[..., 0] * third[..., 1] - second[..., 1] * third[..., 0]
+    totals = weights.sum(axis=1)
+    covers = (totals != 0) & (weights * totals[:, None] >= 0).all(axis=1)
+    return np.asarray((weights * corners[..., 2]).sum(axis=1)[covers] / totals[covers])

@@ -6,8 +6,8 @@ so each of those is checked from the files that it leaves.
 
 import math
 import tempfile
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,6 +19,7 @@ from surfgrade.drivers.realitycapture.errors import (
     LicenceRefused,
     NotSetUp,
     ReconstructionError,
+    UnknownCommand,
 )
 from surfgrade.drivers.realitycapture.progress import MESHING, Progress
 from surfgrade.lazy import lazy_module
@@ -42,6 +43,16 @@ _LICENCE_WORDS = ("licen", "sign in", "log in")  # the program has no exit code 
 
 
 @dataclass(frozen=True, slots=True)
+class _Scene:
+    """The photos of one sample, ready for the program."""
+
+    folder: Path
+    views: Sequence[Path]
+    markers_mm: Markers
+    is_masked: bool
+
+
+@dataclass(frozen=True, slots=True)
 class RealityCapture:
     """The installed program, and the limits under which it is run."""
 
@@ -52,25 +63,52 @@ class RealityCapture:
     stall_s: float = 600.0
     masks: bool = True
     wine_drive: str | None = None  # the drive letter under which it sees this machine's root
+    settings: Mapping[str, str] = field(default_factory=dict)  # in place of ours, by key
     on_progress: Callable[[str], None] = lambda text: None
 
     def reconstruct(self, photos: Path, markers_mm: Markers) -> Path:
-        """Return the mesh's file. The program writes into `photos` and beside it: pass a copy."""
+        """Return the mesh's file. `photos` holds only JPEG files, with no orientation in them.
+
+        The program writes into `photos` and beside it: pass a copy.
+        """
         photos = photos.resolve()
         views = sorted(photos.iterdir())
-        least_views = math.ceil(_LEAST_ALIGNED * len(views))
-        script = Script(photos.with_name("realitycapture"), self.wine_drive)
         is_masked = self.masks and bool(markers_mm) and masks.write_masks(views, self.tick)
+        scene = _Scene(photos, views, markers_mm, is_masked)
+        try:
+            return self._reconstruct(scene, counts_by_number=False)
+        except UnknownCommand:  # version 2.2 announces the end of -setMinComponentSize
+            return self._reconstruct(scene, counts_by_number=True)
+
+    def try_out(self) -> None:
+        """Start it and let it quit. That shows a wrong path, a refused licence or a dialog."""
+        with tempfile.TemporaryDirectory(prefix="surfgrade-") as scratch:
+            self._run(Script(Path(scratch, "realitycapture"), self.wine_drive, self.settings))
+
+    def _reconstruct(self, scene: _Scene, *, counts_by_number: bool) -> Path:
+        least_views = math.ceil(_LEAST_ALIGNED * len(scene.views))
+        folder = scene.folder.with_name("second-run" if counts_by_number else "realitycapture")
+        script = Script(folder, self.wine_drive, self.settings)
         script.reconstruct(
-            photos,
-            markers_mm,
-            is_masked=is_masked,
-            least_views=least_views,
+            scene.folder,
+            scene.markers_mm,
+            is_masked=scene.is_masked,
+            least_views=None if counts_by_number else least_views,
             triangles=self.triangles,
         )
 
         def check_alignment() -> None:
-            alignment.check_alignment(views, least_views, script.measurements, markers_mm)
+            named = {view.with_suffix(".xmp") for view in scene.views}
+            exported = set(scene.folder.glob("*.xmp"))
+            aligned = exported - named if counts_by_number else exported & named
+            if len(aligned) < least_views:
+                raise ReconstructionError(
+                    "RealityCapture split or lost the alignment: no one component holds "
+                    f"{least_views} of the {len(scene.views)} photos. "
+                    "Check focus, lighting and that the table turns"
+                )
+            if scene.markers_mm:
+                alignment.check_markers(scene.views, script.measurements, scene.markers_mm)
 
         def check_result() -> None:
             check_alignment()
@@ -82,11 +120,6 @@ class RealityCapture:
 
         self._run(script, check_alignment, check_result)
         return script.mesh
-
-    def try_out(self) -> None:
-        """Start it and let it quit. That shows a wrong path, a refused licence or a dialog."""
-        with tempfile.TemporaryDirectory(prefix="surfgrade-") as scratch:
-            self._run(Script(Path(scratch, "realitycapture"), self.wine_drive))
 
     def _run(
         self,
@@ -136,8 +169,11 @@ def _explained(failure: ProgramFailed, script: Script) -> DeviceError:
         kind = CacheFull
         text = "RealityCapture's cache disk is full: clear the cache, or move it"
     elif low_byte == _UNKNOWN_COMMAND:
-        kind = NotSetUp
-        text = "this version of RealityCapture lacks a command: try realitycapture.masks = false"
+        kind = UnknownCommand
+        text = (
+            "this version of RealityCapture lacks a command: install RealityScan 2.2, "
+            "or with a version 1 try realitycapture.masks = false"
+        )
     elif low_byte == _FILE_NOT_FOUND:
         has_begun = script.progress.exists()  # which shows that it can reach our folders
         kind = DeviceError if has_begun else NotSetUp

@@ -1,11 +1,10 @@
-"""Whether an alignment is whole and to scale, judged from its cameras and marker sightings.
+"""Whether an alignment is in the mat's frame, judged from its cameras and marker sightings.
 
 The program says nothing when it has not applied the control points. So the markers are triangulated
-again, and the distances between them compared with the mat's.
+again, and compared with the mat's.
 """
 
 import csv
-import io
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
@@ -18,25 +17,15 @@ from scipy.spatial.distance import pdist
 
 from surfgrade.drivers.realitycapture.command_line import Markers, point_name
 from surfgrade.drivers.realitycapture.errors import ReconstructionError
-from surfgrade.protocols.photo_files import jpeg_in
 
 _LEAST_MARKERS = 3
 _TOLERANCE = 0.02  # wide enough for a lens's distortion, which is not applied here
 Vector = NDArray[np.float64]
 
 
-def check_alignment(
-    photos: Sequence[Path], least_views: int, sightings: Path, markers: Markers
-) -> None:
-    """Raise `ReconstructionError` if too few photos are aligned, or the scale is wrong."""
+def check_markers(photos: Sequence[Path], sightings: Path, markers: Markers) -> None:
+    """Raise `ReconstructionError` unless the cameras have the mat's scale, origin and axes."""
     aligned = [photo for photo in photos if photo.with_suffix(".xmp").is_file()]
-    if len(aligned) < least_views:
-        raise ReconstructionError(
-            f"RealityCapture split or lost the alignment: no one component holds {least_views} of "
-            f"the {len(photos)} photos. Check focus, lighting and that the table turns"
-        )
-    if not markers:
-        return
     try:
         places = _triangulated({photo.stem: Pose.of(photo) for photo in aligned}, sightings)
     except (ElementTree.ParseError, LookupError, OSError, ValueError) as error:
@@ -51,13 +40,21 @@ def check_alignment(
             f"RealityCapture found {len(seen)} of the mat's markers, and scale needs "
             f"{_LEAST_MARKERS}: clean the mat, and check that the line's `mat` describes it"
         )
-    solved_mm = 1e3 * pdist([places[point_name(number)] for number in seen])
-    printed_mm = pdist([markers[number] for number in seen])
+    solved_places_mm = 1e3 * np.array([places[point_name(number)] for number in seen])
+    printed_places_mm = np.array([[*markers[number], 0] for number in seen])
+    solved_mm = pdist(solved_places_mm)
+    printed_mm = pdist(printed_places_mm)
     if not np.median(np.abs(solved_mm / printed_mm - 1)) <= _TOLERANCE:  # also true of NaN
         raise ReconstructionError(
             f"RealityCapture put the markers {np.median(solved_mm / printed_mm):.3g} times as far "
             "apart as the mat has them, so the scale is wrong: "
             "check that the line's `mat` describes the mat"
+        )
+    off_mm = np.median(np.linalg.norm(solved_places_mm - printed_places_mm, axis=1))
+    if off_mm > _TOLERANCE * printed_mm.max() / 2:
+        raise ReconstructionError(
+            f"RealityCapture put the markers {off_mm:.1f} mm from their places on the mat, so its "
+            "axes are not the mat's: check that the line's `mat` describes the mat"
         )
 
 
@@ -83,8 +80,7 @@ class Pose:
     @classmethod
     def of(cls, photo: Path) -> "Pose":
         """Read the pose from the XMP file beside a photo."""
-        data = photo.read_bytes()
-        with Image.open(io.BytesIO(jpeg_in(data) or data)) as picture:
+        with Image.open(photo) as picture:
             return cls(photo.with_suffix(".xmp").read_text(encoding="utf-8-sig"), picture.size)
 
     def ray(self, pixel: Sequence[float]) -> Vector:

@@ -1,7 +1,10 @@
 """One headless run's arguments, and the parameter files that they name."""
 
 import math
+from collections.abc import Mapping
 from pathlib import Path
+
+from surfgrade.drivers.realitycapture.settings import APPLICATION, RECONSTRUCTION
 
 Markers = dict[int, tuple[float, float]]  # centres in mm, by AprilTag id
 
@@ -16,7 +19,7 @@ _IMPORT_POINTS = {
 }
 # Without these the last-used export settings apply, which may scale by 100 or turn y up.
 _EXPORT_MODEL = {
-    "MvsExportcoordinatesystemtype": "0",
+    "MvsExportcoordinatesystemtype": "3",  # "same as XMP", the frame that the markers verify
     "MvsMeshExportByParts": "0",
     "MvsMeshExportColors": "false",
     "MvsMeshExportNormals": "false",
@@ -51,7 +54,7 @@ def ring_mm(markers: Markers) -> tuple[float, float, float] | None:
 class Script:
     """Builds the arguments of one run, and writes the files that they name into `folder`."""
 
-    def __init__(self, folder: Path, wine_drive: str | None) -> None:
+    def __init__(self, folder: Path, wine_drive: str | None, settings: Mapping[str, str]) -> None:
         self.folder = folder
         self._wine_drive = wine_drive
         self.crashes = folder / "crashes"
@@ -62,15 +65,28 @@ class Script:
         self.arguments: list[str] = []
         self._add("-headless", "-silent", self.crashes, "-stdConsole")
         self._add("-writeProgress", self.progress, 1)
-        # Settings outlast a run, so each is set every time.
-        for setting in ("appQuitOnError=true", "appAutoSaveMode=false", "appIncSubdirs=false"):
-            self._add("-set", setting)
+        # A cache of its own goes with the folder, even if the run is killed, and is not shared.
+        cache = folder / "cache"
+        cache.mkdir()
+        application = APPLICATION | {"appCacheCustomLocation": self._text(cache)}
+        for key, value in {**application, **RECONSTRUCTION, **settings}.items():
+            self._add("-set", f"{key}={value}")
         self._add("-newScene")
 
     def reconstruct(
-        self, photos: Path, markers: Markers, *, is_masked: bool, least_views: int, triangles: int
+        self,
+        photos: Path,
+        markers: Markers,
+        *,
+        is_masked: bool,
+        least_views: int | None,
+        triangles: int,
     ) -> None:
-        """Add the steps from a folder of photos to the exported mesh."""
+        """Add the steps from a folder of photos to the exported mesh.
+
+        With `least_views`, only a component of so many photos exports its cameras. Without it, all
+        do, and the largest also exports them under numbers, by which they can be counted.
+        """
         self._add("-addFolder", photos, "-selectAllImages")
         if is_masked:
             self._add("-editInputSelection", "inpMaskOpts=3")  # for both alignment and meshing
@@ -86,8 +102,11 @@ class Script:
             )
             self._add("-detectMarkers", self._parameters("markers", _DETECT_MARKERS))
         self._add("-align", "-selectMaximalComponent")
-        # Only -exportXMP names its files after the photos. It passes over smaller components.
-        self._add("-setMinComponentSize", least_views, "-exportXMP")
+        if least_views:
+            self._add("-setMinComponentSize", least_views)
+        else:
+            self._add("-exportXMPForSelectedComponent")
+        self._add("-exportXMP")  # only this names its files after the photos
         if markers:
             self._add("-exportControlPointsMeasurements", self.measurements)
         ring = ring_mm(markers)
@@ -104,10 +123,12 @@ class Script:
         self._add("-exportSelectedModel", self.mesh, self._parameters("export", _EXPORT_MODEL))
 
     def _add(self, *words: object) -> None:
-        for word in words:
-            if isinstance(word, Path) and self._wine_drive:
-                word = f"{self._wine_drive}:" + word.as_posix().replace("/", "\\")
-            self.arguments.append(str(word))
+        self.arguments += map(self._text, words)
+
+    def _text(self, word: object) -> str:
+        if isinstance(word, Path) and self._wine_drive:
+            return f"{self._wine_drive}:" + word.as_posix().replace("/", "\\")
+        return str(word)
 
     def _parameters(self, name: str, entries: dict[str, str]) -> Path:
         rows = "".join(

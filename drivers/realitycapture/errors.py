@@ -25,3 +25,7 @@ class CacheFull(DeviceError):
     """The disk on which the program keeps its cache is full."""
 
     code = "disk_full"
+
+
+class UnknownCommand(NotSetUp):
+    """This version of the program lacks one of the commands, and so has run none of them."""

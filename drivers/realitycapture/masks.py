@@ -4,9 +4,7 @@ A white heap hardly changes as it turns, but the markers around it do. So the ma
 hull of everything that changes over the set.
 """
 
-import io
 import shutil
-import struct
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,7 +14,6 @@ from scipy import ndimage
 from scipy.spatial import ConvexHull
 
 from surfgrade.drivers.devices import Tick
-from surfgrade.protocols.photo_files import jpeg_in
 
 _SMALL = (384, 256)
 _LEAST_CHANGE = 40  # grey levels; flicker and noise stay below it
@@ -29,14 +26,10 @@ def write_masks(photos: Sequence[Path], tick: Tick) -> bool:
     sizes = set()
     for photo in photos:
         tick()
-        try:
-            data = photo.read_bytes()
-            with Image.open(io.BytesIO(jpeg_in(data) or data)) as picture:
-                sizes.add(picture.size)
-                picture.draft("L", _SMALL)
-                smalls.append(np.asarray(picture.convert("L").resize(_SMALL, Image.Resampling.BOX)))
-        except (OSError, struct.error):
-            continue  # the program will leave it out too
+        with Image.open(photo) as picture:
+            sizes.add(picture.size)
+            picture.draft("L", _SMALL)
+            smalls.append(np.asarray(picture.convert("L").resize(_SMALL, Image.Resampling.BOX)))
     if len(sizes) != 1:
         return False
     (size,) = sizes

@@ -1,16 +1,19 @@
 """The RealityCapture engine, against its simulated command line."""
 
 import io
+import json
 import subprocess
 
 import numpy as np
 import pytest
 from msgspec import structs
-from PIL import Image
+from PIL import ExifTags, Image
 
+from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.photos.mat import Mat, standard_mat
+from surfgrade.analysis.photos.reconstruction.developing import develop
 from surfgrade.daemon.config.station import RealityCaptureConfig
-from surfgrade.daemon.jobs.realitycapture import reconstruct_mesh
+from surfgrade.daemon.jobs.realitycapture import RealityCaptureEngine, reconstruct_mesh
 from surfgrade.drivers.devices import DeviceError, DeviceTimeout, keep_waiting
 from surfgrade.drivers.realitycapture import ReconstructionError
 from surfgrade.drivers.realitycapture.alignment import Pose
@@ -49,12 +52,51 @@ def test_the_mesh_comes_to_scale_within_the_triangle_count_and_with_progress(pho
     command = [*SIMULATOR, *["--wine-drive", "Z"] * bool(drive)]
     config, told = RealityCaptureConfig(command, 100_000, wine_drive=drive), []
     photos = photograph(raw=bool(drive))
-    mesh = reconstruct_mesh(config, photos, MAT, on_progress=told.append)
+    engine = RealityCaptureEngine(config, on_progress=told.append)
+    mesh = engine.reconstruct(sorted(photos.iterdir()), MAT, threads=1)
     assert 50_000 < len(mesh.triangles) <= 100_000
     height_mm = np.ptp(mesh.vertices[:, 2]) * mesh.unit_mm
     assert height_mm == pytest.approx(HEAP.heights_mm().max(), rel=0.01)
-    assert len(list(photos.glob("*.mask.png"))) == len(ANGLES_DEG)
     assert any(text.startswith("RealityCapture is ") for text in told)
+
+
+def test_settings_changed_by_hand_do_not_change_the_mesh_and_no_cache_stays(photograph, tmp_path):
+    stored = tmp_path / "settings.json"
+    stored.write_text('{"mvsDecimationFactor": "4", "operationLog": "true"}')
+    command = [*SIMULATOR, "--profile", str(tmp_path)]
+    config = RealityCaptureConfig(command, 100_000, settings={"mvsSmoothingWeight": "0.5"})
+    photos = photograph()
+    assert len(reconstruct_mesh(config, photos, MAT).triangles) > 50_000
+    assert len(list(photos.glob("*.mask.png"))) == len(ANGLES_DEG)
+    settings = json.loads(stored.read_text())
+    assert (settings["operationLog"], settings["mvsSmoothingWeight"]) == ("false", "0.5")
+    assert not list(tmp_path.glob("cache-*"))
+
+
+def test_a_version_without_the_least_component_size_still_shows_a_split(photograph):
+    engine = RealityCaptureEngine(RealityCaptureConfig([*SIMULATOR, "--fault", "newer_version"]))
+    photos = sorted(photograph().iterdir(), key=lambda path: int(path.stem))
+    assert engine.reconstruct(photos, MAT, threads=1).unit_mm == 1000
+    with pytest.raises(InputError, match="no one component holds 13 of the 14"):
+        engine.reconstruct(photos[:7] + photos[8:], MAT, threads=1)  # two of 7, and both exported
+
+
+@pytest.mark.parametrize("is_raw", [False, True])
+def test_a_developed_photo_lies_as_on_the_sensor_and_keeps_its_lens(tmp_path, jpegs, is_raw):
+    original = Image.open(io.BytesIO(jpegs[0]))
+    exif = original.getexif()
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.FocalLength] = 60
+    exif[ExifTags.Base.Orientation] = 6
+    photo = tmp_path / "photo.jpg"
+    original.save(photo, exif=exif, quality=95)
+    if is_raw:
+        (tmp_path / "photo.nef").write_bytes(raw_from(photo.read_bytes()))
+        photo = tmp_path / "photo.nef"
+    develop(photo, tmp_path / "developed.jpg", preview=None)
+    with Image.open(tmp_path / "developed.jpg") as developed:
+        assert ExifTags.Base.Orientation not in developed.getexif()
+        assert developed.getexif().get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.FocalLength] == 60
+        assert np.abs(np.asarray(developed, float) - np.asarray(original)).mean() < 5
 
 
 def test_markers_on_one_side_of_the_heap_give_scale_but_no_region(photograph):
@@ -91,6 +133,8 @@ def test_a_stalled_table_or_another_mat_gives_no_mesh(photograph, angles_deg, ma
         ("cache_full", "cache disk is full"),
         ("lost_scale", "the scale is wrong"),
         ("scaled_export", "does not fit the mat"),
+        ("lost_frame", "axes are not the mat's"),
+        ("tilted_export", "mm above or below most of the mat's markers"),
         ("no_mesh", "wrote no mesh"),
         ("cut_mesh", "the reconstructed mesh is unusable"),
     ],

@@ -20,6 +20,7 @@ import pytest
 
 from harness import ROOT, until
 from plant_peers import example
+from specimens import rough, zygo_dat
 from surfgrade import Client
 from surfgrade.daemon.store.database import reading
 from surfgrade.demo import free_ports
@@ -99,6 +100,14 @@ def test_the_sandbox_leaves_open_what_a_station_needs(root):
     assert {"User=/DynamicUser=", "ProtectSystem=", "NoNewPrivileges="} <= closed
     (devices,) = (row["description"] for row in report if row["name"] == "DeviceAllow=")
     assert all(f"char-{kind}:rw" in devices for kind in ("ttyACM", "ttyUSB", "usb_device"))
+
+
+def test_the_worker_for_realitycapture_can_see_the_gpu(root):
+    unit = "surfgrade-realitycapture.service"
+    analyze(root, "verify", "--recursive-errors=no", unit)
+    given = settings(root, unit)
+    assert "char-nvidia*" in given["DeviceAllow"]
+    assert not given["PrivateDevices"]
 
 
 def test_the_user_owns_its_folder_and_may_use_serial_ports(root):
@@ -184,8 +193,8 @@ def test_the_units_commands_report_their_health_and_stop_cleanly_in_mid_capture(
         for hear in (from_station, from_worker):
             hear(b"READY=1")
             hear(b"WATCHDOG=1")
-        (home / "inbox" / "notes.docx").write_text("which only a worker can find to be no surface")
-        assert next(client.events(timeout_s=120)).code == "unknown_format"
+        (home / "inbox" / "tile.dat").write_bytes(zygo_dat(rough(0)))
+        assert next(client.events(timeout_s=120)).features  # only a worker can measure it
 
         client.trigger("coating", "cut off")
         until(lambda: client.status().lines["coating"].activity != "idle")

@@ -48,24 +48,30 @@ def read_photo(path: Path) -> Photo:
         with path.open("rb") as file:
             simulated = SIMULATED_MARK.encode() in file.read(_HEADER_BYTES)
         with library_errors("photo"):
-            image = _decoded(path)
+            image = _reduced(_decoded(path, may_reduce=True))
             grey = image.convert("L")
             colour = image.reduce(COLOUR_STEP).convert("RGB")
     return Photo(np.asarray(grey), np.asarray(colour), simulated)
 
 
-def _decoded(path: Path) -> Image.Image:
+def decode_whole(path: Path) -> Image.Image:
+    """Return all of a photo's pixels, in 8 bits. The libraries' own errors pass through."""
+    return _decoded(path, may_reduce=False)
+
+
+def _decoded(path: Path, *, may_reduce: bool) -> Image.Image:
     if path.suffix.lower() in (".nef", ".dng"):
-        return _decoded_raw(path)
+        return _decoded_raw(path, may_reduce)
     with Image.open(path, formats=["JPEG", "PNG", "TIFF"]) as image:
         if _is_renamed_raw(image):
-            return _decoded_raw(path)
+            return _decoded_raw(path, may_reduce)
         factor = _reduction(*image.size)
-        image.draft(None, (image.width // factor, image.height // factor))
+        if may_reduce:
+            image.draft(None, (image.width // factor, image.height // factor))
         image.load()
         if image.mode.startswith("I;16"):
-            return _reduced(Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)))
-        return _reduced(image if image.mode in ("L", "RGB") else image.convert("RGB"))
+            return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        return image if image.mode in ("L", "RGB") else image.convert("RGB")
 
 
 def _is_renamed_raw(image: Image.Image) -> bool:
@@ -76,10 +82,10 @@ def _is_renamed_raw(image: Image.Image) -> bool:
     return tags.get(_SUBFILE_TYPE_TAG) == _THUMBNAIL_SUBFILE or _DNG_VERSION_TAG in tags
 
 
-def _decoded_raw(path: Path) -> Image.Image:
+def _decoded_raw(path: Path, may_reduce: bool) -> Image.Image:
     with path.open("rb") as file, rawpy.imread(file) as raw:
         rgb = raw.postprocess(
-            half_size=_reduction(raw.sizes.width, raw.sizes.height) > 1,
+            half_size=_reduction(raw.sizes.width, raw.sizes.height) > 1 and may_reduce,
             demosaic_algorithm=rawpy.DemosaicAlgorithm.PPG,
             use_camera_wb=True,
             no_auto_bright=True,
@@ -87,7 +93,7 @@ def _decoded_raw(path: Path) -> Image.Image:
             gamma=(2.4, 12.92),  # sRGB
             user_flip=0,
         )
-    return _reduced(Image.fromarray(rgb.squeeze()))
+    return Image.fromarray(rgb.squeeze())
 
 
 def _reduced(image: Image.Image) -> Image.Image:
