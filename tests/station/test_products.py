@@ -2,12 +2,17 @@
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
+from msgspec import structs
 
 from inprocess import FEATURES, MODEL
 from surfgrade import InputError, StationError, adjust
-from surfgrade.daemon.transport.access import Caller
+from surfgrade.daemon.config.keys import public_key
+from surfgrade.daemon.config.station import NetworkConfig
+from surfgrade.daemon.transport.access import AccessControl
 from surfgrade.protocols.commands import Regrade, SetProduct
 from surfgrade.protocols.products import Limit, Violation
 
@@ -151,11 +156,37 @@ def test_an_unknown_or_retired_product_is_refused_unless_the_line_lists_none(
     assert [(each.product, each.grade) for each in plain.work()] == [("anything", "rough")]
 
 
-def test_an_operator_may_change_over_but_not_change_a_product(station):
-    operator = station.client(caller=Caller("plc", "test", frozenset({"events", "orders"})))
-    operator.changeover("coating", "L1")
+def test_an_operator_may_change_over_and_only_an_engineer_may_change_a_product(station):
+    network = NetworkConfig(listen="127.0.0.1")
+    access = AccessControl(
+        structs.replace(station.parts.config, network=network), station.parts.alarms
+    )
+    clients = {}
+    for role in ("operate", "engineer"):
+        with access.ring.issuing(f"{role}-key", role) as keys:
+            pass
+        clients[role] = station.client(caller=access.caller(public_key(keys.secret), "test"))
+    clients["operate"].changeover("coating", "L1")
     with pytest.raises(StationError, match="it takes a key with the role engineer"):
-        operator.products.set("coating", "satin", reason="easier", limits=LENIENT)
+        clients["operate"].products.set("coating", "satin", reason="easier", limits=LENIENT)
+    changed = clients["engineer"].products.set("coating", "satin", reason="easier", limits=LENIENT)
+    assert (changed.version, changed.key) == (2, "engineer-key")
+
+
+@pytest.mark.parametrize(
+    ("edit", "named"),
+    [
+        ("product_versions SET body = replace(body, 'Ada', 'Bo')", "version of a product"),
+        ("changeovers SET lot = 'L9'", "changeover"),
+        ("process_values SET named_values = '{}'", "process values"),
+    ],
+)
+def test_verify_finds_an_edited_product_changeover_or_value(station, edit, named):
+    station.trigger(values={"outlet_c": 85})
+    station.command("verify")
+    with closing(sqlite3.connect(station.folder / "data" / "station.sqlite")) as other, other:
+        other.execute(f"UPDATE {edit}")
+    assert named in station.command("verify", status=1).stderr
 
 
 def test_files_and_scheduled_samples_take_the_current_lot_and_product(inprocess_station):
