@@ -77,24 +77,25 @@ class Studio:
         open_sky = np.mean(1 / (1 + slopes**2), axis=0)
         self._ambient = _AMBIENT * (0.5 + 0.5 * open_sky)
 
-    def photo(self, angle_deg: float) -> bytes:
+    def photo(self, angle_deg: float, retake: int = 0) -> bytes:
         """A JPEG, with the motor at that angle."""
         exif = Image.Exif()
         exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.FocalLength] = float(ENGRAVED_FOCAL_MM)
         comment = msgspec.json.encode(Scene(self._heap, angle_deg, self._mat))
         file = io.BytesIO()
-        image = Image.fromarray(self.picture(angle_deg))
+        image = Image.fromarray(self.picture(angle_deg, retake))
         image.save(file, "JPEG", quality=95, exif=exif, comment=comment)
         return file.getvalue()
 
-    def picture(self, angle_deg: float) -> NDArray[np.uint8]:
+    def picture(self, angle_deg: float, retake: int = 0) -> NDArray[np.uint8]:
         """The pixels as [row, column, rgb], with the motor at that angle."""
         axes, eye = _pose(angle_deg)
         layers = np.empty((3, *self._optics.shape), np.float32)
         lighting = self._lighting(_plate_deg(angle_deg))
         rays.cast(self._stage, eye, axes, self._rays, lighting, out=layers)
         brightness, from_powder = self._optics.defocused(layers[:2], depth_mm=layers[2])
-        rng = np.random.default_rng([self._heap.seed, round(1e3 * (angle_deg % 3600))])
+        place = round(1e3 * (angle_deg % 3600))
+        rng = np.random.default_rng([self._heap.seed, place, retake])  # a retake has new noise
         channels = []
         for reflectance in self._heap.reflectance:
             radiance = brightness + np.float32(reflectance - 1) * from_powder

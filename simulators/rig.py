@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
@@ -43,6 +44,7 @@ class PowderRig:
         self._classes = itertools.cycle(CLASS_LEVELS)
         self._heap_numbers = itertools.count()
         self._studio: Studio | None = None
+        self._photos_taken: Counter[tuple[Heap, float]] = Counter()
         with ExitStack() as stack:
             self.turntable = CONTROLLERS[protocol](turntable_link, self._on_output)
             self.camera = NikonSimulator(
@@ -66,13 +68,17 @@ class PowderRig:
         """A JPEG of the present heap. The first of each heap takes longer."""
         studio = self._studio or Studio(self.heap, self.optics, self._mat)
         self._studio = studio
-        return studio.photo(angle_deg)
+        view = (self.heap, round(angle_deg % 360, 3))
+        retake = self._photos_taken[view]
+        self._photos_taken[view] += 1
+        return studio.photo(angle_deg, retake)
 
     def _on_output(self, name: str) -> None:
         if name == "clear":
             self.heap = Heap(0, 0, self.heap.product, volume_ml=0)
             self._studio = None
         if name == "dose":
+            self._photos_taken.clear()
             seed = specimen_seed(f"heap/{next(self._heap_numbers)}")
             self.heap = Heap.of_class(next(self._classes), seed, self.heap.product)
             self._studio = None

@@ -77,7 +77,8 @@ def train(
     quantity: Annotated[
         str | None,
         typer.Option(
-            help="Train the model to estimate this column, such as moisture, instead of a grade."
+            help="Train the model to estimate this column or process value, such as moisture, "
+            "instead of a grade."
         ),
     ] = None,
     product: Annotated[str | None, typer.Option(help="The product that the model is for.")] = None,
