@@ -11,6 +11,7 @@ from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.store.database import reading
 from surfgrade.daemon.store.index import SampleIndex
 from surfgrade.daemon.store.index_queries import SampleFilter, newest_fails, newest_results
+from surfgrade.daemon.store.products import read_all_in_force
 from surfgrade.daemon.store.records import OpenSample, next_open_sample
 from surfgrade.daemon.store.results import Result
 from surfgrade.protocols.commands import LineStatus, Status
@@ -90,7 +91,9 @@ def _line_view(
 ) -> LineView:
     line = status.lines[name]
     alarm_sources = {alarm.source for alarm in status.alarms if alarm.line == name}
+    stored = read_all_in_force(index.data)
     products = [product for product in (settings.product, *settings.models) if product]
+    products += [each.name for each in stored if each.line == name and not each.retired]
     since = datetime.now(UTC) - _FAILS_WITHIN
     fails = newest_fails(index, name, _MOST_FAILS)
     only_products = SampleFilter(line=name, without_references=True)

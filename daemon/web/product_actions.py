@@ -156,6 +156,9 @@ def activate(request: DashboardRequest, data: JSONBody[Activation]) -> Done:
     present = product_view.model_file(request.dashboard, data.line, data.name, last)
     if candidate.present_file != (str(present) if present else None):
         raise Problem(409, "the product has got another model since this training: train again")
+    recipe = product_view.recipe_of(request.dashboard.config.lines[data.line], last)
+    if candidate.recipe_digest != recipe.digest:
+        raise Problem(409, "the product has got another recipe since this training: train again")
     limits = dict(last.limits) if last else {}
     if SCORE in data.limits:
         limits[SCORE] = data.limits[SCORE]

@@ -77,6 +77,7 @@ class Candidate(Struct, frozen=True, kw_only=True):
     """A trained model that is not in force, beside the model that is."""
 
     digest: str
+    recipe_digest: str
     time: str
     by: str
     summary: list[str]

@@ -5,6 +5,7 @@ import statistics
 import pytest
 
 from browsing import InProcessDashboard
+from harness import until
 from surfgrade import StationError
 from surfgrade.daemon.store.command_log import recorded
 from surfgrade.daemon.transport.access import Caller
@@ -56,6 +57,36 @@ def test_limits_are_proposed_from_a_good_lot_and_not_put_in_force(web):
     least = statistics.mean(values) - 3.106 * statistics.stdev(values) * (1 + 1 / 12) ** 0.5
     assert f'value="{int(least * 1000) / 1000}"' in web.ask(page).text
     assert not station.status().lines["coating"].has_limits
+
+
+def test_a_training_can_be_stopped_and_says_why_it_gave_no_model(web):
+    page = "/products/product?line=coating&name=satin"
+    is_over = "/parts/training?line=coating&name=satin"
+    web.ask("/api/products/train", SATIN)
+    assert "already running" in web.refusal("/api/products/train", SATIN)
+    web.ask("/api/products/discard", SATIN)
+    until(lambda: web.ask(is_over).status_code == 204)
+    assert "No model was trained" not in web.text(page)
+
+    web.ask("/api/products/train", SATIN)
+    until(lambda: web.dashboard.trainings.progress("coating", "satin").is_over)
+    assert "no sample of satin has a grade from the panel yet" in web.text(page)
+
+
+def test_set_up_says_what_to_do_about_an_inbox_that_is_gone(web):
+    assert "Good Inbox" in web.text("/parts/checks")
+    web.station.parts.config.lines["coating"].watched_folder.rmdir()
+    assert "Fix Inbox" in web.text("/parts/checks")
+    assert "mount the share" in web.text("/parts/checks")
+    assert "no camera" in web.refusal("/parts/trial-photo", {"line": "coating"})
+
+
+def test_the_live_view_offers_stored_products_and_says_what_comes_next(web):
+    assert "Set it up" in web.text("/")
+    assert web.json("/api/live")["lines"][0]["products"] == ["satin"]
+    web.station.take("rough")
+    web.station.work()
+    assert "Add limits under Products" in web.text("/")
 
 
 def test_a_destination_is_added_and_removed_on_the_record_and_its_address_stays_secret(web):

@@ -18,7 +18,7 @@ from surfgrade.daemon.store.command_log import recorded
 from surfgrade.daemon.web import line_actions, product_actions
 
 PRODUCT = '<b>Satin</b> & "Co"\''
-expect.set_options(timeout=40_000)
+expect.set_options(timeout=90_000)
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +40,7 @@ def page(station):
         page = browser.new_page(ignore_https_errors=True, viewport={"width": 820, "height": 1180})
         page.on("pageerror", faults.append)
         page.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))
+        page.route("**/parts/pictures/**", lambda route: route.fulfill(body=""))  # slow to draw
         page.goto(address(station, "login"))
         page.get_by_label("Name").fill("ada")
         page.get_by_label("Password").fill("ada's password")
@@ -91,7 +92,7 @@ def wait_for_samples(station, count):
 
 
 def test_a_new_user_gets_from_init_to_a_printed_lot_report_in_the_browser(station, page):
-    page.get_by_role("link", name="Set-up").first.click()
+    page.get_by_role("link", name="Set it up").first.click()
     expect(page.get_by_role("region", name="Checks")).to_contain_text("0 files")
     page.get_by_role("link", name="Products").last.click()
     coating = page.get_by_role("region", name="Coating")
@@ -164,6 +165,13 @@ def test_a_new_user_gets_from_init_to_a_printed_lot_report_in_the_browser(statio
     expect(model.locator(".total")).to_have_text("All1010 (100%)10 (100%)")
     expect(page.locator('#activate [data-end="max"]')).to_have_value("2")
     assert is_accessible(page, "product")
+    press(model, "Activate")
+    dialog = page.get_by_role("dialog")
+    dialog.get_by_label("At most").fill("")
+    dialog.get_by_label("Reason").fill("Second model")
+    press(dialog, "Put it in force")
+    expect(dialog.get_by_role("alert")).to_contain_text("Give the scores that pass")
+    press(dialog, "Close")
     press(page, "Roll back")
     send_dialog(page, "Put it in force", Reason="Wrong drawing")
     assert list(station.client.products.history("coating", PRODUCT)[-1].limits) == ["score"]

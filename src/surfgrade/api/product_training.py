@@ -142,6 +142,7 @@ def _compared(
     ]
     return trainings.Candidate(
         digest=model.digest,
+        recipe_digest=model.recipe.digest if model.recipe else "",
         time=timestamp(),
         by=request.by,
         summary=[" ".join(item) for item in summary.headline(model) + summary.remarks(model)],
