@@ -83,7 +83,7 @@ def test_set_up_says_what_to_do_about_an_inbox_that_is_gone(web):
 
 def test_the_live_view_offers_stored_products_and_says_what_comes_next(web):
     assert "Set it up" in web.text("/")
-    assert web.json("/api/live")["lines"][0]["products"] == ["satin"]
+    assert web.json("/api/live")["live"]["lines"][0]["products"] == ["satin"]
     web.station.take("rough")
     web.station.work()
     assert "Add limits under Products" in web.text("/")
