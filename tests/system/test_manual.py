@@ -117,7 +117,7 @@ def test_commissioning_then_backups_then_keys(tmp_path, request):
         for number, grade in enumerate([1, 1, 8, 8, 8]):
             surfgrade.write(plant / "inbox" / f"{number}.datx", tile_field(grade, number))
             client.label(next(client.events(number)).sample_id, str(grade))
-        assert "no grade: no model" in run("sh", "-ec", label, folder=plant)
+        assert "FAIL: WA.Sq is" in run("sh", "-ec", label, folder=plant)
         assert "6 samples queued" in run("sh", "-ec", train, folder=plant)
         until(lambda: not client.status().pending)
         assert next(client.events(11)).model
