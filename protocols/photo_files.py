@@ -1,4 +1,7 @@
-"""Just enough of JPEG, and of the TIFF layout of raw files, to tell a whole file from a cut one."""
+"""Just enough of JPEG and of raw files to tell a whole file from a cut one, and to find a preview.
+
+NEF, ARW, CR2 and DNG files have the layout of a TIFF. A CR3 is a row of ISO base media boxes.
+"""
 
 import struct
 from collections.abc import Iterator
@@ -13,10 +16,17 @@ _ENTRY_BYTES = 12
 _INTEGERS = {3: "H", 4: "I", 13: "I"}
 _MOST_DIRECTORIES = 32
 _MOST_PADDING = 1 << 20
+_CR3_BRAND = b"ftypcrx "
+_CR3_PREVIEW = bytes.fromhex("eaf42b5e1c984b88b9fbb7dc406e4d16")  # the UUID of its box
+_CR3_PREVIEW_AT = 56  # within that box
+_MOST_BOXES = 64
+_LOSSLESS_FRAME = b"\xff\xc3"
+_FRAMES = (b"\xff\xc0", b"\xff\xc1", b"\xff\xc2", _LOSSLESS_FRAME)
+_MOST_SEGMENTS = 64
 
 
 def damage(data: bytes | memoryview, is_jpeg: bool) -> str | None:
-    """Say what is wrong with the file, if anything. A raw format that is not TIFF always passes."""
+    """Say what is wrong with the file, if anything. Another raw format always passes."""
     if not any(data[:64]):
         return "it is empty"
     if is_jpeg:
@@ -37,11 +47,40 @@ def jpeg_in(data: bytes) -> bytes | None:
     blocks = (
         data[at : at + length] for at, length in _blocks(data) if data[at : at + 2] == JPEG_START
     )
-    return max(blocks, key=len, default=None)
+    return max((block for block in blocks if not _is_lossless(block)), key=len, default=None)
+
+
+def _is_lossless(jpeg: bytes) -> bool:
+    """Some makers store the sensor's data as a lossless JPEG, which is no preview."""
+    at = len(JPEG_START)
+    for _ in range(_MOST_SEGMENTS):
+        marker = jpeg[at : at + 2]
+        if marker in _FRAMES:
+            return marker == _LOSSLESS_FRAME
+        at += 2 + int.from_bytes(jpeg[at + 2 : at + 4], "big")
+    return False
+
+
+def _cr3_blocks(data: bytes | memoryview) -> Iterator[tuple[int, int]]:
+    """Yield the start and length of each box up to the sensor's data, and of the preview."""
+    at = 0
+    for _ in range(_MOST_BOXES):
+        length, kind = struct.unpack_from(">I4s", data, at)
+        if length == 1:  # the true length follows, in 64 bits
+            (length,) = struct.unpack_from(">Q", data, at + 8)
+        yield at, length
+        if kind == b"mdat":
+            return
+        if kind == b"uuid" and data[at + 8 : at + 24] == _CR3_PREVIEW:
+            yield at + _CR3_PREVIEW_AT, length - _CR3_PREVIEW_AT
+        at += length
 
 
 def _blocks(data: bytes | memoryview) -> Iterator[tuple[int, int]]:
-    """Yield the start and length of every piece of image data in a TIFF file."""
+    """Yield the start and length of every piece of image data in a raw file."""
+    if data[4:12] == _CR3_BRAND:
+        yield from _cr3_blocks(data)
+        return
     order = _BYTE_ORDERS.get(bytes(data[:4]))
     if not order:
         return

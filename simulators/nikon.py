@@ -98,6 +98,7 @@ class NikonSimulator:
         self._frame_numbers = itertools.count(1)
         self._handles = itertools.count(_PHOTO_FOLDER_HANDLE + 1)
         self._readiness = Response.OK
+        self._held_back_deg: float | None = None
         self._busy_until = 0.0
         self._asleep_until = 0.0
         self._operations: dict[int, Callable[[Parameters, bytes], int | bytes]] = {
@@ -136,6 +137,10 @@ class NikonSimulator:
     def press_shutter(self, to_ram: bool = True) -> None:
         """Take a photo by hand, and return once its files are offered."""
         self._processor.submit(self._store_frame, self._angle_deg(), to_ram).result()
+
+    def hold_back_a_frame(self) -> None:
+        """Take a photo that is offered only when the shutter next fires, ahead of that one."""
+        self._held_back_deg = self._angle_deg()
 
     def turn_dial(self, code: int, value: int) -> None:
         """Change a setting by hand. The codes are those of `nikon_settings`."""
@@ -240,6 +245,9 @@ class NikonSimulator:
         self.shutter_count += 1
         angle_deg = self._angle_deg()
         self._readiness = Response.OK
+        if self._held_back_deg is not None:
+            self._processor.submit(self._store_frame, self._held_back_deg, to_ram)
+            self._held_back_deg = None
         if not self.faults.strikes("lost_frame"):
             self._processor.submit(self._store_frame, angle_deg, to_ram)
         if self.faults.strikes("stray_photo"):

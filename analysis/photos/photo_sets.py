@@ -7,7 +7,8 @@ from pathlib import Path
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.photos.mat import Mat, load_mat, standard_mat
 
-ENDINGS = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".nef", ".dng")
+RAW_ENDINGS = (".nef", ".dng", ".cr3", ".cr2", ".arw")
+ENDINGS = (".jpg", ".jpeg", ".png", ".tif", ".tiff", *RAW_ENDINGS)
 """Of files that share a name, the one with the earliest ending is used."""
 LEAST_VIEWS = 12
 MOST_VIEWS = 120
@@ -71,7 +72,7 @@ def photos_in(folder: Path) -> list[Path]:
     others = other_pictures_in(folder)
     photos = one_per_view(file for file in _pictures_in(folder) if file.name not in others)
     if not photos:
-        raise InputError("holds no photos: NEF, DNG, JPEG, PNG or TIFF")
+        raise InputError("holds no photos: NEF, CR3, CR2, ARW, DNG, JPEG, PNG or TIFF")
     if len(photos) > MOST_VIEWS:
         raise InputError(
             f"holds {len(photos)} photos, above the limit of {MOST_VIEWS} for one heap"

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from surfgrade.protocols.events import Alarm
@@ -24,6 +25,7 @@ class CheckContext:
     """What the checks of one line may use."""
 
     name: str
+    data: Path  # the station's data folder, which need not exist yet
     may_move: bool  # the user has allowed devices to move
     # The line's alarms if the station is running, and then its devices must not be opened.
     alarms: list[Alarm] | None

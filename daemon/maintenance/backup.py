@@ -48,6 +48,7 @@ _WITHOUT_HISTORY = (
     "data/notices/",
     "data/mqtt.json",
     "data/opcua.json",
+    "data/shutter-",
 )
 
 

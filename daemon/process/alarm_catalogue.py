@@ -82,6 +82,14 @@ CATALOGUE: dict[str, dict[str, Wording]] = {
             "the camera works again; the station tries it by itself",
         )
     },
+    "shutter": {
+        "shutter_worn": Wording(
+            "The camera's shutter is near the end of its rated life, or past it. Samples go on.",
+            "Have a spare camera ready. If this one gets a new shutter, or is to stay in use, "
+            "raise camera.shutter_life_cycles.",
+            "another camera is used, or the forecast is longer than 14 days",
+        )
+    },
     "reconstruction": {
         **dict.fromkeys(("worker_lost", "station_error"), _NOT_THE_SAMPLES_FAULT),
         **dict.fromkeys(

@@ -65,7 +65,8 @@ def check_parts(request: DashboardRequest, asked: NamedDependency[SetupQuery]) -
     if not live.status:
         raise Problem(503, f"nothing can be checked: {live.lost}")
     alarms = [alarm for alarm in live.status.alarms if alarm.line == line]
-    checks = [*_findings(line, settings, alarms), _workers(live.status.workers)]
+    data = Path(request.dashboard.config.data)
+    checks = [*_findings(line, settings, data, alarms), _workers(live.status.workers)]
     notes = live.status.lines[line].notes
     return render(request, "setup_checks.html", photo=None, checks=checks, notes=notes)
 
@@ -99,12 +100,15 @@ def _line(request: DashboardRequest, name: str | None) -> tuple[str, LineConfig]
     return name, config.lines[name]
 
 
-def _findings(line: str, settings: LineConfig, alarms: list[Alarm]) -> Iterator[Finding]:
+def _findings(
+    line: str, settings: LineConfig, data: Path, alarms: list[Alarm]
+) -> Iterator[Finding]:
     """The checks of `surfgrade check`. A part with an alarm is not tried, since it may hang."""
     names = settings.parts()
     with ExitStack() as resources:
         context = CheckContext(
             name=line,
+            data=data,
             may_move=False,
             alarms=alarms,
             start_simulators=nullcontext,

@@ -60,7 +60,7 @@ def check_station(config: Config, turn: bool) -> Iterator[Finding]:
     if config.mqtt:
         yield _try("mqtt", partial(_mqtt, config))
     for name, line in config.lines.items():
-        for finding in _check_line(name, line, status, turn):
+        for finding in _check_line(name, line, Path(config.data), status, turn):
             yield msgspec.structs.replace(finding, line=name)
     if config.realitycapture:
         yield _try("realitycapture", partial(_realitycapture, config))
@@ -74,13 +74,14 @@ def check_worker(config: Config) -> Iterator[Finding]:
 
 
 def _check_line(
-    name: str, line: LineConfig, status: commands.Status | None, turn: bool
+    name: str, line: LineConfig, data: Path, status: commands.Status | None, turn: bool
 ) -> Iterator[Finding]:
     if line.watched_folder or line.can_trigger:
         yield _try(f"{name} model", partial(_model, line))
     with ExitStack() as resources:
         context = CheckContext(
             name=name,
+            data=data,
             may_move=turn,
             alarms=[alarm for alarm in status.alarms if alarm.line == name] if status else None,
             start_simulators=simulated_rig,

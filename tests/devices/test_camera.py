@@ -7,6 +7,7 @@ import shutil
 import struct
 import subprocess
 import sys
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
@@ -16,6 +17,11 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from harness import PUBLIC
+from surfgrade.analysis.errors import InputError
+from surfgrade.analysis.photos.photo_sets import photos_in
+from surfgrade.analysis.photos.reconstruction.photos import read_photo
+from surfgrade.daemon.lines.checks import CheckContext
+from surfgrade.daemon.lines.rig.config import CameraConfig, RigConfig, TurntableConfig
 from surfgrade.drivers import advice
 from surfgrade.drivers.camera import GphotoCamera
 from surfgrade.drivers.devices import CameraSettings, DeviceError, DeviceTimeout, Spoiled
@@ -200,6 +206,27 @@ def test_a_hung_camera_gets_a_reset_only_if_it_is_on_usb(body, tmp_path, monkeyp
         assert (len(resets), shoot(camera, tmp_path / "0").keys()) == (1, {".nef"})
 
 
+@pytest.mark.parametrize(
+    ("raw", "fault"),
+    [(lambda jpeg: b"no raw file" * 99, "cannot be decoded"), (raw_from, "Markers: 0 of")],
+)
+def test_check_fails_for_a_test_photo_that_is_of_no_use(tmp_path, raw, fault):
+    with NikonSimulator(picture, raw=raw) as body:
+        line = RigConfig(
+            engine="builtin", turntable=TurntableConfig("tty"), camera=CameraConfig(port=body.port)
+        )
+        context = CheckContext(
+            name="powder",
+            data=tmp_path,
+            may_move=False,
+            alarms=None,
+            start_simulators=None,
+            resources=None,
+        )
+        with pytest.raises(DeviceError, match=f"whitebalance Automatic.*{fault}"):
+            dict(line.checks(context))["camera"]()
+
+
 def test_a_camera_that_returns_with_another_exposure_spoils_the_set(body):
     with connect(body) as camera:
         body.turn_dial(nikon_settings.APERTURE, 800)
@@ -236,6 +263,42 @@ def test_a_real_nef_is_whole_until_it_is_cut(name):
     data = path.read_bytes()
     assert damage(data, is_jpeg=False) is None
     assert all(damage(data[:end], is_jpeg=False) for end in (0, 20, len(data) // 2, -20_000))
+
+
+def test_a_real_cr3_is_whole_until_it_is_cut_and_its_preview_is_found():
+    """ExifTool's sample is a real file in which a text stands for each picture."""
+    if not (path := PUBLIC / "cameras" / "exiftool-CanonRaw.cr3").exists():
+        pytest.skip("no public data: see docs/explanation/architecture.md")
+    data = path.read_bytes()
+    assert damage(data, is_jpeg=False) is None
+    assert all(damage(data[:end], is_jpeg=False) for end in (20, 24, 11_421, len(data) - 1))
+    assert jpeg_in(data.replace(b"<Dummy pre", b"\xff\xd8ummy pre")).startswith(b"\xff\xd8ummy pre")
+
+
+def test_sensor_data_in_lossless_jpeg_is_not_taken_for_the_preview():
+    raw = raw_from(picture(0))
+    mosaic_at = len(raw) - 600 * 400 * 2
+    lossless = b"\xff\xd8\xff\xc4\x00\x02\xff\xc3"  # by ITU-T T.81: a table, then frame type 3
+    assert jpeg_in(raw[:mosaic_at] + lossless + raw[mosaic_at + len(lossless) :]) == picture(0)
+
+
+@pytest.mark.parametrize("ending", [".CR3", ".cr2", ".ARW"])
+def test_other_makers_raw_files_count_as_photos_and_go_to_libraw(tmp_path, ending):
+    (tmp_path / f"0{ending}").write_bytes(raw_from(picture(0)))
+    (photo,) = photos_in(tmp_path)
+    assert read_photo(photo).grey.shape == (400, 600)
+
+
+def test_a_compression_that_libraw_lacks_is_not_called_damage(tmp_path, monkeypatch):
+    """LibRaw opens a High Efficiency NEF, and refuses it only when it unpacks the data."""
+    opened = MagicMock()
+    opened.__enter__().sizes.width = opened.__enter__().sizes.height = 100
+    opened.__enter__().postprocess.side_effect = rawpy.LibRawFileUnsupportedError
+    opened.__exit__.return_value = False
+    monkeypatch.setattr(rawpy, "imread", lambda file: opened)
+    (tmp_path / "0.nef").touch()
+    with pytest.raises(InputError, match=r"High Efficiency.*lossless"):
+        read_photo(tmp_path / "0.nef")
 
 
 RAW = raw_from(picture(0))

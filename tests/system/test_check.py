@@ -17,10 +17,12 @@ def findings(station, *options, status):
 
 def test_a_simulated_station_passes_before_and_while_it_runs(new_station):
     station = new_station(simulated=True, turntable={"protocol": "zaber", "start_input": 1})
+    stored = set(station.folder.glob("data/*"))
     found = findings(station, "--turn", status=0)
     assert found["turntable"]["detail"].endswith("turned 11° and back; its start input is off")
     assert "iso 64" in found["camera"]["detail"]
-    assert not (station.folder / "data").exists()
+    assert "Markers: " in found["camera"]["detail"]
+    assert set(station.folder.glob("data/*")) == stored
     station.start()
     assert "running station" in findings(station, status=0)["camera"]["detail"]
     (station.folder / "simulated-turntable").unlink()

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image, TiffImagePlugin
 
 from surfgrade.analysis.errors import InputError, blaming, library_errors
+from surfgrade.analysis.photos.photo_sets import RAW_ENDINGS
 from surfgrade.analysis.surfaces import SIMULATED_MARK
 from surfgrade.lazy import lazy_module
 
@@ -60,7 +61,7 @@ def decode_whole(path: Path) -> Image.Image:
 
 
 def _decoded(path: Path, *, may_reduce: bool) -> Image.Image:
-    if path.suffix.lower() in (".nef", ".dng"):
+    if path.suffix.lower() in RAW_ENDINGS:
         return _decoded_raw(path, may_reduce)
     with Image.open(path, formats=["JPEG", "PNG", "TIFF"]) as image:
         if _is_renamed_raw(image):
@@ -84,15 +85,21 @@ def _is_renamed_raw(image: Image.Image) -> bool:
 
 def _decoded_raw(path: Path, may_reduce: bool) -> Image.Image:
     with path.open("rb") as file, rawpy.imread(file) as raw:
-        rgb = raw.postprocess(
-            half_size=_reduction(raw.sizes.width, raw.sizes.height) > 1 and may_reduce,
-            demosaic_algorithm=rawpy.DemosaicAlgorithm.PPG,
-            use_camera_wb=True,
-            no_auto_bright=True,
-            adjust_maximum_thr=0,
-            gamma=(2.4, 12.92),  # sRGB
-            user_flip=0,
-        )
+        try:
+            rgb = raw.postprocess(
+                half_size=_reduction(raw.sizes.width, raw.sizes.height) > 1 and may_reduce,
+                demosaic_algorithm=rawpy.DemosaicAlgorithm.PPG,
+                use_camera_wb=True,
+                no_auto_bright=True,
+                adjust_maximum_thr=0,
+                gamma=(2.4, 12.92),  # sRGB
+                user_flip=0,
+            )
+        except rawpy.LibRawFileUnsupportedError as error:
+            raise InputError(
+                "its raw data has a compression that cannot be decoded, such as Nikon's High "
+                "Efficiency: set the camera to lossless compression"
+            ) from error
     return Image.fromarray(rgb.squeeze())
 
 

@@ -14,7 +14,14 @@ from surfgrade.daemon.config.lines import LineConfig
 from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.config.values import Anchor, Seconds, SettingError, Table, Text, Timeout
 from surfgrade.daemon.lines.checks import Check, CheckContext
-from surfgrade.drivers.devices import CameraSettings, Output, Pacing, TurntableSettings
+from surfgrade.drivers.devices import (
+    CameraSettings,
+    OnFrame,
+    Output,
+    Pacing,
+    PhotoFormat,
+    TurntableSettings,
+)
 from surfgrade.drivers.registry import CAMERAS, TURNTABLES
 from surfgrade.lazy import lazy_module
 
@@ -97,9 +104,14 @@ class CameraConfig(Table):
     camera on USB is used."""
     timeout_s: Timeout = 30.0
     """The longest time for one photo, in seconds."""
+    format: PhotoFormat = "raw"
+    """The files that each photo gives. Of a pair, the JPEG is used for the reconstruction."""
     settings: dict[str, str | int] = field(default_factory=dict)
-    """gphoto2 settings that replace or add to the station's defaults. With the value `""`, the
-    station leaves that setting as it is on the camera."""
+    """gphoto2 settings that replace or add to those of the camera's profile. With the value `""`,
+    the station leaves that setting as it is on the camera."""
+    shutter_life_cycles: Annotated[int, Meta(ge=1, le=10**9)] = 200_000
+    """The number of cycles for which the maker rates a mechanical shutter, less those that it made
+    before this station used it. The default is that of a new Nikon D810."""
     retakes: Annotated[int, Meta(ge=0, le=100)] = 2
     """How many failed photos of one photo set are taken again."""
     move_while_downloading: bool = True
@@ -110,10 +122,15 @@ class CameraConfig(Table):
         if self.driver not in CAMERAS:
             raise ValueError(f"driver: use {' or '.join(CAMERAS)}, not {self.driver!r}")
 
-    def driver_settings(self) -> CameraSettings:
+    def driver_settings(self, on_frame: OnFrame | None = None) -> CameraSettings:
         """Return what the camera's driver is told."""
         return CameraSettings(
-            model=self.model, port=self.port, settings=self.settings, timeout_s=self.timeout_s
+            model=self.model,
+            port=self.port,
+            settings=self.settings,
+            timeout_s=self.timeout_s,
+            photo_format=self.format,
+            on_frame=on_frame,
         )
 
 

@@ -15,10 +15,12 @@ import structlog
 
 from surfgrade.daemon.lines.line import LineContext
 from surfgrade.daemon.lines.rig.config import RigConfig
+from surfgrade.daemon.lines.rig.shutter import ShutterLog
 from surfgrade.drivers.devices import (
     Camera,
     DeviceError,
     Disconnected,
+    OnFrame,
     OnInput,
     Output,
     Tick,
@@ -42,9 +44,12 @@ def open_turntable(config: RigConfig, tick: Tick, on_input: OnInput) -> Turntabl
     return TURNTABLES[table.protocol].open(table.driver_settings(in_use), tick, on_input)
 
 
-def open_camera(config: RigConfig, tick: Tick, flush: bool) -> Camera:
+def open_camera(
+    config: RigConfig, tick: Tick, flush: bool, on_frame: OnFrame | None = None
+) -> Camera:
     """Connect to the rig's camera with the driver that its configuration names."""
-    return CAMERAS[config.camera.driver].open(config.camera.driver_settings(), tick, flush=flush)
+    settings = config.camera.driver_settings(on_frame)
+    return CAMERAS[config.camera.driver].open(settings, tick, flush=flush)
 
 
 class RigDevices:
@@ -60,7 +65,9 @@ class RigDevices:
         self._table: Turntable | None = None
         self._stack = ExitStack()
         self._input_was_on = True  # an input that is on at our start has not just been pressed
-        self._frame_may_be_pending = False
+        self._time = context.control.clock.time
+        self._shutter = ShutterLog(config, context.archive.root.parent, context.name)
+        self._frame_may_be_pending = self._shutter.frame_may_be_pending
         # When to try each device next, and the pause if that fails.
         self._to_retry = dict.fromkeys(_LAST_RETRY_S, (0.0, _FIRST_RETRY_S))
 
@@ -98,14 +105,23 @@ class RigDevices:
     @contextmanager
     def camera(self) -> Iterator[Camera]:
         """Open the camera for one set of photos."""
-        with blaming_device("camera"):
-            camera = open_camera(self._config, self.watch, flush=self._frame_may_be_pending)
-        self._check_camera_later()
-        self._frame_may_be_pending = True
-        with camera:
-            yield camera
-        self._frame_may_be_pending = False
-        self._check_camera_later()
+        try:
+            with blaming_device("camera"):
+                camera = open_camera(
+                    self._config,
+                    self.watch,
+                    flush=self._frame_may_be_pending,
+                    on_frame=lambda body: self._shutter.count_frame(body, self._time()),
+                )
+            self._check_camera_later()
+            self._frame_may_be_pending = True
+            with camera:
+                yield camera
+            self._frame_may_be_pending = False
+            self._check_camera_later()
+        finally:
+            self._shutter.end_session(is_complete=not self._frame_may_be_pending)
+            self._report_shutter()
 
     def take_photo(self, stem: Path) -> None:
         """Take one photo where the table stands. The camera adds the suffix to `stem`."""
@@ -113,6 +129,13 @@ class RigDevices:
             camera.expose(stem)
             camera.collect()
         self._alarms.clear("camera", line=self._line)
+
+    def _report_shutter(self) -> None:
+        if self._shutter.is_nearly_worn(self._time()):
+            forecast = self._shutter.forecast(self._time())
+            self._alarms.activate("shutter", "shutter_worn", forecast, line=self._line)
+        else:
+            self._alarms.clear("shutter", line=self._line)
 
     def _connected_table(self) -> Turntable:
         if self._table is None:
