@@ -77,7 +77,7 @@ class Activation(ProductName, frozen=True, kw_only=True):
     reason: Reason
     after_version: VersionSeen
     model: Annotated[Sha256, Meta(description="The digest of the model that you have looked at")]
-    limits: Annotated[dict[Label, Limit], Meta(description="Only `score` is read")] = {}
+    limits: Annotated[dict[Label, Limit], Meta(description="Only `score` is read")]
 
 
 @post("/api/products", **FOR_ENGINEERS)

@@ -57,7 +57,7 @@ class Plant:
 def plant(inprocess_station, monkeypatch):
     station = inprocess_station(lines={"rig": {"kind": "snapshot", "model": "models/coating.json"}})
     api.adjust(station.model, station.model, pass_from=1.5)
-    monkeypatch.setattr("surfgrade.api.notices.timestamp", station.clock.timestamp)
+    monkeypatch.setattr("surfgrade.daemon.plant.notices.adding.timestamp", station.clock.timestamp)
     return Plant(station)
 
 
