@@ -7,7 +7,7 @@ from datetime import datetime
 
 from litestar import get
 from litestar.di import NamedDependency
-from litestar.params import FromPath
+from litestar.params import FromPath, FromQuery
 from litestar.response import File, Stream
 from msgspec import Struct
 
@@ -24,7 +24,6 @@ from surfgrade.daemon.web.parameters import (
     ExportQuery,
     LiveQuery,
     LotPageQuery,
-    LotQuery,
     SamplePageQuery,
     TrendQuery,
     query_of,
@@ -137,12 +136,12 @@ def search_lots(request: DashboardRequest, asked: NamedDependency[LotPageQuery])
     return search.find_lots(request.dashboard.index, asked)
 
 
-@get("/api/lots/report", dependencies=query_of(LotQuery), sync_to_thread=True)
-def get_lot_report(request: DashboardRequest, asked: NamedDependency[LotQuery]) -> LotReport:
+@get("/api/lots/report", sync_to_thread=True)
+def get_lot_report(request: DashboardRequest, lot: FromQuery[str]) -> LotReport:
     """A lot's verdict, the limits that gave it, and what was changed afterwards."""
-    report = lot_report(request.dashboard.data, asked.lot)
+    report = lot_report(request.dashboard.data, lot)
     if not report:
-        raise Problem(404, f"no sample belongs to lot {asked.lot}")
+        raise Problem(404, f"no sample belongs to lot {lot}")
     return report
 
 
