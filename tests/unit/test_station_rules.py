@@ -1,10 +1,10 @@
-"""Which files are one stitch, how its fields vote, and when the clock triggers."""
+"""How the fields of a stitch vote, and when the clock triggers."""
 
 import pytest
 
 from surfgrade import Measurement, Verdict
+from surfgrade.analysis.grading.stitch import stitch_verdict
 from surfgrade.daemon.lines.triggers import Schedule
-from surfgrade.daemon.products.stitches import MeasuredField, judge_stitch
 
 
 @pytest.mark.parametrize(
@@ -29,8 +29,8 @@ def test_a_stitch_has_its_own_grade_or_that_of_most_fields(whole, fields, grade,
         return Verdict.on(measured, measured.file, 0.9)
 
     first, *parts = (Measurement(file=name, recipe="raw", features={}) for name in whole + fields)
-    verdict, each = judge_stitch(judge(first), [MeasuredField((0, 0), p) for p in parts], judge)
-    assert (verdict.grade, verdict.reason, len(each)) == (grade, reason, 4)
+    verdict = stitch_verdict(judge(first), [judge(part) for part in parts])
+    assert (verdict.grade, verdict.reason) == (grade, reason)
 
 
 def test_the_schedule_falls_on_the_quarter_hours_whatever_the_clock_does():
