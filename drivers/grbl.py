@@ -167,10 +167,14 @@ class GrblTurntable:
         return None
 
     def _configure(self, wanted: Pacing) -> None:
+        self._command(grbl.SHOW_MODES)  # its answer comes after any alarm of the start
+        state = self._read_state()
+        if state == "Alarm":
+            self._command("$X")  # a set may start at any angle, so a lost position is no loss
+        else:
+            self._expect_idle(state)  # GRBL names its build only at rest
         build = [r.text for r in self._command(grbl.SHOW_BUILD) if isinstance(r, grbl.Remark)]
         self._firmware = grbl.firmware_named_in(" ".join([self._banner, *build]))
-        if self._read_state() == "Alarm":
-            self._command("$X")  # a set may start at any angle, so a lost position is no loss
         self._read_settings()
         excess = self._settings[grbl.ACCELERATION] - wanted.acceleration_deg_s2
         if excess > 0.001 or (excess < -0.001 and not wanted.keeps_gentler):
