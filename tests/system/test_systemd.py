@@ -127,12 +127,14 @@ def test_udev_keeps_a_nikon_from_the_desktop_and_a_turntable_from_modemmanager(r
     subprocess.run(["cp", "--parents", "-L", program, *libraries, tmp_path], check=True)
     (tmp_path / "etc/udev/rules.d/60-gphoto.rules").write_text('ENV{ID_GPHOTO2}="1"\n')
 
-    def plug(vendor):
+    def plug(vendor, interface="070102"):  # a printer
         device = tmp_path / "sys/devices" / vendor
         (device / "power").mkdir(parents=True)
         (device / "subsystem").symlink_to("../../bus/usb")
         (device / "idVendor").write_text(vendor)
         (device / "uevent").write_text("MAJOR=189\nMINOR=1\nDEVNAME=usb\nDEVTYPE=usb_device\n")
+        with (device / "uevent").open("a") as uevent:
+            uevent.write(f"ID_USB_INTERFACES=:{interface}:\n")
         command = ["chroot", tmp_path, program, "test", f"/sys/devices/{vendor}"]
         variables = os.environ | {"SYSTEMD_DEVICE_VERIFY_SYSFS": "0"}
         return subprocess.check_output(command, env=variables, stderr=subprocess.STDOUT, text=True)
@@ -141,6 +143,7 @@ def test_udev_keeps_a_nikon_from_the_desktop_and_a_turntable_from_modemmanager(r
     group = (root / "var/lib/surfgrade").stat().st_gid
     assert re.search(rf"GROUP.*\b{group}\b", nikon)
     assert ("ID_GPHOTO2=1" in nikon, "ID_GPHOTO2=1" in canon) == (False, True)
+    assert re.search(rf"GROUP.*\b{group}\b", plug("054c", interface="060101"))  # a Sony camera
     assert ["ID_MM_DEVICE_IGNORE=1" in each for each in (arduino, canon)] == [True, False]
 
 
