@@ -18,7 +18,7 @@ from surfgrade.processes import ChildEnded, DeadlinePassed, ModuleChild
 Kind = Literal["photos", "surface", "solid", "faults"]
 DRAWING_MODULE = "surfgrade.daemon.web.drawing"
 MOST_BYTES = 32 << 20  # of pictures in memory
-_BYTES_PER_ENTRY = 200_000  # counted for each sample, so that their number is limited too
+_BYTES_PER_ENTRY = 100_000  # counted for each sample, so that their number is limited too
 _REQUEST_WAITS_S = 1.0
 _RETRY_AFTER_S = 30.0  # if something could not be drawn
 _CHILD_FAILED = "the reader of the raw data crashed, hung or ran out of memory"
@@ -130,4 +130,7 @@ class PictureCache:
         pictures = [
             picture for cached in self._cache.values() for picture in cached.pictures.pictures
         ]
-        return _BYTES_PER_ENTRY * len(self._cache) + sum(len(picture.url) for picture in pictures)
+        solids = [cached.pictures.solid for cached in self._cache.values()]
+        size = sum(len(picture.url) for picture in pictures)
+        size += sum(len(solid.levels) for solid in solids if solid)
+        return size + _BYTES_PER_ENTRY * len(self._cache)
