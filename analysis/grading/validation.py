@@ -51,7 +51,7 @@ class Answers:
         values = fold.held_out.columns(classifier.features)
         self.labels[fold.held_out_rows] = classifier.predict(values)
         evidence = classifier.evidence(values) / typical_lead(classifier, fold.training)
-        self.evidence[np.ix_(fold.held_out_rows, classifier.labels)] = evidence
+        self.evidence[np.ix_(fold.held_out_rows, np.array(classifier.labels))] = evidence
 
     def evidence_as_of(self, classifier: Classifier, training: Dataset) -> Matrix:
         """The evidence, in the size that it has for this classifier of all the data."""

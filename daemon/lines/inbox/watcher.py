@@ -134,7 +134,7 @@ class Inbox:
         if len(found.names) == 1 and not triggered and self._place_of(first) is None:
             return self.take_file(first)  # without a stage position it is no field
         is_ours = self._importer.take_stitch(found, triggered)
-        self.waiting -= set(filter(self._known.is_taken, found.names))
+        self.waiting -= {name for name in found.names if self._known.is_taken(name)}
         return is_ours
 
     def _update_waiting(self) -> None:
