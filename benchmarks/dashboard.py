@@ -30,6 +30,7 @@ PAGES = [
     *("", "samples", "samples?q=s0001", "samples?q=nothing", "samples?outcome=unmeasured"),
     *("samples/1", "samples/2", "samples/3", "trends", "trends?quantity=WB.Sq&last=1000"),
     *("trends?lot=L0", "lots", "lots/report?lot=L0", "lots/report?lot=long"),
+    *("products", "setup"),
     *("panel?panellist=A", "studies", "studies?last=1000", "studies?study=repeatability"),
 ]
 CALLS = [
