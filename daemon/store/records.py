@@ -42,7 +42,7 @@ _NEXT_SAMPLE = """
     ORDER BY state != 'capturing', sampling_order IS NULL, sampling_order, acquisition LIMIT 1
 """
 _LAST_TAKEN = """
-    SELECT body FROM samples INDEXED BY samples_by_line CROSS JOIN events USING (acquisition)
+    SELECT acquisition, body FROM samples INDEXED BY samples_by_line CROSS JOIN events USING (acquisition)
     WHERE line = ? AND reference IS NULL AND type IN ('grade', 'failed')
     ORDER BY sampling_order DESC LIMIT 1
 """
@@ -134,10 +134,13 @@ def next_open_sample(database: sqlite3.Connection, line: Line) -> OpenSample | N
 
 
 def last_taken(data: Path, lines: Iterable[Line]) -> list[Event]:
-    """For each line, the first event of the product sample that was taken last and has one."""
+    """For each line, all events of the product sample that was taken last and has one."""
+    rows = []
     with reading(data) as database:
-        rows = [database.execute(_LAST_TAKEN, [line]).fetchone() for line in lines]
-    return [decode_event(row["body"]) for row in rows if row]
+        for line in lines:
+            if first := database.execute(_LAST_TAKEN, [line]).fetchone():
+                rows += [first, *database.execute(_REGRADES, [first["acquisition"]])]
+    return [decode_event(row["body"]) for row in rows]
 
 
 def panel_grades(data: Path, acquisitions: Sequence[int]) -> dict[int, str | None]:

@@ -288,3 +288,25 @@ def test_a_missing_extra_is_named_with_its_command(monkeypatch):
     for table, extra in ((tables.OpcuaConfig(), "opcua"), (tables.MqttConfig("a"), "mqtt")):
         with pytest.raises(StationError, match=rf"pip install 'surfgrade\[{extra}\]'"):
             table.check()
+
+
+def test_last_takes_corrected_names_and_a_corrected_product_only_with_its_own_verdict():
+    def shown():
+        event = latest.of("coating")
+        return event.sample_id, event.lot, event.product, event.passed
+
+    earlier = {"sample_id": "a", "lot": "1", "product": "satin"}
+    names = {"sample_id": "b", "lot": "2", "product": "satin"}
+    correction = earlier | {"result_seq": 2}
+    events = [
+        graded(2, **earlier, passed=True),
+        graded(2, RegradeEvent, seq=3, **names, passed=True, correction=correction),
+        graded(1, RegradeEvent, seq=4, sample_id="older", correction=correction),
+        graded(2, RegradeEvent, seq=5, **names, passed=False),
+    ]
+    latest = LatestResults(events)
+    assert shown() == ("b", "2", "satin", True)
+    latest.note(graded(2, RegradeEvent, seq=6, **names | {"product": "matt"}, passed=False))
+    for repeated in events:
+        latest.note(repeated)
+    assert shown() == ("b", "2", "matt", False)
