@@ -16,6 +16,7 @@ _VERSIONS = (
     "SELECT body FROM product_versions WHERE name_key = ? AND line = coalesce(?, line) "
     "ORDER BY number"
 )
+_VERSION = "SELECT body FROM product_versions WHERE line = ? AND name_key = ? AND version = ?"
 _ALL_IN_FORCE = (
     "SELECT body, max(version) FROM product_versions WHERE line = coalesce(?, line) "
     "GROUP BY line, name_key ORDER BY line, name_key"
@@ -52,6 +53,13 @@ def read_versions(data: Path, line: str, name: str) -> list[Product]:
     with reading(data) as database:
         rows = database.execute(_VERSIONS, [folded(name), line]).fetchall()
     return [_products.decode(row[0]) for row in rows]
+
+
+def read_version(data: Path, line: str, name: str | None, version: int) -> Product | None:
+    """One version of a product, read from another process."""
+    with reading(data) as database:
+        row = database.execute(_VERSION, [line, folded(name), version]).fetchone()
+    return _products.decode(row[0]) if row else None
 
 
 def in_force(database: Database, line: str, name: str | None) -> Product | None:

@@ -115,7 +115,10 @@ def _parts(settings: LineConfig, line: LineStatus, alarm_sources: set[str]) -> l
     parts = [
         Part(name, "alarm" if source in alarm_sources else "ok") for source, name in names.items()
     ]
-    return [*parts, Part("Model", _model_state(settings, line, alarm_sources))]
+    model_state = _model_state(settings, line, alarm_sources)
+    if model_state == "absent" and line.has_limits and not line.model:
+        return [*parts, Part("Limits", "ok")]  # the product passes or fails without a model
+    return [*parts, Part("Model", model_state)]
 
 
 def _model_state(settings: LineConfig, line: LineStatus, alarm_sources: set[str]) -> PartState:

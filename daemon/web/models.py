@@ -12,8 +12,11 @@ from surfgrade.analysis.documents import load_json
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.report.explanation import Explanation, explain
 from surfgrade.daemon.config.station import Config
+from surfgrade.daemon.store import products
+from surfgrade.daemon.store.results import Result
 from surfgrade.lazy import lazy_module
-from surfgrade.protocols.events import Event, FailedEvent
+from surfgrade.protocols.events import Event, FailedEvent, GradeEvent, RegradeEvent
+from surfgrade.protocols.products import Limit
 
 if TYPE_CHECKING:
     from surfgrade.analysis.grading import model as model_files
@@ -35,6 +38,8 @@ class ModelFinder:
         self._config = config
         # A copy never changes. A failure to read one is not cached.
         self._read_copy = functools.lru_cache(maxsize=32)(self._read_copy_uncached)
+        # Nor does a version of a product.
+        self._product_limit = functools.lru_cache(maxsize=256)(self._product_limit_uncached)
 
     def load(self, digest: str | None) -> model_files.Model | None:
         """The model with this digest. None if it is no longer at the station."""
@@ -63,7 +68,18 @@ class ModelFinder:
                 return explain(model, field.features, event.grade, field.file, deciding)
         return explain(model, event.features, event.grade, None, deciding)
 
-    def pass_limits(self, digest: str | None) -> PassLimits:
+    def pass_limits(self, judged: Result | GradeEvent | RegradeEvent) -> PassLimits:
+        """The scores that both the model and the product allowed when a sample was judged."""
+        least, most = self.model_limits(judged.model)
+        if judged.product_version is None:
+            return least, most
+        limit = self._product_limit(judged.line, judged.product, judged.product_version)
+        return (
+            max((end for end in (least, limit.min) if end is not None), default=None),
+            min((end for end in (most, limit.max) if end is not None), default=None),
+        )
+
+    def model_limits(self, digest: str | None) -> PassLimits:
         """The scores that pass under a model. A limit is None if it is not set or not known."""
         least, most = self._document(digest).get("limits", (None, None))
         return least, most
@@ -74,6 +90,10 @@ class ModelFinder:
             return True
         document = self._document(digest)
         return bool(document) and _scoring(document) == _scoring(self._document(other_digest))
+
+    def _product_limit_uncached(self, line: str, name: str | None, version: int) -> Limit:
+        product = products.read_version(Path(self._config.data), line, name, version)
+        return product.limits.get("score", Limit()) if product else Limit()
 
     def _document(self, digest: str | None) -> dict[str, Any]:
         if digest and _DIGEST.fullmatch(digest):

@@ -173,12 +173,11 @@ def _report_section(
         choices=[series],
         same_scores=dashboard.models.have_same_scores,
     )
-    models = dict.fromkeys(
-        result.model
+    limits = [
+        describe_limits(dashboard.models.pass_limits(result))
         for result in listed
         if result.line == series.line and folded(result.product) == folded(series.product)
-    )
-    limits = [describe_limits(dashboard.models.pass_limits(model)) for model in models]
+    ]
     return _ReportSection(
         trend=charted,
         grade_counts=index_queries.grade_counts(dashboard.index, lot, series),

@@ -1,6 +1,5 @@
 """Fills in the templates, and gives them the functions that they use."""
 
-import functools
 import hashlib
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -34,7 +33,7 @@ def render(request: DashboardRequest, template: str, **content: Any) -> Page:
         "visitor": request.visitor,
         "now": datetime.now(UTC),
         "live": dashboard.monitor.now(),
-        "pass_limits": functools.cache(dashboard.models.pass_limits),
+        "pass_limits": dashboard.models.pass_limits,
     }
     html = _templates.get_template(template).render(common | content)
     return Response(html.encode(errors="replace"), media_type=MediaType.HTML)

@@ -105,7 +105,7 @@ def _product_limits(
     """Those in force now. For a product that is not stored, those of its model."""
     limits = {}
     for sample in newest:
-        least, most = dashboard.models.pass_limits(sample.event.model)
+        least, most = dashboard.models.model_limits(sample.event.model)
         if (least, most) != (None, None):
             limits["score"] = Limit(least, most)
     product = products.read_in_force(dashboard.data, series.line, series.product)

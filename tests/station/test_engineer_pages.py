@@ -7,8 +7,11 @@ import pytest
 from browsing import InProcessDashboard
 from harness import until
 from surfgrade import StationError
+from surfgrade.daemon.plant.latest import LatestResults
 from surfgrade.daemon.store.command_log import recorded
+from surfgrade.daemon.store.records import last_taken
 from surfgrade.daemon.transport.access import Caller
+from surfgrade.daemon.web.live import live_view
 
 SATIN = {"line": "coating", "name": "satin"}
 
@@ -40,6 +43,31 @@ def test_limits_are_refused_from_a_stale_page_and_if_nothing_could_pass(web):
     assert "already has" in web.refusal("/api/products", SATIN | {"name": "SATIN"})
     assert "P.Sq at most 2 µm" in web.text("/products")
     assert web.ask("/products/product?line=coating&name=matt").status_code == 404
+
+
+def test_a_product_with_limits_is_not_shown_as_lacking_a_model(web):
+    def last_light():
+        view = live_view(web.dashboard.config, web.station.status(), web.dashboard.index)
+        (line,) = (each for each in view.lines if each.line == "coating")
+        return line.parts[-1].name, line.parts[-1].state
+
+    web.changeover("coating", "7", "satin")
+    assert last_light() == ("Model", "absent")
+    web.products.set("coating", "satin", limits={"P.Sq": {"max": 2}}, reason="drawing")
+    assert last_light() == ("Limits", "ok")
+
+
+def test_the_plant_links_read_a_corrected_sample_with_its_new_names_and_verdict(web):
+    web.products.set("coating", "satin", limits={"P.Sq": {"min": 0}}, reason="drawing")
+    web.products.set("coating", "matt", limits={"P.Sq": {"min": 1e6}}, reason="drawing")
+    web.changeover("coating", "7", "satin")
+    web.station.take("rough")
+    (first,) = web.station.work()
+    assert first.passed
+    web.correct(first.sample_id, reason="mixed up", new_sample_id="b", lot="8", product="matt")
+    web.station.work()
+    last = LatestResults(last_taken(web.dashboard.data, ["coating"])).of("coating")
+    assert (last.sample_id, last.lot, last.product, last.passed) == ("b", "8", "matt", False)
 
 
 def test_limits_are_proposed_from_a_good_lot_and_not_put_in_force(web):

@@ -3,6 +3,7 @@
 from contextlib import closing
 
 import numpy as np
+import pytest
 
 import surfgrade
 from browsing import InProcessDashboard
@@ -52,3 +53,34 @@ def test_samples_wait_until_a_model_that_guesses_is_accepted(inprocess_station):
     station.run()
     assert [event.grade in ("1", "2") for event in station.events()] == [True]
     assert station.alarms() == {}
+
+
+def test_a_regrade_is_refused_with_the_reason_that_the_model_guesses(inprocess_station):
+    station = inprocess_station()
+    station.take("rough")
+    station.work()
+    model_of(step=0).save(station.model)
+    with pytest.raises(surfgrade.StationError, match="no better than guessing"):
+        station.client().regrade("coating")
+
+
+def test_a_score_is_not_rounded_across_the_limit_of_its_product(inprocess_station):
+    def graded(lot):
+        client.changeover("coating", lot, "satin")
+        station.take("rough")
+        station.finish(station.claim(), **{"P.Sq": 1.09 * TYPICAL_SQ})
+        station.run()
+        return station.events()[-1]
+
+    station = inprocess_station()
+    model_of(step=0.2).save(station.model)
+    client = station.client()
+    score = graded("1").score
+    rounded = round(score, 2)
+    limit = (score + rounded) / 2  # the score fails, and the rounded score would pass
+    limits = {"score": {"min" if rounded > score else "max": limit}}
+    client.products.set("coating", "satin", limits=limits, reason="drawing")
+    assert graded("2").passed is False
+    with closing(InProcessDashboard(station)) as web:
+        assert f">{rounded:.2f}<" in web.ask("/samples?lot=1").text
+        assert f">{rounded:.2f}<" not in web.ask("/samples?lot=2").text
