@@ -42,7 +42,8 @@ _NEXT_SAMPLE = """
     ORDER BY state != 'capturing', sampling_order IS NULL, sampling_order, acquisition LIMIT 1
 """
 _LAST_TAKEN = """
-    SELECT acquisition, body FROM samples INDEXED BY samples_by_line CROSS JOIN events USING (acquisition)
+    SELECT acquisition, body
+    FROM samples INDEXED BY samples_by_line CROSS JOIN events USING (acquisition)
     WHERE line = ? AND reference IS NULL AND type IN ('grade', 'failed')
     ORDER BY sampling_order DESC LIMIT 1
 """
