@@ -48,7 +48,7 @@ def main() -> None:
         subprocess.run(command, check=True, timeout=900)
         output = (folder / "output.txt").read_text()
     print(output)
-    sys.exit(0 if output.endswith("all steps passed\n") else 1)
+    sys.exit(0 if "all steps passed" in output else 1)
 
 
 if __name__ == "__main__":

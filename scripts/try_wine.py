@@ -34,7 +34,9 @@ def install(python: Path) -> None:
     )
     metadata = packages / f"surfgrade-{version('surfgrade')}.dist-info/METADATA"
     metadata.parent.mkdir(exist_ok=True)
-    metadata.write_text(f"Metadata-Version: 2.1\nName: surfgrade\nVersion: {version('surfgrade')}\n")
+    metadata.write_text(
+        f"Metadata-Version: 2.1\nName: surfgrade\nVersion: {version('surfgrade')}\n"
+    )
 
 
 def run(*words: object) -> bytes:
@@ -114,7 +116,8 @@ def main() -> None:
         "WINEPREFIX": str(python / "wine-prefix"),
         "WINEDEBUG": "-all",
         # Wine's own C library lacks the complex functions that NumPy calls. Python's has them.
-        "WINEDLLOVERRIDES": "ucrtbase=n,b;mscoree,mshtml,winedbg.exe=",
+        # Without wbemprox, Python does not ask WMI for the platform, which Wine 8 cannot answer.
+        "WINEDLLOVERRIDES": "ucrtbase=n,b;wbemprox,mscoree,mshtml,winedbg.exe=",
         "LC_ALL": "C.UTF-8",
     }
     run("wine", "winecfg", "-v", "win10")
