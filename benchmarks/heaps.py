@@ -6,6 +6,7 @@ Photos are rendered into FOLDER unless they are there already, which takes half 
 True features are those of the rendered surface itself, by the same recipe.
 """
 
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -16,10 +17,10 @@ from pathlib import Path
 
 import numpy as np
 import other_renderer
-from interfaces import COMMAND, time_command
 from scipy.ndimage import map_coordinates
 
 import surfgrade
+from station import COMMAND
 from surfgrade.demo import free_ports
 from surfgrade.simulators.heaps import CLASS_LEVELS, Heap
 from surfgrade.simulators.optics import Optics
@@ -34,6 +35,21 @@ SETS["class-2-36MP"] = HEAPS["class-2"], Optics(7380), 0
 AGAIN = {f"{name}-again": (heap, NINE_MP, 137.3) for name, heap in HEAPS.items()}
 OTHERS = {"other-smooth": (71, 20, False, 2), "other-lumpy": (72, 400, True, 2)}
 OTHERS["other-lumpy-faint"] = 73, 400, True, 1
+
+# Runs a command, and prints its wall time in seconds and its peak memory in MiB.
+COUNTER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
+
+
+def time_command(line, runs=3):
+    counted = [sys.executable, "-c", COUNTER, COMMAND, *line.split()]
+    figures = [[*map(float, subprocess.check_output(counted).split())] for _ in range(runs)]
+    wall_s, peak_mib = map(statistics.median, zip(*figures, strict=True))
+    print(f"| `{line}` | {wall_s:.2g} | {peak_mib:.0f} |", flush=True)
 
 
 def render(folder):
