@@ -22,7 +22,7 @@ from surfgrade.daemon.store.command_log import (
     earlier_answer,
     first_accepted,
 )
-from surfgrade.daemon.store.samples import Sample
+from surfgrade.daemon.store.sample_row import Sample
 from surfgrade.daemon.transport.access import Caller, Right
 from surfgrade.daemon.transport.uploads import Uploads
 from surfgrade.protocols import commands

@@ -1,7 +1,6 @@
 """The Python client of a running station."""
 
 import hashlib
-import logging
 import math
 import threading
 import time
@@ -9,56 +8,29 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Self, TypeVar, get_args
+from typing import Self, TypeVar
 
 import msgspec
-import zmq
 from msgspec import UNSET, UnsetType
 
+from surfgrade.daemon.client.event_reader import Cursor as Cursor
+from surfgrade.daemon.client.event_reader import EventReader
 from surfgrade.daemon.client.links import LinkPool
 from surfgrade.daemon.client.products import ProductCalls
 from surfgrade.daemon.config.station import Config, load_config
-from surfgrade.daemon.process.link import DECODE_ERRORS, NoAnswer, StationError, connect
+from surfgrade.daemon.process.link import StationError
 from surfgrade.daemon.store.queries import default_id
 from surfgrade.protocols import commands
-from surfgrade.protocols.events import Event, Heartbeat, Line, decode_event
+from surfgrade.protocols.events import Event, Line
 
 A = TypeVar("A")
-_SILENCE_S = 5.0
-_KNOWN_EVENT_TYPES = [kind.__struct_config__.tag for kind in get_args(Event)]
 _answers: msgspec.json.Decoder[commands.Answer] = msgspec.json.Decoder(commands.Answer)
-_published: msgspec.json.Decoder[Event | Heartbeat] = msgspec.json.Decoder(Event | Heartbeat)
-# Not structlog: unless it is configured, it prints to the standard output of the user's program.
-log = logging.getLogger("surfgrade.client")
 
 
 class RequestRefused(StationError):
     """The station answered that it will not do what was asked."""
 
     code = "refused"
-
-
-class CursorNotInLog(StationError):
-    """The cursor belongs to another event log, or lies after the end of this one."""
-
-    code = "cursor_not_in_log"
-
-
-class UnreadableEvent(StationError):
-    """An event of a known type cannot be read. To skip it would lose a result."""
-
-    code = "unreadable_event"
-
-
-class Cursor(msgspec.Struct, frozen=True):
-    """A place in one event log. Store the last event's cursor to resume after that event."""
-
-    log_id: str | None
-    seq: int
-
-
-class _AnyEvent(msgspec.Struct):
-    type: object = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,8 +68,8 @@ class Client:
         if not isinstance(config, Config):
             config = Config(port=port) if port else load_config(Path(config))
         self.by = by
-        self._endpoints = config.endpoints
-        self._links = LinkPool(self._endpoints.commands)
+        self._links = LinkPool(config.endpoints.commands)
+        self._events = EventReader(config.endpoints, self._page_after)
         self._timeout_s = timeout_s
         self.products = ProductCalls(self._ask, self._upload, lambda: self.by)
 
@@ -290,70 +262,12 @@ class Client:
         cursor = since if isinstance(since, Cursor) else Cursor(None, since)
         if follow:
             deadline = math.inf if timeout_s is None else time.monotonic() + timeout_s
-            yield from self._follow(cursor, deadline, stop or threading.Event())
+            yield from self._events.follow(cursor, deadline, stop or threading.Event())
         else:
-            yield from (event for event, _ in self._replay(cursor) if event)
+            yield from (event for event, _ in self._events.replay(cursor) if event)
 
-    def _follow(self, cursor: Cursor, deadline: float, stop: threading.Event) -> Iterator[Event]:
-        """Take the next event as it is published, and replay whenever a message shows a gap."""
-        for message in self._listen(deadline, stop):
-            if message.log_id == cursor.log_id:
-                if isinstance(message, Heartbeat):
-                    if message.last_seq == cursor.seq:
-                        continue
-                elif message.seq <= cursor.seq:
-                    continue
-                elif message.seq == cursor.seq + 1:
-                    cursor = Cursor(message.log_id, message.seq)
-                    yield message
-                    continue
-            try:
-                for event, after_event in self._replay(cursor):
-                    cursor = after_event
-                    if event:
-                        yield event
-            except NoAnswer as error:  # the next heartbeat starts the replay again
-                log.info("a replay is tried again: %s", error)
-
-    def _replay(self, cursor: Cursor) -> Iterator[tuple[Event | None, Cursor]]:
-        """Yield each stored event with the cursor after it, and last the cursor alone.
-
-        None stands in for an event of an unknown type.
-        """
-        seq = cursor.seq
-        log_id = cursor.log_id
-        while True:
-            page = self._ask(commands.Replay(seq), commands.Events)
-            if log_id not in (None, page.log_id):
-                raise CursorNotInLog(
-                    f"the station has another event log now ({page.log_id}, not {log_id}), "
-                    "in which the cursor means nothing: start again from 0"
-                )
-            if seq > page.last_seq:
-                raise CursorNotInLog(f"the log ends at event {page.last_seq}, before event {seq}")
-            log_id = page.log_id
-            for body in page.events:
-                seq += 1
-                yield _decode_stored(body, seq), Cursor(log_id, seq)
-            if seq >= page.last_seq or not page.events:
-                yield None, Cursor(log_id, seq)
-                return
-
-    def _listen(self, deadline: float, stop: threading.Event) -> Iterator[Event | Heartbeat]:
-        """Yield what the station publishes, which may have gaps. Reconnect after a silence."""
-        while time.monotonic() < deadline and not stop.is_set():
-            with connect(zmq.SUB, self._endpoints.events) as socket:
-                socket.subscribe(b"")
-                while (left_s := deadline - time.monotonic()) > 0 and not stop.is_set():
-                    if not socket.poll(math.ceil(1000 * min(left_s, _SILENCE_S))):
-                        break
-                    try:
-                        message = _published.decode(socket.recv_multipart()[-1])
-                    except DECODE_ERRORS as error:
-                        # If it was an event, the next message shows the gap and it is replayed.
-                        log.info("a published message is ignored: %s", error)
-                        continue
-                    yield message
+    def _page_after(self, seq: int) -> commands.Events:
+        return self._ask(commands.Replay(seq), commands.Events)
 
     def _upload(self, document: bytes) -> str:
         """Send a document in parts, and return the checksum by which a command names it."""
@@ -380,23 +294,3 @@ def _finite(values: Mapping[str, float | None]) -> dict[str, float | None]:
         if value is not None and not math.isfinite(value):
             raise RequestRefused(f"the value of {name} is {value}: give a finite number")
     return {name: None if value is None else float(value) for name, value in values.items()}
-
-
-def _decode_stored(body: msgspec.Raw, seq: int) -> Event | None:
-    """Decode an event from the log. Returns None if this release does not know its type."""
-    try:
-        return decode_event(body)
-    except DECODE_ERRORS as error:
-        if _type_of(body) not in _KNOWN_EVENT_TYPES:
-            return None
-        raise UnreadableEvent(
-            f"event {seq} cannot be read: install the station's release of surfgrade here, "
-            f"or run `surfgrade verify` on the station ({error})"
-        ) from error
-
-
-def _type_of(body: msgspec.Raw) -> object:
-    try:
-        return msgspec.json.decode(body, type=_AnyEvent).type
-    except DECODE_ERRORS:
-        return None

@@ -28,7 +28,8 @@ from surfgrade.daemon.process.threads import TaskRunner
 from surfgrade.daemon.products.grader import Grader
 from surfgrade.daemon.store.archive import Archive
 from surfgrade.daemon.store.faults import storage_fault_code
-from surfgrade.daemon.store.samples import Sample, Samples
+from surfgrade.daemon.store.sample_row import Sample
+from surfgrade.daemon.store.samples import Samples
 from surfgrade.protocols import jobs
 from surfgrade.protocols.commands import Refused
 

@@ -16,7 +16,8 @@ from surfgrade.daemon.jobs.engines import engine_kind
 from surfgrade.daemon.products.grader import Grader
 from surfgrade.daemon.store.archive import Archive, sha256_of
 from surfgrade.daemon.store.faults import storage_fault_code
-from surfgrade.daemon.store.samples import Sample, Samples
+from surfgrade.daemon.store.sample_row import Sample
+from surfgrade.daemon.store.samples import Samples
 from surfgrade.protocols import jobs
 
 _WAITING_PER_TURN = 50  # after which new results get their turn

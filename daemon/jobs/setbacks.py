@@ -6,7 +6,8 @@ import structlog
 
 from surfgrade.daemon.process.alarms import Alarms
 from surfgrade.daemon.process.clock import Clock
-from surfgrade.daemon.store.samples import Sample, Samples
+from surfgrade.daemon.store.sample_row import Sample
+from surfgrade.daemon.store.samples import Samples
 
 MOST_TRIES = 3
 REST_S = 5.0

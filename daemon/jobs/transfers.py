@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from surfgrade.daemon.jobs.results import BadResult
-from surfgrade.daemon.store.samples import Sample
+from surfgrade.daemon.store.sample_row import Sample
 from surfgrade.protocols import jobs
 
 _MOST_UPLOAD_BYTES = 4 << 30

@@ -20,7 +20,8 @@ from surfgrade.daemon.process.threads import Stopping
 from surfgrade.daemon.store.archive import Archive
 from surfgrade.daemon.store.database import Database
 from surfgrade.daemon.store.faults import storage_fault_code
-from surfgrade.daemon.store.samples import Sample, Samples
+from surfgrade.daemon.store.sample_row import Sample
+from surfgrade.daemon.store.samples import Samples
 from surfgrade.drivers.devices import DeviceError, DeviceTimeout
 from surfgrade.protocols.commands import Trigger
 

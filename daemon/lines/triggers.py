@@ -9,7 +9,8 @@ from surfgrade.daemon.lines.holds import hold_refusal
 from surfgrade.daemon.products.catalogue import Catalogue
 from surfgrade.daemon.store.database import Database
 from surfgrade.daemon.store.holds import hold_of
-from surfgrade.daemon.store.samples import Sample, Samples
+from surfgrade.daemon.store.sample_row import Sample
+from surfgrade.daemon.store.samples import Samples
 from surfgrade.protocols.commands import Refused, RepeatabilityStudy, Trigger
 
 MOST_WAITING = 100

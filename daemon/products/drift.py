@@ -15,7 +15,7 @@ from surfgrade.daemon.process.alarms import Alarms
 from surfgrade.daemon.process.clock import Clock, seconds_at
 from surfgrade.daemon.store.checks import ReferenceChecks
 from surfgrade.daemon.store.database import Database
-from surfgrade.daemon.store.samples import Sample
+from surfgrade.daemon.store.sample_row import Sample
 from surfgrade.protocols.events import Event, GradeEvent
 
 _RETRY_S = 3600.0

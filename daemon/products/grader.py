@@ -18,7 +18,8 @@ from surfgrade.daemon.products.stitches import field_grades
 from surfgrade.daemon.store import history
 from surfgrade.daemon.store.database import Database
 from surfgrade.daemon.store.gradings import Grading
-from surfgrade.daemon.store.samples import Sample, verdict_change
+from surfgrade.daemon.store.sample_row import Sample
+from surfgrade.daemon.store.samples import verdict_change
 from surfgrade.protocols.commands import Regrade
 from surfgrade.protocols.events import FailedEvent, GradeEvent, RegradeEvent
 from surfgrade.protocols.products import Limit

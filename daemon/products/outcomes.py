@@ -5,7 +5,7 @@ from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.process.alarms import Alarms
 from surfgrade.daemon.store.database import Database
 from surfgrade.daemon.store.outcomes import latest_outcomes
-from surfgrade.daemon.store.samples import Sample
+from surfgrade.daemon.store.sample_row import Sample
 from surfgrade.protocols.events import Event, FailedEvent
 
 RUN_WITHOUT_VERDICT = 3

@@ -15,7 +15,8 @@ from surfgrade.daemon.store.database import Database
 from surfgrade.daemon.store.eventlog import EventLog
 from surfgrade.daemon.store.gradings import unmeasured_event_fields
 from surfgrade.daemon.store.results import result_seq
-from surfgrade.daemon.store.samples import RELEASE, RegradeRequest, Sample, Samples
+from surfgrade.daemon.store.sample_row import RegradeRequest, Sample
+from surfgrade.daemon.store.samples import RELEASE, Samples
 from surfgrade.protocols.commands import Correct, Noted, Refused
 from surfgrade.protocols.events import Correction, FailedEvent, RegradeEvent
 

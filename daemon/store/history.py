@@ -10,7 +10,7 @@ from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.store import panel
 from surfgrade.daemon.store.database import Database, reading
 from surfgrade.daemon.store.queries import HAS_FILES, LAST_REGRADE, numbered, where
-from surfgrade.daemon.store.samples import RegradeRequest, Sample
+from surfgrade.daemon.store.sample_row import RegradeRequest, Sample
 from surfgrade.daemon.store.states import Move
 from surfgrade.daemon.store.upgrade import OldInputs
 from surfgrade.protocols.commands import EnterLabel, Noted, Refused, Regrade, Retry

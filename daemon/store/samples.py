@@ -1,16 +1,13 @@
 """The life of a sample, from being accepted to its event. states.py lists the states."""
 
-import sqlite3
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
 
 import msgspec
 import structlog
-from msgspec import Struct
 
-from surfgrade.analysis.sample_input import PhotoSet, SampleInput, StitchFields
+from surfgrade.analysis.sample_input import SampleInput, StitchFields
 from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.process.alarms import printable
 from surfgrade.daemon.process.clock import Clock
@@ -19,111 +16,28 @@ from surfgrade.daemon.store.archive import Deposit
 from surfgrade.daemon.store.database import Database
 from surfgrade.daemon.store.eventlog import EventLog
 from surfgrade.daemon.store.gradings import Grading, unmeasured_event_fields
-from surfgrade.daemon.store.queries import LAST_REGRADE, default_id, folded
-from surfgrade.daemon.store.states import Move, State
+from surfgrade.daemon.store.queries import folded
+from surfgrade.daemon.store.sample_reader import IS_OPEN, SampleReader, as_json
+from surfgrade.daemon.store.sample_row import Sample
+from surfgrade.daemon.store.states import Move
 from surfgrade.protocols.commands import Trigger
 from surfgrade.protocols.events import (
     Event,
     FailedEvent,
     GradeEvent,
     RegradeEvent,
-    Source,
     decode_event,
 )
 from surfgrade.protocols.jobs import StoredFile
 
 RELEASE = version("surfgrade")
-_IS_OPEN = "state != 'done'"  # lets SQLite use the index of open samples
-_inputs: msgspec.json.Decoder[SampleInput] = msgspec.json.Decoder(SampleInput)
-_files = msgspec.json.Decoder(list[StoredFile])
 log = structlog.get_logger()
-
-
-class RegradeRequest(Struct, frozen=True):
-    """Who asked for a sample's regrade, and why. Without a reason, its verdict must stay."""
-
-    by: str | None
-    reason: str | None
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Sample:
-    """A sample's row, as it was when it was read."""
-
-    acquisition: int
-    after_seq: int
-    state: State
-    line: str
-    is_triggered: bool  # false for a file that simply arrived
-    sample_id: str
-    lot: str | None
-    product: str | None
-    reference: str | None  # the artefact, if it is no product
-    repeat: int | None  # its place in the repeatability study that `reference` names
-    dose_g: float | None  # the mass that its trigger stated
-    sampled: str | None  # when it was taken; these three are None until then
-    sampling_order: int | None
-    input: SampleInput | None
-    is_input_complete: bool  # see upgrade.py
-    source: Source
-    folder: str | None
-    files: list[StoredFile]
-    is_moved: bool  # its files are on the volume that storage.move_to names
-    workers_lost: int
-    held_for: str | None
-    regrading: bool  # it has ended before, and was queued again
-    regrade_request: RegradeRequest | None
-    was_measured: bool  # one of its events has a measurement
-
-    @classmethod
-    def from_row(cls, row: sqlite3.Row) -> "Sample":
-        return cls(
-            acquisition=row["acquisition"],
-            after_seq=row["after_seq"],
-            state=row["state"],
-            line=row["line"],
-            is_triggered=bool(row["triggered"]),
-            sample_id=row["sample_id"] or default_id(row["acquisition"]),
-            lot=row["lot"],
-            product=row["product"],
-            reference=row["reference"],
-            repeat=row["repeat"],
-            dose_g=row["dose_g"],
-            sampled=row["sampled"],
-            sampling_order=row["sampling_order"],
-            input=_inputs.decode(row["input"]) if row["input"] else None,
-            is_input_complete=not row["input_incomplete"],
-            source=Source(row["source_name"], row["source_sha256"]),
-            folder=row["folder"],
-            files=_files.decode(row["files"]),
-            is_moved=row["raw"] == "moved",
-            workers_lost=row["workers_lost"],
-            held_for=row["held_for"],
-            regrading=bool(row["regrading"]),
-            regrade_request=msgspec.json.decode(
-                row["regrade_request"] or "null", type=RegradeRequest | None
-            ),
-            was_measured=row["measured_on"] is not None,
-        )
-
-    @property
-    def is_photos(self) -> bool:
-        return isinstance(self.input, PhotoSet)
-
-    @property
-    def is_stitch(self) -> bool:
-        return isinstance(self.input, StitchFields)
-
-    @property
-    def engine(self) -> str | None:
-        """The engine that reconstructs it, if it is a photo set."""
-        return self.input.engine if isinstance(self.input, PhotoSet) else None
 
 
 OnEnding = Callable[[Sample, Event], None]
 
 
-class Samples:
+class Samples(SampleReader):
     """Moves samples from state to state. Any thread may call it.
 
     A method that changes a sample does nothing, and returns None if it returns the sample, when
@@ -140,93 +54,17 @@ class Samples:
         on_ending: OnEnding = lambda sample, event: None,
     ) -> None:
         """`on_ending` is told of each event and its sample, once they are committed."""
-        self._database = database
+        super().__init__(database)
         self._events = events
         self._config = config
         self._clock = clock or Clock()
         self._on_ending = on_ending
         self.live_values = process_values.LiveValues(self._clock)
 
-    def get(self, acquisition: int) -> Sample:
-        return self._select("acquisition = ?", acquisition)[0]
-
-    def reference_of(self, acquisition: int) -> str | None:
-        """The artefact of that sample, if there is such a sample and it is a check for drift."""
-        return next((each.reference for each in self._select("acquisition = ?", acquisition)), None)
-
-    def requested_as(self, request_id: bytes) -> Sample | None:
-        return next(iter(self._select("request_id = ?", request_id)), None)
-
-    def in_state(self, state: State, line: str | None = None) -> list[Sample]:
-        """Oldest first."""
-        where = f"{_IS_OPEN} AND state = ?1 AND (?2 IS NULL OR +line = ?2)"
-        return self._select(f"{where} ORDER BY regrading, acquisition", state, line)
-
-    def uncaptured(self, line: str | None = None) -> list[Sample]:
-        """Those that are being captured or are still to be."""
-        return self.in_state("capturing", line) + self.in_state("triggered", line)
-
-    def next_jobs(self, count: int, *, engines: Collection[str], with_files: bool) -> list[Sample]:
-        """The first queued samples that a worker with these engines could measure."""
-        return self._select(
-            f"{_IS_OPEN} AND state = 'queued' AND iif(json_extract(input, '$.kind') = 'photos', "
-            "json_extract(input, '$.engine') IN (SELECT value FROM json_each(?)), ?) "
-            "ORDER BY regrading, sampling_order LIMIT ?",
-            _json(list(engines)),
-            with_files,
-            count,
-        )
-
-    def first_job_beyond(self, engines: Collection[str]) -> Sample | None:
-        """The first new photo set that waits for an engine other than these."""
-        found = self._select(
-            f"{_IS_OPEN} AND state = 'queued' AND regrading = 0 "
-            "AND json_extract(input, '$.engine') NOT IN (SELECT value FROM json_each(?)) "
-            "ORDER BY sampling_order LIMIT 1",
-            _json(list(engines)),
-        )
-        return found[0] if found else None
-
-    def first_awaiting_verdict(self) -> list[Sample]:
-        """The earliest sample in the state `measured` of each line, product and artefact."""
-        return self._select(
-            "sampling_order IN (SELECT min(sampling_order) FROM samples "
-            f"WHERE {_IS_OPEN} AND state = 'measured' GROUP BY +line, product, reference) "
-            "ORDER BY sampling_order"
-        )
-
-    def stored_result(self, sample: Sample) -> str:
-        """What was given to `await_verdict`."""
-        sql = "SELECT result FROM samples WHERE acquisition = ?"
-        return str(self._database.run(sql, sample.acquisition)[0][0])
-
-    def has_failed(self, acquisition: int) -> bool:
-        """Whether the sample ended in `failed`, and no retry has measured it since."""
-        sql = (
-            "SELECT 1 FROM samples WHERE acquisition = ? AND state = 'done' AND measured_on IS NULL"
-        )
-        return bool(self._database.run(sql, acquisition))
-
-    def current_result(self, acquisition: int) -> Event:
-        """The event that counts now, of a sample that has one."""
-        sql = (
-            f"SELECT coalesce({LAST_REGRADE}, body) FROM events AS ending "
-            "WHERE acquisition = ? AND type IN ('grade', 'failed')"
-        )
-        return decode_event(self._database.run(sql, acquisition)[0][0])
-
     def current(self, line: str) -> products.Current:
         """The lot and the product that a sample of this line takes if it is given none."""
         last = products.last_changeover(self._database, line)
         return products.Current(last.lot, last.product or self._config.lines[line].product)
-
-    def count_pending(self) -> int:
-        """How many samples are still to get an event, those of a regrade included."""
-        sql = (
-            f"SELECT (SELECT count(*) FROM samples WHERE {_IS_OPEN}) "
-            "+ (SELECT count(*) FROM regrade_backlog)"
-        )
-        return int(self._database.run(sql)[0][0])
 
     def accept(
         self,
@@ -254,6 +92,7 @@ class Samples:
         return self._insert(Trigger(line), lot=lot, product=current.product, triggered=False)
 
     def start_capture(self, sample: Sample) -> Sample | None:
+        """Note that the line has begun to capture the sample."""
         return self._change(sample, Move.START_CAPTURE)
 
     def take(
@@ -267,12 +106,12 @@ class Samples:
         """Note that the sample is being taken now, before its files are complete."""
         with self._database.transaction():
             self._fix_order(sample)
-            stored = _json(_with_dose(sample_input, sample)) if sample_input else None
+            stored = as_json(_with_dose(sample_input, sample)) if sample_input else None
             return self._change(sample, source_name=source_name, folder=folder, input=stored)
 
     def note_photos(self, sample: Sample, files: list[StoredFile]) -> None:
         """Store the photos that have been taken so far, on which a worker may start."""
-        self._change(sample, files=_json(files))
+        self._change(sample, files=as_json(files))
 
     def queue(self, sample: Sample, deposit: Deposit, sample_input: SampleInput) -> Sample | None:
         """Hand the sample to the workers, with its files and the settings it was taken under."""
@@ -286,8 +125,8 @@ class Samples:
                 source_name=deposit.source.name,
                 source_sha256=deposit.source.sha256,
                 folder=deposit.folder,
-                files=_json(deposit.files),
-                input=_json(_with_dose(sample_input, sample)),
+                files=as_json(deposit.files),
+                input=as_json(_with_dose(sample_input, sample)),
                 input_incomplete=False,
                 held_for=None,
                 result=None,
@@ -300,7 +139,7 @@ class Samples:
             "workers_lost = 0, result = NULL, source_sha256 = ?, files = ? "
             f"WHERE acquisition = ? AND {Move.REPLACE_FILE.sql_condition}",
             deposit.source.sha256,
-            _json(deposit.files),
+            as_json(deposit.files),
             sample.acquisition,
         )
 
@@ -329,6 +168,7 @@ class Samples:
         return handed_over
 
     def count_lost_worker(self, sample: Sample) -> None:
+        """Note that a worker ended while it was measuring the sample."""
         self._change(sample, workers_lost=sample.workers_lost + 1)
 
     def await_verdict(self, sample: Sample, result: str) -> None:
@@ -457,16 +297,12 @@ class Samples:
             assignments.append(move.sql_assignment)
         rows = self._database.run(
             f"UPDATE samples SET {', '.join(assignments)} WHERE acquisition = ? "
-            f"AND source_sha256 IS ? AND {move.sql_condition if move else _IS_OPEN} RETURNING *",
+            f"AND source_sha256 IS ? AND {move.sql_condition if move else IS_OPEN} RETURNING *",
             *columns.values(),
             sample.acquisition,
             sample.source.sha256,
         )
         return Sample.from_row(rows[0]) if rows else None
-
-    def _select(self, where: str, *values: object) -> list[Sample]:
-        rows = self._database.run(f"SELECT * FROM samples WHERE {where}", *values)
-        return [Sample.from_row(row) for row in rows]
 
 
 def verdict_change(earlier: Event, passed: bool | None) -> str | None:
@@ -476,10 +312,6 @@ def verdict_change(earlier: Event, passed: bool | None) -> str | None:
         return None
     words = {True: "PASS", False: "FAIL", None: "no verdict"}
     return f"{earlier.sample_id} would change from {words[before]} to {words[passed]}"
-
-
-def _json(value: object) -> str:
-    return msgspec.json.encode(value).decode()
 
 
 def _with_dose(settings: SampleInput, sample: Sample) -> SampleInput:

@@ -21,7 +21,7 @@ from surfgrade.analysis.sample_input import BUILT_IN_ENGINE, PhotoSet, SampleInp
 from surfgrade.daemon.config.lines import LineConfig
 from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.store.database import Database
-from surfgrade.daemon.store.samples import Sample
+from surfgrade.daemon.store.sample_row import Sample
 
 _PAGE = 500
 _ENGINES = {"heap.x3p": BUILT_IN_ENGINE, "mesh.ply": "realitycapture"}  # by what each archived

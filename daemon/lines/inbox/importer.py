@@ -20,7 +20,7 @@ from surfgrade.daemon.lines.inbox.known_files import KnownFiles
 from surfgrade.daemon.lines.inbox.stitch_sets import StitchSet
 from surfgrade.daemon.lines.line import LineContext
 from surfgrade.daemon.store.archive import LISTING, Deposit, safe_name, sha256_of
-from surfgrade.daemon.store.samples import Sample
+from surfgrade.daemon.store.sample_row import Sample
 from surfgrade.drivers.export_folder import ExportFolder
 from surfgrade.protocols.commands import Trigger
 from surfgrade.protocols.events import Source

@@ -3,7 +3,7 @@
 from surfgrade.daemon.lines.inbox.config import InboxLineConfig
 from surfgrade.daemon.lines.inbox.watcher import Inbox
 from surfgrade.daemon.lines.line import LineContext
-from surfgrade.daemon.store.samples import Sample
+from surfgrade.daemon.store.sample_row import Sample
 from surfgrade.drivers.devices import DeviceError
 from surfgrade.protocols.commands import Trigger
 

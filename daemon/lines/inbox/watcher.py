@@ -14,7 +14,7 @@ from surfgrade.daemon.lines.inbox.importer import Importer
 from surfgrade.daemon.lines.inbox.known_files import KnownFiles
 from surfgrade.daemon.lines.inbox.stitch_sets import StitchSet, may_be_field, stitch_sets
 from surfgrade.daemon.lines.line import LineContext
-from surfgrade.daemon.store.samples import Sample
+from surfgrade.daemon.store.sample_row import Sample
 from surfgrade.drivers.devices import DeviceError
 from surfgrade.drivers.export_folder import ExportFolder, Stamp
 

@@ -9,7 +9,7 @@ from surfgrade.daemon.lines.inbox.importer import NAMED_EXPORT
 from surfgrade.daemon.lines.inbox.watcher import Inbox
 from surfgrade.daemon.lines.instrument.config import InstrumentConfig
 from surfgrade.daemon.lines.line import POLL_S, LineContext
-from surfgrade.daemon.store.samples import Sample
+from surfgrade.daemon.store.sample_row import Sample
 from surfgrade.drivers.csi import MxScript
 from surfgrade.drivers.devices import DeviceError, DeviceTimeout, Interferometer
 from surfgrade.drivers.export_folder import Stamp

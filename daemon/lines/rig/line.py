@@ -14,7 +14,7 @@ from surfgrade.daemon.lines.rig.config import RigConfig
 from surfgrade.daemon.lines.rig.devices import RigDevices
 from surfgrade.daemon.lines.rig.photo_set import PhotoSet, View
 from surfgrade.daemon.store.archive import LISTING, Deposit, described, sha256_of
-from surfgrade.daemon.store.samples import Sample
+from surfgrade.daemon.store.sample_row import Sample
 from surfgrade.drivers.devices import Spoiled
 from surfgrade.lazy import lazy_module
 from surfgrade.protocols.commands import Trigger
