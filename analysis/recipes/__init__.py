@@ -20,8 +20,8 @@ BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.tom
 
 MOST_DOSE_G = 1e6
 
-# The built-in `powder` recipe of release 0.2.0 assumed a dose. It measured as today's does, so
-# today's keeps its digest, which stored models, tables and samples refer to.
+# The built-in `powder` recipe of release 0.2.0 assumed a dose. The present recipe measures in the
+# same way, so it keeps the old digest, which stored models, tables and samples refer to.
 _ASSUMED_DOSE_G = 80.0
 _POWDER_DIGEST = "d512d19077010ed9da338c820958482013050920661892e946525bac7259defb"
 _POWDER_DIGEST_WITHOUT_DOSE = "232ce9dd2c009cb1bcc8140a4ae8e855b3d20998ded4fb3447636bccf2023c62"
@@ -93,11 +93,15 @@ def _check_bands(bands: dict[str, Band]) -> None:
 
 
 class Normals(RecipeTable, frozen=True):
-    edge_mm: Length | None = None  # without it, a mesh is taken as it is
-    foot_mm: Length = 2.0
+    """How a heap's mesh is prepared before the directions of its triangles are compared."""
+
+    edge_mm: Length | None = None  # of a new grid; without it, the mesh is used as it is
+    foot_mm: Length = 2.0  # the heap is what stands this far above the mat
 
 
 class Heap(RecipeTable, frozen=True):
+    """How the bands, lumps, cone and colour of a heap are measured."""
+
     pitch_mm: Annotated[float, Meta(ge=0.02, le=1)] = 0.125
     dose_g: Annotated[float, Meta(gt=0, le=MOST_DOSE_G)] | None = None
     bands: Annotated[dict[str, Band], Meta(max_length=64)] = field(default_factory=dict)
@@ -131,7 +135,7 @@ class Recipe(RecipeTable, frozen=True):
 
     @property
     def digest(self) -> str:
-        """Equal for recipes that measure alike, whatever they are called."""
+        """A checksum of the settings. It does not depend on the recipe's name."""
         return common_digest(digest(structs.replace(self, name="")))
 
     @property
@@ -165,7 +169,7 @@ class Recipe(RecipeTable, frozen=True):
 
     @property
     def stated_dose_g(self) -> float | None:
-        """The dose that a user wrote, and never the one in an old model's copy of `powder`."""
+        """The dose that a user wrote. The dose in an old model's copy of `powder` is ignored."""
         if not self.heap or (self.name == "powder" and self.digest == _POWDER_DIGEST):
             return None
         return self.heap.dose_g
@@ -178,12 +182,12 @@ class Recipe(RecipeTable, frozen=True):
         return self.heap.dose_g if self.heap else None
 
     def __reduce__(self) -> tuple[object, ...]:
-        """To another process as JSON. Copied field by field, defaults would enter the digest."""
+        """Pickle a recipe as JSON, so that its default values stay out of its digest."""
         return _decoded, (json.encode(self),)
 
 
 def common_digest(recipe_digest: str) -> str:
-    """The one digest for the `powder` recipe, with or without the dose that it once assumed."""
+    """Give `powder` the same digest with and without the dose that it once assumed."""
     return _POWDER_DIGEST if recipe_digest == _POWDER_DIGEST_WITHOUT_DOSE else recipe_digest
 
 
@@ -219,7 +223,8 @@ def mask_files(path: Path) -> list[Path]:
     recipe = load_toml(path, Recipe)
     regions = filter(None, [recipe.region, *recipe.regions.values()])
     shapes = (shape for region in regions for shape in region.include + region.exclude)
-    return [path.parent / s.file for s in shapes if isinstance(s, MaskImage) and s.file]
+    images = (shape for shape in shapes if isinstance(shape, MaskImage))
+    return [path.parent / image.file for image in images if image.file]
 
 
 def _with_images(recipe: Recipe, folder: Path) -> Recipe:

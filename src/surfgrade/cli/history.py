@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from surfgrade import api
-from surfgrade.cli.options import Scheduler
+from surfgrade.cli.options import Acquisition, Scheduler
 from surfgrade.cli.output import Json, emit, say
 from surfgrade.cli.station import DEFAULT_CONFIG, ConfigFile, user_name
 from surfgrade.lazy import lazy_module
@@ -33,13 +33,7 @@ def label(
             help="The specimen that was measured. Give repeated measurements the same specimen."
         ),
     ] = None,
-    acquisition: Annotated[
-        int | None,
-        typer.Option(
-            help="The sample's acquisition number. It is needed if several samples have the same "
-            "id."
-        ),
-    ] = None,
+    acquisition: Acquisition = None,
     config: ConfigFile = DEFAULT_CONFIG,
     as_json: Json = False,
 ) -> None:

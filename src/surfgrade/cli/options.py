@@ -73,6 +73,12 @@ def _day_or_time(typed: str) -> date:
         ) from error
 
 
+Acquisition = Annotated[
+    int | None,
+    typer.Option(
+        help="The sample's acquisition number. It is needed if several samples have the same id."
+    ),
+]
 OnlyLine = Annotated[str | None, typer.Option(help="Select only the samples of this line.")]
 OnlyLot = Annotated[str | None, typer.Option(help="Select only the samples of this lot.")]
 OnlyProduct = Annotated[str | None, typer.Option(help="Select only the samples of this product.")]

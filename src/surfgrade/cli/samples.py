@@ -10,6 +10,7 @@ from msgspec import UNSET
 
 from surfgrade import api
 from surfgrade.cli.lines import LineName
+from surfgrade.cli.options import Acquisition
 from surfgrade.cli.output import Json, aligned, complain, emit, say
 from surfgrade.cli.station import DEFAULT_CONFIG, ConfigFile, own_config, user_name
 from surfgrade.lazy import lazy_module
@@ -50,13 +51,7 @@ def correct(
     product: Annotated[
         str | None, typer.Option(help="The right product. The sample is then graded again.")
     ] = None,
-    acquisition: Annotated[
-        int | None,
-        typer.Option(
-            help="The sample's acquisition number. It is needed if several samples have the same "
-            "id."
-        ),
-    ] = None,
+    acquisition: Acquisition = None,
     config: ConfigFile = DEFAULT_CONFIG,
     as_json: Json = False,
 ) -> None:
