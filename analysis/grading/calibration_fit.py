@@ -9,6 +9,7 @@ from surfgrade.analysis.grading.confidence import Calibration
 from surfgrade.analysis.surfaces import Mask
 
 _LARGEST_LEAD = 10  # in medians; larger ones would decide the fit alone
+_SAMPLE_WEIGHT = 30.0  # against the penalty on the slope, which is therefore weak
 
 
 def fit_calibration(
@@ -21,7 +22,9 @@ def fit_calibration(
     typical_lead = float(np.median(leads)) or 1.0
     leads = np.minimum(leads / typical_lead, _LARGEST_LEAD)
     # One right and one wrong sample on the border give the curve a shape even if none was wrong.
-    curve = LogisticRegression(C=30).fit(np.append(leads, [0, 0])[:, None], [*right, False, True])
+    inputs = np.append(leads, [0, 0])[:, None]
+    weights = np.full(len(inputs), _SAMPLE_WEIGHT)
+    curve = LogisticRegression().fit(inputs, [*right, False, True], weights)
     slope = max(float(curve.coef_[0, 0]), 0)
     ceiling = (specimen_count + 1) / (specimen_count + 2)
     wanted_mean = np.clip(accuracy, 0.01, ceiling * (len(leads) + 1) / (len(leads) + 2))

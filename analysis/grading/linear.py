@@ -81,10 +81,9 @@ class OrdinalClassifier(_OnBestFeatures):
         is_above = np.arange(len(rows)) >= len(below)
         # Each class weighs alike, so that a rare grade is not squeezed out.
         weights = (len(labels) / class_count / np.bincount(labels))[labels[rows]]
-        self.estimator_ = LogisticRegression(
-            C=1 / _PENALTY, fit_intercept=False, solver="newton-cholesky"
-        )
-        self.estimator_.fit(self._with_cuts(standard[rows], cuts), is_above, weights)
+        self.estimator_ = LogisticRegression(fit_intercept=False, solver="newton-cholesky")
+        # The penalty is in the weights, since scikit-learn 1.10 renames its own parameter for it.
+        self.estimator_.fit(self._with_cuts(standard[rows], cuts), is_above, weights / _PENALTY)
 
     def _predict(self, selected: Matrix) -> Labels:
         """The number of cuts that a sample lies above."""
