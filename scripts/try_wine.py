@@ -2,11 +2,12 @@
 
     micromamba create -p FOLDER --platform win-64 -c conda-forge python=3.12
     uv pip install --python-platform windows --python-version 3.12 --only-binary :all: \\
-        --target FOLDER/Lib/site-packages -r pyproject.toml
+        --target FOLDER/Lib/site-packages -r pyproject.toml pydantic==2.7.1
     python scripts/try_wine.py FOLDER
 
 The commands must give the results that they give on this machine. The worker takes a sample from a
-simulated station on this machine. It was last run with Wine 8.0.
+simulated station on this machine. It was last run with Wine 8.0, which lacks a system library that
+newer builds of pydantic and cryptography need. That run had cryptography 42.0.5.
 """
 
 import argparse
