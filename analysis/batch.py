@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Protocol, Self, TypeVar
 
 from surfgrade.analysis.cores import cores
-from surfgrade.analysis.errors import ClusterError, InputError, blaming
+from surfgrade.analysis.errors import ClusterError, InputError, naming_file
 from surfgrade.analysis.photos.photo_sets import is_photo_set
 from surfgrade.analysis.pipeline import Options, Recipes, Result, measure_sample
 from surfgrade.analysis.sample_input import SampleInput
@@ -103,7 +103,7 @@ def for_each(
 
     def attempt(path: Path) -> T | InputError:
         try:
-            with blaming(path):
+            with naming_file(path):
                 return work(path, max(1, cores() // side_by_side))
         except ClusterError:
             raise

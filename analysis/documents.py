@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import msgspec
 
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.analysis.text import decode_text
 
 T = TypeVar("T")
@@ -19,13 +19,13 @@ T = TypeVar("T")
 
 def load_toml(path: Path, shape: type[T]) -> T:
     """Read a TOML file as a `shape`. An InputError names the file and the key that is wrong."""
-    with blaming(path), naming_the_key("TOML"):
+    with naming_file(path), naming_the_key("TOML"):
         return msgspec.toml.decode(decode_text(path.read_bytes()), type=shape)
 
 
 def load_json(path: Path, shape: type[T]) -> T:
     """Read a JSON file as a `shape`. An InputError names the file and the key that is wrong."""
-    with blaming(path), naming_the_key("JSON"):
+    with naming_file(path), naming_the_key("JSON"):
         return msgspec.json.decode(decode_text(path.read_bytes()), type=shape)
 
 
@@ -44,7 +44,7 @@ def digest(document: object) -> str:
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a hidden draft beside `path`, which takes its place once the block succeeds."""
     draft = path.with_name(f".{secrets.token_hex(6)}{path.suffix}")
-    with blaming(path):
+    with naming_file(path):
         draft.touch()
         try:
             yield draft

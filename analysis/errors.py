@@ -174,7 +174,7 @@ def library_errors(format_name: str) -> Iterator[None]:
 
 
 @contextmanager
-def blaming(file: str | PathLike[str]) -> Iterator[None]:
+def naming_file(file: str | PathLike[str]) -> Iterator[None]:
     """Put the file's name on an `InputError` that has none. An `OSError` becomes one too."""
     try:
         try:

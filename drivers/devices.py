@@ -52,7 +52,7 @@ class Spoiled(DeviceError):
 
 
 @contextmanager
-def blaming_device(source: str) -> Iterator[None]:
+def naming_device(source: str) -> Iterator[None]:
     """Set `source` on a `DeviceError` that names no device yet."""
     try:
         yield

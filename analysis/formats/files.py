@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from surfgrade.analysis.documents import replacing
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.analysis.formats.defaults import Defaults
 from surfgrade.analysis.formats.registry import PROFILE_WRITER, format_of, writer_for
 from surfgrade.analysis.surfaces import Mesh, Profile, SurfaceOrProfile
@@ -26,7 +26,7 @@ def read_surface(
     """Read a height map, mesh or profile. `pitch_um` and `unit` fill in what it does not state."""
     defaults = Defaults(unit_um=micrometres_per(unit) if unit else None, pitch_um=pitch_um)
     # Files mark missing points with signalling NaNs and huge values, which NumPy would warn of.
-    with blaming(path), np.errstate(all="ignore"):
+    with naming_file(path), np.errstate(all="ignore"):
         return completed(format_of(path).read(path, defaults), pitch_um, unit)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from surfgrade.analysis.errors import InputError, UnfinishedFile, blaming
+from surfgrade.analysis.errors import InputError, UnfinishedFile, naming_file
 from surfgrade.analysis.formats.hdf5_process import Heights, Refusal, Request, Working
 from surfgrade.analysis.formats.zygo_datx import read_directly
 from surfgrade.processes import Parent, connect_to_parent
@@ -28,7 +28,7 @@ def _answer(parent: Parent, request: Request) -> None:
     path = Path(os.fsdecode(request.path))
     _begin_step(parent, request.describing_s)
     try:
-        with blaming(path):
+        with naming_file(path):
             found = read_directly(path, partial(_describing, parent, request))
     except InputError as error:
         refusal = Refusal(

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.analysis.formats.mitutoyo import is_surftest_workbook
 from surfgrade.analysis.photos.photo_sets import LEAST_VIEWS, is_photo, is_photo_set
 from surfgrade.analysis.tables.cells import is_number
@@ -36,7 +36,7 @@ _log = logging.getLogger(__name__)
 def graded_inputs(folder: Path) -> list[Path]:
     """The surface files and the folders of photos in the subfolders, in name order."""
     inputs: list[Path] = []
-    with blaming(folder):
+    with naming_file(folder):
         for entry in _visible_entries(folder):
             if entry.is_dir():
                 inputs += _inputs_in(entry)
@@ -105,7 +105,7 @@ def _may_be_surface(file: Path) -> bool:
 
 def _is_prose(file: Path) -> bool:
     """Whether a file is plain text with neither rows of numbers nor the header of a surface."""
-    with blaming(file), file.open("rb") as opened:
+    with naming_file(file), file.open("rb") as opened:
         top = decode_text(opened.read(_TOP_BYTES))
     if not top.strip() or _CONTROL_CHARACTER.search(top) or _SURFACE_HEADER.search(top):
         return False

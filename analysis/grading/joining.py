@@ -7,7 +7,7 @@ from statistics import fmean
 
 from msgspec import structs
 
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.analysis.measurement import Measurement
 from surfgrade.analysis.tables.columns import choose_columns
 from surfgrade.analysis.tables.features import measurements_in
@@ -27,7 +27,7 @@ class GlossReadings:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        with blaming(path):
+        with naming_file(path):
             table = read_sample_table(path)
             named_by = sample_column(table)
             if named_by is None or not names_gloss(table.header):

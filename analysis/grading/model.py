@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from surfgrade.analysis import outputs
 from surfgrade.analysis.documents import digest, load_json, save_json
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.analysis.grading import defects, judging
 from surfgrade.analysis.grading.classifiers import Matrix, OrderedIndex, WeightedSum, Working
 from surfgrade.analysis.grading.confidence import Calibration
@@ -162,7 +162,7 @@ class _Version(Struct):
 
 def load_model(path: Path) -> Model:
     """Read a model of any released format, and check that it can be used."""
-    with blaming(path):
+    with naming_file(path):
         version = load_json(path, _Version).format_version
         if version > FORMAT_VERSION:
             raise InputError(f"is a model of format {version}, which needs a newer surfgrade")

@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.analysis.grading.adjusting import with_limits, with_thresholds
 from surfgrade.analysis.grading.examples import Example
 from surfgrade.analysis.grading.model import Model, load_model
@@ -31,7 +31,7 @@ class _ScaleChanged(Exception):
 
 def model_to_replace(path: Path) -> Model | None:
     """Read the model that writing to `path` would replace. None if there is nothing to lose."""
-    with blaming(path):
+    with naming_file(path):
         if not path.exists() or path.stat().st_size == 0:
             return None
         try:

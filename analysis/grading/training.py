@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surfgrade.analysis.documents import digest
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.analysis.grading.calibration_fit import fit_calibration
 from surfgrade.analysis.grading.classifiers import WeightedSum
 from surfgrade.analysis.grading.comparability import describe_sampling, same_sampling
@@ -289,7 +289,7 @@ def _check_measured_alike(measurements: Sequence[Measurement]) -> None:
         raise InputError("holds no samples to train on")
     first = measurements[0]
     for measurement in measurements:
-        with blaming(measurement.file):
+        with naming_file(measurement.file):
             if measurement.reason:
                 raise InputError(measurement.reason)
             if measurement.recipe_digest != first.recipe_digest:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from msgspec import Meta, Struct, structs
 
 from surfgrade.analysis.documents import load_json
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.lazy import lazy_module
 
 if TYPE_CHECKING:
@@ -172,7 +172,7 @@ def standard_mat() -> Mat:
 def load_mat(path: Path) -> Mat:
     """Reads and checks a mat.json."""
     mat = load_json(path, Mat)
-    with blaming(path):
+    with naming_file(path):
         mat.patterns()  # This checks the dictionary and the ids.
         ids = [marker.id for marker in mat.markers]
         if len(set(ids)) < len(ids):

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from surfgrade.analysis.documents import load_toml
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 
 SCORE = "score"
 """The name under which a model's score is limited."""
@@ -81,7 +81,7 @@ class _SpecFile(Struct, forbid_unknown_fields=True):
 def load_spec(path: Path) -> Spec:
     """Read a spec.toml. An InputError names the file and the limit that is wrong."""
     content = load_toml(path, _SpecFile)
-    with blaming(path):
+    with naming_file(path):
         if not content.limits:
             raise InputError(f"[limits] is empty: add a line such as {_EXAMPLE}")
         return structs.replace(spec_of(content.limits), good=content.good)

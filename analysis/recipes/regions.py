@@ -10,7 +10,7 @@ from typing import Annotated, Self
 
 from msgspec import Meta, structs
 
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.analysis.recipes.table import Length, Position, RecipeTable, check_range
 
 _MOST_IMAGE_BYTES = 512 << 10  # a recipe travels to the workers with every sample
@@ -85,7 +85,7 @@ class MaskImage(_Shape, frozen=True, tag="image"):
         if self.content:
             return self
         path = folder / self.file
-        with blaming(path):
+        with naming_file(path):
             if not 0 < path.stat().st_size <= _MOST_IMAGE_BYTES:
                 raise InputError(
                     f"a mask image must not be empty or above {_MOST_IMAGE_BYTES >> 10} KiB: "

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from os import PathLike
 from typing import TYPE_CHECKING
 
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.lazy import lazy_module
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ class ReportDetails:
         """Return the logo's pixels as a new PNG, so that nothing else in its file is passed on."""
         if self.logo is None:
             return None
-        with blaming(self.logo):
+        with naming_file(self.logo):
             try:
                 with Image.open(self.logo, formats=("PNG", "JPEG", "GIF", "BMP", "WEBP")) as image:
                     image.thumbnail((max(_LOGO_PX), max(_LOGO_PX)))

@@ -6,7 +6,7 @@ from pathlib import Path
 import rawpy
 from PIL import Image
 
-from surfgrade.analysis.errors import blaming, library_errors
+from surfgrade.analysis.errors import library_errors, naming_file
 from surfgrade.analysis.photos.photo_sets import RAW_ENDINGS
 from surfgrade.analysis.report.picture import Picture, jpeg_url
 
@@ -15,7 +15,7 @@ _SIDE_PX = 900
 
 def preview(path: Path) -> Picture:
     """Return the photo in that file, reduced to the size of a screen."""
-    with blaming(path), path.open("rb") as file, library_errors("photo"):
+    with naming_file(path), path.open("rb") as file, library_errors("photo"):
         if path.suffix.lower() in RAW_ENDINGS:
             image = _of_raw(path)
         else:

@@ -3,13 +3,13 @@
 import re
 from pathlib import Path
 
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.analysis.tables.reading import read_table
 
 
 def read_positions(path: Path) -> dict[str, tuple[float, float]]:
     """Return (y, x) in µm for each file, by its name in lower case and without its folder."""
-    with blaming(path):
+    with naming_file(path):
         table = read_table(path)
         file_column = table.find("file")
         y_column = table.find("y_mm")

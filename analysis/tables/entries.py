@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.analysis.tables.cells import is_number, is_undefined
 from surfgrade.analysis.tables.columns import is_bookkeeping
 from surfgrade.analysis.tables.reading import Table, read_table
@@ -34,7 +34,7 @@ class TableEntry:
 
 def read_entries(path: Path, columns: Sequence[str] = ()) -> list[TableEntry]:
     """Read the rows that give a value or a grade. By default, every column of numbers is taken."""
-    with blaming(path):
+    with naming_file(path):
         table = read_table(path)
         sample = table.find(*_SAMPLE_COLUMNS)
         acquisition = table.find("acquisition")

@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeVar
 import msgspec
 from msgspec import UNSET, UnsetType
 
-from surfgrade.analysis.errors import blaming
+from surfgrade.analysis.errors import naming_file
 from surfgrade.analysis.quality.limits import Spec, load_spec, spec_of
 from surfgrade.analysis.recipes import Recipe, load_recipe
 from surfgrade.protocols import commands
@@ -70,7 +70,7 @@ class ProductCalls:
         if model is not UNSET:
             fields["model"] = None
         if model is not UNSET and model is not None:
-            with blaming(model):
+            with naming_file(model):
                 content = Path(model).read_bytes()
             fields |= {"model_upload": self._upload(content), "recipe": None}
         if recipe is not None:

@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 
 _WARN_BEFORE = timedelta(days=30)
 _PEM = b"-----BEGIN"
@@ -33,7 +33,7 @@ class Certificates:
         self._files = {path: _certificate(path) for path in (certificate, *trusted, *read_only)}
         self.own = self._files[certificate]
         self.key = _key(private_key)
-        with blaming(certificate):
+        with naming_file(certificate):
             if self.own.public_key() != self.key.public_key():
                 raise InputError(f"it does not belong to {private_key}")
             self.application_uri = _application_uri(self.own)
@@ -57,7 +57,7 @@ def is_valid_now(certificate: x509.Certificate) -> bool:
 
 
 def _certificate(path: str) -> x509.Certificate:
-    with blaming(path):
+    with naming_file(path):
         data = Path(path).read_bytes()
         load = x509.load_pem_x509_certificate if _PEM in data else x509.load_der_x509_certificate
         try:
@@ -71,7 +71,7 @@ def _certificate(path: str) -> x509.Certificate:
 
 
 def _key(path: str) -> PrivateKeyTypes:
-    with blaming(path):
+    with naming_file(path):
         data = Path(path).read_bytes()
         is_pem = _PEM in data
         load = serialization.load_pem_private_key if is_pem else serialization.load_der_private_key

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from surfgrade.analysis import outputs
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.daemon.config.keys import KeyRing, public_key
 from surfgrade.daemon.config.station import RemoteConfig, load_own_config
 from surfgrade.protocols.endpoints import Role
@@ -43,7 +43,7 @@ def issue_key_file(
         raise InputError(f'{config_path}: takes no keys: add listen = "0.0.0.0" under [network]')
     listen = config.network.listen
     host = host or (socket.gethostname() if listen == "0.0.0.0" else listen)
-    with KeyRing(Path(config.data)).issuing(name, role) as keys, blaming(out):
+    with KeyRing(Path(config.data)).issuing(name, role) as keys, naming_file(out):
         unchecked = RemoteConfig(host, keys.station, keys.secret, public_key(keys.secret))
         try:
             remote = msgspec.convert(msgspec.to_builtins(unchecked), RemoteConfig)

@@ -14,7 +14,7 @@ import zmq
 from msgspec import Meta, Struct, structs
 
 from surfgrade.analysis.documents import load_json
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.daemon.config.private_files import changing, check_closed, save_privately
 from surfgrade.protocols.endpoints import Keys, Role
 
@@ -57,7 +57,7 @@ class KeyRing:
 
     def __init__(self, data: Path) -> None:
         self.path = data / "keys" / "ring.json"
-        with blaming(self.path):
+        with naming_file(self.path):
             if not self.path.exists():
                 with self._changing():
                     pass

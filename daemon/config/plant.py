@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from msgspec import Meta, field
 
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.daemon.config.addresses import is_ip_address, is_loopback
 from surfgrade.daemon.config.values import Anchor, Table, Text
 from surfgrade.daemon.process.link import StationError
@@ -147,7 +147,7 @@ class MqttConfig(Table):
         """Read the password from its file, or else from the environment."""
         if not self.password_file:
             return os.environ.get(PASSWORD_VARIABLE) if self.username else None
-        with blaming(self.password_file):
+        with naming_file(self.password_file):
             try:
                 lines = Path(self.password_file).read_text(encoding="utf-8-sig").splitlines()
             except UnicodeDecodeError:
@@ -162,13 +162,13 @@ class MqttConfig(Table):
         """Load the certificates for the connection. None if it does not use TLS."""
         if not self.uses_tls:
             return None
-        with blaming(self.ca_file or "the system's certificates"):
+        with naming_file(self.ca_file or "the system's certificates"):
             context = ssl.create_default_context(cafile=self.ca_file)
         # From Python 3.13 on, the default refuses an authority that has no key usage extension,
         # as OpenSSL makes them. Signatures, dates and the broker's name are checked without it.
         context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         if self.certificate:
-            with blaming(" with ".join(filter(None, (self.certificate, self.private_key)))):
+            with naming_file(" with ".join(filter(None, (self.certificate, self.private_key)))):
                 context.load_cert_chain(self.certificate, self.private_key, password="")
         return context
 

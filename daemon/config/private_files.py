@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from surfgrade.analysis.documents import replacing
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.lazy import lazy_module
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ else:
 
 def check_closed(path: Path) -> None:
     """Refuse a file that other users can read. On Windows its mode does not tell that."""
-    with blaming(path):
+    with naming_file(path):
         if os.name == "posix" and path.stat().st_mode & 0o077:
             raise InputError("holds a secret, and is open to other users: chmod 600 it")
 
@@ -28,7 +28,7 @@ def check_closed(path: Path) -> None:
 @contextmanager
 def changing(folder: Path) -> Iterator[None]:
     """Lock a private folder, which is made if need be. It is on disk when the block ends."""
-    with blaming(folder):
+    with naming_file(folder):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         folder.chmod(0o700)
         _hand_over(folder)

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Meta, field
 
 from surfgrade.analysis.documents import load_toml
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.daemon.config import format_1
 from surfgrade.daemon.config.folders import Folders
 from surfgrade.daemon.config.keys import Z85, KeyRing
@@ -159,7 +159,7 @@ def load_config(path: Path) -> Config:
     def anchor(name: str) -> str:
         return str(path.absolute().parent / Path(name).expanduser())
 
-    with blaming(path):
+    with naming_file(path):
         try:
             config = config_from(format_1.upgraded(written))
             _complete(config, anchor)

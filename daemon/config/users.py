@@ -13,7 +13,7 @@ from typing import Literal
 import msgspec
 
 from surfgrade.analysis.documents import load_json
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.daemon.config.private_files import changing, check_closed, save_privately
 from surfgrade.daemon.process.link import StationError
 
@@ -50,7 +50,7 @@ class Users:
     def all(self) -> dict[str, User]:
         """Read all users. Raises StationError if the file is damaged or open to other users."""
         try:
-            with blaming(self.path):
+            with naming_file(self.path):
                 if not self.path.exists():
                     return {}
                 check_closed(self.path)

@@ -14,8 +14,8 @@ from surfgrade.analysis.errors import (
     MissingResource,
     NoLicence,
     ProgramMissing,
-    blaming,
     library_errors,
+    naming_file,
     scratch_folder,
 )
 from surfgrade.analysis.formats import read_surface
@@ -62,7 +62,7 @@ class RealityCaptureEngine:
             copies.mkdir()
             for number, photo in enumerate(photos):
                 self.tick()
-                with blaming(photo), library_errors("photo"):
+                with naming_file(photo), library_errors("photo"):
                     preview = jpeg_in(photo.read_bytes())
                 develop(photo, copies / f"{number:03d}.jpg", preview)
             try:

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from surfgrade.analysis.documents import load_json, load_toml, save_json
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.daemon.config.station import load_own_config
 from surfgrade.daemon.maintenance.integrity import (
     ArchivedFile,
@@ -61,7 +61,7 @@ def back_up(config_path: Path, folder: Path) -> Tally:
         if folder.resolve().is_relative_to(own.resolve()):
             raise InputError(f"{folder}: a backup must not lie within {own}")
     log_id = inspection.log_id_of(data)
-    with blaming(folder), _locking(folder):
+    with naming_file(folder), _locking(folder):
         earlier = snapshots_in(folder, log_id)
         previous = _last_snapshot(earlier or snapshots_in(folder), log_id, data)
         draft = folder / _DRAFT

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.analysis.text import decode_text
 from surfgrade.daemon.config.signing_key import is_signed
 from surfgrade.daemon.maintenance.snapshots import MANIFEST, Snapshot
@@ -27,7 +27,7 @@ def kept_heads(given: str) -> list[KeptHead]:
     if printed := _AS_PRINTED.fullmatch("".join(given.split()).lower()):
         return [KeptHead(int(printed[1]), printed[2], origin="that was given")]
     path = Path(given)
-    with blaming(path):
+    with naming_file(path):
         if not path.exists():
             raise InputError(
                 "is neither a file nor a head, which is a number, a colon and 64 hexadecimal digits"

@@ -12,7 +12,7 @@ from pathlib import Path
 import tomlkit
 
 from surfgrade.analysis.documents import replacing
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.daemon.config.station import load_config
 from surfgrade.daemon.maintenance import restore_access
 from surfgrade.daemon.maintenance.integrity import (
@@ -59,7 +59,7 @@ def restore(backup: Path, folder: Path, options: RestoreOptions) -> Restored:
     snapshot = Snapshot.newest_in(backup)
     folder = folder.absolute()
     result = Restored()
-    with blaming(folder):
+    with naming_file(folder):
         if not (folder / CONFIG).exists():
             result.notes += _restore_config(snapshot, folder)
         elif any(name.startswith("elsewhere/") for name in snapshot.manifest.files):

@@ -11,7 +11,7 @@ import contextlib
 from pathlib import Path
 
 from surfgrade.analysis.documents import load_json
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.daemon.config.keys import read_key_list
 from surfgrade.daemon.config.private_files import changing, save_privately
 from surfgrade.daemon.maintenance.snapshots import (
@@ -97,7 +97,7 @@ def _copy_list(source: Path, target: Path, is_key_list: bool) -> bool:
         document = read_key_list(source) if is_key_list else load_json(source, object)
     except InputError:
         return False
-    with blaming(target), changing(target.parent):
+    with naming_file(target), changing(target.parent):
         save_privately(target, document)
     return True
 

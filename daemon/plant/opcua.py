@@ -18,7 +18,7 @@ from asyncua.ua.status_codes import StatusCodes
 from msgspec import UNSET
 
 from surfgrade.analysis.documents import save_json
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.daemon.client.client import Client
 from surfgrade.daemon.config.certificates import Certificates
 from surfgrade.daemon.config.child import as_child
@@ -185,7 +185,7 @@ class OpcuaLink:
     def _save(self, state: LinkState) -> None:
         if state != self._saved:
             save_json(self._file, state)
-            with blaming(self._file):  # or a power cut could bring an earlier result back
+            with naming_file(self._file):  # or a power cut could bring an earlier result back
                 flush(self._file, self._file.parent)
             self._saved = state
 

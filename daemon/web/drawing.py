@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.analysis.photos.mat import Mat, standard_mat
 from surfgrade.analysis.recipes import Recipe
 from surfgrade.analysis.report.picture import Picture, Solid
@@ -52,7 +52,7 @@ def draw(request: PictureRequest) -> Pictures:
             problems=[result for result in results if isinstance(result, str)],
         )
     try:
-        with blaming(paths[0]):
+        with naming_file(paths[0]):
             if request.kind == "faults":
                 mat = msgspec.json.decode(request.mat, type=Mat | None) or standard_mat()
                 return Pictures(is_ready=True, pictures=photo_faults.marked(paths[0], mat))

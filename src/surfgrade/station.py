@@ -10,7 +10,7 @@ from pathlib import Path
 from string import Template
 from typing import TYPE_CHECKING
 
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.lines.rig.config import RigConfig
 from surfgrade.daemon.process.link import StationError
@@ -46,7 +46,7 @@ def init_station(folder: Path, simulated: bool, port: int) -> Path:
         real="",
         sim="",
     )
-    with blaming(path):
+    with naming_file(path):
         if path.exists():
             raise InputError("exists already, and is left as it is")
         for part in ("inbox", "models"):

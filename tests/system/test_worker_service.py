@@ -13,7 +13,7 @@ import pytest
 import zmq
 
 from harness import COMMAND
-from surfgrade.analysis.errors import blaming, library_errors
+from surfgrade.analysis.errors import library_errors, naming_file
 from surfgrade.analysis.photos.mat import standard_mat
 from surfgrade.analysis.recipes import load_recipe
 from surfgrade.analysis.sample_input import PhotoSet, SurfaceFile
@@ -136,7 +136,7 @@ def test_a_stuck_worker_is_healthy_only_while_the_job_is_its_own(service, tmp_pa
 @pytest.mark.parametrize("number", [errno.ENOSPC, errno.EDQUOT, errno.EISDIR])
 def test_a_full_disk_is_never_held_against_the_sample(stack, number):
     def measure(*_):
-        with blaming("heap.x3p"), library_errors("X3P"):
+        with naming_file("heap.x3p"), library_errors("X3P"):
             raise OSError(number, os.strerror(number))
 
     desk = Desk(stack)

@@ -8,7 +8,7 @@ from pathlib import Path
 from PIL import ExifTags, Image
 from PIL.ExifTags import Base as Tag
 
-from surfgrade.analysis.errors import blaming, library_errors
+from surfgrade.analysis.errors import library_errors, naming_file
 from surfgrade.analysis.photos.reconstruction.photos import decode_whole
 
 _CAMERA_TAGS = (Tag.Make, Tag.Model)
@@ -21,7 +21,7 @@ def develop(photo: Path, target: Path, preview: bytes | None) -> None:
     It keeps the camera's name, the focal length, and the comment in `preview`, which is the
     camera's own JPEG. Raises InputError if the photo is damaged.
     """
-    with blaming(photo), library_errors("photo"):
+    with naming_file(photo), library_errors("photo"):
         image = decode_whole(photo)
         comment = Image.open(io.BytesIO(preview)).info.get("comment") if preview else None
     image.save(target, quality=100, subsampling=0, exif=_lens_data(photo), comment=comment)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, TiffImagePlugin
 
-from surfgrade.analysis.errors import InputError, blaming, library_errors
+from surfgrade.analysis.errors import InputError, library_errors, naming_file
 from surfgrade.analysis.photos.photo_sets import RAW_ENDINGS
 from surfgrade.analysis.surfaces import SIMULATED_MARK
 from surfgrade.lazy import lazy_module
@@ -45,7 +45,7 @@ class Photo:
 
 def read_photo(path: Path) -> Photo:
     """Raises InputError if the file is damaged, or is too small or too large."""
-    with blaming(path):
+    with naming_file(path):
         with path.open("rb") as file:
             simulated = SIMULATED_MARK.encode() in file.read(_HEADER_BYTES)
         with library_errors("photo"):

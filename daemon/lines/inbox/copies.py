@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.daemon.lines.inbox.completeness import MAX_FILE_BYTES
 from surfgrade.daemon.lines.line import LineContext
 from surfgrade.daemon.store.archive import BLOCK_BYTES
@@ -36,7 +36,7 @@ class Copier:
             return None
         has_waited = self._folder.still_for_s(name) >= self._patience_s
         try:
-            with blaming(name):
+            with naming_file(name):
                 if not has_waited and _ends_in_zeros(self._folder.path / name):
                     return None
             return self._copy_and_compare(name, draft)
@@ -56,18 +56,18 @@ class Copier:
         second = hashlib.sha256()
         for block in self._blocks(name):
             second.update(block)
-        with blaming(name):
+        with naming_file(name):
             is_true = first.digest() == second.digest() and self._folder.is_unchanged(name)
         return first.hexdigest() if is_true else None
 
     def _blocks(self, name: str) -> Iterator[bytes]:
         """A failure to read is the file's fault, an InputError. One to write is the station's."""
-        with blaming(name):
+        with naming_file(name):
             source = (self._folder.path / name).open("rb")
         with source:
             while True:
                 self._tick()
-                with blaming(name):
+                with naming_file(name):
                     block = source.read(BLOCK_BYTES)
                 if not block:
                     return

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta, field
 
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.analysis.photos.mat import Mat, check_bars, load_mat, standard_mat
 from surfgrade.analysis.photos.photo_sets import LEAST_VIEWS, MOST_VIEWS
 from surfgrade.analysis.sample_input import BUILT_IN_ENGINE, PhotoSet
@@ -230,7 +230,7 @@ class RigConfig(LineConfig, kw_only=True, tag="rig"):
             is_standard = self.engine == BUILT_IN_ENGINE or self.mat_bars_mm is not None
             return standard_mat().with_bars(self.mat_bars_mm) if is_standard else None
         mat = load_mat(Path(self.mat))
-        with blaming(self.mat):
+        with naming_file(self.mat):
             engines.engine_kind(self.engine).check_mat(mat)
             return mat.with_bars(self.mat_bars_mm)
 

@@ -25,7 +25,7 @@ from surfgrade.drivers.devices import (
     Output,
     Tick,
     Turntable,
-    blaming_device,
+    naming_device,
 )
 from surfgrade.drivers.registry import CAMERAS, TURNTABLES
 
@@ -93,20 +93,20 @@ class RigDevices:
         """The `Tick` for other waits: it keeps reading the start input."""
         self._tick()
         if self._table:
-            with blaming_device("turntable"):
+            with naming_device("turntable"):
                 self._table.watch()
 
     @contextmanager
     def table(self) -> Iterator[Turntable]:
         """Provide the table for one sample. Open the camera within this block."""
-        with self._closing_table_on_error(), blaming_device("turntable"):
+        with self._closing_table_on_error(), naming_device("turntable"):
             yield self._connected_table()
 
     @contextmanager
     def camera(self) -> Iterator[Camera]:
         """Open the camera for one set of photos."""
         try:
-            with blaming_device("camera"):
+            with naming_device("camera"):
                 camera = open_camera(
                     self._config,
                     self.watch,
@@ -125,7 +125,7 @@ class RigDevices:
 
     def take_photo(self, stem: Path) -> None:
         """Take one photo where the table stands. The camera adds the suffix to `stem`."""
-        with self._closing_table_on_error(), self.camera() as camera, blaming_device("camera"):
+        with self._closing_table_on_error(), self.camera() as camera, naming_device("camera"):
             camera.expose(stem)
             camera.collect()
         self._alarms.clear("camera", line=self._line)
@@ -140,7 +140,7 @@ class RigDevices:
     def _connected_table(self) -> Turntable:
         if self._table is None:
             self._retry_soon("turntable")
-            with blaming_device("turntable"):
+            with naming_device("turntable"):
                 opened = open_turntable(self._config, self._tick, self._on_start_input)
                 self._stack.push(opened.__exit__)
                 self._table = opened

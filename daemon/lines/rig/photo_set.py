@@ -16,7 +16,7 @@ from surfgrade.drivers.devices import (
     Spoiled,
     Tick,
     Turntable,
-    blaming_device,
+    naming_device,
 )
 
 _BEFORE_RETAKE_S = 1.0
@@ -97,17 +97,17 @@ class PhotoSet:
 
     def _attempt(self, step: int, following: int, stem: Path, must_restart: bool) -> View:
         if must_restart:
-            with blaming_device("camera"):
+            with naming_device("camera"):
                 self._camera.restart()
             for half_a_frame in stem.parent.glob(f"{stem.name}.*"):
                 half_a_frame.unlink()
         angle_deg = self._go_to(step)
         self._wait_until(self._settled)
-        with blaming_device("camera"):
+        with naming_device("camera"):
             self._camera.expose(stem)
         if self._overlaps:
             self._go_to(following)
-        with blaming_device("camera"):
+        with naming_device("camera"):
             return View(angle_deg, self._camera.collect())
 
     def _go_to(self, step: int) -> float:

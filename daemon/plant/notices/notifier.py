@@ -15,7 +15,7 @@ import structlog
 from msgspec import Struct
 
 from surfgrade.analysis.documents import load_json, save_json
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.daemon.config.destinations import STATE_FOLDER, Entry
 from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.plant.notices.alarm_watch import AlarmWatch
@@ -208,7 +208,7 @@ class Notifier:
         if encoded == self._saved:
             return
         try:
-            with blaming(self._file.parent):
+            with naming_file(self._file.parent):
                 self._file.parent.mkdir(exist_ok=True)
             save_json(self._file, self._state)
         except InputError as error:

@@ -8,7 +8,7 @@ from msgspec import structs
 
 from surfgrade.analysis import outputs
 from surfgrade.analysis.batch import flattened, for_each
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.analysis.grading.adjusting import with_limits, with_thresholds
 from surfgrade.analysis.grading.examples import Sample, samples_in_table
 from surfgrade.analysis.grading.joining import GlossReadings
@@ -123,7 +123,7 @@ def criteria_of(model: Name | Model | None, spec: Limits | None) -> Criteria:
     limits = loaded_spec(spec)
     if grader is None and not limits.limits:
         raise InputError("grading needs a model (--model), limits (--spec) or both")
-    with blaming(spec if isinstance(spec, str | PathLike) else "the limits"):
+    with naming_file(spec if isinstance(spec, str | PathLike) else "the limits"):
         return Criteria(limits, grader)
 
 
@@ -166,7 +166,7 @@ def adjust(
     outputs.MODEL.check(out)
     adjusted = _loaded(model)
     sets_limits = pass_from is not None or pass_to is not None
-    with blaming("the model" if isinstance(model, Model) else model):
+    with naming_file("the model" if isinstance(model, Model) else model):
         if thresholds is not None:
             adjusted = with_thresholds(adjusted, thresholds)
         if sets_limits:
@@ -180,7 +180,7 @@ def adjust(
         return adjusted
     earlier = model_to_replace(Path(out))
     if earlier and earlier.has_limits and not adjusted.has_limits and not sets_limits:
-        with blaming(out):
+        with naming_file(out):
             raise ModelNotReplaced(
                 f"was not replaced. It passes {describe_limits(earlier)}, and the adjusted model "
                 "has no limits: give them with --pass-from or --pass-to, or choose another --out"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 from msgspec import structs
 
 from surfgrade.analysis.batch import LOCAL, Executor
-from surfgrade.analysis.errors import blaming
+from surfgrade.analysis.errors import naming_file
 from surfgrade.analysis.formats import format_of
 from surfgrade.analysis.heap.amount import check_dose
 from surfgrade.analysis.measurement import Measurement
@@ -69,7 +69,7 @@ class Measurer:
 
     def measure(self, path: Path, threads: int) -> list[Measurement]:
         """Measure a surface file or a folder of photos, whole or in fields."""
-        with blaming(path):
+        with naming_file(path):
             sample, files = self._sample_at(path)
             others = other_pictures_in(path) if isinstance(sample, PhotoSet) else {}
         return [
@@ -88,7 +88,7 @@ class Measurer:
             draw=draw_surface if Path(name) in figures.to_draw else None,
             spectrum=figures.with_spectra,
         )
-        with blaming(name):
+        with naming_file(name):
             result = self.executor.measure_sample(sample, files, Recipes.only(self.recipe), options)
         file = shown(name)
         if result.pictures:

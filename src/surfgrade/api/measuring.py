@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from surfgrade.analysis import outputs
 from surfgrade.analysis.batch import flattened, for_each
 from surfgrade.analysis.cores import cores
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.analysis.formats import completed, hdf5_process
 from surfgrade.analysis.heap.amount import check_dose
 from surfgrade.analysis.measurement import Measurement
@@ -132,7 +132,7 @@ def band(
 ) -> HeightMap | Profile:
     """Read a height map or a profile, and return one band of a recipe, such as WB or R."""
     recipes = Recipes.only(loaded(recipe))
-    with blaming(file):
+    with naming_file(file):
         surface = read(file, pitch_um=pitch_um, unit=unit)
         if not isinstance(surface, Profile):
             surface = require_height_map(surface)
@@ -153,7 +153,7 @@ def psd(
     if isinstance(source, HeightMap):
         surface = require_height_map(completed(source, pitch_um, unit))
         return spectra.radial_psd(measured_part(surface, chosen), chosen.texture)
-    with blaming(source):
+    with naming_file(source):
         surface = require_height_map(read(source, pitch_um=pitch_um, unit=unit))
         return spectra.radial_psd(measured_part(surface, chosen), chosen.texture)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from surfgrade.analysis.cores import cores
 from surfgrade.analysis.documents import save_json
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.analysis.formats import write_surface, writer_for
 from surfgrade.analysis.photos.mat import Mat, load_mat, standard_mat
 from surfgrade.analysis.photos.photo_sets import mat_for, other_pictures_in, photos_in
@@ -70,7 +70,7 @@ def reconstruct(
         engines.engine_kind(engine)  # refuses an unknown name
     if out and not _is_mesh_file(out):
         _check_height_map_ending(Path(out))
-    with blaming(folder):
+    with naming_file(folder):
         files = photos_in(folder)
         layout = mat_for(folder, mat, bars_mm)
         if engine == BUILT_IN_ENGINE:
@@ -102,7 +102,7 @@ def _check_height_map_ending(out: Path) -> None:
 def _by_other_engine(
     name: str, config_file: Path, files: list[Path], layout: Mat, threads: int
 ) -> Reconstruction:
-    with blaming(config_file):
+    with naming_file(config_file):
         engine = engines.create_engine(name, station_config.load_config(config_file))
     made = engine.reconstruct(files, layout, threads)
     if isinstance(made, Reconstruction):

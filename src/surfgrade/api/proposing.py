@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from surfgrade.analysis import outputs
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.analysis.quality import summaries
 from surfgrade.analysis.quality.criteria import why_unsound
 from surfgrade.analysis.quality.feature_names import features_of_any
@@ -48,7 +48,7 @@ def propose(
     chosen = loaded(recipe)
     headings = [*features, *features_of_any(chosen)]
     if len(paths) == 1 and (is_station(paths[0]) or is_feature_table(paths[0], headings)):
-        with blaming(paths[0]):
+        with naming_file(paths[0]):
             samples, notes = _in_table(paths[0], features, only)
     elif only and only.describe():
         raise InputError(f"files cannot be chosen by {only.describe()}: name the good ones")

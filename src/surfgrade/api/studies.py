@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from surfgrade.analysis import outputs
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.analysis.quality import summaries
 from surfgrade.analysis.quality.agreement import Agreement, agreement_of
 from surfgrade.analysis.quality.capability import Capability, Within, capability_of
@@ -61,7 +61,7 @@ def gauge(
     all the readings. For a station's samples, the defaults are `sample_id` and "none".
     """
     output = _Output(source, only, report, show)
-    with blaming(source):
+    with naming_file(source):
         table = open_study(Path(source), only, [value], group=part or "part")
         part = part or ("sample_id" if table.is_export else "part")
         operator = operator or (_ONE_OPERATOR if table.is_export else "operator")
@@ -98,7 +98,7 @@ def type1(
 ) -> Type1Study:
     """Find the scatter and the bias of repeated readings of one part, and Cg and Cgk."""
     output = _Output(source, only, report, show)
-    with blaming(source):
+    with naming_file(source):
         table = open_study(Path(source), only, [value])
         study = type1_study(
             _one_series(table, value),
@@ -131,7 +131,7 @@ def agreement(
     a row for each rating. Of a station's samples, the panel's grade is compared with the model's.
     """
     output = _Output(source, only, report, show)
-    with blaming(source):
+    with naming_file(source):
         table = open_study(
             Path(source), only, raters or [rating], group=None if raters else part, are_grades=True
         )
@@ -169,7 +169,7 @@ def capability(
     """Find Cp, Cpk, Pp and Ppk, against `lower` and `upper` or against the limit in a spec."""
     output = _Output(source, only, report, show)
     limit = _limit(value, lower, upper, spec)
-    with blaming(source):
+    with naming_file(source):
         table = open_study(Path(source), only, [value], group=subgroup)
         table.check_distinct(subgroup=subgroup, value=value)
         values = _one_series(table, value)
@@ -200,7 +200,7 @@ def chart(
     """
     output = _Output(source, only, report, show)
     stated = _stated_limits(centre, sigma, baseline)
-    with blaming(source):
+    with naming_file(source):
         table = open_study(Path(source), only, [value])
         values = _one_series(table, value)
         study = control_chart(values, stated or _baseline(table, values, baseline), rules)
@@ -221,7 +221,7 @@ def correlate(
 ) -> Correlation:
     """Chart one column against another, such as a feature against `process.moisture`."""
     output = _Output(source, only, report, show)
-    with blaming(source):
+    with naming_file(source):
         table = open_study(Path(source), only, [x, y])
         table.check_distinct(x=x, y=y)
         table.values(x)  # leaves out the rows without one

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from msgspec import structs
 
 from surfgrade.analysis import outputs
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.analysis.grading.examples import Example, TableOptions, examples_in_table
 from surfgrade.analysis.grading.joining import GlossReadings
 from surfgrade.analysis.grading.model import Model
@@ -93,7 +93,7 @@ def train(
     training_set = _read_training_set(Path(data), table_options, measuring_options)
     if readings:
         training_set = _with_gloss(training_set, readings)
-    with blaming(data):
+    with naming_file(data):
         examples, _ = training.of_product(training_set.examples, product)
         if not order and not quantity:
             model_options = replace(model_options, order=order_to_keep(earlier, examples))
@@ -114,13 +114,13 @@ def _read_training_set(
 ) -> _TrainingSet:
     is_station = data.suffix.lower() == ".toml"
     if not is_station and not data.is_dir():
-        with blaming(data):
+        with naming_file(data):
             examples, left_out = examples_in_table(data, table)
         return _TrainingSet(examples, measuring.recipe, left_out)
     if table.columns or (table.quantity and not is_station):
         raise InputError(f"{data}: --quantity and --columns need a table: see measure --csv")
     if table.quantity:
-        with blaming(data):
+        with naming_file(data):
             examples, recipe = quantity_samples.quantity_examples(data, table, measuring.recipe)
         return _TrainingSet(examples, recipe, left_out={})
     if is_station:
@@ -141,7 +141,7 @@ def _save(model: Model, out: Path, examples: Sequence[Example]) -> Model:
     """Read `out` once more, because its limits may have been changed during the training."""
     earlier = model_to_replace(out)
     if earlier:
-        with blaming(out):
+        with naming_file(out):
             model = with_settings_of(earlier, model, examples)
     model.save(out)
     return model

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from msgspec import structs
 
 from surfgrade.analysis.batch import Executor, all_or_error, for_each
-from surfgrade.analysis.errors import InputError, blaming
+from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.analysis.grading import cache
 from surfgrade.analysis.grading.examples import Example, examples_in_folder
 from surfgrade.analysis.measurement import Measurement
@@ -76,7 +76,7 @@ def folder_examples(folder: Path, options: MeasuringOptions) -> list[Example]:
     def measure_one(path: Path, threads: int) -> list[Measurement]:
         if not options.cache:
             return measurer.measure(path, threads)
-        with blaming(given.mat or path):
+        with naming_file(given.mat or path):
             mat = given.mat and cache.content_digest(Path(given.mat))
         settings = [options.recipe, options.field_mm, given._replace(mat=mat)]
         files = sorted(filter(Path.is_file, path.iterdir())) if path.is_dir() else [path]
@@ -101,7 +101,7 @@ def station_examples(
     under. A stitch gives its fields, and not the stitched map.
     """
     config = station_config.load_config(config_file)
-    with blaming(config_file):
+    with naming_file(config_file):
         labelled = _choose(history.labelled_samples(config), line, product)
         named = product or next(
             (each.sample.product for each in labelled if each.sample.product), None
