@@ -3,6 +3,9 @@
 A value in station.toml always goes first, so that the file never says something that is not true.
 """
 
+from contextlib import suppress
+from pathlib import Path
+
 import msgspec
 import structlog
 
@@ -10,7 +13,7 @@ from surfgrade.analysis.errors import InputError
 from surfgrade.daemon.config.lines import LineConfig
 from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.lines.triggers import Schedule
-from surfgrade.daemon.store.command_log import line_settings
+from surfgrade.daemon.store.command_log import line_settings, read_line_settings
 from surfgrade.daemon.store.database import Database
 from surfgrade.protocols.commands import LineSetting, Noted, Refused, SetSchedule
 
@@ -27,7 +30,7 @@ class LineSettings:
         self._lines = dict(config.lines)
         for setting in line_settings(database):
             try:
-                self._put_in_force(setting, self._changed(setting))
+                self._put_in_force(setting, _changed(self._config, self._lines, setting))
             except InputError as error:
                 log.warning("stored setting is not used", line=setting.line, reason=str(error))
 
@@ -38,7 +41,7 @@ class LineSettings:
     def change(self, setting: LineSetting) -> Noted | Refused:
         """Check the new value as one in station.toml is checked, and use it from now on."""
         try:
-            changed = self._changed(setting)
+            changed = _changed(self._config, self._lines, setting)
         except InputError as error:
             return Refused(str(error))
         self._database.after_commit(lambda: self._put_in_force(setting, changed))
@@ -49,20 +52,30 @@ class LineSettings:
         if isinstance(setting, SetSchedule):
             self._schedule.set_period(setting.line, changed.every_min)
 
-    def _changed(self, setting: LineSetting) -> LineConfig:
-        name = setting.line
-        if problem := self._config.unknown_line(name):
-            raise InputError(problem)
-        key = "every_min" if isinstance(setting, SetSchedule) else "mat_bars_mm"
-        line = self._lines[name]
-        if not line.can_trigger or not hasattr(line, key):
-            raise InputError(f"the line {name} has no use for {key}")
-        if getattr(self._config.lines[name], key) is not None:
-            raise InputError(f"station.toml sets lines.{name}.{key}: change or remove it there")
-        document = msgspec.to_builtins(line) | {key: getattr(setting, key)}
-        try:
-            changed = msgspec.convert(document, type(line))
-        except msgspec.ValidationError as error:
-            raise InputError(str(error).replace(" - at `$.", " for `")) from error
-        changed.sample_input()  # this refuses bars for a mat that has none
-        return changed
+
+def lines_in_force(config: Config) -> dict[str, LineConfig]:
+    """The lines as the station uses them, for another process. The station need not run."""
+    lines = dict(config.lines)
+    for setting in read_line_settings(Path(config.data)):
+        with suppress(InputError):  # the station does not use this setting either
+            lines[setting.line] = _changed(config, lines, setting)
+    return lines
+
+
+def _changed(config: Config, lines: dict[str, LineConfig], setting: LineSetting) -> LineConfig:
+    name = setting.line
+    if problem := config.unknown_line(name):
+        raise InputError(problem)
+    key = "every_min" if isinstance(setting, SetSchedule) else "mat_bars_mm"
+    line = lines[name]
+    if not line.can_trigger or not hasattr(line, key):
+        raise InputError(f"the line {name} has no use for {key}")
+    if getattr(config.lines[name], key) is not None:
+        raise InputError(f"station.toml sets lines.{name}.{key}: change or remove it there")
+    document = msgspec.to_builtins(line) | {key: getattr(setting, key)}
+    try:
+        changed = msgspec.convert(document, type(line))
+    except msgspec.ValidationError as error:
+        raise InputError(str(error).replace(" - at `$.", " for `")) from error
+    changed.sample_input()  # this refuses bars for a mat that has none
+    return changed

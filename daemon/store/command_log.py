@@ -1,15 +1,22 @@
 """The record of every command that changes something, with its sender and its answer."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
-from surfgrade.daemon.store.database import Database, reading
+from surfgrade.daemon.store.database import FILE_NAME, Database, reading
 from surfgrade.protocols.commands import Accepted, AnyChange, LineSetting, Noted, Refused
 
 Outcome = Accepted | Noted | Refused
+_LAST_SETTINGS = (
+    "SELECT command, max(number) FROM commands "
+    "WHERE json_extract(command, '$.type') IN ('set_schedule', 'set_mat_bars') "
+    "AND json_extract(answer, '$.type') = 'noted' "
+    "GROUP BY json_extract(command, '$.type'), json_extract(command, '$.line')"
+)
 
 
 class Record(Struct, frozen=True):
@@ -53,13 +60,16 @@ def first_accepted(database: Database, request_id: bytes) -> AnyChange | None:
 
 def line_settings(database: Database) -> list[LineSetting]:
     """The last command that was carried out for each setting of each line."""
-    rows = database.run(
-        "SELECT command, max(number) FROM commands "
-        "WHERE json_extract(command, '$.type') IN ('set_schedule', 'set_mat_bars') "
-        "AND json_extract(answer, '$.type') = 'noted' "
-        "GROUP BY json_extract(command, '$.type'), json_extract(command, '$.line')"
-    )
-    return [msgspec.json.decode(row[0], type=LineSetting) for row in rows]
+    return [msgspec.json.decode(row[0], type=LineSetting) for row in database.run(_LAST_SETTINGS)]
+
+
+def read_line_settings(data: Path) -> list[LineSetting]:
+    """As `line_settings`, from outside the station. One that has never run has none."""
+    if not os.path.isfile(data / FILE_NAME):  # noqa: PTH113 - a closed folder raises no error
+        return []
+    with reading(data, is_brief=True) as database:
+        rows = database.execute(_LAST_SETTINGS)
+        return [msgspec.json.decode(row[0], type=LineSetting) for row in rows]
 
 
 def recorded(data: Path) -> Iterator[Record]:

@@ -186,18 +186,24 @@ class Database:
 
 
 @contextmanager
-def reading(data: Path, as_stored: bool = False) -> Iterator[sqlite3.Connection]:
+def reading(
+    data: Path, as_stored: bool = False, *, is_brief: bool = False
+) -> Iterator[sqlite3.Connection]:
     """Open the database as it is now, whether or not its station runs. This changes nothing.
 
     A database of an earlier format is read through a migrated copy, unless `as_stored` is set.
+    With `is_brief`, a stopped station's database is read without locks, so that SQLite leaves no
+    files of this user beside it. That is only for a read that ends before a station could start.
     """
     path = data.absolute() / FILE_NAME
     _check_not_lost(path)
     if not os.path.isfile(path):  # noqa: PTH113 - which also takes a closed folder for a no
         raise DatabaseError(f"{path}: not found, or closed to this user: has the station ever run?")
+    is_unlocked = is_brief and not Path(f"{path}-wal").exists()
+    mode = "mode=ro&immutable=1" if is_unlocked else "mode=ro"
     try:
         with ExitStack() as stack:
-            opened = sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, check_same_thread=False)
+            opened = sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True, check_same_thread=False)
             database = stack.enter_context(closing(opened))
             database.execute("BEGIN")
             if (version := _known_version(database, path)) < SCHEMA_VERSION and not as_stored:

@@ -22,6 +22,7 @@ from surfgrade.daemon.config.lines import LineConfig
 from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.jobs.realitycapture import program
 from surfgrade.daemon.lines.checks import CheckContext
+from surfgrade.daemon.lines.settings import lines_in_force
 from surfgrade.daemon.process.link import Link, NoAnswer, StationError
 from surfgrade.daemon.services import services
 from surfgrade.drivers.devices import DeviceError
@@ -59,7 +60,12 @@ def check_station(config: Config, turn: bool) -> Iterator[Finding]:
     yield _try("services", partial(_services, config))
     if config.mqtt:
         yield _try("mqtt", partial(_mqtt, config))
-    for name, line in config.lines.items():
+    try:
+        lines = lines_in_force(config)
+    except StationError as error:
+        yield Finding("database", False, str(error))
+        lines = dict(config.lines)
+    for name, line in lines.items():
         for finding in _check_line(name, line, Path(config.data), status, turn):
             yield msgspec.structs.replace(finding, line=name)
     if config.realitycapture:

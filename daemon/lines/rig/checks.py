@@ -55,7 +55,10 @@ def _mat(line: RigConfig) -> str:
     if mat is None:
         return "none, so heaps have no scale and no grade"
     if mat.scale(simulated=line.simulators is not None).source == "unmeasured":
-        return f"{len(mat.markers)} markers; no volume or density until mat_bars_mm is set"
+        return (
+            f"{len(mat.markers)} markers; no volume or density until mat_bars_mm is set, "
+            "or the lengths are entered on the Set-up page"
+        )
     return f"{len(mat.markers)} markers"
 
 
