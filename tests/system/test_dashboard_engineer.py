@@ -3,17 +3,21 @@
 import os
 import re
 import shutil
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pypdfium2
 import pytest
+import trustme
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
+from typer.testing import CliRunner
 
 import surfgrade
 from browsing import CHROMIUM, address, ask, secure, serving
 from harness import RunningStation, until
 from specimens import rough
+from surfgrade.cli.users import users
 from surfgrade.daemon.store.command_log import recorded
 from surfgrade.daemon.web import line_actions, product_actions
 
@@ -222,3 +226,31 @@ def test_an_operator_may_look_and_change_nothing(station, page):
         assert "role engineer" in shown
         assert "/api/lines" not in shown
     assert list(recorded(station.folder / "data")) == before
+
+
+def test_an_operator_with_a_new_password_may_still_start_a_capture(station, page):
+    words = ["add", "shift", "--config", str(station.folder / "station.toml")]
+    assert CliRunner().invoke(users, words, input="another password\n").exit_code == 0
+    with page.context.browser.new_context(ignore_https_errors=True) as context:
+        tablet = context.new_page()
+        tablet.goto(address(station, "login"))
+        tablet.get_by_label("Name").fill("shift")
+        tablet.get_by_label("Password").fill("another password")
+        press(tablet, "Log in")
+        expect(tablet.get_by_role("button", name="Start capture").first).to_be_visible()
+
+
+def test_a_browser_gets_a_renewed_certificate_without_a_restart(station, page):
+    def expiry_shown():
+        with page.context.browser.new_context(ignore_https_errors=True) as context:
+            answer = context.new_page().goto(address(station, "login"))
+            return datetime.fromtimestamp(answer.security_details()["validTo"], UTC)
+
+    expiry = datetime(2100, 1, 1, tzinfo=UTC)
+    assert expiry_shown() != expiry
+    authority = trustme.CA()
+    authority.configure_trust(station.tls)
+    renewed = authority.issue_cert("127.0.0.1", not_after=expiry)
+    renewed.cert_chain_pems[0].write_to_path(station.folder / "dashboard.crt")
+    renewed.private_key_pem.write_to_path(station.folder / "dashboard.key")
+    assert expiry_shown() == expiry

@@ -2,6 +2,7 @@
 
 import base64
 import csv
+import hashlib
 import io
 import re
 from contextlib import ExitStack
@@ -19,10 +20,12 @@ from playwright.sync_api import expect, sync_playwright
 import surfgrade
 from browsing import CHROMIUM
 from in_browser import TABLET, page_of
+from inprocess import FEATURES, MODEL
 from logbook import Logbook
 from specimens import rough
 from surfgrade.analysis.photos.mat import standard_mat
 from surfgrade.daemon.store.process_values import Entry, add_entry
+from surfgrade.protocols.commands import Regrade
 from surfgrade.protocols.events import Source
 from surfgrade.protocols.products import Limit, Violation
 
@@ -324,6 +327,62 @@ def test_a_trend_keeps_its_digits_and_is_not_in_control_without_scores(open_page
         ["UCL 3.00558", "Mean 3.00508", "LCL 3.00458"]
     )
     expect(page.locator("header .badge")).to_have_text("Latest samples not scored")
+
+
+def test_a_new_pass_limit_and_one_regrade_leave_a_lot_s_chart_whole(open_page):
+    page = open_page("/")
+    station = page.web.station
+    station.client().changeover("coating", "7")
+    station.take(*["rough", "smooth"] * 6)
+    middle = station.work()[6]
+    page.goto("/lots/report?lot=7")
+    levels = page.locator(".chart").first.locator("text.level")
+    expect(levels).to_have_text([re.compile(name) for name in ("UCL", "Mean", "LCL")])
+    before = levels.all_text_contents()
+
+    surfgrade.adjust(station.model, station.model, pass_from=middle.score + 0.1)
+    station.run()
+    station.ask(Regrade("coating", middle.sample_id))
+    (regraded,) = station.work()
+    assert (regraded.passed, regraded.model == middle.model) == (False, False)
+    for path in ("/lots/report?lot=7", "/trends?lot=7"):
+        page.goto(path)
+        expect(levels).to_have_text(before)
+        expect(page.locator(".chart").first.locator("line.mean")).to_have_count(1)
+
+
+def test_a_score_just_under_its_pass_limit_is_never_shown_as_the_limit(open_page):
+    def near_miss(book, archive):
+        model = archive.parent / "models" / "new.json"
+        model.parent.mkdir(exist_ok=True)
+        surfgrade.adjust(MODEL, model, pass_from=4.5)
+        digest = hashlib.sha256(model.read_bytes()).hexdigest()
+        model.rename(model.with_stem(digest))
+        judged = {"grade": "rough", "score": 4.497, "passed": False, "model": digest}
+        book.grade("near", lot="7", recipe="raw", features=FEATURES["rough"], **judged)
+
+    page = open_page("/", near_miss)
+    for path in ("/", "/samples", "/samples/1", "/lots/report?lot=7"):
+        page.goto(path)
+        expect(page.locator("main")).to_contain_text("4.497")
+        expect(page.locator("main")).to_contain_text("Fail")
+        assert not re.search(r"4\.50\b", page.locator("main").inner_text()), path
+
+
+def test_the_panel_s_latest_grade_can_be_searched(open_page):
+    def parts(book, _):
+        for number in range(3):
+            book.grade(f"part {number}")
+
+    page = open_page("/samples", parts)
+    client = page.web.station.client()
+    for part, grade in (("part 0", "7"), ("part 1", "17"), ("part 2", "7"), ("part 2", "17")):
+        client.label(part, grade)
+    for grade, found in (("7", ["part 0"]), ("17", ["part 2", "part 1"]), ("5", [])):
+        page.get_by_label("Panel's grade").fill(grade)
+        with page.expect_navigation():
+            press(page, "Search")
+        expect(page.locator("tbody .name a[href^='/samples/']")).to_have_text(found)
 
 
 def test_every_page_passes_the_accessibility_check(open_page):
