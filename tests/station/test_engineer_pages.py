@@ -1,19 +1,27 @@
 """What the pages Products and Set-up ask of a station, without a browser."""
 
+import hashlib
+import shutil
 import statistics
 
+import msgspec
 import pytest
 
 from browsing import InProcessDashboard
 from harness import until
+from inprocess import MODEL
 from surfgrade import StationError
+from surfgrade.analysis.recipes import load_recipe
 from surfgrade.daemon.plant.latest import LatestResults
 from surfgrade.daemon.store.command_log import recorded
 from surfgrade.daemon.store.records import last_taken
 from surfgrade.daemon.transport.access import Caller
 from surfgrade.daemon.web.live import live_view
+from surfgrade.daemon.web.trainings import CANDIDATE_FILE, MODEL_FILE, Candidate
+from surfgrade.protocols import commands, jobs
 
 SATIN = {"line": "coating", "name": "satin"}
+COATING = {"line": "coating"}
 
 
 class EngineerDashboard(InProcessDashboard):
@@ -153,3 +161,101 @@ def test_a_schedule_starts_at_once_outlasts_a_restart_and_yields_to_the_config(i
     assert station.status().lines["snap"].every_min == 30
     with pytest.raises(StationError, match=r"station\.toml sets"):
         station.client().set_schedule("snap", 5)
+
+
+def test_retry_measures_a_sample_whose_worker_was_lost(web):
+    station = web.station
+    assert "no sample has failed" in web.refusal("/api/lines/retry", COATING)
+    station.take("smooth")
+    for _ in range(3):
+        station.tell(jobs.Errored(station.claim().lease, "MemoryError"))
+    assert web.ask("/api/lines/retry", COATING).json() == {"samples": 1}
+    assert "being measured again" in web.text("/products?done=retry")
+    (again,) = station.work()
+    assert again.features
+    assert "no sample has failed" in web.refusal("/api/lines/retry", COATING)
+
+
+def test_cancel_ends_a_capture_and_says_so_if_there_is_none(web):
+    assert "nothing was cancelled" in web.refusal("/api/lines/cancel", COATING)
+    web.station.trigger("coating", "tile")
+    assert web.ask("/api/lines/cancel", COATING).json() == {"samples": 1}
+    web.station.run(2)
+    (event,) = web.station.events()
+    assert (event.sample_id, event.code, web.status().pending) == ("tile", "cancelled", 0)
+    assert "were cancelled" in web.text("/products?done=cancel")
+
+
+def test_release_lets_a_held_line_take_triggers_again(web):
+    web.ask("/api/lines/hold", COATING | {"reason": "Cleaning"})
+    assert "by dashboard: ada: Cleaning Release" in web.text("/products")
+    with pytest.raises(StationError, match="Cleaning"):
+        web.station.trigger("coating")
+    assert web.ask("/api/lines/release", COATING).status_code == 200
+    assert "The line takes triggers" in web.text("/products")
+    assert web.station.trigger("coating", "tile").sample_id == "tile"
+
+
+def test_a_retired_product_is_marked_and_neither_offered_nor_taken(web):
+    retirement = SATIN | {"reason": "No longer made"}
+    assert "current product" in web.refusal("/api/products/retire", retirement)
+    web.ask("/api/products", SATIN | {"name": "gloss"})
+    web.changeover("coating", "8", "gloss")
+    assert web.ask("/api/products/retire", retirement).json() == {"version": 2}
+    assert "satin Retired" in web.text("/products")
+    assert "No longer made" in web.text("/products/product?line=coating&name=satin")
+    assert web.json("/api/live")["live"]["lines"][0]["products"] == ["gloss"]
+    assert "is retired" in web.refusal("/api/lines/changeover", COATING | {"product": "satin"})
+    assert "matt" in web.refusal("/api/products/retire", retirement | {"name": "matt"})
+
+
+def test_a_test_notice_is_ordered_only_for_a_destination_that_exists(web):
+    assert "no destination" in web.refusal("/api/notices/test", {"name": "lead"})
+    web.ask("/api/notices", {"name": "lead", "url": "json://127.0.0.1:9/"})
+    assert web.ask("/api/notices/test", {"name": "lead"}).status_code == 200
+    *_, order = recorded(web.dashboard.data)
+    assert order.command == commands.SendTestNotice(destination="lead", by="dashboard: ada")
+    assert order.answer == commands.Noted(1)
+    assert "is sending the test" in web.text("/products?done=test")
+
+
+def trained(web):
+    """Leave a model as a training does, and return the request that activates it."""
+    folder = web.dashboard.trainings.folder("coating", "satin")
+    folder.mkdir(parents=True)
+    shutil.copy(MODEL, folder / MODEL_FILE)
+    candidate = Candidate(
+        digest=hashlib.sha256(MODEL.read_bytes()).hexdigest(),
+        recipe_digest=load_recipe("raw").digest,
+        time="2027-03-01T08:00:00Z",
+        by="dashboard: ada",
+        summary=[],
+        tallies=[],
+        differences=[],
+        difference_count=0,
+        scores={},
+        is_usable=True,
+        keeps_scale=False,
+        present_digest=None,
+        present_file=None,
+        own_limits=(None, None),
+    )
+    (folder / CANDIDATE_FILE).write_bytes(msgspec.json.encode(candidate))
+    return SATIN | {"reason": "new", "after_version": 1, "model": candidate.digest, "limits": {}}
+
+
+def test_only_the_model_that_was_looked_at_is_activated_and_only_once(web):
+    activation = trained(web)
+    another = activation | {"model": "0" * 64}
+    assert "replaced meanwhile" in web.refusal("/api/products/activate", another)
+    assert web.ask("/api/products/activate", activation).json() == {"version": 2}
+    assert web.products.history("coating", "satin")[-1].model
+    assert "activated or replaced" in web.refusal("/api/products/activate", activation)
+
+
+@pytest.mark.parametrize(("part", "value"), [("model", MODEL), ("recipe", "coating")])
+def test_a_model_is_not_activated_after_the_model_or_recipe_has_changed(web, part, value):
+    activation = trained(web) | {"after_version": 2}
+    web.products.set("coating", "satin", reason="meanwhile", **{part: value})
+    assert f"another {part} since" in web.refusal("/api/products/activate", activation)
+    assert len(web.products.history("coating", "satin")) == 2
