@@ -13,6 +13,8 @@ import time
 from contextlib import chdir
 from pathlib import Path
 
+from records import chain_all
+
 import surfgrade
 from station import COMMAND, fill_log, new_station, running
 from surfgrade.simulators.heaps import Heap
@@ -125,6 +127,7 @@ def time_station():
         first = next(client.events())
     small = time_stored("small", 3)
     fill_log(first, LARGE_LOG)
+    chain_all()
     for (label, figure), large in zip(small.items(), time_stored("large", 1).values(), strict=True):
         print(f"| {label} | {figure} | {large} |")
 
