@@ -1,3 +1,4 @@
+import gc
 import threading
 
 import psutil
@@ -10,6 +11,8 @@ from surfgrade.analysis.formats.hdf5_process import end_children
 from surfgrade.daemon.config.lines import LINE_KINDS
 
 pytest_plugins = ["surfgrade.simulators.fixtures"]
+
+gc.set_threshold(50_000)  # with all libraries loaded, each full collection is slow
 
 settings.register_profile(
     "seeded",

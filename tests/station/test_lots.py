@@ -1,12 +1,15 @@
 """A lot's verdict, the limits that gave it, and what was changed afterwards."""
 
 import json
+from contextlib import closing
 
 import pytest
 
 import surfgrade
+from browsing import InProcessDashboard
 from inprocess import FEATURES
 from surfgrade.api.repeating import summary_of
+from surfgrade.daemon.web import pages
 from surfgrade.protocols.products import Limit
 
 SMOOTH = FEATURES["smooth"]["P.Sq"]
@@ -49,6 +52,17 @@ def test_a_lot_that_was_regraded_to_pass_shows_its_fail_and_both_limits(station)
     (change,) = report.amendments
     assert (change.original, change.outcome, change.by) == ("fail", "pass", "Bo")
     assert "was fail at first, and became pass" in station.command("lot", "L1").stdout
+
+
+def test_the_verdict_of_a_large_lot_follows_its_page(station, monkeypatch):
+    measure(station, "L1", SMOOTH, ROUGH)
+    with closing(InProcessDashboard(station)) as web:
+        assert "1 of 2 samples failed" in web.text("/lots/report?lot=L1")
+        monkeypatch.setattr(pages, "_MOST_JUDGED_WITH_PAGE", 1)
+        page = web.ask("/lots/report?lot=L1").text
+        assert "This report is not complete yet" in page
+        assert 'data-pictures="/parts/lot-verdict?lot=L1"' in page
+        assert "1 of 2 samples failed" in web.text("/parts/lot-verdict?lot=L1")
 
 
 def test_a_fail_that_is_moved_to_another_lot_stays_in_the_first_lot_s_report(station):

@@ -93,6 +93,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # µ and ° on a terminal that has neither
+    gc.set_threshold(10_000)  # frequent collections take a tenth of the time that imports need
     atexit.register(gc.freeze)  # saves a last garbage collection of numba's objects, 0.2 s
     try:
         app = build_app(only=sys.argv[1] if len(sys.argv) > 1 else None)
