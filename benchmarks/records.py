@@ -32,7 +32,8 @@ def chain_all():
     """As the first start after an upgrade does."""
     with closing(sqlite3.connect("data/station.sqlite")) as database, database:
         database.execute(
-            "UPDATE samples SET source_sha256 = (SELECT source_sha256 FROM samples LIMIT 1)"
+            "UPDATE samples SET source_sha256 = (SELECT source_sha256 FROM samples LIMIT 1) "
+            "WHERE source_sha256 IS NULL"
         )
         database.execute("DELETE FROM chain")
         started = time.perf_counter()
