@@ -35,6 +35,7 @@ Tick = Callable[[], None]
 Stream = int | IO[bytes] | None
 _TICK_S = 0.05
 _MOST_SWEEPS = 20
+_NEW_PROCESS_S = 5
 _PIPE_BYTES = 1 << 18
 _LENGTH = struct.Struct("<Q")  # goes before each message
 _PLEASE_FINISH = b""
@@ -131,28 +132,44 @@ class Child:
 
     def _kill_family(self) -> None:
         killed: set[psutil.Process] = set()
-        for _ in range(_MOST_SWEEPS):  # a member may start another while we look
-            found = self._family() - killed
-            if not found:
+        quiet_sweeps = 0
+        for _ in range(_MOST_SWEEPS):  # a member may start another, and end, while we look
+            family, is_certain = self._family()
+            found = family - killed
+            quiet_sweeps = quiet_sweeps + 1 if is_certain and not found else 0
+            if quiet_sweeps == 2:
                 return
+            if not is_certain:
+                time.sleep(_TICK_S)
             for member in found:
                 with contextlib.suppress(psutil.Error):
                     member.kill()
             killed |= found
 
-    def _family(self) -> "set[psutil.Process]":
+    def _family(self) -> "tuple[set[psutil.Process], bool]":
+        """The members that were found, and whether every process showed its environment."""
         family = set()
+        is_certain = True
         if self.process.poll() is None:  # afterwards, its id may belong to a stranger
             with contextlib.suppress(psutil.Error):
                 family.add(psutil.Process(self.process.pid))
         for process in psutil.process_iter():
             with contextlib.suppress(psutil.Error, OSError):
-                if self._family_variable in process.environ():
+                environment = process.environ()
+                if self._family_variable in environment:
                     family.add(process)
+                elif not environment and _may_be_loading(process):
+                    is_certain = False
         for member in list(family):
             with contextlib.suppress(psutil.Error):
                 family.update(member.children(recursive=True))
-        return family
+        return family, is_certain
+
+
+def _may_be_loading(process: "psutil.Process") -> bool:
+    """While a new process loads its program, the system shows its environment as empty."""
+    is_new = abs(time.time() - process.create_time()) < _NEW_PROCESS_S
+    return is_new and process.memory_info().vms > 0  # the kernel's threads have no memory
 
 
 class ModuleChild(Child):
