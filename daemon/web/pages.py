@@ -1,6 +1,7 @@
 """The pages. Each shows what the API would answer."""
 
 import re
+import threading
 from dataclasses import dataclass
 
 from litestar import MediaType, Response, Router, get
@@ -36,6 +37,7 @@ from surfgrade.daemon.web.wording import capitalised, describe_limits
 
 _MOST_IN_REPORT = 500  # samples that a lot's report lists and charts
 _MOST_JUDGED_WITH_PAGE = 2000  # samples; the verdict of a larger lot follows its page
+_judging_large_lot = threading.Lock()  # one at a time, since each holds all of its lot's events
 _OWN_PAGE = re.compile(r"/([a-z][!-~]*)?")
 
 
@@ -148,7 +150,8 @@ def lot_report(request: DashboardRequest, asked: NamedDependency[LotQuery]) -> P
 @get("/parts/lot-verdict", dependencies=query_of(LotQuery), sync_to_thread=True)
 def lot_verdict(request: DashboardRequest, asked: NamedDependency[LotQuery]) -> Page:
     """The part of a large lot's report that needs every one of its events, for pictures.js."""
-    report = lots_of_products.lot_report(request.dashboard.data, asked.lot)
+    with _judging_large_lot:
+        report = lots_of_products.lot_report(request.dashboard.data, asked.lot)
     if not report:
         raise Problem(404, f"no sample belongs to lot {asked.lot}")
     return render(request, "lot_verdict.html", report=report)
