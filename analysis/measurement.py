@@ -17,6 +17,9 @@ class Measurement(Struct, frozen=True, kw_only=True):
     features: Features
     valid_fraction: float = 1.0
     sampling_um: tuple[float, float] | None = None  # (dy, dx) at which the features were taken
+    # These two are known only for a heap from the built-in engine, at recipe version 2.
+    resolution_um: float | None = None  # the shortest wavelength that the photos hold
+    uncertainty: dict[str, float] = {}  # by feature: 19 times in 20, the truth lies within this
     side_mm: float | None = None  # of a square with a height map's area
     field: Field | None = None  # if it is one field of a larger map
     channel: str | None = None  # the file's name for the heights that were measured

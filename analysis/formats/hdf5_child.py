@@ -40,7 +40,12 @@ def _answer(parent: Parent, request: Request) -> None:
     else:
         rows, columns = found.heights_um.shape
         heights = Heights(
-            (rows, columns), found.pitch_um, found.simulated, found.stage_um, found.nominal_scale
+            shape=(rows, columns),
+            pitch_um=found.pitch_um,
+            simulated=found.simulated,
+            stage_um=found.stage_um,
+            nominal_scale=found.nominal_scale,
+            resolution_um=found.resolution_um,
         )
         parent.send(msgspec.json.encode(heights))
         parent.send(found.heights_um.data)

@@ -44,6 +44,7 @@ class Heights(Struct, tag=True):
     simulated: bool
     stage_um: tuple[float, float] | None
     nominal_scale: bool
+    resolution_um: float | None
 
 
 class Refusal(Struct, tag=True):
@@ -82,6 +83,7 @@ def read(path: Path) -> HeightMap:
         simulated=answer.simulated,
         stage_um=answer.stage_um,
         nominal_scale=answer.nominal_scale,
+        resolution_um=answer.resolution_um,
     )
 
 

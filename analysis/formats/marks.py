@@ -6,6 +6,7 @@ from typing import Literal
 from surfgrade.analysis.surfaces import SIMULATED_MARK, Surface
 
 NOMINAL_SCALE_MARK = "surfgrade unmeasured mat"
+_RESOLUTION_MARK = re.compile(r"surfgrade photos with a resolution of (\d{1,9}\.\d+) um")
 _FILTER_MARK = re.compile(r"surfgrade filter: band ([RW]) at a cutoff of (\d+\.\d+) um")
 
 
@@ -16,7 +17,17 @@ def marks_of(surface: Surface) -> list[str]:
         marks.append(SIMULATED_MARK)
     if surface.nominal_scale:
         marks.append(NOMINAL_SCALE_MARK)
+    if surface.resolution_um:
+        marks.append(f"surfgrade photos with a resolution of {surface.resolution_um:.6f} um")
     return marks
+
+
+def marked_resolution_um(comment: str) -> float | None:
+    """Return the resolution that `marks_of` wrote into a comment, if it did."""
+    found = _RESOLUTION_MARK.search(comment)
+    if not found or not float(found[1]):
+        return None
+    return float(found[1])
 
 
 def comment_for(surface: Surface) -> str:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from surfgrade.analysis.errors import InputError, UnfinishedFile
 from surfgrade.analysis.formats.defaults import Defaults
-from surfgrade.analysis.formats.marks import NOMINAL_SCALE_MARK, marks_of
+from surfgrade.analysis.formats.marks import NOMINAL_SCALE_MARK, marked_resolution_um, marks_of
 from surfgrade.analysis.formats.ply_header import Element, Header, read_header
 from surfgrade.analysis.formats.polygons import Integers, check_corners, triangulate
 from surfgrade.analysis.kernel import exact_kernel
@@ -40,6 +40,7 @@ def read(path: Path, defaults: Defaults) -> Mesh:
         unit_mm=units_mm[0] if units_mm else None,
         simulated=SIMULATED_MARK in header.comments,
         nominal_scale=NOMINAL_SCALE_MARK in header.comments,
+        resolution_um=marked_resolution_um(" ".join(header.comments)),
     )
 
 

@@ -11,7 +11,12 @@ from surfgrade.analysis.errors import library_errors
 from surfgrade.analysis.formats.checks import check_size, with_plausible_scale
 from surfgrade.analysis.formats.defaults import Defaults
 from surfgrade.analysis.formats.libraries import silence_libraries
-from surfgrade.analysis.formats.marks import NOMINAL_SCALE_MARK, comment_for, marks_of
+from surfgrade.analysis.formats.marks import (
+    NOMINAL_SCALE_MARK,
+    comment_for,
+    marked_resolution_um,
+    marks_of,
+)
 from surfgrade.analysis.surfaces import SIMULATED_MARK, HeightMap, Profile
 
 
@@ -31,6 +36,7 @@ def read(path: Path, defaults: Defaults) -> HeightMap | Profile:
         pitch_um if all(pitch_um) else None,
         simulated=SIMULATED_MARK in trailer,
         nominal_scale=NOMINAL_SCALE_MARK in trailer,
+        resolution_um=marked_resolution_um(trailer),
     )
     return with_plausible_scale(surface)
 

@@ -19,7 +19,7 @@ from surfgrade.analysis.formats.checks import check_size, with_plausible_scale
 from surfgrade.analysis.formats.defaults import Defaults
 from surfgrade.analysis.formats.libraries import silence_libraries
 from surfgrade.analysis.formats.lines import profile_from
-from surfgrade.analysis.formats.marks import NOMINAL_SCALE_MARK, comment_for
+from surfgrade.analysis.formats.marks import NOMINAL_SCALE_MARK, comment_for, marked_resolution_um
 from surfgrade.analysis.surfaces import MAX_POINTS, SIMULATED_MARK, HeightMap, Profile
 from surfgrade.analysis.surfaces.height_map import PROFILE_CAUSE
 
@@ -78,6 +78,7 @@ def read(path: Path, defaults: Defaults) -> HeightMap | Profile:
         simulated=SIMULATED_MARK in comment,
         stage_um=(float(centre_y), float(centre_x)) if offset_um.any() else None,
         nominal_scale=NOMINAL_SCALE_MARK in comment,
+        resolution_um=marked_resolution_um(comment),
     )
     return with_plausible_scale(surface)
 

@@ -14,7 +14,7 @@ import h5py
 import numpy as np
 
 from surfgrade.analysis.errors import InputError, UnfinishedFile, library_errors
-from surfgrade.analysis.formats.marks import NOMINAL_SCALE_MARK, comment_for
+from surfgrade.analysis.formats.marks import NOMINAL_SCALE_MARK, comment_for, marked_resolution_um
 from surfgrade.analysis.formats.zygo import fringe_height_um, refuse_zero_last_row
 from surfgrade.analysis.surfaces import SIMULATED_MARK, HeightMap, check_shape
 
@@ -53,6 +53,7 @@ def read_directly(path: Path, restrained: Callable[[], AbstractContextManager[No
             simulated=SIMULATED_MARK in system,
             stage_um=stage_um,
             nominal_scale=NOMINAL_SCALE_MARK in system,
+            resolution_um=marked_resolution_um(system),
         )
 
 

@@ -279,8 +279,8 @@ def _recipe_of(measurement: Measurement, recipes: Iterable[Recipe]) -> Recipe | 
     if not measurement.recipe_digest:
         return None
     for recipe in recipes:
-        if recipe.digest == measurement.recipe_digest:
-            return recipe
+        if used := recipe.version_with_digest(measurement.recipe_digest):
+            return used
     raise InputError(f"was measured by recipe {measurement.recipe}: give that file with --recipe")
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.photos.mat import Mat
 from surfgrade.analysis.photos.reconstruction import Reconstruction, reconstruct_photos
+from surfgrade.analysis.recipes import LATEST_VERSION, Version
 from surfgrade.analysis.surfaces import Mesh
 from surfgrade.lazy import lazy_module
 
@@ -37,7 +38,12 @@ class BuiltInEngine:
 
     surface_name = "heap.x3p"
 
+    def __init__(self, version: Version = LATEST_VERSION) -> None:
+        self._version = version
+
     def reconstruct(self, photos: Iterable[Path], mat: Mat | None, threads: int) -> Reconstruction:
         if mat is None:
             raise InputError("the built-in engine needs the layout of the mat, and none was given")
-        return reconstruct_photos(photos, mat, threads, while_waiting=lambda: warm_up.warm_up())
+        return reconstruct_photos(
+            photos, mat, threads, version=self._version, while_waiting=lambda: warm_up.warm_up()
+        )

@@ -1,5 +1,6 @@
 """Measures a heap of powder from its mesh or its height map."""
 
+import math
 from typing import TYPE_CHECKING
 
 from msgspec import structs
@@ -23,8 +24,8 @@ else:
     levelling = lazy_module("surfgrade.analysis.heap.levelling")
     resampling = lazy_module("surfgrade.analysis.surfaces.resampling")
 
-# A reconstruction smooths over about this many points. So small photos, whose points lie far
-# apart, count as another sampling than large ones.
+# At version 1, a reconstruction smooths over about this many points. So small photos, whose points
+# lie far apart, count as another sampling than large ones.
 _RESOLVED_POINTS = 5
 _NO_SCALE = (
     "the mesh has no scale, so its normal metrics depend on its triangle size: "
@@ -40,15 +41,17 @@ def measure_mesh(mesh: Mesh, recipe: Recipe, normals: Normals, threads: int) -> 
     if source_mm is not None and normals.edge_mm:
         lengths = heap_features.Lengths(source_mm, normals.edge_mm, normals.foot_mm)
         placed = levelling.levelled(mesh, normals.edge_mm, normals.foot_mm)
-        return _measure_placed(placed, lengths, recipe, recipe.heap, threads)
-    return Measurement(
+        measured = _measure_placed(placed, lengths, recipe, recipe.heap, threads)
+        return _at_resolution(measured, recipe, mesh.resolution_um)
+    measured = Measurement(
         recipe=recipe.name,
-        recipe_digest=recipe.digest,
+        recipe_digest=recipe.base_digest,
         features=heap_normals.normal_metrics(mesh),
         sampling_um=_square_um(source_mm) if source_mm else None,
         simulated=mesh.simulated,
         reason=_NO_SCALE if source_mm is None else None,
     )
+    return _at_resolution(measured, recipe, mesh.resolution_um)
 
 
 def measure_heap_map(
@@ -68,12 +71,42 @@ def measure_heap_map(
     else:
         placed = levelling.levelled(surface, edge_mm, normals.foot_mm)
     if recipe.heap is None:
-        return _measure_placed(placed, lengths, recipe, None, threads)
+        measured = _measure_placed(placed, lengths, recipe, None, threads)
+        return _at_resolution(measured, recipe, surface.resolution_um)
     pitch_mm = max(recipe.heap.pitch_mm, min(source_mm, edge_mm))
     heap = structs.replace(recipe.heap, pitch_mm=pitch_mm)
     measured = _measure_placed(placed, lengths, recipe, heap, threads)
+    if surface.resolution_um:
+        return _at_resolution(measured, recipe, surface.resolution_um)
     resolved_mm = max(edge_mm, _RESOLVED_POINTS * source_mm)
     return structs.replace(measured, sampling_um=_square_um(resolved_mm))
+
+
+def _at_resolution(
+    measured: Measurement, recipe: Recipe, resolution_um: float | None
+) -> Measurement:
+    """A surface with a resolution was made at version 2, whichever version the recipe states.
+
+    The bands that its photos did not hold are taken away.
+    """
+    if resolution_um is None:
+        return measured
+    bands = recipe.heap.bands if recipe.heap else {}
+    too_fine = {
+        name
+        for name, band in bands.items()
+        if (band.short_um or band.long_um or math.inf) < resolution_um
+    }
+    features = {
+        name: None if name.partition(".")[0] in too_fine else value
+        for name, value in measured.features.items()
+    }
+    return structs.replace(
+        measured,
+        recipe_digest=recipe.at_version(2).digest,
+        features=features,
+        resolution_um=resolution_um,
+    )
 
 
 def with_amount(
@@ -113,7 +146,7 @@ def _measure_placed(
         )
     return Measurement(
         recipe=recipe.name,
-        recipe_digest=recipe.digest,
+        recipe_digest=recipe.base_digest,
         features=found.features,
         valid_fraction=found.valid_fraction,
         sampling_um=_square_um(lengths.edge_mm),

@@ -28,7 +28,7 @@ def measure_photos(
     if options.field_mm is not None:
         raise InputError("holds photos of a heap, which is not cut into fields")
     _normals_of(recipe)  # a wrong recipe is refused before the long work
-    engine = _engine_for(sample, options)
+    engine = _engine_for(sample, recipe, options)
     made = engine.reconstruct(photos, sample.mat, options.threads)
     surface = made if isinstance(made, Mesh) else made.surface
     mat_scale = sample.mat.scale(simulated=surface.simulated) if sample.mat else None
@@ -81,11 +81,11 @@ def _normals_of(recipe: Recipe) -> Normals:
     return recipe.normals
 
 
-def _engine_for(sample: PhotoSet, options: Options) -> Engine:
-    if options.engine:
+def _engine_for(sample: PhotoSet, recipe: Recipe, options: Options) -> Engine:
+    if options.engine and not isinstance(options.engine, BuiltInEngine):
         return options.engine
     if sample.engine == BUILT_IN_ENGINE:
-        return BuiltInEngine()
+        return BuiltInEngine(recipe.version)
     raise ProgramMissing(f"these photos need the engine {sample.engine}, which is not set up here")
 
 

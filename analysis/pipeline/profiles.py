@@ -20,7 +20,7 @@ def measure_profile(profile: Profile, recipe: Recipe) -> Measurement:
     filtered = bands.ProfileBands(profile, recipe.profile_settings())
     return Measurement(
         recipe=recipe.name,
-        recipe_digest=recipe.digest,
+        recipe_digest=recipe.base_digest,
         features=filtered.features(),
         valid_fraction=profile.valid_fraction,
         sampling_um=(filtered.pitch_um, filtered.pitch_um),
@@ -36,7 +36,7 @@ def measure_series(profiles: Sequence[Profile], recipe: Recipe) -> Measurement:
     features, reason = series.series_features(profiles, recipe.profile_settings())
     return Measurement(
         recipe=recipe.name,
-        recipe_digest=recipe.digest,
+        recipe_digest=recipe.base_digest,
         features=features,
         valid_fraction=sum(each.valid_fraction for each in profiles) / len(profiles),
         sampling_um=(pitch_um, pitch_um),

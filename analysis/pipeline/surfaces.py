@@ -82,7 +82,7 @@ def _of_height_map(
     area_um2 = surface.heights_um.size * math.prod(surface.known_pitch_um())
     return Measurement(
         recipe=recipe.name,
-        recipe_digest=recipe.digest,
+        recipe_digest=recipe.base_digest,
         features=features,
         valid_fraction=valid_fraction,
         sampling_um=surface.pitch_um,
@@ -110,7 +110,7 @@ def measure_fields(
         except InputError as error:
             return Measurement(
                 recipe=recipe.name,
-                recipe_digest=recipe.digest,
+                recipe_digest=recipe.base_digest,
                 features=dict.fromkeys(map_feature_names(recipe)),
                 valid_fraction=part.valid_fraction,
                 field=field,

@@ -3,9 +3,9 @@
 import re
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
-from msgspec import Meta, field, json, structs
+from msgspec import Meta, Struct, field, json, structs
 
 from surfgrade.analysis.documents import digest, load_toml, naming_the_key
 from surfgrade.analysis.errors import InputError
@@ -19,6 +19,10 @@ T = TypeVar("T")
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 
 MOST_DOSE_G = 1e6
+
+# A recipe's version chooses the method by which the built-in engine makes a surface from photos.
+Version = Literal[1, 2]
+LATEST_VERSION: Version = 2
 
 # The built-in `powder` recipe of release 0.2.0 assumed a dose. The present recipe measures in the
 # same way, so it keeps the old digest, which stored models, tables and samples refer to.
@@ -114,6 +118,7 @@ class Recipe(RecipeTable, frozen=True):
     """All the settings that decide a measurement's features. Each field is a table of the file."""
 
     name: str = ""
+    version: Version = 1  # of a stored copy that states none; see `load_recipe` for a file
     texture: Texture | None = None
     normals: Normals | None = None
     heap: Heap | None = None
@@ -137,6 +142,24 @@ class Recipe(RecipeTable, frozen=True):
     def digest(self) -> str:
         """A checksum of the settings. It does not depend on the recipe's name."""
         return common_digest(digest(structs.replace(self, name="")))
+
+    def at_version(self, version: Version) -> "Recipe":
+        """The same settings, with another method for photos."""
+        return structs.replace(self, version=version)
+
+    @property
+    def base_digest(self) -> str:
+        """The digest at version 1.
+
+        The version changes only what the built-in engine makes. So the measurement of any other
+        surface has this digest, and stays comparable with all earlier ones.
+        """
+        return self.at_version(1).digest
+
+    def version_with_digest(self, recipe_digest: str | None) -> "Recipe | None":
+        """These settings at the version that a measurement cites, or None if it cites others."""
+        versions = map(self.at_version, get_args(Version))
+        return next((each for each in versions if each.digest == recipe_digest), None)
 
     @property
     def has_regions(self) -> bool:
@@ -170,14 +193,14 @@ class Recipe(RecipeTable, frozen=True):
     @property
     def stated_dose_g(self) -> float | None:
         """The dose that a user wrote. The dose in an old model's copy of `powder` is ignored."""
-        if not self.heap or (self.name == "powder" and self.digest == _POWDER_DIGEST):
+        if not self.heap or (self.name == "powder" and self.base_digest == _POWDER_DIGEST):
             return None
         return self.heap.dose_g
 
     @property
     def nominal_dose_g(self) -> float | None:
         """The dose from which release 0.2.0 computed the density."""
-        if self.digest == _POWDER_DIGEST:
+        if self.base_digest == _POWDER_DIGEST:
             return _ASSUMED_DOSE_G
         return self.heap.dose_g if self.heap else None
 
@@ -215,7 +238,18 @@ def recipe_from(given: str | PathLike[str] | Recipe) -> Recipe:
     if not isinstance(given, Recipe):
         return load_recipe(given)
     recipe = _with_images(checked(given, Recipe), Path())
-    return recipe if recipe.name else structs.replace(recipe, name="unnamed")
+    if recipe.name:  # so it may be an old model's copy, which must keep its version
+        return recipe
+    return structs.replace(_at_latest_version(recipe), name="unnamed")
+
+
+def _at_latest_version(recipe: Recipe) -> Recipe:
+    """A recipe that cannot measure photos has only one version."""
+    return recipe.at_version(LATEST_VERSION if recipe.normals else 1)
+
+
+class _StatedVersion(Struct):
+    version: int | None = None
 
 
 def mask_files(path: Path) -> list[Path]:
@@ -238,12 +272,17 @@ def _with_images(recipe: Recipe, folder: Path) -> Recipe:
 
 
 def load_recipe(name_or_path: str | PathLike[str]) -> Recipe:
-    """Read a built-in recipe by its name, or a TOML file with the mask images that it names."""
+    """Read a built-in recipe by its name, or a TOML file with the mask images that it names.
+
+    A file that states no version has the latest one.
+    """
     path = BUILT_IN.get(str(name_or_path), Path(name_or_path))
     if not path.exists():
         raise InputError(f"no recipe {path}: give a TOML file or one of {', '.join(BUILT_IN)}")
     recipe = _with_images(load_toml(path, Recipe), path.parent)
     recipe = structs.replace(recipe, name=recipe.name or path.stem)
+    if not recipe.normals or load_toml(path, _StatedVersion).version is None:
+        recipe = _at_latest_version(recipe)
     if recipe.heap and recipe.heap.dose_g != recipe.stated_dose_g:
         # A user's own powder.toml with 80 g must not be mistaken for the old built-in recipe.
         return structs.replace(recipe, name="powder.toml")

@@ -129,7 +129,11 @@ class SampleReport:
     def _built_in_recipes(self) -> list[Recipe]:
         used = {each.recipe_digest for each in self._results() if isinstance(each, Measurement)}
         used |= {each.pictures.recipe.digest for each in self.sections if each.pictures.recipe}
-        return [recipe for recipe in map(load_recipe, BUILT_IN) if recipe.digest in used]
+        return [
+            recipe
+            for recipe in map(load_recipe, BUILT_IN)
+            if recipe.digest in used or recipe.base_digest in used
+        ]
 
     def _section(self, section: Section, chosen: list[str]) -> Iterator[Block]:
         first = section.results[0]

@@ -48,6 +48,7 @@ class HeightMap:
     stage_um: tuple[float, float] | None  # (y, x) of the field's centre
     channel: str | None  # the file's own name for these heights, if it has one
     nominal_scale: bool  # if the scale comes from a printed mat that nobody measured
+    resolution_um: float | None  # the shortest wavelength held, if made from photos at version 2
 
     def __init__(
         self,
@@ -57,6 +58,7 @@ class HeightMap:
         stage_um: tuple[float, float] | None = None,
         channel: str | None = None,
         nominal_scale: bool = False,
+        resolution_um: float | None = None,
     ) -> None:
         """A single number is the pitch along both axes."""
         check_shape(heights_um.shape)
@@ -68,6 +70,7 @@ class HeightMap:
         object.__setattr__(self, "stage_um", stage_um)
         object.__setattr__(self, "channel", channel)
         object.__setattr__(self, "nominal_scale", nominal_scale)
+        object.__setattr__(self, "resolution_um", resolution_um)
 
     @property
     def valid_fraction(self) -> float:

@@ -21,6 +21,7 @@ class Mesh:
     unit_mm: float | None = None  # length of one coordinate unit; None if the scale is unknown
     simulated: bool = False
     nominal_scale: bool = False  # if the scale comes from a printed mat that nobody measured
+    resolution_um: float | None = None  # as for a `HeightMap`
 
     def __post_init__(self) -> None:
         if np.ma.isMaskedArray(self.vertices) or np.ma.isMaskedArray(self.triangles):

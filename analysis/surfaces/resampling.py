@@ -95,6 +95,7 @@ def mesh_of(surface: HeightMap) -> Mesh:
         unit_mm=1.0,
         simulated=surface.simulated,
         nominal_scale=surface.nominal_scale,
+        resolution_um=surface.resolution_um,
     )
 
 
@@ -110,6 +111,7 @@ def height_map_of(mesh: Mesh) -> HeightMap:
         pitch_um=(pitch_mm * 1e3, pitch_mm * 1e3),
         simulated=mesh.simulated,
         nominal_scale=mesh.nominal_scale,
+        resolution_um=mesh.resolution_um,
         stage_um=(y * 1e3, x * 1e3),
     )
 

@@ -16,6 +16,7 @@ import numpy as np
 
 from surfgrade.analysis.parameter_names import Features
 from surfgrade.analysis.photos.mat import Mat, MatScale
+from surfgrade.analysis.recipes import LATEST_VERSION, Version
 from surfgrade.analysis.surfaces import HeightMap, Mesh
 from surfgrade.lazy import lazy_module
 
@@ -65,11 +66,13 @@ def reconstruct_photos(
     mat: Mat,
     threads: int,
     *,
+    version: Version = LATEST_VERSION,
     track: Callable[[Any], Iterable[Any]] = iter,
     while_waiting: Callable[[], None] | None = None,
 ) -> Reconstruction:
     """Each photo is decoded and searched for markers as soon as `photos` yields it.
 
+    `version` is the recipe's. A surface has a `resolution_um` if, and only if, that is 2.
     `track` can show the progress of reading. `while_waiting` runs on another thread if the photos
     are still being taken, which is so if they are not a sequence.
     """
@@ -86,6 +89,10 @@ def reconstruct_photos(
         loading = pool.submit(load_engine)
         pending = [pool.submit(prepared_photos.prepare, path, finder) for path in photos]
         prepared = [future.result() for future in track(pending)]
-        return loading.result()(prepared, mat, pool)
+        made = loading.result()(prepared, mat, pool)
+        if version == 1:
+            return made
+        resolution_um = 2 * max(made.surface.known_pitch_um())
+        return replace(made, surface=replace(made.surface, resolution_um=resolution_um))
     finally:
         pool.shutdown(cancel_futures=True)

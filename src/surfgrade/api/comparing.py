@@ -129,4 +129,7 @@ def _recipe_used(chosen: Recipe | None, samples: Sequence[Measurement]) -> Recip
     """The recipe of the samples, if it is known. The rows of a table may have any."""
     used = {sample.recipe_digest for sample in samples}
     recipes = [chosen] if chosen else map(load_recipe, BUILT_IN)
-    return next((recipe for recipe in recipes if used == {recipe.digest}), None)
+    if len(used) != 1:
+        return None
+    (digest,) = used
+    return next(filter(None, (recipe.version_with_digest(digest) for recipe in recipes)), None)

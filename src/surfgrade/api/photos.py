@@ -13,6 +13,7 @@ from surfgrade.analysis.formats import write_surface, writer_for
 from surfgrade.analysis.photos.mat import Mat, load_mat, standard_mat
 from surfgrade.analysis.photos.photo_sets import mat_for, other_pictures_in, photos_in
 from surfgrade.analysis.photos.reconstruction import Reconstruction, reconstruct_photos
+from surfgrade.analysis.recipes import LATEST_VERSION, Version
 from surfgrade.analysis.sample_input import BUILT_IN_ENGINE
 from surfgrade.api.files import Name
 from surfgrade.lazy import lazy_module
@@ -55,6 +56,7 @@ def reconstruct(
     bars_mm: tuple[float, float] | None = None,
     engine: str = BUILT_IN_ENGINE,
     config: Name = "station.toml",
+    version: Version = LATEST_VERSION,
     threads: int | None = None,
     progress: bool = False,
 ) -> Reconstruction:
@@ -63,6 +65,7 @@ def reconstruct(
     `out` is a .ply mesh, or a .x3p, .sdf or .datx height map. The mat is by default the folder's
     mat.json, or else the standard one. `bars_mm` are the measured lengths of the standard mat's x
     and y bars. An engine other than the built-in one is run as its table in `config` says.
+    `version` is that of the recipe by which the surface will be measured: 1 for an old model.
     """
     folder = Path(photos)
     threads = threads or cores()
@@ -78,6 +81,7 @@ def reconstruct(
                 files,
                 layout,
                 threads,
+                version=version,
                 track=lambda pending: tracked(pending, len(files), "Reading photos", progress),
             )
         else:
