@@ -16,10 +16,10 @@ from typing import IO
 from surfgrade import api
 from surfgrade.analysis.cores import cores
 from surfgrade.analysis.formats import zygo_datx
-from surfgrade.daemon.client.client import Client
+from surfgrade.analysis.grading.model import Model
+from surfgrade.daemon.client.client import Client, Ticket
 from surfgrade.daemon.process.link import NoAnswer, StationError
 from surfgrade.processes import Child, ChildOptions, python_module
-from surfgrade.progress import tracked
 from surfgrade.protocols.endpoints import HOST
 from surfgrade.protocols.events import FailedEvent, GradeEvent, Line
 from surfgrade.simulators.heaps import CLASS_LEVELS, Heap
@@ -28,23 +28,24 @@ from surfgrade.simulators.photos import Studio
 from surfgrade.simulators.tiles import GRADES, tile_field
 from surfgrade.station import init_station
 
-_SPECIMENS_PER_GRADE = 4
+_TILES_PER_GRADE = 4
+_HEAPS_PER_CLASS = 3
 # The photos are few and small, so that the demonstration is quick.
 _PHOTOS = 12
 _PHOTO_WIDTH_PX = 720
 _RESULT_TIMEOUT_S = 300
 
+_Writer = Callable[[int, Path], None]
+"""Simulates one specimen from a seed, and saves it at a path."""
+
 
 def run_demo(serve: bool, as_json: bool) -> None:
-    """Train two models, start a station and grade new samples. With `serve`, it keeps running."""
+    """Start a station, train two models and grade new samples. With `serve`, it keeps running."""
     with tempfile.TemporaryDirectory(prefix="surfgrade-demo-") as scratch, ExitStack() as stack:
         folder = Path(scratch, "demo")
         config = init_station(folder, simulated=True, port=free_ports())
-        _take_small_photos(config)
+        _make_quick(config)
         _tell("Everything here is simulated: samples, turntable, camera and CSI.")
-        # After a new install, this compiles the heap's kernels while the tiles are measured.
-        stack.enter_context(Child(python_module("surfgrade.analysis.heap.warm_up")))
-        _train_models(folder)
         log = stack.enter_context((folder / "station.log").open("wb"))
         station = stack.enter_context(_started("run", "--config", str(config), log=log))
         client = stack.enter_context(Client(config, timeout_s=60))
@@ -54,13 +55,13 @@ def run_demo(serve: bool, as_json: bool) -> None:
             raise StationError(
                 f"the station did not start: {Path(log.name).read_text()}"
             ) from error
-        _tell(f"The station's dashboard is at {dashboard}")
-        _tell("Grading new samples through the station. A second process prints its events:")
+        _tell(f"A station is running, with its dashboard at {dashboard}")
+        _tell("A second process prints its events.")
         watch = ["watch", "--config", str(config), "--cursor", str(folder / "cursor.json")]
         if as_json:
             watch.append("--json")
         with _started(*watch):
-            summary = _grade_new_samples(client)
+            summary = _train_and_grade(folder, client)
             if serve:
                 _tell(f"Still serving, until Ctrl-C. Open {dashboard}, or try:")
                 _tell(f"surfgrade status --config {config}")
@@ -81,11 +82,13 @@ def free_ports() -> int:
         return first
 
 
-def _take_small_photos(config: Path) -> None:
+def _make_quick(config: Path) -> None:
+    """Take small photos, and wait less for an export, since the inbox is on a local disk."""
     text = config.read_text(encoding="utf-8")
     wanted = {"photos": _PHOTOS, "step_deg": 360 / _PHOTOS, "photo_width_px": _PHOTO_WIDTH_PX}
     for key, value in wanted.items():
         text = re.sub(rf"(?m)^# {key} = .*", f"{key} = {value}", text)
+    text = text.replace("settle_s = 0.5\n", "settle_s = 0.2\n")
     config.write_text(text, encoding="utf-8")
 
 
@@ -100,49 +103,63 @@ def _write_heap_photos(grade: str, seed: int, path: Path) -> None:
         (path / f"{step}.jpg").write_bytes(studio.photo(step * 360 / _PHOTOS))
 
 
-def _train_models(folder: Path) -> None:
-    tile_writers = {f"{grade:02d}": partial(_write_tile, grade) for grade in GRADES}
-    _train_model(folder, "coating", tile_writers)
-    heap_writers = {grade: partial(_write_heap_photos, grade) for grade in CLASS_LEVELS}
-    _train_model(folder, "powder", heap_writers)
+def _train_and_grade(folder: Path, client: Client) -> str:
+    """The station works on its samples while this process trains the next model.
+
+    The simulators go through their grades in order, so each sample's id can name its grade.
+    """
+    tile_grades = {f"{grade:02d}": grade for grade in GRADES}
+    _tell("There is no model yet, so the first tile is judged by its product's limits alone.")
+    first = client.trigger("coating", "first-tile")
+    writers = {name: partial(_write_tile, grade) for name, grade in tile_grades.items()}
+    model = _trained_model(folder, "coating", writers, _TILES_PER_GRADE)
+    _result(first)
+    _put_to_use(model, folder, "coating")
+    grade_of_first, *following = tile_grades
+    tickets = [
+        (name, client.trigger("coating", f"tile-of-grade-{name}"))
+        for name in [*following, grade_of_first]
+    ]
+
+    writers = {name: partial(_write_heap_photos, name) for name in CLASS_LEVELS}
+    _put_to_use(_trained_model(folder, "powder", writers, _HEAPS_PER_CLASS), folder, "powder")
+    tickets += [(name, client.trigger("powder", f"heap-of-class-{name}")) for name in CLASS_LEVELS]
+
+    right = [name for name, ticket in tickets if _result(ticket).grade == name]
+    return f"{len(right)} of {len(tickets)} simulated samples got their true grade."
 
 
-def _train_model(
-    folder: Path, line: Line, writers: Mapping[str, Callable[[int, Path], None]]
-) -> None:
-    """Each grade has a writer, which simulates one specimen from a seed and saves it at a path."""
+def _trained_model(
+    folder: Path, line: Line, writers: Mapping[str, _Writer], specimens: int
+) -> Model:
+    """Simulate so many specimens of each grade, and train on them."""
     with tempfile.TemporaryDirectory(dir=folder) as data, ThreadPoolExecutor(cores()) as pool:
         jobs = []
         for grade, write in writers.items():
             Path(data, grade).mkdir()
-            for seed in range(_SPECIMENS_PER_GRADE):
+            for seed in range(specimens):
                 jobs.append(pool.submit(write, seed, Path(data, grade, str(seed))))
-        for job in tracked(jobs, len(jobs), f"Simulating {line} samples"):
+        # A progress bar would be torn by the events, which another process prints.
+        _tell(f"Simulating and measuring {len(jobs)} {line} samples, to train a model on.")
+        for job in jobs:
             job.result()
-        model = api.train(data, folder / "models" / f"{line}.json", method="auto", progress=True)
+        return api.train(data, cache=False)
+
+
+def _put_to_use(model: Model, folder: Path, line: Line) -> None:
+    model.save(folder / "models" / f"{line}.json")
     _tell(
-        f"Trained the {line} model (auto) on {model.validation.samples} samples: "
+        f"Trained the {line} model on {model.validation.samples} samples: "
         f"{model.validation.accuracy:.0%} cross-validated, "
-        f"from {len(model.classifier.features)} features."
+        f"from {len(model.classifier.features)} features. It now grades new samples."
     )
 
 
-def _grade_new_samples(client: Client) -> str:
-    """The simulators go through their grades in order, so each sample's id can name its grade."""
-    tickets = [(name, client.trigger("powder", f"heap-of-class-{name}")) for name in CLASS_LEVELS]
-    for grade in GRADES:
-        name = f"{grade:02d}"
-        tickets.append((name, client.trigger("coating", f"tile-of-grade-{name}")))
-    events = [(true_grade, ticket.wait(_RESULT_TIMEOUT_S)) for true_grade, ticket in tickets]
-    failures = [event.reason for _, event in events if isinstance(event, FailedEvent)]
-    if failures:
-        raise StationError(f"{len(failures)} samples failed; the first: {failures[0]}")
-    right = [
-        event
-        for true_grade, event in events
-        if isinstance(event, GradeEvent) and event.grade == true_grade
-    ]
-    return f"{len(right)} of {len(events)} simulated samples got their true grade."
+def _result(ticket: Ticket) -> GradeEvent:
+    event = ticket.wait(_RESULT_TIMEOUT_S)
+    if isinstance(event, FailedEvent):
+        raise StationError(f"the sample {event.sample_id} failed: {event.reason}")
+    return event
 
 
 @contextmanager

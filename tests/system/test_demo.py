@@ -14,8 +14,11 @@ def test_the_demo_grades_new_samples_of_both_lines(monkeypatch):
     assert done.returncode == 0, done.stderr
     assert "Traceback" not in done.stderr
     events = [json.loads(line) for line in done.stdout.splitlines()]
-    assert [event["seq"] for event in events] == list(range(1, 15))
+    assert [event["seq"] for event in events] == list(range(1, 16))
     assert all(event["type"] == "grade" and event["simulated"] for event in events)
+    first, *events = events
+    assert (first["grade"], first["passed"]) == (None, False)  # the roughest tile, before any model
+    assert all(event["model"] for event in events)
     for line, least in (("powder", 3), ("coating", 8)):
         ours = [event for event in events if event["line"] == line]
         assert sum(e["grade"] == e["sample_id"].rpartition("-")[2] for e in ours) >= least
