@@ -1,6 +1,7 @@
 """Random surfaces with a chosen spectrum."""
 
 from collections.abc import Callable
+from enum import IntEnum
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,6 +16,22 @@ else:
 
 Field = NDArray[np.float32]
 """Values on a grid, in single precision."""
+
+
+class Stream(IntEnum):
+    """Each part of a scene has its own stream of random numbers, so none depends on another."""
+
+    REPOSE = 0
+    POWDER = 1
+    SCANNER = 2
+    LUMPS = 3
+    SPECKS = 4
+    COLOUR_GRAIN = 5
+    FACETS = 6
+    WAVE = 7
+    STRAY_LUMPS = 8
+    DUST = 9
+    SMUDGE = 10
 
 
 def random_field(

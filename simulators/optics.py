@@ -1,10 +1,9 @@
 """The paper's camera: a D810 with a 60 mm lens, 31 cm from the axis and 28 cm above the table."""
 
-from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 from numpy.typing import NDArray
 
 from surfgrade.lazy import lazy_module
@@ -20,11 +19,11 @@ else:
 
 SENSOR_MM = 35.9
 ENGRAVED_FOCAL_MM = 60
-EYE_MM = np.array([310.0, 0, 280])  # where the camera stands
 AIM_MM = np.array([6.0, 2, 8])  # the point in the middle of its picture
 _GREEN_WAVELENGTH_MM = 550e-6
 _FULL_WELL = 20_000  # electrons, in a pixel of a photo 3690 wide
 _BLUR_STEPS = 6
+_BAND_ROWS = 160
 
 
 class Optics(Struct, frozen=True, omit_defaults=True):
@@ -38,6 +37,30 @@ class Optics(Struct, frozen=True, omit_defaults=True):
     off_centre: tuple[float, float] = (0.0, 0.0)  # of the principal point, in picture widths
     exposure: float = 0.68  # of full scale, for a perfect white lying flat
     shake_px: int = 0
+    eye_mm: tuple[float, float, float] = (310.0, 0.0, 280.0)  # where the camera stands
+
+    def moved(self, distance: float = 1.0, elevation_deg: float | None = None) -> Self:
+        """This camera at a multiple of its distance or at another elevation, focused again."""
+        x, y, z = self.eye_mm
+        up = np.arctan2(z, np.hypot(x, y)) if elevation_deg is None else np.radians(elevation_deg)
+        before_mm = float(np.linalg.norm(self.eye_mm))
+        after_mm = distance * before_mm
+        eye_mm = (float(after_mm * np.cos(up)), 0.0, float(after_mm * np.sin(up)))
+        return structs.replace(self, eye_mm=eye_mm, focus_mm=self.focus_mm + after_mm - before_mm)
+
+    @property
+    def pixel_mm(self) -> float:
+        """The size of a pixel on what is in focus."""
+        return float(self.focus_mm / self.lens[0, 0])
+
+    @property
+    def axes(self) -> NDArray[np.float64]:
+        """The camera's directions right, down and forward, as rows."""
+        forward = AIM_MM - self.eye_mm
+        forward /= np.linalg.norm(forward)
+        right = np.cross(forward, [0.01, 0.01, 1])  # no tripod is quite level
+        right /= np.linalg.norm(right)
+        return np.array([right, np.cross(forward, right), forward])
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -54,34 +77,47 @@ class Optics(Struct, frozen=True, omit_defaults=True):
     def defocused(self, layers: Field, depth_mm: Field) -> Field:
         """Blur the layers of a picture by defocus, diffraction and shake."""
         aperture_px = self.lens[0, 0] * ENGRAVED_FOCAL_MM / self.f_number
-        circle_px = np.abs(1 / depth_mm - 1 / self.focus_mm) * np.float32(aperture_px)
+        circle_px = np.reciprocal(depth_mm)
+        circle_px -= 1 / self.focus_mm
+        np.abs(circle_px, out=circle_px)
+        circle_px *= np.float32(aperture_px)
         airy_px = 0.42 * _GREEN_WAVELENGTH_MM * self.f_number / SENSOR_MM * self.width_px
         step_px = float(circle_px.max()) / (_BLUR_STEPS - 1)
+        circle_px /= step_px
         # The depth is blurred too, since a point spreads over its neighbours.
-        steps = cv2.GaussianBlur(circle_px / step_px, (0, 0), max(1, step_px / 2))
-        result = np.zeros_like(layers)
-        for step in range(_BLUR_STEPS):
-            share = np.maximum(1 - np.abs(steps - step), 0)
-            sigma_px = np.sqrt((step * step_px / 4) ** 2 + airy_px**2 + 0.3**2)
-            for layer, total in zip(layers, result, strict=True):
-                cv2.accumulateProduct(cv2.GaussianBlur(layer, (0, 0), sigma_px), share, total)
+        steps = cv2.GaussianBlur(circle_px, (0, 0), max(1, step_px / 2), dst=circle_px)
+        sigmas_px = np.sqrt((np.arange(_BLUR_STEPS) * step_px / 4) ** 2 + airy_px**2 + 0.3**2)
+        result = np.zeros(layers.shape, np.float32)
+        for top in range(0, len(steps), _BAND_ROWS):
+            _blur_band(layers, slice(top, top + _BAND_ROWS), steps, sigmas_px, result)
         if self.shake_px:
             result = np.stack([cv2.blur(layer, (self.shake_px, 1)) for layer in result])
         return result
 
-    def recorded(self, radiance: Field, rng: np.random.Generator) -> NDArray[np.uint8]:
-        """One colour channel as the sensor records it, with shot and read noise, in sRGB."""
+    def recorded(
+        self, radiance: Field, rng: np.random.Generator, codes: "rays.Codes"
+    ) -> "rays.Codes":
+        """One colour as the sensor records it, with noise. `codes` are those of 2¹⁶ levels."""
         well = _FULL_WELL * max(1.0, 3690 / self.width_px) ** 2
         noise = rng.standard_normal(radiance.shape, np.float32)
-        return rays.expose(radiance, noise, float(self.exposure), well, _srgb())
+        return rays.expose(radiance, noise, float(self.exposure), well, codes)
 
 
-def camera_axes() -> NDArray[np.float64]:
-    """The camera's directions right, down and forward, as rows."""
-    forward = (AIM_MM - EYE_MM) / np.linalg.norm(AIM_MM - EYE_MM)
-    right = np.cross(forward, [0.01, 0.01, 1])  # no tripod is quite level
-    right /= np.linalg.norm(right)
-    return np.array([right, np.cross(forward, right), forward])
+def _blur_band(
+    layers: Field, band: slice, steps: Field, sigmas_px: NDArray[np.float64], result: Field
+) -> None:
+    """Blend the blurs that a band of rows needs. They are few, since its depths are alike."""
+    first = int(steps[band].min())
+    last = min(int(steps[band].max()) + 1, len(sigmas_px) - 1)
+    for step in range(first, last + 1):
+        share = np.maximum(1 - np.abs(steps[band] - step), 0)
+        margin = int(4 * sigmas_px[step]) + 2
+        top = max(band.start - margin, 0)
+        for layer, total in zip(layers, result, strict=True):
+            sharp = layer[top : band.stop + margin]
+            if sharp.any():
+                blurred = cv2.GaussianBlur(sharp, (0, 0), sigmas_px[step])
+                cv2.accumulateProduct(blurred[band.start - top :][: len(share)], share, total[band])
 
 
 def rays_of(optics: Optics) -> Field:
@@ -97,11 +133,3 @@ def rays_of(optics: Optics) -> Field:
     for _ in range(6):  # undo the distortion by iteration
         factor = 1 / (1 + optics.barrel * squared * factor**2)
     return np.asarray(seen * factor[..., None])
-
-
-@cache
-def _srgb() -> NDArray[np.uint8]:
-    """The sRGB code of each of 2¹⁶ linear levels."""
-    linear = np.linspace(0, 1, 65536)
-    coded = np.where(linear < 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
-    return np.asarray(np.rint(255 * coded), np.uint8)

@@ -1,38 +1,43 @@
-"""Photos of a heap that turns on its mat, under four floodlights that stand still.
+"""Photos of a heap that turns on its mat, under floodlights that stand still.
 
 Each carries the truth about its scene in a JPEG comment, which only the RealityCapture simulator
 and the tests read.
 """
 
 import io
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
 from surfgrade.analysis.photos.mat import Mat, standard_mat
 from surfgrade.analysis.surfaces import SIMULATED_MARK
 from surfgrade.lazy import lazy_module
+from surfgrade.simulators import raw_files
+from surfgrade.simulators.camera_flaws import LensFlaws, sharpened, tone_codes
+from surfgrade.simulators.conditions import Conditions
 from surfgrade.simulators.heaps import Heap
+from surfgrade.simulators.lighting import Lights
 from surfgrade.simulators.noise import Field
-from surfgrade.simulators.optics import ENGRAVED_FOCAL_MM, EYE_MM, Optics, camera_axes, rays_of
-from surfgrade.simulators.scenery import build_stage, horizon_slopes
+from surfgrade.simulators.optics import ENGRAVED_FOCAL_MM, Optics, rays_of
+from surfgrade.simulators.scenery import build_stage
 
 if TYPE_CHECKING:
+    import cv2
+
     from surfgrade.simulators import rays
 else:
+    cv2 = lazy_module("cv2")
     rays = lazy_module("surfgrade.simulators.rays")
 
-_LAMPS = np.array([(40, 48, 0.29), (-52, 42, 0.25), (128, 52, 0.22), (-137, 45, 0.23)])
-"""Each lamp's azimuth from the camera and its elevation, in degrees, and its strength."""
-_LAMP_RADIUS_DEG = 10
-_AMBIENT = 0.28
 _MAT_OFF_AXIS_MM = np.array([0.8, -0.5, 0])
-_HORIZON_DIRECTIONS = 16
 _DEFAULT_OPTICS = Optics()
+_LABORATORY = Conditions()
+_RAW_CODES = np.rint(np.linspace(0, raw_files.WHITE, 65536)).astype(np.uint16)
 _END_OF_JPEG = b"\xff\xd9"
 
 
@@ -46,7 +51,7 @@ class Scene(Struct, frozen=True, tag=SIMULATED_MARK):
 
 def projection(angle_deg: float, optics: Optics = _DEFAULT_OPTICS) -> NDArray[np.float64]:
     """The 3 × 4 matrix from the mat's frame in mm to pixels, without the lens's distortion."""
-    axes, eye = _pose(angle_deg)
+    axes, eye = _pose(angle_deg, optics)
     return np.asarray(optics.lens @ np.column_stack([axes, -axes @ eye]))
 
 
@@ -63,63 +68,80 @@ class Studio:
     """Takes photos of one heap on one mat. Several threads may take photos at once."""
 
     def __init__(
-        self, heap: Heap, optics: Optics = _DEFAULT_OPTICS, mat: Mat | None = None
+        self,
+        heap: Heap,
+        optics: Optics = _DEFAULT_OPTICS,
+        mat: Mat | None = None,
+        conditions: Conditions = _LABORATORY,
     ) -> None:
         self._heap = heap
         self._optics = optics
-        self._rays = rays_of(optics)
+        self._conditions = conditions
         self._mat = mat or standard_mat()
-        pixel_mm = optics.focus_mm / optics.lens[0, 0]
-        self._stage = build_stage(heap, self._mat, pixel_mm)
-        slopes = horizon_slopes(self._stage, pixel_mm, _HORIZON_DIRECTIONS)
-        self._horizon_deg = np.degrees(np.arctan(slopes))
-        # Where powder hides the sky, it reflects half of the light that the sky would give.
-        open_sky = np.mean(1 / (1 + slopes**2), axis=0)
-        self._ambient = _AMBIENT * (0.5 + 0.5 * open_sky)
+        self._stage = build_stage(heap, self._mat, conditions, optics.pixel_mm)
+        self._lights = Lights(self._stage, conditions, optics.pixel_mm)
+        self._flaws = LensFlaws(optics, conditions)
+        self._codes = tone_codes(conditions.tone_curve)
+        self._rays_of = lru_cache(maxsize=2)(rays_of)
 
     def photo(self, angle_deg: float, retake: int = 0) -> bytes:
         """A JPEG, with the motor at that angle."""
+        return self._jpeg(self.picture(angle_deg, retake), angle_deg)
+
+    def picture(self, angle_deg: float, retake: int = 0) -> NDArray[np.uint8]:
+        """The pixels as [row, column, rgb], with the motor at that angle."""
+        rng = self._random(angle_deg, retake)
+        return self._processed(self._light_on_sensor(angle_deg, rng), rng)
+
+    def raw(self, angle_deg: float, retake: int = 0) -> bytes:
+        """A raw file of the linear light. Its preview is what `photo` gives."""
+        rng = self._random(angle_deg, retake)
+        colours = self._light_on_sensor(angle_deg, rng)
+        preview = self._jpeg(self._processed(colours, rng), angle_deg)
+        levels = self._optics.recorded(raw_files.behind_filters(colours), rng, _RAW_CODES)
+        return raw_files.raw_file(np.asarray(levels, np.uint16), preview)
+
+    def _random(self, angle_deg: float, retake: int) -> np.random.Generator:
+        place = round(1e3 * (angle_deg % 3600))
+        return np.random.default_rng([self._heap.seed, place, retake])  # a retake has new noise
+
+    def _optics_at(self, angle_deg: float) -> Optics:
+        change = self._conditions.lens_change
+        if change is None or angle_deg < change.from_deg:
+            return self._optics
+        return structs.replace(
+            self._optics,
+            focal_mm=self._optics.focal_mm * change.zoom,
+            focus_mm=self._optics.focus_mm + change.focus_shift_mm,
+        )
+
+    def _light_on_sensor(self, angle_deg: float, rng: np.random.Generator) -> list[Field]:
+        """The linear red, green and blue, without noise."""
+        optics = self._optics_at(angle_deg)
+        axes, eye = _pose(angle_deg, optics)
+        eye[2] += self._stage.lift_mm
+        layers = np.empty((3, *optics.shape), np.float32)
+        lighting = self._lights.at(_plate_deg(angle_deg))
+        rays.cast(self._stage, eye, axes, self._rays_of(optics), lighting, out=layers)
+        blurred = optics.defocused(layers[:2], depth_mm=layers[2])
+        self._flaws.apply(blurred, rng.spawn(1)[0])
+        brightness, from_powder = blurred
+        return [
+            brightness + np.float32(share - 1) * from_powder for share in self._heap.reflectance
+        ]
+
+    def _processed(self, colours: list[Field], rng: np.random.Generator) -> NDArray[np.uint8]:
+        channels = [self._optics.recorded(colour, rng, self._codes) for colour in colours]
+        return sharpened(np.asarray(cv2.merge(channels), np.uint8), self._conditions.sharpening)
+
+    def _jpeg(self, picture: NDArray[np.uint8], angle_deg: float) -> bytes:
         exif = Image.Exif()
         exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.FocalLength] = float(ENGRAVED_FOCAL_MM)
         comment = msgspec.json.encode(Scene(self._heap, angle_deg, self._mat))
         file = io.BytesIO()
-        image = Image.fromarray(self.picture(angle_deg, retake))
-        image.save(file, "JPEG", quality=95, exif=exif, comment=comment)
+        quality = self._conditions.jpeg_quality
+        Image.fromarray(picture).save(file, "JPEG", quality=quality, exif=exif, comment=comment)
         return file.getvalue()
-
-    def picture(self, angle_deg: float, retake: int = 0) -> NDArray[np.uint8]:
-        """The pixels as [row, column, rgb], with the motor at that angle."""
-        axes, eye = _pose(angle_deg)
-        layers = np.empty((3, *self._optics.shape), np.float32)
-        lighting = self._lighting(_plate_deg(angle_deg))
-        rays.cast(self._stage, eye, axes, self._rays, lighting, out=layers)
-        brightness, from_powder = self._optics.defocused(layers[:2], depth_mm=layers[2])
-        place = round(1e3 * (angle_deg % 3600))
-        rng = np.random.default_rng([self._heap.seed, place, retake])  # a retake has new noise
-        channels = []
-        for reflectance in self._heap.reflectance:
-            radiance = brightness + np.float32(reflectance - 1) * from_powder
-            channels.append(self._optics.recorded(radiance, rng))
-        return np.stack(channels, axis=-1)
-
-    def _lighting(self, plate_deg: float) -> "rays.Lighting":
-        """The lamps in the frame of the mat, which has turned beneath them."""
-        azimuths, elevations, strengths = (_LAMPS - [plate_deg, 0, 0]).T
-        shares = list(map(self._unshadowed_share, azimuths, elevations))
-        around = np.radians(azimuths)
-        up = np.radians(elevations)
-        towards = [np.cos(up) * np.cos(around), np.cos(up) * np.sin(around), np.sin(up)]
-        lamps = np.column_stack(towards) * strengths[:, None]
-        return rays.Lighting.of(lamps, lit=np.stack([*shares, self._ambient]))
-
-    def _unshadowed_share(self, azimuth_deg: float, elevation_deg: float) -> Field:
-        """How much of a lamp is above the horizon, at each place on the sheet."""
-        direction = azimuth_deg / 360 * _HORIZON_DIRECTIONS
-        before = self._horizon_deg[int(direction // 1) % _HORIZON_DIRECTIONS]
-        after = self._horizon_deg[int(direction // 1 + 1) % _HORIZON_DIRECTIONS]
-        horizon_deg = before + float(direction % 1) * (after - before)
-        above_deg = float(elevation_deg) - horizon_deg
-        return np.asarray(np.clip(0.5 + above_deg / (2 * _LAMP_RADIUS_DEG), 0, 1))
 
 
 def _plate_deg(motor_deg: float) -> float:
@@ -128,10 +150,10 @@ def _plate_deg(motor_deg: float) -> float:
     return motor_deg + 0.2 * float(np.sin(turn + 1) + np.sin(19 * turn))
 
 
-def _pose(angle_deg: float) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def _pose(angle_deg: float, optics: Optics) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """The camera's axes and place in the mat's frame."""
     plate = np.radians(_plate_deg(angle_deg))
     cos = np.cos(plate)
     sin = np.sin(plate)
     rotation = np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
-    return camera_axes() @ rotation, EYE_MM @ rotation - _MAT_OFF_AXIS_MM
+    return optics.axes @ rotation, optics.eye_mm @ rotation - _MAT_OFF_AXIS_MM

@@ -1,4 +1,4 @@
-"""A raw file made from a JPEG, laid out as a NEF is: thumbnail first, then preview and mosaic.
+"""A raw file, laid out as a NEF is: thumbnail first, then preview and mosaic.
 
 Inside it is a DNG, since Nikon's own tags are not published. LibRaw decodes it; readers that know
 only TIFF get the thumbnail, as they do from a NEF.
@@ -7,14 +7,16 @@ only TIFF get the thumbnail, as they do from a NEF.
 import io
 import struct
 from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import ExifTags, Image
 from PIL.ExifTags import Base as Tag
 
 from surfgrade.analysis.surfaces import SIMULATED_MARK
 
-_WHITE = 2**14 - 1
+WHITE = 2**14 - 1
 _XYZ_TO_SRGB = (3.2406, -1.5372, -0.4986, -0.9689, 1.8758, 0.0415, 0.0557, -0.2040, 1.0570)
 _THUMBNAIL_SIZE = (160, 120)
 _TIFF_TYPES = {"B": 1, "s": 2, "H": 3, "I": 4, "ratio": 5, "signed ratio": 10}
@@ -30,27 +32,47 @@ _MOSAIC_AT = 1000
 _LENS_AT = 1600
 _THUMBNAIL_AT = 2048
 
+Level = TypeVar("Level", bound=np.generic)
 Tags = dict[int, tuple[str, Sequence[float] | bytes]]
 """A TIFF directory: the type and the values of each tag."""
 
 
 def raw_from(jpeg: bytes) -> bytes:
-    """A raw file of the same picture and lens data, with the JPEG as its preview."""
+    """A raw file for a picture that exists only as a JPEG, and so has the JPEG's flaws."""
+    level = np.arange(256) / 255
+    linear = np.where(level < 0.04045, level / 12.92, ((level + 0.055) / 1.055) ** 2.4)
+    rgb = np.asarray(Image.open(io.BytesIO(jpeg)).convert("RGB"))
+    filtered = behind_filters(np.moveaxis(rgb, -1, 0))
+    return raw_file(np.round(linear * WHITE).astype(np.uint16)[filtered], jpeg)
+
+
+def behind_filters(colours: Sequence[NDArray[Level]] | NDArray[Level]) -> NDArray[Level]:
+    """The mosaic of red, green, green and blue that a sensor takes from three whole colours."""
+    red, green, blue = colours
+    mosaic = green.copy()
+    mosaic[::2, ::2] = red[::2, ::2]
+    mosaic[1::2, 1::2] = blue[1::2, 1::2]
+    return np.asarray(mosaic)
+
+
+def raw_file(levels: NDArray[np.uint16], jpeg: bytes) -> bytes:
+    """A raw file of linear levels up to `WHITE`. The JPEG gives the preview and the lens data."""
     picture = Image.open(io.BytesIO(jpeg))
     exif = picture.getexif().get_ifd(ExifTags.IFD.Exif)
     lens: Tags = {
         tag: (kind, [float(exif[tag])]) for tag, kind in _LENS_TAGS.items() if tag in exif
     }
-    rgb = picture.convert("RGB")
-    thumbnail = rgb.resize(_THUMBNAIL_SIZE).tobytes()
+    picture.draft("RGB", _THUMBNAIL_SIZE)
+    thumbnail = picture.convert("RGB").resize(_THUMBNAIL_SIZE).tobytes()
     preview = _padded(jpeg)
-    mosaic = _mosaic(np.asarray(rgb))
+    mosaic = levels.astype("<u2").tobytes()
+    rows, columns = levels.shape
     preview_start = _THUMBNAIL_AT + len(thumbnail)
     mosaic_start = preview_start + len(preview)
     directories = {
         _MAIN_AT: _main_tags(has_lens=bool(lens)) | _strip_tags(_THUMBNAIL_AT, thumbnail),
         _PREVIEW_AT: _preview_tags(preview_start, jpeg),
-        _MOSAIC_AT: _mosaic_tags(rgb.size) | _strip_tags(mosaic_start, mosaic),
+        _MOSAIC_AT: _mosaic_tags((columns, rows)) | _strip_tags(mosaic_start, mosaic),
         _LENS_AT: lens,
     }
     head = b"II*\0" + struct.pack("<I", _MAIN_AT)
@@ -90,7 +112,7 @@ def _mosaic_tags(size: tuple[int, int]) -> Tags:
         Tag.NewSubfileType: ("I", [0]),  # the full picture
         Tag.CFARepeatPatternDim: ("H", [2, 2]),
         _CFA_PATTERN: ("B", [0, 1, 1, 2]),
-        Tag.WhiteLevel: ("I", [_WHITE]),
+        Tag.WhiteLevel: ("I", [WHITE]),
     }
 
 
@@ -109,16 +131,6 @@ def _image_tags(size: tuple[int, int], bits: list[int], photometric: int) -> Tag
 
 def _strip_tags(start: int, pixels: bytes) -> Tags:
     return {Tag.StripOffsets: ("I", [start]), Tag.StripByteCounts: ("I", [len(pixels)])}
-
-
-def _mosaic(rgb: np.ndarray) -> bytes:
-    """Linear light, behind red, green, green and blue filters."""
-    level = np.arange(256) / 255
-    linear = np.where(level < 0.04045, level / 12.92, ((level + 0.055) / 1.055) ** 2.4)
-    filtered = rgb[..., 1].copy()
-    filtered[::2, ::2] = rgb[::2, ::2, 0]
-    filtered[1::2, 1::2] = rgb[1::2, 1::2, 2]
-    return bytes(np.round(linear * _WHITE).astype("<u2")[filtered].tobytes())
 
 
 def _packed_directory(tags: Tags, place: int) -> bytes:

@@ -10,7 +10,7 @@ from surfgrade.analysis.kernel import inlined, kernel
 from surfgrade.analysis.surfaces import Floats, Mask
 from surfgrade.simulators.noise import Field
 
-Codes = NDArray[np.uint8]
+Codes = NDArray[np.uint8 | np.uint16]
 GRAIN_SIDE = 128
 CLEARANCES_MM = (6.0, 0.7)
 
@@ -18,7 +18,9 @@ CLEARANCES_MM = (6.0, 0.7)
 class Stage(NamedTuple):
     """What lies on the table."""
 
-    heights: Field
+    heights: Field  # never negative
+    lift_mm: float  # the height of the origin of the mat's frame
+    powder: Field  # how deep it lies, on the grid of the heights
     ceilings: Field  # [clearance, y, x]: the highest point within that clearance
     stains: Field  # factor on the powder's reflectance, on the grid of the heights
     half_mm: float
@@ -32,15 +34,12 @@ class Stage(NamedTuple):
 class Lighting(NamedTuple):
     """The light on the table."""
 
-    lamps: Field  # [lamp, xyz]: its direction times its strength
+    # For each lamp: x, y and z of its direction, its strength, 1 / distance, its radius in radians.
+    lamps: Field
     lit: Field  # [lamp, y, x]: the share of each lamp that reaches a place; last, the ambient light
-    on_flat: Field  # all the light that the mat gets, which faces the same way everywhere
-
-    @classmethod
-    def of(cls, lamps: Field, lit: Field) -> "Lighting":
-        """The lighting by these lamps, with their sum on the flat mat worked out once."""
-        weights = np.append(lamps[:, 2], 1).astype(np.float32)
-        return cls(lamps, lit, np.einsum("k,kyx->yx", weights, lit))
+    on_mat: Field  # all the light that the mat gets
+    glow: Field  # the light that comes out of translucent powder
+    direct_share: float  # of the light that the powder reflects where it falls
 
 
 @inlined
@@ -62,29 +61,6 @@ def sample(field: Field, half_mm: float, x: float, y: float) -> float:
     return float(near + v * (far - near))
 
 
-@kernel
-def horizons(heights: Field, half_mm: float, slopes: Field) -> None:
-    """Fill `slopes` [direction, y, x] with the horizon's slope. Directions turn from +x to +y."""
-    side = len(heights)
-    pitch = 2 * half_mm / (len(heights) - 1)
-    for direction in range(len(slopes)):
-        angle = 2 * math.pi * direction / len(slopes)
-        reach = 1.5
-        while reach * pitch < half_mm:
-            di = round(reach * math.sin(angle))
-            dj = round(reach * math.cos(angle))
-            per_mm = np.float32(1 / (pitch * math.hypot(di, dj)))
-            first = max(0, -dj)
-            last = min(side, side - dj)
-            for i in range(max(0, -di), min(side, side - di)):
-                here = heights[i, first:last]
-                there = heights[i + di, first + dj : last + dj]
-                horizon = slopes[direction, i, first:last]
-                for j in range(len(horizon)):
-                    horizon[j] = max(horizon[j], (there[j] - here[j]) * per_mm)
-            reach *= 1.3
-
-
 @inlined
 def _grain(block: Field, x: float, y: float, z: float) -> float:
     """The value of the periodic block at a place in cells, by trilinear interpolation."""
@@ -100,6 +76,13 @@ def _grain(block: Field, x: float, y: float, z: float) -> float:
             high = block[(i + a) & wrap, (j + b) & wrap, (k + 1) & wrap]
             total += weight * (low + (z - k) * (high - low))
     return total
+
+
+@inlined
+def _mottle(block: Field, x: float, y: float, z: float) -> float:
+    """The grain at two scales, turned against each other, so that the pattern never repeats."""
+    large = _grain(block, (x + y) * 0.21, (y - x) * 0.21, z * 0.29)
+    return 0.9 * _grain(block, x, y, z) + 0.44 * large
 
 
 @kernel
@@ -122,7 +105,7 @@ def cast(
                 b = rays[row, column, 1]
                 directions[k, column] = a * axes[0, k] + b * axes[1, k] + axes[2, k]
         _march(stage, top, eye, directions, out[2], row, span)
-        on_powder = _bisect(stage.heights, stage.half_mm, eye, directions, span)
+        on_powder = _bisect(stage, eye, directions, span)
         _shade(stage, eye, directions, span[1], on_powder, lighting, out[0, row])
         for column in range(columns):
             out[1, row, column] = out[0, row, column] if on_powder[column] else 0
@@ -176,22 +159,32 @@ def _march(
 
 
 @kernel
-def _bisect(heights: Field, half_mm: float, eye: Floats, directions: Floats, span: Floats) -> Mask:
-    """Halve the spans of the rays that end on powder five times, and return which they are."""
-    on_powder = np.empty(span.shape[1], np.bool_)
-    for ray in range(len(on_powder)):
+def _bisect(stage: Stage, eye: Floats, directions: Floats, span: Floats) -> Mask:
+    """Halve the spans of the rays that end on relief five times, and return which meet powder."""
+    heights = stage.heights
+    powder = stage.powder
+    half_mm = stage.half_mm
+    is_raised = np.empty(span.shape[1], np.bool_)
+    for ray in range(len(is_raised)):
         x = eye[0] + span[1, ray] * directions[0, ray]
         y = eye[1] + span[1, ray] * directions[1, ray]
-        on_powder[ray] = sample(heights, half_mm, x, y) > 0
+        is_raised[ray] = sample(heights, half_mm, x, y) > 0
     for _ in range(5):
-        for ray in range(len(on_powder)):
-            if on_powder[ray]:
+        for ray in range(len(is_raised)):
+            if is_raised[ray]:
                 depth = (span[0, ray] + span[1, ray]) / 2
                 x = eye[0] + depth * directions[0, ray]
                 y = eye[1] + depth * directions[1, ray]
                 is_below = eye[2] + depth * directions[2, ray] <= sample(heights, half_mm, x, y)
                 end = np.uint8(is_below)  # the far end moves if so, and else the near one
                 span[end, ray] = depth
+    if stage.lift_mm == 0:  # on a flat mat, only powder is raised
+        return is_raised
+    on_powder = np.empty_like(is_raised)
+    for ray in range(len(on_powder)):
+        x = eye[0] + span[1, ray] * directions[0, ray]
+        y = eye[1] + span[1, ray] * directions[1, ray]
+        on_powder[ray] = sample(powder, half_mm, x, y) > 0
     return on_powder
 
 
@@ -212,7 +205,7 @@ def _shade(
     grain = stage.grain
     stains = stage.stains
     sheet = stage.sheet
-    lamps, lit, on_flat = lighting
+    lamps, lit, on_mat, glow, direct_share = lighting
     reach = half_mm / (len(heights) - 1)
     cells_per_mm = 1 / stage.grain_mm
     for ray in range(len(depths)):
@@ -222,7 +215,7 @@ def _shade(
         z = eye[2] + depth * directions[2, ray]
         if not on_powder[ray]:
             brightness[ray] = sample(sheet, sheet_half_mm, x, y) * sample(
-                on_flat, sheet_half_mm, x, y
+                on_mat, sheet_half_mm, x, y
             )
             continue
         nx = sample(heights, half_mm, x - reach, y) - sample(heights, half_mm, x + reach, y)
@@ -231,17 +224,11 @@ def _shade(
         nx = nx * per_length
         ny = ny * per_length
         nz = 2 * reach * per_length
-        # Two scales, turned against each other, so that the pattern never repeats.
-        small = _grain(grain, x * cells_per_mm, y * cells_per_mm, z * cells_per_mm)
-        large = _grain(
-            grain,
-            (x + y) * cells_per_mm * 0.21,
-            (y - x) * cells_per_mm * 0.21,
-            z * cells_per_mm * 0.29,
-        )
-        mottle = 0.9 * small + 0.44 * large
-        i, v = _cell(len(on_flat), sheet_half_mm, y)
-        j, u = _cell(len(on_flat), sheet_half_mm, x)
+        mottle = 0.0
+        if stage.contrast > 0:
+            mottle = _mottle(grain, x * cells_per_mm, y * cells_per_mm, z * cells_per_mm)
+        i, v = _cell(len(on_mat), sheet_half_mm, y)
+        j, u = _cell(len(on_mat), sheet_half_mm, x)
         above = np.uint32(i + 1)
         right = np.uint32(j + 1)
         light = 0.0
@@ -250,8 +237,17 @@ def _shade(
             far = lit[k, above, j] + u * (lit[k, above, right] - lit[k, above, j])
             facing = 1.0
             if k < len(lamps):
-                facing = max(nx * lamps[k, 0] + ny * lamps[k, 1] + nz * lamps[k, 2], 0.0)
+                per_distance = lamps[k, 4]
+                to_x = lamps[k, 0] - x * per_distance
+                to_y = lamps[k, 1] - y * per_distance
+                to_z = lamps[k, 2] - z * per_distance
+                facing = lamps[k, 3] * max(nx * to_x + ny * to_y + nz * to_z, 0.0)
+                if per_distance > 0:
+                    squared = to_x * to_x + to_y * to_y + to_z * to_z
+                    facing /= squared * math.sqrt(squared)
             light += facing * (near + v * (far - near))
+        if direct_share < 1:
+            light = direct_share * light + (1 - direct_share) * sample(glow, sheet_half_mm, x, y)
         brightness[ray] = light * (1 + stage.contrast * mottle) * sample(stains, half_mm, x, y)
 
 
@@ -259,7 +255,7 @@ def _shade(
 def expose(radiance: Field, noise: Field, gain: float, well: float, codes: Codes) -> Codes:
     """Add the noise of pixels that hold `well` electrons, and look up each level in `codes`."""
     steps = np.empty(radiance.shape[1], np.uint16)
-    picture = np.empty(radiance.shape, np.uint8)
+    picture = np.empty(radiance.shape, codes.dtype)
     scale = np.float32(gain)
     shot = np.float32(1 / well)
     read = np.float32(25 / well**2)

@@ -8,11 +8,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from surfgrade.analysis.photos.mat import Mat
+from surfgrade.analysis.photos.mat import Mat, standard_mat
 from surfgrade.analysis.surfaces import Floats
 from surfgrade.lazy import lazy_module
+from surfgrade.simulators import used_mat
+from surfgrade.simulators.conditions import Conditions
 from surfgrade.simulators.heaps import HALF_WIDTH_MM, Heap
-from surfgrade.simulators.noise import Field
+from surfgrade.simulators.lumps import add_ball
+from surfgrade.simulators.noise import Field, Stream
 
 if TYPE_CHECKING:
     import cv2
@@ -30,56 +33,74 @@ _TABLE = 0.02
 _SPECK = 0.15  # as a share of the powder's
 _GRAIN_MM = 0.07
 _GRAIN_CONTRAST = 0.03
-_GRAIN_STREAM = 5  # of random numbers, after those of the heap
 _CEILING_CELLS = 440
 _OVERSAMPLING = 4  # markers are drawn this many times finer, and then averaged
 
 
-def build_stage(heap: Heap, mat: Mat, pixel_mm: float) -> "rays.Stage":
+def true_heights_mm(
+    heap: Heap, conditions: Conditions, y_mm: Floats, x_mm: Floats, mat: Mat | None = None
+) -> Field:
+    """The heights [y, x] that the photos show, in the frame of the mat's markers.
+
+    They include the mat's wave and the stray lumps. `Heap.heights_mm` gives the heap without them.
+    """
+    mat = mat or standard_mat()
+    powder = _powder_mm(heap, conditions, mat, y_mm, x_mm)
+    return powder + used_mat.wave_mm(conditions, mat, y_mm, x_mm)
+
+
+def build_stage(heap: Heap, mat: Mat, conditions: Conditions, pixel_mm: float) -> "rays.Stage":
     """The maps of a heap on its mat, fine enough for a camera with pixels of this size."""
-    axis = _heap_axis(pixel_mm)
-    heights = heap.heights_mm(axis, axis)
     sheet, sheet_half_mm = _printed_sheet(mat, max(pixel_mm / 2, 0.04))
+    if conditions.dust:
+        sheet = used_mat.dusted(sheet, 2 * sheet_half_mm, conditions)
+    half_mm = sheet_half_mm if conditions.wave_mm or conditions.stray_lumps else HALF_WIDTH_MM
+    axis = grid_axis(half_mm, max(0.7 * pixel_mm, 0.05))
+    powder = _powder_mm(heap, conditions, mat, axis, axis)
+    heights = powder
+    lift_mm = 0.0
+    if conditions.wave_mm:
+        wave = used_mat.wave_mm(conditions, mat, axis, axis)
+        lift_mm = 0.1 - float(wave.min())
+        is_on_print = axis[:, None] ** 2 + axis**2 < (half_mm - 1) ** 2
+        heights = powder + np.where(is_on_print, wave + lift_mm, 0)
+    # A large pixel averages many grains, so it gets a coarser and fainter pattern.
+    contrast = _GRAIN_CONTRAST * min(1, _GRAIN_MM / pixel_mm) ** 0.5
     return rays.Stage(
         heights=heights,
-        ceilings=_ceilings(heights),
+        lift_mm=lift_mm,
+        powder=powder,
+        ceilings=_ceilings(heights, half_mm),
         stains=_stains(heap, axis),
-        half_mm=HALF_WIDTH_MM,
+        half_mm=half_mm,
         sheet=sheet,
         sheet_half_mm=sheet_half_mm,
         grain=_grain(heap.seed),
-        # A large pixel averages many grains, so it gets a coarser and fainter pattern.
         grain_mm=max(_GRAIN_MM, pixel_mm),
-        contrast=_GRAIN_CONTRAST * min(1, _GRAIN_MM / pixel_mm) ** 0.5,
+        contrast=contrast * conditions.colour_grain,
     )
 
 
-def horizon_slopes(stage: "rays.Stage", pixel_mm: float, directions: int) -> Field:
-    """The slope of the horizon, as [direction, y, x] over the whole sheet. It gives the shadows."""
-    heap_axis = _heap_axis(pixel_mm)
-    sheet_axis = _axis(stage.sheet_half_mm, max(0.2, 2 * pixel_mm))
-    in_heap_cells = (sheet_axis - heap_axis[0]) / (heap_axis[1] - heap_axis[0])
-    ground = cv2.remap(stage.heights, *np.meshgrid(in_heap_cells, in_heap_cells), cv2.INTER_LINEAR)
-    slopes = np.zeros((directions, *ground.shape), np.float32)
-    rays.horizons(ground, stage.sheet_half_mm, slopes)
-    return slopes
-
-
-def _axis(half_mm: float, pitch_mm: float) -> Field:
+def grid_axis(half_mm: float, pitch_mm: float) -> Field:
+    """The places of the rows or columns of a map."""
     return np.linspace(-half_mm, half_mm, round(2 * half_mm / pitch_mm) + 1, dtype=np.float32)
 
 
-def _heap_axis(pixel_mm: float) -> Field:
-    return _axis(HALF_WIDTH_MM, max(0.7 * pixel_mm, 0.05))
+def _powder_mm(heap: Heap, conditions: Conditions, mat: Mat, y_mm: Floats, x_mm: Floats) -> Field:
+    """How deep the powder lies on the mat."""
+    depths = heap.heights_mm(y_mm, x_mm)
+    for x, y, radius in used_mat.stray_lumps_mm(conditions, mat):
+        add_ball(depths, (y_mm, x_mm), (x, y, 0.5 * radius), radius)
+    return depths
 
 
-def _ceilings(heights: Field) -> Field:
+def _ceilings(heights: Field, half_mm: float) -> Field:
     """For each clearance, a coarse map of the highest point within it. Rays skip ahead by these."""
-    pitch_mm = 2 * HALF_WIDTH_MM / (len(heights) - 1)
+    pitch_mm = 2 * half_mm / (len(heights) - 1)
     picked = np.rint(np.linspace(0, len(heights) - 1, _CEILING_CELLS + 1)).astype(int)
     ceilings = []
     for clearance_mm in rays.CLEARANCES_MM:
-        reach = int((clearance_mm + HALF_WIDTH_MM / _CEILING_CELLS) / pitch_mm) + 2
+        reach = int((clearance_mm + half_mm / _CEILING_CELLS) / pitch_mm) + 2
         highest = ndimage.maximum_filter(heights, 2 * reach + 1)
         ceilings.append(highest[np.ix_(picked, picked)])
     return np.array(ceilings)
@@ -96,7 +117,7 @@ def _stains(heap: Heap, axis: Field) -> Field:
 
 
 def _grain(seed: int) -> Field:
-    rng = np.random.default_rng([seed, _GRAIN_STREAM])
+    rng = np.random.default_rng([seed, Stream.COLOUR_GRAIN])
     white = rng.standard_normal((rays.GRAIN_SIDE,) * 3, np.float32)
     grain = ndimage.gaussian_filter(white, 0.7, mode="wrap")
     return np.asarray(grain / grain.std())
@@ -104,9 +125,9 @@ def _grain(seed: int) -> Field:
 
 def _printed_sheet(mat: Mat, pitch_mm: float) -> tuple[Field, float]:
     """The reflectance of a round print on a black table, and the half width of that map."""
-    radius_mm = float(np.linalg.norm(mat.corners_mm, axis=-1).max()) + 4
+    radius_mm = used_mat.markers_radius_mm(mat) + 4
     half_mm = max(radius_mm, HALF_WIDTH_MM) + 1
-    axis = _axis(half_mm, pitch_mm)
+    axis = grid_axis(half_mm, pitch_mm)
     pitch_mm = 2 * half_mm / (len(axis) - 1)
     paper = np.clip((radius_mm - np.hypot(axis[:, None], axis)) / pitch_mm, 0, 1)
     sheet = (_TABLE + (PAPER - _TABLE) * paper).astype(np.float32)
