@@ -17,10 +17,11 @@ class Wanted(Struct, frozen=True, forbid_unknown_fields=True):
     name: str
     values: list[str]
     need: Literal["always", "if_present", "preferred"] = "always"
+    remedy: str = ""  # what to tell the user if the camera refuses, where the usual advice is wrong
 
 
 class Numbered(Struct, frozen=True, forbid_unknown_fields=True):
-    """A setting that is reached by its PTP property, because the library may label it wrongly."""
+    """A setting that is reached by its PTP property, because the library mishandles its name."""
 
     property: str
     labels: dict[str, str]  # by the property's values
@@ -40,6 +41,8 @@ class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     manual_program: str
     held: list[str]  # the settings that must not change during a set
     trigger_waits_for_shutter: bool = False  # true only where that is known
+    setting_s: float = 0  # the longest time until the camera reports a setting that it has accepted
+    starting_s: float = 0  # from connecting until the shutter works
     electronic_shutter: dict[str, str] = field(default_factory=dict)  # any one of these means it
     models_without_shutter: list[str] = field(default_factory=list)
 

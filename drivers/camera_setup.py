@@ -1,6 +1,7 @@
 """Sets a camera up by its family's profile, and notices when its exposure changes afterwards."""
 
 import re
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
@@ -31,6 +32,9 @@ class Controls(Protocol):
 
     def write(self, name: str, value: str) -> None:
         """Try to set a value. A refusal gives no error."""
+
+    def refresh(self) -> None:
+        """Wait a moment for news from the camera, so that the next `read` is up to date."""
 
     def has_room_on_card(self) -> bool:
         """Whether there is a card with room for a set of photos."""
@@ -113,6 +117,8 @@ class CameraSetup:
         value = self._choose(wanted, control)
         if control.is_writable:
             self._write(name, value)
+            if value in control.choices or not control.choices:
+                self._wait_until_taken(name, value)
         actual = self.value(name)
         if actual is not None:
             self.applied[name] = actual
@@ -121,7 +127,12 @@ class CameraSetup:
         remedy = "set it on the camera itself"
         if control.is_writable and control.choices and value not in control.choices:
             remedy = f"it offers {', '.join(control.choices[:_MOST_CHOICES_SHOWN])}"
-        return f"its {name} stays {actual!r}, not {value!r}: {remedy}"
+        return f"its {name} stays {actual!r}, not {value!r}: {wanted.remedy or remedy}"
+
+    def _wait_until_taken(self, name: str, value: str) -> None:
+        deadline = time.monotonic() + self.profile.setting_s
+        while time.monotonic() < deadline and self.value(name) != value:
+            self._controls.refresh()
 
     def _choose(self, wanted: Wanted, control: Control) -> str:
         if wanted.name == "capturetarget" and wanted.values == [CARD_IF_ANY]:

@@ -57,6 +57,9 @@ class _Controls:
             widget.set_value(type(widget.get_value())(value))
             self._camera.set_single_config(name, widget)
 
+    def refresh(self) -> None:
+        self._camera.wait_for_event(_POLL_MS)  # a photo from before the setup is of no use
+
     def has_room_on_card(self) -> bool:
         with contextlib.suppress(gp.GPhoto2Error):
             return any(each.freekbytes > _ROOM_KB for each in self._camera.get_storageinfo())
@@ -81,6 +84,7 @@ class _Session:
         self._copied: list[tuple[Any | None, Future[None]]] = []
         self._controls = _Controls(self._camera)
         self._setup = CameraSetup(self._controls)
+        self._ready_at = time.monotonic() + self._setup.profile.starting_s
 
     def close(self) -> None:
         with contextlib.suppress(gp.GPhoto2Error, OSError):
@@ -141,6 +145,7 @@ class _Session:
 
     def _trigger(self) -> None:
         """Every refusal has the same error code, so the reason must be found in other ways."""
+        time.sleep(max(0, self._ready_at - time.monotonic()))
         told: list[bytes] = []
         context = gp.Context()
         listener = context.set_error_func(lambda _, text, __: told.append(text), None)

@@ -8,16 +8,19 @@ import itertools
 import struct
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import Self
 
-from surfgrade.analysis.surfaces import SIMULATED_MARK
 from surfgrade.simulators import nikon_settings as settings
 from surfgrade.simulators.faults import Faults
-from surfgrade.simulators.ptp_codes import Event, ObjectFormat, Operation, Response
-from surfgrade.simulators.ptpip import PtpIpServer, pack_array, pack_string
+from surfgrade.simulators.ptp_camera import (
+    PHOTO_FOLDER_HANDLE,
+    Identity,
+    Item,
+    Parameters,
+    PtpCamera,
+)
+from surfgrade.simulators.ptp_codes import Event, Operation, Response
 from surfgrade.simulators.raw_files import raw_from
 
 GPHOTO2_MODEL = settings.D810.gphoto2_model
@@ -34,28 +37,11 @@ FAULTS = {
     "stray_photo": "someone presses the shutter after a frame",
     "dial_turned": "someone changes the shutter speed after a frame",
 }
-_CARD_STORAGE = 0x00010001
-_CARD_BYTES = 1 << 35
-_BYTES_PER_FRAME = 50_000_000
 _RAM_HANDLE = 0xFFFF0001  # always stands for the oldest file in RAM
-_ROOT_HANDLE = 0xFFFFFFFF
-_DCIM_HANDLE = 1
-_PHOTO_FOLDER_HANDLE = 2
 _NIKON_EXTENSION = 0x0A
-_FORMATS = {"JPG": ObjectFormat.EXIF_JPEG, "NEF": ObjectFormat.UNDEFINED}
-Parameters = tuple[int, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Item:
-    """A file or folder in the camera. `parent` is its folder's handle, or 0."""
-
-    name: str
-    parent: int
-    data: bytes = b""
-
-
-class NikonSimulator:
+class NikonSimulator(PtpCamera):
     """A camera that serves on loopback from the moment it is made. Any thread may call it."""
 
     def __init__(
@@ -70,62 +56,51 @@ class NikonSimulator:
 
         `raw` makes the raw file that goes with a JPEG.
         """
+        super().__init__(
+            Identity(
+                manufacturer="Nikon Corporation",
+                model=body.name,
+                vendor_extension=_NIKON_EXTENSION,
+                photo_folder="100ND810",
+            )
+        )
         self.body = body
         self.properties = settings.initial_properties(body)
         self.faults = Faults(FAULTS)
-        self.card = {
-            _DCIM_HANDLE: Item("DCIM", parent=0),
-            _PHOTO_FOLDER_HANDLE: Item("100ND810", parent=_DCIM_HANDLE),
-        }
         self.exposure_s = 0.0
         self.processing_s = 0.0
-        self.seconds_per_byte = 0.0
         self.busy_s = 2.0
         self.sleep_s = 2.0
         self.late_s = 2.0
         self.short_share = 0.5  # of a file that the fault `short_download` delivers
-        self.shutter_count = 0
-        self.free_bytes = 1 << 34
         self._picture = picture
         self._angle_deg = angle_deg
         self._raw = raw
-        self._lock = threading.RLock()
         self._closing = threading.Event()
         self._shutter = ThreadPoolExecutor(1)
         self._processor = ThreadPoolExecutor(1)
         self._events: list[tuple[Event, int]] = []
         self._in_ram: list[Item] = []
         self._frame_numbers = itertools.count(1)
-        self._handles = itertools.count(_PHOTO_FOLDER_HANDLE + 1)
         self._readiness = Response.OK
         self._held_back_deg: float | None = None
         self._busy_until = 0.0
         self._asleep_until = 0.0
-        self._operations: dict[int, Callable[[Parameters, bytes], int | bytes]] = {
-            Operation.GET_DEVICE_INFO: self._device_info,
-            Operation.OPEN_SESSION: self._open_session,
-            Operation.CLOSE_SESSION: lambda *_: Response.OK,
-            Operation.GET_STORAGE_IDS: lambda *_: pack_array("I", [_CARD_STORAGE]),
-            Operation.GET_STORAGE_INFO: self._storage_info,
-            Operation.GET_OBJECT_HANDLES: self._object_handles,
-            Operation.GET_OBJECT_INFO: self._object_info,
-            Operation.GET_OBJECT: self._object,
-            Operation.DELETE_OBJECT: self._delete,
-            Operation.GET_PROPERTY_DESCRIPTION: self._describe_property,
-            Operation.SET_PROPERTY_VALUE: self._set_property,
-            Operation.NIKON_GET_EVENTS: self._take_events,
-            Operation.NIKON_DEVICE_READY: self._device_ready,
-            Operation.NIKON_CAPTURE: self._capture,
-        }
-        self._server = PtpIpServer(port, self._operate, lambda: self.seconds_per_byte)
-        self.port = self._server.gphoto2_port
-
-    def __enter__(self) -> Self:
-        return self
+        self._serve(
+            port,
+            {
+                Operation.OPEN_SESSION: self._open_session,
+                Operation.GET_PROPERTY_DESCRIPTION: self._describe_property,
+                Operation.SET_PROPERTY_VALUE: self._set_property,
+                Operation.NIKON_GET_EVENTS: self._take_events,
+                Operation.NIKON_DEVICE_READY: self._device_ready,
+                Operation.NIKON_CAPTURE: self._capture,
+            },
+        )
 
     def __exit__(self, *_: object) -> None:
         self._closing.set()
-        self._server.__exit__()
+        super().__exit__()
         self._shutter.shutdown()
         self._processor.shutdown()
 
@@ -151,39 +126,15 @@ class NikonSimulator:
     def _operate(self, code: int, parameters: Parameters, data: bytes) -> int | bytes:
         if time.monotonic() < self._asleep_until:
             raise ConnectionResetError
-        if code not in self._operations:
-            return Response.OPERATION_NOT_SUPPORTED
-        with self._lock:
-            return self._operations[code](parameters, data)
+        return super()._operate(code, parameters, data)
 
     def _open_session(self, *_: object) -> int:
         self._events = [(Event.NIKON_OBJECT_ADDED_IN_RAM, _RAM_HANDLE) for _ in self._in_ram]
         self._readiness = Response.OK
         return Response.OK
 
-    def _device_info(self, *_: object) -> bytes:
-        events = [Event.OBJECT_ADDED, Event.PROPERTY_CHANGED, Event.CAPTURE_COMPLETE]
-        parts = [
-            struct.pack("<HIH", 100, _NIKON_EXTENSION, 100),  # between two version numbers
-            pack_string(""),  # the extension's description
-            struct.pack("<H", 0),  # the functional mode
-            pack_array("H", self._operations),
-            pack_array("H", events),
-            pack_array("H", self.properties),
-            pack_array("H", _FORMATS.values()),  # that it captures
-            pack_array("H", _FORMATS.values()),  # that it stores
-            pack_string("Nikon Corporation"),
-            pack_string(self.body.name),
-            pack_string(SIMULATED_MARK),  # the firmware's version
-            pack_string("0" * 32),  # the serial number
-        ]
-        return b"".join(parts)
-
-    def _storage_info(self, *_: object) -> bytes:
-        kind = struct.pack("<3H", 4, 3, 2)  # removable, DCF, read-only with deletion
-        free_frames = self.free_bytes // _BYTES_PER_FRAME
-        sizes = struct.pack("<2QI", _CARD_BYTES, self.free_bytes, free_frames)
-        return kind + sizes + pack_string("") + pack_string("")
+    def _listed_properties(self) -> Iterable[int]:
+        return self.properties
 
     def _describe_property(self, parameters: Parameters, _: bytes) -> int | bytes:
         code = parameters[0]
@@ -267,12 +218,12 @@ class NikonSimulator:
                 self._closing.wait(self.late_s)
             with self._lock:
                 if to_ram:
-                    self._in_ram.append(Item(f"DSC_0000.{ending}", parent=0, data=data))
+                    self._in_ram.append(Item(f"DSC_0000.{ending}", data=data))
                     self._events.append((Event.NIKON_OBJECT_ADDED_IN_RAM, _RAM_HANDLE))
                 else:
                     handle = next(self._handles)
                     name = f"DSC_{number:04d}.{ending}"
-                    self.card[handle] = Item(name, parent=_PHOTO_FOLDER_HANDLE, data=data)
+                    self.card[handle] = Item(name, parent=PHOTO_FOLDER_HANDLE, data=data)
                     self._events.append((Event.OBJECT_ADDED, handle))
         complete = Event.NIKON_CAPTURE_COMPLETE_IN_RAM if to_ram else Event.CAPTURE_COMPLETE
         with self._lock:
@@ -297,31 +248,7 @@ class NikonSimulator:
     def _find(self, handle: int) -> Item | None:
         if handle == _RAM_HANDLE:
             return next(iter(self._in_ram), None)
-        return self.card.get(handle)
-
-    def _object_handles(self, parameters: Parameters, _: bytes) -> bytes:
-        folder = parameters[2]
-        if not folder:
-            return pack_array("I", self.card)
-        parent = 0 if folder == _ROOT_HANDLE else folder
-        handles = [handle for handle, item in self.card.items() if item.parent == parent]
-        return pack_array("I", handles)
-
-    def _object_info(self, parameters: Parameters, _: bytes) -> int | bytes:
-        handle = parameters[0]
-        item = self._find(handle)
-        if item is None:
-            return Response.INVALID_OBJECT_HANDLE
-        storage = 0 if handle == _RAM_HANDLE else _CARD_STORAGE
-        kind = _FORMATS.get(item.name[-3:], ObjectFormat.FOLDER)
-        parts = [
-            struct.pack("<IHHI", storage, kind, 0, len(item.data)),  # 0: not protected
-            struct.pack("<H24x", ObjectFormat.JFIF),  # the thumbnail's format, and no sizes
-            struct.pack("<IH8x", item.parent, kind == ObjectFormat.FOLDER),
-            pack_string(item.name),
-            pack_string("") * 3,  # two dates and the keywords
-        ]
-        return b"".join(parts)
+        return super()._find(handle)
 
     def _object(self, parameters: Parameters, _: bytes) -> int | bytes:
         handle = parameters[0]
@@ -335,8 +262,3 @@ class NikonSimulator:
         if self.faults.strikes("short_download"):
             return item.data[: int(len(item.data) * self.short_share)]
         return item.data
-
-    def _delete(self, parameters: Parameters, _: bytes) -> int:
-        if self.card.pop(parameters[0], None) is None:
-            return Response.INVALID_OBJECT_HANDLE
-        return Response.OK

@@ -1,7 +1,8 @@
 """A Nikon's settings as PTP device properties. The codes are those in libgphoto2's tables."""
 
-import struct
 from dataclasses import dataclass
+
+from surfgrade.simulators.ptp_camera import Property
 
 QUALITY = 0x5004
 WHITE_BALANCE = 0x5005
@@ -13,33 +14,6 @@ AUTO_ISO = 0xD054
 SHUTTER = 0xD100
 
 MANUAL_PROGRAM = 1
-
-
-_PTP_TYPES = {"B": 2, "H": 4, "I": 6}
-_RANGE_FORM = 1
-_LIST_FORM = 2
-
-
-@dataclass(slots=True)
-class Property:
-    """One setting of the camera, with the values that it may take."""
-
-    kind: str  # a format character of the struct module
-    value: int
-    choices: tuple[int, ...]
-    writable: bool = True
-
-    def described(self, code: int) -> bytes:
-        """The answer to GetDevicePropDesc."""
-        kind = self.kind
-        default = self.choices[0]
-        head = struct.pack(
-            f"<HHB2{kind}", code, _PTP_TYPES[kind], self.writable, default, self.value
-        )
-        if self.choices == (0, 1):  # a switch is described as a range: least, most, step
-            return head + struct.pack(f"<B3{kind}", _RANGE_FORM, 0, 1, 1)
-        count = len(self.choices)
-        return head + struct.pack(f"<BH{count}{kind}", _LIST_FORM, count, *self.choices)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""The codes of PTP (ISO 15740), and of Nikon's extension to it, that the simulated camera uses."""
+"""The codes of PTP (ISO 15740), and of Nikon's extension to it, that the simulators use."""
 
 from enum import IntEnum
 
@@ -17,6 +17,7 @@ class Operation(IntEnum):
     DELETE_OBJECT = 0x100B
     GET_PROPERTY_DESCRIPTION = 0x1014
     SET_PROPERTY_VALUE = 0x1016
+    GET_PARTIAL_OBJECT = 0x101B
     NIKON_GET_EVENTS = 0x90C7
     NIKON_DEVICE_READY = 0x90C8
     NIKON_CAPTURE = 0x9207
@@ -53,3 +54,5 @@ class ObjectFormat(IntEnum):
     FOLDER = 0x3001
     EXIF_JPEG = 0x3801
     JFIF = 0x3808
+    SONY_RAW = 0xB101
+    CANON_CR3 = 0xB108

@@ -106,7 +106,7 @@ class _Connection(socketserver.StreamRequestHandler):
 
     def _introduce_camera(self) -> None:
         number_and_guid = struct.pack("<I16x", 1)
-        name = "D810\0".encode("utf-16-le")
+        name = "camera\0".encode("utf-16-le")
         version = struct.pack("<I", _PROTOCOL_VERSION)
         self._send(_Packet.INIT_COMMAND_ACK, number_and_guid, name, version)
 

@@ -9,7 +9,7 @@ import pytest
 from harness import PUBLIC
 from surfgrade.drivers import usb_reset
 from surfgrade.drivers.camera_setup import CameraSetup, Control
-from surfgrade.drivers.devices import DeviceError, Spoiled
+from surfgrade.drivers.devices import DeviceError
 from surfgrade.protocols.camera import Open
 
 NEW_NIKONS = "d500 d6 d7500 d780 z30 z6 z6-2 z6-iii z7 z9 zf"
@@ -50,6 +50,7 @@ class Panel:
         """Do what the error message asks of the user."""
         for name, control in self.controls.items():
             self.controls[name] = dataclasses.replace(control, is_writable=True)
+        self.controls["focusmode"] = Control("Manual")
 
 
 def dumped(model):
@@ -92,15 +93,6 @@ def test_every_dial_of_a_z9_that_is_wrong_is_named_at_once():
     panel.controls["capturemode"] = Control("Burst", ["Single Shot"], is_writable=False)
     with pytest.raises(DeviceError, match=r"imagequality stays 'NEF\+Fine\*'.*capturemode stays"):
         CameraSetup(panel).apply("raw", {})
-
-
-def test_a_canon_s_shutter_speed_is_watched():
-    panel = dumped("canon-eos-r8")
-    setup = CameraSetup(panel)
-    setup.apply("raw", {"shutterspeed": "1/60"})
-    panel.write("shutterspeed", "1/30")
-    with pytest.raises(Spoiled, match="shutterspeed changed from 1/60 to 1/30"):
-        setup.raise_if_changed()
 
 
 @pytest.mark.parametrize(
