@@ -7,8 +7,9 @@ from statistics import fmean, stdev
 from typing import Literal
 
 import numpy as np
+import scipy  # loads `scipy.stats` on first use, which takes half a second
 from msgspec import Struct
-from scipy import special, stats
+from scipy import special
 
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.quality.control_charts import (
@@ -101,7 +102,7 @@ def _normality_p(values: Sequence[float]) -> float:
     """A long series is tested on evenly spaced ranks, with its least and its highest value."""
     ranks = np.linspace(0, len(values) - 1, min(len(values), _MOST_FOR_NORMALITY))
     chosen = np.sort(values)[ranks.round().astype(int)]
-    return float(stats.shapiro((chosen - chosen.mean()) / chosen.std()).pvalue)
+    return float(scipy.stats.shapiro((chosen - chosen.mean()) / chosen.std()).pvalue)
 
 
 def _sd_within(values: Sequence[float], subgroups: Sequence[str] | None, within: Within) -> float:

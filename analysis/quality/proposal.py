@@ -16,8 +16,9 @@ from decimal import Decimal
 from typing import Literal
 
 import numpy as np
+import scipy  # loads `scipy.stats` on first use, which takes half a second
 from msgspec import Struct
-from scipy import special, stats
+from scipy import special
 
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.quality.limits import GoodSamples, Limit, Spec
@@ -133,8 +134,8 @@ def _bounds(feature: str, values: Floats, chance: float) -> tuple[float, float]:
         by_roots = _normal_bounds(roots, chance)[1] ** 2 - _ANSCOMBE
         # Given the total so far, the next Poisson count has a negative binomial distribution.
         shape = (values.sum() + 1, count / (count + 1))
-        least = max(min(least, stats.nbinom.ppf(chance, *shape)), 0)
-        most = max(most, by_roots, stats.nbinom.isf(chance, *shape))
+        least = max(min(least, scipy.stats.nbinom.ppf(chance, *shape)), 0)
+        most = max(most, by_roots, scipy.stats.nbinom.isf(chance, *shape))
         return float(math.floor(least)), float(round(most))
     if values.min() >= 0:
         most = max(most, _normal_bounds(np.cbrt(values), chance)[1] ** 3)

@@ -118,7 +118,7 @@ def is_unit(text: str) -> bool:
 def guarded(cell: object) -> object:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     if isinstance(cell, str):
-        return _FORMULA.sub(r"\1'", cell)
+        return _FORMULA.sub(lambda start: start[1] + "'", cell)
     return cell
 
 

@@ -60,7 +60,9 @@ class Table:
 
     def names(self, column: int | None) -> list[str]:
         """The texts of a column in the form in which they are compared."""
-        return list(map(plain_name, self.texts(column)))
+        texts = self.texts(column)
+        plain = {text: plain_name(text) for text in set(texts)}
+        return [plain[text] for text in texts]
 
     def numbers(self, column: int | None) -> list[float | None]:
         """The values of a column, with None where one is missing. Any other text is refused."""

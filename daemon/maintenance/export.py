@@ -1,10 +1,11 @@
 """The event log as a table with one row per sample, which is safe to open in a spreadsheet."""
 
 import csv
-import io
+import os
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from itertools import starmap
+from functools import lru_cache
+from itertools import islice, starmap
 from pathlib import Path
 
 import msgspec
@@ -14,13 +15,26 @@ from surfgrade.analysis.documents import replacing
 from surfgrade.analysis.tables.cells import guarded
 from surfgrade.analysis.tables.entries import VALUE_PREFIX
 from surfgrade.analysis.tables.writing import write_table
-from surfgrade.daemon.maintenance.export_cells import COLUMNS, EventReader, cells_of
+from surfgrade.daemon.maintenance.export_cells import (
+    COLUMNS,
+    cells_of,
+    event_decoder,
+    feature_names,
+)
 from surfgrade.daemon.store.database import reading
 from surfgrade.daemon.store.export_rows import Selection as Selection
-from surfgrade.daemon.store.export_rows import chosen_samples, latest_events
+from surfgrade.daemon.store.export_rows import chosen_samples, latest_events, refuse_too_many
 from surfgrade.daemon.store.process_values import all_values
 
 _Row = tuple[list[object], Sequence[msgspec.Raw]]  # the cells about a sample, and its features
+_ROWS_IN_BLOCK = 300
+_TEXTS_REMEMBERED = 1024
+
+
+class _ReturnedText:
+    """Stands for a file, so that `writerow` returns the line that it has made."""
+
+    write = str
 
 
 def write_export(out: Path, data: Path, selection: Selection, decimal_comma: bool = False) -> None:
@@ -32,58 +46,90 @@ def write_export(out: Path, data: Path, selection: Selection, decimal_comma: boo
             header, _ = next(rows)
             write_table(out, list(map(str, header)), starmap(_with_numbers, rows))
         return
-    lines = csv_lines(data, selection, decimal_comma, use_tabs=ending == ".tsv")
+    blocks = csv_blocks(data, selection, decimal_comma, use_tabs=ending == ".tsv")
     with replacing(out) as draft, draft.open("wb") as file:
-        file.writelines(map(str.encode, lines))
+        for block in blocks:
+            start = file.tell()
+            file.write(block)
+            # This has the disk write each block while the next is made, and not all at the end.
+            os.posix_fadvise(file.fileno(), start, len(block), os.POSIX_FADV_DONTNEED)
 
 
-def csv_lines(
+def csv_blocks(
     data: Path, selection: Selection, decimal_comma: bool = False, *, use_tabs: bool = False
-) -> Iterator[str]:
-    """Yield a line for each sample. The first starts with the mark that tells Excel of UTF-8."""
+) -> Iterator[bytes]:
+    """Yield the file in parts. It starts with the mark that tells Excel of UTF-8."""
     separator = ";" if decimal_comma else ","
     if use_tabs:
         separator = "\t"
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter=separator)
+    quoted = csv.writer(_ReturnedText(), delimiter=separator).writerow
+    separator_byte = separator.encode()
 
-    def line(cells: Sequence[object], numbers: Sequence[msgspec.Raw]) -> str:
-        text.seek(0)
-        text.truncate()
-        writer.writerow(map(_with_comma, cells) if decimal_comma else cells)
-        if not numbers:
-            return text.getvalue()
-        # Most of the file. The numbers keep the digits that they have in the event.
-        rest = msgspec.json.encode(numbers).decode()[1:-1].replace("null", "")
-        if separator != ",":
-            rest = rest.replace(",", separator)
+    @lru_cache(_TEXTS_REMEMBERED)
+    def as_cell(text: object) -> object:
+        return text and quoted([guarded(text)]).removesuffix("\r\n")
+
+    def line(cells: Sequence[object], numbers: Sequence[msgspec.Raw]) -> bytes:
         if decimal_comma:
-            rest = rest.replace(".", ",")
-        return f"{text.getvalue()[:-2]}{separator}{rest}\r\n"
+            cells = list(map(_with_comma, cells))
+        start = separator.join(["" if cell is None else f"{cell}" for cell in cells]).encode()
+        if not numbers:
+            return start + b"\r\n"
+        # Most of the file. The numbers keep the digits that they have in the event.
+        rest = msgspec.json.encode(numbers)[1:-1]
+        if b"n" in rest:  # looking for one letter is many times quicker than looking for the word
+            rest = rest.replace(b"n", b"").replace(b"u", b"").replace(b"l", b"")
+        if separator != ",":
+            rest = rest.replace(b",", separator_byte)
+        if decimal_comma:
+            rest = rest.replace(b".", b",")
+        return b"".join((start, separator_byte, rest, b"\r\n"))
 
-    with closing(_rows(data, selection, guarded)) as rows:
-        yield "\ufeff" + line(*next(rows))
-        yield from starmap(line, rows)
+    with closing(_rows(data, selection, as_cell)) as rows:
+        yield "\ufeff".encode() + line(*next(rows))
+        while block := b"".join(starmap(line, islice(rows, _ROWS_IN_BLOCK))):
+            yield block
+
+
+def study_rows(
+    data: Path, selection: Selection, choose: Callable[[list[str]], list[str]]
+) -> Iterator[list[str]]:
+    """Yield the header and the rows as text, with the features that `choose` takes from all."""
+    with reading(data) as database:
+        advice = "narrow it with --line, --product, --lot or dates"
+        refuse_too_many(database, selection, "the selection", advice)
+    # Most cells are repeated from row to row, and then share one text.
+    text_of = lru_cache(_TEXTS_REMEMBERED, typed=True)(_as_text)
+    for cells, features in _rows(data, selection, guard=lambda text: text, choose=choose):
+        yield list(map(text_of, _with_numbers(cells, features)))
 
 
 def _rows(
-    data: Path, selection: Selection, guard: Callable[[object], object]
+    data: Path,
+    selection: Selection,
+    guard: Callable[[object], object],
+    choose: Callable[[list[str]], list[str]] = list,
 ) -> Generator[_Row, None, None]:
     """The header, and then a row for each sample. People's texts go through `guard`."""
-    reader = EventReader()
     with reading(data) as database:
-        for body in latest_events(database, selection):
-            reader.learn_features(body)
+        names = choose(feature_names(latest_events(database, selection)))
+        decode = event_decoder(names).decode
         book = all_values(database)
         value_names = book.names()
-        header = [*COLUMNS, *(VALUE_PREFIX + name for name in value_names), *reader.feature_names]
+        header = [*COLUMNS, *(VALUE_PREFIX + name for name in value_names), *names]
         yield list(map(guard, header)), []
         for sample in chosen_samples(database, selection):
-            event, features = reader.read(sample.event)
+            event = decode(sample.event)
             cells = cells_of(sample, event, guard)
             if value_names:
                 cells += map(book.of(sample.acquisition, sample.lot).get, value_names)
-            yield cells, features
+            yield cells, msgspec.structs.astuple(event.features)
+
+
+def _as_text(cell: object) -> str:
+    if isinstance(cell, str):
+        return str(guarded(cell))
+    return "" if cell is None else str(cell)
 
 
 def _with_numbers(cells: list[object], features: Sequence[msgspec.Raw]) -> list[object]:

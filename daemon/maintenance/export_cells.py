@@ -1,11 +1,11 @@
 """The cells of an export's row. Years of events must be read in seconds, so little is decoded."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
 import msgspec
-from msgspec import Raw, Struct, structs
+from msgspec import Raw, Struct
 
 from surfgrade.daemon.store.export_rows import ChosenSample
 from surfgrade.protocols.events import Source
@@ -60,59 +60,59 @@ class _Passed(Struct):
     passed: bool | None = None
 
 
-class EventReader:
-    """Reads events, and gives their features as JSON numbers in the order of `feature_names`.
-
-    It decodes them into a struct with a field for each name, which is several times quicker than
-    a dictionary. So every event must be given to `learn_features` before any is read.
-    """
-
-    def __init__(self) -> None:
-        self.feature_names: list[str] = []
-        self._make_decoders()
-
-    def learn_features(self, body: bytes) -> None:
-        """Add the names that are new in this event."""
+def feature_names(bodies: Iterable[bytes]) -> list[str]:
+    """The names of all features in these events, in the order in which they first appear."""
+    names: list[str] = []
+    decoder = _decoder(names, Struct, refuses_others=True)
+    for body in bodies:
         try:
-            self._features_only.decode(body)
+            decoder.decode(body)
         except msgspec.ValidationError:
-            names = msgspec.json.decode(body, type=_FeatureNames).features
-            self.feature_names = list(dict.fromkeys([*self.feature_names, *names]))
-            self._make_decoders()
+            own = msgspec.json.decode(body, type=_FeatureNames).features
+            names = list(dict.fromkeys([*names, *own]))
+            decoder = _decoder(names, Struct, refuses_others=True)
+    return names
 
-    def read(self, body: bytes) -> tuple[EventCells, tuple[Raw, ...]]:
-        """A feature that the event lacks is null."""
-        event = self._whole.decode(body)
-        return event, structs.astuple(event.features)
 
-    def _make_decoders(self) -> None:
-        names = {f"feature_{number}": name for number, name in enumerate(self.feature_names)}
-        features: Any = msgspec.defstruct(
-            "Features",
-            [(field, Raw, _UNDEFINED) for field in names],
-            rename=names,
-            forbid_unknown_fields=True,
-            frozen=True,
-            gc=False,
-        )
-        fields = [("features", features, features())]
-        self._features_only: msgspec.json.Decoder[Any] = msgspec.json.Decoder(
-            msgspec.defstruct("FeaturesOnly", fields)
-        )
-        self._whole: msgspec.json.Decoder[Any] = msgspec.json.Decoder(
-            msgspec.defstruct("Whole", fields, bases=(EventCells,), kw_only=True)
-        )
+def event_decoder(names: Sequence[str]) -> msgspec.json.Decoder[Any]:
+    """Return a decoder of `EventCells` that also have `features`.
+
+    These are a struct with a field for each name, which is several times quicker than a dictionary.
+    Each field holds the number's JSON, or null if the event lacks that feature.
+    """
+    return _decoder(names, EventCells, refuses_others=False)
+
+
+def _decoder(
+    names: Sequence[str], base: type[Struct], *, refuses_others: bool
+) -> msgspec.json.Decoder[Any]:
+    by_field = {f"feature_{number}": name for number, name in enumerate(names)}
+    features: Any = msgspec.defstruct(
+        "Features",
+        [(field, Raw, _UNDEFINED) for field in by_field],
+        rename=by_field,
+        forbid_unknown_fields=refuses_others,
+        frozen=True,
+        gc=False,
+    )
+    fields = [("features", features, features())]
+    return msgspec.json.Decoder(msgspec.defstruct("Event", fields, bases=(base,), kw_only=True))
 
 
 def cells_of(
     sample: ChosenSample, event: EventCells, guard: Callable[[object], object]
 ) -> list[object]:
-    """The cells under `COLUMNS`. `guard` is applied to each text that a person could have typed."""
+    """The cells under `COLUMNS`. `guard` is applied to each text that a person could have typed.
+
+    The other cells are numbers, times, checksums and the station's own words, which need no quotes.
+    """
     first_passed = event.passed
     if sample.first_event:
         first_passed = msgspec.json.decode(sample.first_event, type=_Passed).passed
     product = sample.product if event.type == "failed" else event.product
-    local_time = datetime.fromisoformat(sample.sampled).astimezone().isoformat(" ", "seconds")
+    local_time = datetime.fromtimestamp(datetime.fromisoformat(sample.sampled).timestamp())
+    violated = " ".join([each.feature for each in event.violations]) if event.violations else None
+    dy_um, dx_um = event.sampling_um or (None, None)
     return [
         sample.acquisition,
         guard(event.station),
@@ -121,23 +121,32 @@ def cells_of(
         guard(event.reference),
         sample.accepted,
         guard(sample.panel_grade),
-        *(event.type, event.time, event.line),
+        event.type,
+        event.time,
+        guard(event.line),
         guard(product),
         guard(event.grade),
-        *(event.confidence, event.score, event.passed, event.code),
+        event.confidence,
+        event.score,
+        event.passed,
+        guard(event.code),
         guard(event.reason),
-        *(event.simulated, event.valid_fraction),
+        event.simulated,
+        event.valid_fraction,
         guard(event.recipe),
-        *(event.model, event.archive),
+        event.model,
+        event.archive,
         guard(event.source.name),
         event.source.sha256,
         sample.sampled,
-        local_time[: len("2000-01-01 00:00:00")],
-        *(event.product_version, first_passed),
-        " ".join(each.feature for each in event.violations) or None,
+        local_time.isoformat(" ", "seconds"),
+        event.product_version,
+        first_passed,
+        guard(violated),
         guard(event.why),
-        event.recipe_digest,
-        *(event.sampling_um or (None, None)),
+        guard(event.recipe_digest),
+        dy_um,
+        dx_um,
         event.side_mm,
         guard(event.unsound),
     ]

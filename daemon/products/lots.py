@@ -1,7 +1,7 @@
 """A lot's verdict, with the limits that gave it and all that was changed afterwards."""
 
 import sqlite3
-from collections.abc import Iterable
+from collections import Counter
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,18 +9,19 @@ from typing import TYPE_CHECKING, Annotated
 from msgspec import Meta, Struct
 
 from surfgrade.analysis.quality import limits, wording
+from surfgrade.daemon.store.brief_events import brief_decoder
 from surfgrade.daemon.store.database import reading
 from surfgrade.daemon.store.export_rows import (
     Selection,
-    chosen_samples,
     count_unfinished,
     latest_events,
+    refuse_too_many,
 )
 from surfgrade.daemon.store.queries import folded
 from surfgrade.daemon.store.records import all_events
 from surfgrade.daemon.store.results import Outcome, line_of, outcome_of
 from surfgrade.lazy import lazy_module
-from surfgrade.protocols.events import Event, FailedEvent, GradeEvent, RegradeEvent, decode_event
+from surfgrade.protocols.events import Event, FailedEvent, GradeEvent, RegradeEvent
 from surfgrade.protocols.products import Limit
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ else:
 
 _MOST_COMPARED = 1000  # of the product's latest samples, among which good lots are looked for
 Judged = GradeEvent | RegradeEvent
+_Values = dict[str, float | None]  # of the features that have limits, and the score
 
 
 class LimitsUsed(Struct, frozen=True, kw_only=True):
@@ -83,28 +85,49 @@ class LotReport(Struct, frozen=True, kw_only=True):
     amendments: Annotated[list[Amendment], Meta(description="Also of samples that left the lot")]
 
 
+class _Group:
+    """What a report needs of a lot's samples of one line and product. They are added newest first.
+
+    A lot can have very many samples, so no event is kept but the last.
+    """
+
+    def __init__(self, last: Judged) -> None:
+        self.last = last
+        self.fails: list[str] = []
+        self.values: list[_Values] = []  # of the samples that were measured as the last was
+        self._uses: Counter[tuple[int | None, tuple[tuple[str, Limit], ...]]] = Counter()
+
+    def add(self, event: Judged) -> None:
+        if event.passed is False:
+            self.fails.append(_why_fails(event))
+        if event.limits:
+            key = (event.product_version, tuple(event.limits.items()))
+            self._uses[key] = self._uses.pop(key, 0) + 1  # which moves the key to the end
+        if self.last.limits and _are_alike(event, self.last):
+            self.values.append(_values(event))
+
+    def limits_used(self) -> list[LimitsUsed]:
+        """In the order of their first use."""
+        return [
+            LimitsUsed(product_version=version, limits=dict(ends), samples=count)
+            for (version, ends), count in reversed(self._uses.items())
+        ]
+
+
 def lot_report(data: Path, lot: str) -> LotReport | None:
     """None if no sample has ever belonged to the lot. The station may be running or not."""
     lot = lot.strip()
     with reading(data) as database:
-        events = [decode_event(row.event) for row in chosen_samples(database, Selection(lot=lot))]
+        advice = "judge it from the table that `surfgrade export --lot` writes"
+        refuse_too_many(database, Selection(lot=lot), f"lot {lot}", advice)
         new_count, regrading = count_unfinished(database, lot)
+        passes, groups = _read_lot(database, lot, regrading)
         amendments = [
             each for history in all_events(database, lot) for each in _amendments(history)
         ]
-        if not events and not new_count and not amendments:
+        if not passes and not new_count and not amendments:
             return None
-        groups: dict[tuple[str, str | None], list[Judged]] = {}
-        for event in events:
-            if not isinstance(event, FailedEvent):
-                groups.setdefault((line_of(event), folded(event.product)), []).append(event)
-        parts = [_part(database, lot, group) for group in groups.values()]
-    # A pass is in doubt while its sample is graded again, perhaps as another product.
-    passes = [_passed(each) for each in events]
-    passes = [
-        None if passed and event.acquisition in regrading else passed
-        for event, passed in zip(events, passes, strict=True)
-    ]
+        parts = [_part(database, lot, group) for group in groups]
     verdict = statistics.lot_verdict(passes + [None] * new_count)
     return LotReport(
         lot=lot,
@@ -113,9 +136,7 @@ def lot_report(data: Path, lot: str) -> LotReport | None:
         passing=verdict.passing,
         failing=verdict.failing,
         unjudged=verdict.unjudged,
-        fails=[
-            _why_fails(each) for group in groups.values() for each in group if each.passed is False
-        ],
+        fails=[why for group in groups for why in reversed(group.fails)],
         parts=parts,
         amendments=sorted(amendments, key=lambda each: each.time),
     )
@@ -134,37 +155,52 @@ def _why_fails(event: Judged) -> str:
     return f"{event.sample_id}: {event.why or event.reason or 'its score is beyond the limits'}"
 
 
-def _part(database: sqlite3.Connection, lot: str, events: list[Judged]) -> LotPart:
-    last = events[-1]
-    by_limits: dict[object, list[Judged]] = {}
-    for event in events:
-        if event.limits:
-            by_limits.setdefault((event.product_version, *event.limits.items()), []).append(event)
-    alike = [each for each in events if _are_alike(each, last)]
+def _read_lot(
+    database: sqlite3.Connection, lot: str, regrading: set[int]
+) -> tuple[list[bool | None], list[_Group]]:
+    """Whether each sample passes, and the groups in the order of their first samples."""
+    passes = []
+    groups: dict[tuple[str, str | None], _Group] = {}
+    limited: set[str] = set()
+    decoder = brief_decoder()
+    for body in latest_events(database, Selection(lot=lot), newest_first=True):
+        event = decoder.decode(body)
+        passed = _passed(event)
+        # A pass is in doubt while its sample is graded again, perhaps as another product.
+        passes.append(None if passed and event.acquisition in regrading else passed)
+        if isinstance(event, FailedEvent):
+            continue
+        key = (line_of(event), folded(event.product))
+        group = groups.pop(key, None) or _Group(event)
+        groups[key] = group
+        if not limited >= group.last.limits.keys():
+            limited.update(group.last.limits)
+            decoder = brief_decoder(limited)
+            event = decoder.decode(body)
+            assert not isinstance(event, FailedEvent)
+        group.add(event)
+    return passes, list(reversed(groups.values()))
+
+
+def _part(database: sqlite3.Connection, lot: str, group: _Group) -> LotPart:
+    last = group.last
     good_lots = _good_lots(database, lot, last) if last.limits else []
-    compared = statistics.compare_with_good_lots(_values(alike), good_lots, list(last.limits))
+    compared = statistics.compare_with_good_lots(group.values, good_lots, list(last.limits))
     return LotPart(
         line=last.line,
         product=last.product,
-        limits_used=[
-            LimitsUsed(
-                product_version=same[0].product_version, limits=same[0].limits, samples=len(same)
-            )
-            for same in by_limits.values()
-        ],
+        limits_used=group.limits_used(),
         comparisons=[each.sentence for each in compared],
         unusual=[each.feature for each in compared if each.unusual],
     )
 
 
-def _good_lots(
-    database: sqlite3.Connection, lot: str, like: Judged
-) -> list[list[dict[str, float | None]]]:
+def _good_lots(database: sqlite3.Connection, lot: str, like: Judged) -> list[list[_Values]]:
     """Other lots of the product in which every sample passed, and was measured in the same way."""
     only = Selection(line=like.line, product=like.product)
     bodies = list(islice(latest_events(database, only, newest_first=True), _MOST_COMPARED))
     by_lot: dict[str, list[Event]] = {}
-    for event in map(decode_event, bodies):
+    for event in map(brief_decoder(like.limits).decode, bodies):
         name = (event.lot or "").strip()
         if name not in ("", lot) and not event.reference:
             by_lot.setdefault(name, []).append(event)
@@ -176,19 +212,21 @@ def _good_lots(
         for events in others
         if all(map(_passed, events))
     ]
-    return [_values(events) for events in good if events]
+    return [list(map(_values, events)) for events in good if events]
 
 
 def _are_alike(event: Judged, other: Judged) -> bool:
-    def kind(each: Judged) -> tuple[object, ...]:
-        model = each.model if "score" in other.limits else None
-        return each.recipe_digest, each.simulated, folded(each.product), model
+    return (
+        not event.unsound
+        and event.recipe_digest == other.recipe_digest
+        and event.simulated == other.simulated
+        and folded(event.product) == folded(other.product)
+        and (event.model == other.model or "score" not in other.limits)
+    )
 
-    return not event.unsound and kind(event) == kind(other)
 
-
-def _values(events: Iterable[Judged]) -> list[dict[str, float | None]]:
-    return [each.features | {"score": each.score} for each in events]
+def _values(event: Judged) -> _Values:
+    return event.features | {"score": event.score}
 
 
 def _amendments(history: list[Event]) -> list[Amendment]:

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from itertools import starmap
-from typing import NamedTuple
 
 import msgspec
 
+from surfgrade.analysis.errors import InputError
 from surfgrade.daemon.process.clock import timestamp
 from surfgrade.daemon.store.queries import LAST_LABEL, LAST_REGRADE, folded, where
 
+MOST_SAMPLES_HELD = 200_000
 _SAMPLED = "coalesce(sampled, accepted)"
 _REGRADED = "IN (SELECT acquisition FROM events WHERE type = 'regrade')"
 _LATEST = f"iif(acquisition {_REGRADED}, coalesce({LAST_REGRADE}, ending.body), ending.body)"
@@ -22,6 +23,10 @@ _COLUMNS = f"""
 # Outside these days, converting a local time to UTC can fail.
 _FIRST_DAY = date(1971, 1, 1)
 _LAST_DAY = date(9998, 1, 1)
+
+
+class TooManySamples(InputError):
+    """A study or a report was asked for more than `MOST_SAMPLES_HELD` samples."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +45,7 @@ class Selection:
     acquisitions: Sequence[int] | None = None
 
 
-class ChosenSample(NamedTuple):
+class ChosenSample(msgspec.Struct, frozen=True, gc=False):
     """A sample that has ended, under its names as they were last corrected."""
 
     acquisition: int
@@ -72,6 +77,15 @@ def latest_events(
     return (row[0] for row in _select(database, f"CAST({_LATEST} AS BLOB)", only, order))
 
 
+def refuse_too_many(database: sqlite3.Connection, only: Selection, what: str, advice: str) -> None:
+    """Raise `TooManySamples` if more are chosen than a study or a report may hold in memory."""
+    (count,) = _select(database, "count(*)", only, "1").fetchone()
+    if count > MOST_SAMPLES_HELD:
+        raise TooManySamples(
+            f"{what} has {count} samples, and the limit is {MOST_SAMPLES_HELD}: {advice}"
+        )
+
+
 def count_unfinished(database: sqlite3.Connection, lot: str) -> tuple[int, set[int]]:
     """How many new samples of a lot have no event yet, and which ones wait for a regrade."""
     rows = database.execute(
@@ -99,7 +113,9 @@ def _select(
     }
     sql, values = where(conditions, "ending.type IN ('grade', 'failed')")
     tables = "samples CROSS JOIN events AS ending USING (acquisition)"
-    return database.execute(f"SELECT {columns} FROM {tables} WHERE {sql} ORDER BY {order}", values)
+    rows = database.execute(f"SELECT {columns} FROM {tables} WHERE {sql} ORDER BY {order}", values)
+    rows.row_factory = None  # plain tuples are quicker
+    return rows
 
 
 def _moment(when: date | None, days_later: int) -> str | None:

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from surfgrade.analysis.sample_input import SampleInput
+from surfgrade.daemon.store.brief_events import brief_decoder
 from surfgrade.daemon.store.database import reading
 from surfgrade.daemon.store.panel import PanellistEntry, entries_of
 from surfgrade.daemon.store.process_values import Values, read_values
@@ -111,13 +112,17 @@ def sample_record(data: Path, acquisition: int) -> SampleRecord | None:
 
 
 def all_events(database: sqlite3.Connection, lot: str) -> Iterator[list[Event]]:
-    """Every event of each sample that has several, and that is in a lot or was taken out of it."""
+    """Every event of each sample that has several, and that is in a lot or was taken out of it.
+
+    The events come without their features.
+    """
+    decode = brief_decoder().decode
     for (acquisition,) in database.execute(_AMENDED_IN_LOT, [lot]).fetchall():
         rows = [
             *database.execute(_FIRST_EVENT, [acquisition]),
             *database.execute(_REGRADES, [acquisition]),
         ]
-        yield [decode_event(body) for (body,) in rows]
+        yield [decode(body) for (body,) in rows]
 
 
 def next_open_sample(database: sqlite3.Connection, line: Line) -> OpenSample | None:

@@ -1,8 +1,6 @@
 """The part of the HTTP API that only reads. Each docstring goes into the OpenAPI description."""
 
-import itertools
 import re
-from collections.abc import Iterator
 from datetime import datetime
 
 from litestar import get
@@ -12,7 +10,7 @@ from litestar.response import File, Stream
 from msgspec import Struct
 
 from surfgrade.analysis.report.explanation import Explanation
-from surfgrade.daemon.maintenance.export import Selection, csv_lines
+from surfgrade.daemon.maintenance.export import Selection, csv_blocks
 from surfgrade.daemon.products.lots import LotReport, lot_report
 from surfgrade.daemon.store import index_queries
 from surfgrade.daemon.web import search
@@ -34,7 +32,6 @@ from surfgrade.daemon.web.sample_pictures import pictures_of
 from surfgrade.daemon.web.search import Found, Lots
 from surfgrade.daemon.web.trends import Trend, trend
 
-_CSV_LINES_AT_A_TIME = 200
 _SAMPLE = "/api/samples/{acquisition:str}"  # as text, so that a bad number is a 400 and no 404
 
 
@@ -72,14 +69,9 @@ def export_samples(request: DashboardRequest, asked: NamedDependency[ExportQuery
     """The samples that a search finds, with all their features."""
     dashboard = request.dashboard
     dashboard.check_line(asked.line)
-    lines = csv_lines(dashboard.data, _selection(dashboard, asked), asked.decimal_comma)
-
-    def blocks() -> Iterator[str]:
-        while block := "".join(itertools.islice(lines, _CSV_LINES_AT_A_TIME)):
-            yield block
-
+    blocks = csv_blocks(dashboard.data, _selection(dashboard, asked), asked.decimal_comma)
     disposition = f'attachment; filename="{_csv_name(asked.lot)}"'
-    return Stream(blocks(), media_type="text/csv", headers={"Content-Disposition": disposition})
+    return Stream(blocks, media_type="text/csv", headers={"Content-Disposition": disposition})
 
 
 @get(_SAMPLE, sync_to_thread=True)

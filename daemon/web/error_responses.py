@@ -8,6 +8,7 @@ from litestar import MediaType, Response
 from litestar.exceptions import HTTPException, InternalServerException
 
 from surfgrade.daemon.process.link import StationError
+from surfgrade.daemon.store.export_rows import TooManySamples
 from surfgrade.daemon.store.index import IndexNotReady
 from surfgrade.daemon.web.dashboard import DashboardRequest
 from surfgrade.daemon.web.guard import AnyRequest
@@ -45,6 +46,8 @@ def respond_to_error(plain_request: AnyRequest, error: Exception) -> Response[An
 def _as_problem(request: DashboardRequest, error: Exception) -> Problem:
     if isinstance(error, Problem):
         return error
+    if isinstance(error, TooManySamples):
+        return Problem(400, str(error))
     if isinstance(error, IndexNotReady):
         return Problem(503, str(error), {"Retry-After": "5"})
     if isinstance(error, HTTPException) and error.status_code < 500:

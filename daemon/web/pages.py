@@ -1,7 +1,6 @@
 """The pages. Each shows what the API would answer."""
 
 import re
-import threading
 from dataclasses import dataclass
 
 from litestar import MediaType, Response, Router, get
@@ -36,8 +35,6 @@ from surfgrade.daemon.web.trends import Trend, trend
 from surfgrade.daemon.web.wording import capitalised, describe_limits
 
 _MOST_IN_REPORT = 500  # samples that a lot's report lists and charts
-_MOST_JUDGED_WITH_PAGE = 2000  # samples; the verdict of a larger lot follows its page
-_judging_large_lot = threading.Lock()  # one at a time, since each holds all of its lot's events
 _OWN_PAGE = re.compile(r"/([a-z][!-~]*)?")
 
 
@@ -138,23 +135,11 @@ def lot_report(request: DashboardRequest, asked: NamedDependency[LotQuery]) -> P
         newest = search.find_samples(index, SamplePageQuery(lot=lot.lot, limit=_MOST_IN_REPORT))
         listed = newest.samples[::-1]
         sections = [_report_section(dashboard, lot.lot, series, listed) for series in all_series]
-    report = None
-    if lot.samples <= _MOST_JUDGED_WITH_PAGE:
-        report = lots_of_products.lot_report(dashboard.data, lot.lot)
+    report = lots_of_products.lot_report(dashboard.data, lot.lot)
     head = stored_head(dashboard.data)  # read last, so that it covers all that is listed
     return render(
         request, "lot.html", lot=lot, sections=sections, listed=listed, report=report, head=head
     )
-
-
-@get("/parts/lot-verdict", dependencies=query_of(LotQuery), sync_to_thread=True)
-def lot_verdict(request: DashboardRequest, asked: NamedDependency[LotQuery]) -> Page:
-    """The part of a large lot's report that needs every one of its events, for pictures.js."""
-    with _judging_large_lot:
-        report = lots_of_products.lot_report(request.dashboard.data, asked.lot)
-    if not report:
-        raise Problem(404, f"no sample belongs to lot {asked.lot}")
-    return render(request, "lot_verdict.html", report=report)
 
 
 @get("/login", dependencies=query_of(LoginQuery))
@@ -201,6 +186,4 @@ def _report_section(
 
 
 _PAGES = [live, live_parts, samples, sample, picture_parts, trends, lots, lot_report, login]
-HANDLERS = [
-    Router("/", route_handlers=[*_PAGES, lot_verdict, static_file], include_in_schema=False)
-]
+HANDLERS = [Router("/", route_handlers=[*_PAGES, static_file], include_in_schema=False)]

@@ -8,8 +8,9 @@ import pytest
 import surfgrade
 from browsing import InProcessDashboard
 from inprocess import FEATURES
+from surfgrade.analysis.errors import InputError
 from surfgrade.api.repeating import summary_of
-from surfgrade.daemon.web import pages
+from surfgrade.daemon.store import export_rows
 from surfgrade.protocols.products import Limit
 
 SMOOTH = FEATURES["smooth"]["P.Sq"]
@@ -54,15 +55,36 @@ def test_a_lot_that_was_regraded_to_pass_shows_its_fail_and_both_limits(station)
     assert "was fail at first, and became pass" in station.command("lot", "L1").stdout
 
 
-def test_the_verdict_of_a_large_lot_follows_its_page(station, monkeypatch):
+def test_a_lot_or_a_study_beyond_the_limit_is_refused_everywhere(station, monkeypatch):
     measure(station, "L1", SMOOTH, ROUGH)
     with closing(InProcessDashboard(station)) as web:
         assert "1 of 2 samples failed" in web.text("/lots/report?lot=L1")
-        monkeypatch.setattr(pages, "_MOST_JUDGED_WITH_PAGE", 1)
-        page = web.ask("/lots/report?lot=L1").text
-        assert "This report is not complete yet" in page
-        assert 'data-pictures="/parts/lot-verdict?lot=L1"' in page
-        assert "1 of 2 samples failed" in web.text("/parts/lot-verdict?lot=L1")
+        monkeypatch.setattr(export_rows, "MOST_SAMPLES_HELD", 1)
+        for path in ("/lots/report", "/api/lots/report"):
+            answer = web.ask(f"{path}?lot=L1")
+            assert answer.status_code == 400
+            assert "lot L1 has 2 samples, and the limit is 1" in answer.text
+    with pytest.raises(InputError, match="has 2 samples, and the limit is 1"):
+        surfgrade.lot("L1", station.config)
+    with pytest.raises(InputError, match="has 2 samples, and the limit is 1: narrow it"):
+        surfgrade.chart(station.config, value="P.Sq")
+
+
+def test_a_lot_is_compared_by_the_limits_of_its_last_sample(station):
+    """The earlier samples had no limit on P.Sa, and still count for its mean."""
+    client = station.client()
+
+    def finish(lot, height):
+        station.drop(f"{lot}/{height}.dat", f"smooth {lot} {height}")
+        station.run(6, steps=2)
+        station.finish(station.claim(), **{"P.Sq": SMOOTH, "P.Sa": height})
+
+    finish("good", 0.5)
+    finish("L1", 1.0)
+    client.products.set("coating", "satin", reason="other", limits={"P.Sa": {"max": 9}})
+    finish("L1", 3.0)
+    (part,) = surfgrade.lot("L1", station.config).parts
+    assert part.comparisons == ["P.Sa averages 2 µm; good lots averaged 0.5 to 0.5 µm"]
 
 
 def test_a_fail_that_is_moved_to_another_lot_stays_in_the_first_lot_s_report(station):

@@ -1,15 +1,16 @@
 """Opens the data of a study: a table, or the samples that a station has stored."""
 
-import csv
+import difflib
+import itertools
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.quality.study_tables import StudyTable, read_study_table
-from surfgrade.analysis.tables.entries import VALUE_PREFIX
 from surfgrade.analysis.tables.reading import Table
 from surfgrade.analysis.tables.rows import Row
 from surfgrade.lazy import lazy_module
@@ -66,21 +67,23 @@ def open_study(
 
 
 def _station_table(path: Path, only: SampleSelection, columns: Collection[str]) -> Table:
-    """The table that `export` writes. To save memory, features that are not wanted stay empty."""
+    """The table that `export` writes. To save time and memory, it lacks most features."""
     selection = export.Selection(
         line=only.line, product=only.product, lot=only.lot, since=only.since, until=only.until
     )
-    lines = csv.reader(export.csv_lines(Path(configs.load_own_config(path).data), selection))
-    header = [heading.removeprefix("\ufeff") for heading in next(lines)]
-    wanted = {name.casefold() for name in columns}
-    is_kept = [
-        "." not in heading or heading.startswith(VALUE_PREFIX) or heading.casefold() in wanted
-        for heading in header
-    ]
-    rows = [
-        Row(number, [cell if kept else "" for cell, kept in zip(cells, is_kept, strict=True)])
-        for number, cells in enumerate(lines, 2)
-    ]
+    data = Path(configs.load_own_config(path).data)
+    lines = export.study_rows(data, selection, partial(_features_for, columns))
+    header = next(lines)
+    rows = list(map(Row, itertools.count(2), lines))
     if not rows:
         raise InputError(f"the station has no samples of {only.describe() or 'any kind'}")
     return Table(path, header, [""] * len(header), rows)
+
+
+def _features_for(columns: Collection[str], features: list[str]) -> list[str]:
+    """The wanted features, and those that a message can offer in place of a misspelt one."""
+    known = {name.casefold(): name for name in features}
+    kept = set()
+    for name in map(str.casefold, columns):
+        kept.update([name] if name in known else difflib.get_close_matches(name, known))
+    return [name for name in features if name.casefold() in kept or "." not in name]

@@ -121,8 +121,7 @@ def export(
     if out:
         exports.write_export(out, data, selection, decimal_comma)
     else:
-        lines = exports.csv_lines(data, selection, decimal_comma)
-        sys.stdout.buffer.writelines(map(str.encode, lines))
+        sys.stdout.buffer.writelines(exports.csv_blocks(data, selection, decimal_comma))
 
 
 def audit(config: ConfigFile = DEFAULT_CONFIG, as_json: Json = False) -> None:
