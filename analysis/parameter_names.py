@@ -1,9 +1,13 @@
 """The names of features, in the order in which they are reported, with their units."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from typing import TypeVar
 
 Features = dict[str, float | None]
-Table = dict[str, Features]  # columns by name
+V = TypeVar("V")
+Table = dict[str, dict[str, V | None]]  # columns by name
+
+UNCERTAINTY_NOTE = "The figure after ± is the uncertainty: 19 times in 20, the error is smaller."
 
 UNITS = {
     "Sa": "µm",
@@ -148,12 +152,31 @@ def field_map_features(features: Iterable[str]) -> list[str]:
     return of_sq or [name for name in names if name.endswith(first_ending)]
 
 
-def tabulated(features: Mapping[str, float | None]) -> list[Table]:
+def plus_or_minus(uncertainty: float | None) -> str:
+    """Such as " ± 0.12", to follow a value. Empty if there is no uncertainty."""
+    if uncertainty is None:
+        return ""
+    return f" ± {float(f'{uncertainty:.2g}'):g}"
+
+
+def with_uncertainties(
+    features: Mapping[str, float | None],
+    uncertainty: Mapping[str, float],
+    written: Callable[[float], str],
+) -> dict[str, str | None]:
+    """Each defined value as text, such as "3.456 ± 0.12"."""
+    return {
+        name: None if value is None else written(value) + plus_or_minus(uncertainty.get(name))
+        for name, value in features.items()
+    }
+
+
+def tabulated(features: Mapping[str, V | None]) -> list[Table[V]]:
     """Arrange features for display: a table of the bands, and one for each other group.
 
     A column without any value is left out.
     """
-    tables: dict[str, Table] = {}
+    tables: dict[str, Table[V]] = {}
     for name, value in features.items():
         column, _, row = name.rpartition(".")
         region, _, group = column.rpartition(".")
@@ -170,5 +193,5 @@ def tabulated(features: Mapping[str, float | None]) -> list[Table]:
     return [table for table in shown if table]
 
 
-def _columns_with_values(table: Table) -> Table:
+def _columns_with_values(table: Table[V]) -> Table[V]:
     return {name: column for name, column in table.items() if set(column.values()) != {None}}

@@ -3,6 +3,8 @@
 import math
 from typing import TYPE_CHECKING
 
+from surfgrade.analysis.grading.rigs import why_too_coarse
+from surfgrade.analysis.grading.versions import why_versions_differ
 from surfgrade.analysis.measurement import Measurement
 
 if TYPE_CHECKING:
@@ -21,7 +23,13 @@ def why_not_comparable(model: "Model", sample: Measurement, product: str | None)
         return f"the model is for product {model.product}, and this sample is {product}"
     if model.simulated and not sample.simulated:
         return "the model was trained on simulated data, and this sample is not simulated"
-    if sample.recipe_digest != (model.recipe.digest if model.recipe else None):
+    if model.recipe is None and not sample.recipe_digest:
+        # A table without a recipe's digest shows version 2 only by stating a resolution.
+        if bool(model.rigs) != bool(sample.resolution_um):
+            return why_versions_differ(is_model_newer=bool(model.rigs))
+    elif model.recipe is None or sample.recipe_digest != model.recipe.digest:
+        if model.recipe and model.recipe.version_with_digest(sample.recipe_digest):
+            return why_versions_differ(is_model_newer=model.recipe.version == 2)
         trained_on = f"recipe {model.recipe.name}" if model.recipe else "a table"
         measured_by = f"recipe {sample.recipe}" if sample.recipe_digest else "a table"
         return (
@@ -33,7 +41,11 @@ def why_not_comparable(model: "Model", sample: Measurement, product: str | None)
             f"the model was trained at {describe_sampling(model.sampling_um)}, "
             f"and this sample has {describe_sampling(sample.sampling_um)}"
         )
-    return _why_size_differs(model, sample) or _why_coverage_is_low(model, sample)
+    return (
+        _why_size_differs(model, sample)
+        or _why_coverage_is_low(model, sample)
+        or why_too_coarse(model, sample)
+    )
 
 
 def _why_size_differs(model: "Model", sample: Measurement) -> str | None:

@@ -3,7 +3,8 @@
 1. A sample that was badly measured, or not as the training samples were, is not judged.
 2. A sample whose texture is like the training set gets a grade and a score.
 3. A sample beyond the failing end of the scale fails, without a grade.
-4. A sample with more or larger defects than in training does not pass, whatever its texture.
+4. A sample from photos gets no grade if its uncertainty would matter for that grade.
+5. A sample with more or larger defects than in training does not pass, whatever its texture.
 """
 
 from typing import TYPE_CHECKING, NamedTuple
@@ -18,6 +19,8 @@ from surfgrade.analysis.grading.confidence import leads_of
 from surfgrade.analysis.grading.deciding import Answer, reasons_for_estimate, reasons_for_grade
 from surfgrade.analysis.grading.extrapolation import score_beyond_ends
 from surfgrade.analysis.grading.methods import Classifier, evidence_for
+from surfgrade.analysis.grading.propagation import with_uncertainty
+from surfgrade.analysis.grading.rigs import allowing_for_rig
 from surfgrade.analysis.grading.verdict import ReasonCode, Verdict
 from surfgrade.analysis.heap.amount import VOLUME, amount_of
 from surfgrade.analysis.measurement import Measurement
@@ -50,7 +53,8 @@ def judge(model: "Model", sample: Measurement, product: str | None) -> Verdict:
     if model.format_version <= _LAST_FORMAT_WITH_NOMINAL_AMOUNTS:
         features = features | _nominal_amounts(model, sample)
     verdict = _judge_texture(model, sample, features)
-    verdict = _check_failing_ends(model, sample, features, verdict)
+    if verdict.reason_code != ReasonCode.TOO_UNCERTAIN:
+        verdict = _check_failing_ends(model, sample, features, verdict)
     return _check_defects(model, sample, verdict)
 
 
@@ -90,9 +94,9 @@ def _judge_texture(model: "Model", sample: Measurement, features: Features) -> V
         reason = f"the model needs {', '.join(undefined)}, which this sample leaves undefined"
         return Verdict.on(sample, reason=reason)
 
-    unlike = model.envelope.why_unlike(features, used)
-    if model.likeness and not unlike:
-        unlike = model.likeness.why_unlike(features)
+    unlike = _why_unlike(model, features)
+    if unlike and not _why_unlike(model, allowing_for_rig(model, sample, features)):
+        unlike = None
     if unlike:
         reason = f"unlike the training set: {unlike}"
         return Verdict.on(sample, reason=reason, reason_code=ReasonCode.UNLIKE_TRAINING)
@@ -101,7 +105,8 @@ def _judge_texture(model: "Model", sample: Measurement, features: Features) -> V
     values = np.array([[filled[name] for name in used]], np.float64)
     measured = np.array([features.get(name) for name in used], np.float64)
     if isinstance(model.classifier, Classifier):
-        return _graded(model, model.classifier, sample, values, is_measured=~np.isnan(measured))
+        verdict = _graded(model, model.classifier, sample, values, is_measured=~np.isnan(measured))
+        return with_uncertainty(model, sample, values, verdict)
     estimate = float(model.classifier.total(values)[0])
     verdict = Verdict.on(
         sample,
@@ -111,9 +116,17 @@ def _judge_texture(model: "Model", sample: Measurement, features: Features) -> V
         passed=model.passes(estimate),
     )
     reasons = reasons_for_estimate(model.classifier, measured)
-    return structs.replace(
+    verdict = structs.replace(
         verdict, deciding_features=reasons.features, explanation=reasons.sentence
     )
+    return with_uncertainty(model, sample, values, verdict)
+
+
+def _why_unlike(model: "Model", features: Features) -> str | None:
+    unlike = model.envelope.why_unlike(features, model.classifier.features)
+    if model.likeness and not unlike:
+        return model.likeness.why_unlike(features)
+    return unlike
 
 
 def _can_do_without(model: "Model", undefined: list[str], features: Features) -> bool:

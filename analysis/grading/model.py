@@ -23,6 +23,7 @@ from surfgrade.analysis.grading.envelope import Envelope
 from surfgrade.analysis.grading.findings import HeldOut, PaperResult, Separation, Validation
 from surfgrade.analysis.grading.likeness import Likeness
 from surfgrade.analysis.grading.methods import Classifier
+from surfgrade.analysis.grading.rigs import Rigs
 from surfgrade.analysis.grading.scale import Scale
 from surfgrade.analysis.grading.verdict import Verdict
 from surfgrade.analysis.grading.wording import describe_range
@@ -77,6 +78,7 @@ class Model(Struct, frozen=True, kw_only=True, omit_defaults=True, dict=True):
     doubt: Doubt | None = None
     order_contradicted: bool = False  # by the measurements; only a given order is then kept
     guessing_accepted: bool = False  # the user wants it used even if it does not beat guessing
+    rigs: Rigs | None = None  # if it was trained on photos, by recipe version 2
 
     @property
     def digest(self) -> str:

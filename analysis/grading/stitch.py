@@ -120,6 +120,7 @@ def _without_grade(verdict: Verdict, reason: str, code: ReasonCode, passed: bool
         grade=None,
         confidence=None,
         score=None,
+        score_range=None,
         possible_grades=[],
         deciding_features=[],
         explanation=None,

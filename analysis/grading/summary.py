@@ -4,6 +4,7 @@ from enum import StrEnum
 from itertools import combinations
 from typing import TYPE_CHECKING
 
+from surfgrade.analysis.grading.versions import OLD_METHOD, uses_old_method
 from surfgrade.lazy import lazy_module
 
 if TYPE_CHECKING:
@@ -73,6 +74,9 @@ def details(model: "Model") -> list[Item]:
         steps = zip(model.grades, model.scale.thresholds, strict=False)
         lower_grades = "".join(f"{grade} |{threshold:g}| " for grade, threshold in steps)
         items.append(("grades |thresholds|:", lower_grades + model.grades[-1]))
+    if model.rigs:
+        finest_um, coarsest_um = model.rigs.resolution_um
+        items.append(("resolution in training:", f"{finest_um:.0f} to {coarsest_um:.0f} µm"))
     if model.defects_seen:
         items.append(("most defects in a training sample:", _defects(model)))
     items.append(("columns taken:", _grouped(model.envelope.features)))
@@ -196,6 +200,8 @@ def _most_confused(model: "Model") -> str:
 
 def _notes(model: "Model") -> list[str]:
     notes = [model.validation.caveat] if model.validation.caveat else []
+    if uses_old_method(model):
+        notes.append(OLD_METHOD)
     if model.order_contradicted and model.scale:
         notes.append("the measurements do not follow the order of the grades: check that order")
     elif model.order_contradicted:

@@ -26,6 +26,8 @@ from surfgrade.analysis.grading.methods import AUTO, METHODS, Classifier, eviden
 from surfgrade.analysis.grading.model import FORMAT_VERSION, Model
 from surfgrade.analysis.grading.ordering import contradicts_order
 from surfgrade.analysis.grading.regression import fit_regression
+from surfgrade.analysis.grading.repeatability import unrepeatable, without_features
+from surfgrade.analysis.grading.rigs import record_rigs
 from surfgrade.analysis.grading.scale import Scale, fit_scale, in_order
 from surfgrade.analysis.grading.squid import d_prime
 from surfgrade.analysis.grading.validation import (
@@ -34,6 +36,7 @@ from surfgrade.analysis.grading.validation import (
     fold_count,
     learning_curve,
 )
+from surfgrade.analysis.grading.versions import MIXED_METHODS
 from surfgrade.analysis.measurement import Measurement
 from surfgrade.analysis.recipes import Recipe
 
@@ -49,6 +52,7 @@ class ModelOptions:
     order: Sequence[str] = ()  # of the grades, if their names do not show it
     product: str | None = None
     quantity: str | None = None  # the name of a quantity to estimate, in place of grades
+    own_rig: bool = False  # also learn what only the rig of the training samples may deliver
 
     def __post_init__(self) -> None:
         if self.method != AUTO and self.method not in METHODS:
@@ -87,7 +91,8 @@ def train_model(
     _check_measured_alike(measurements)
     recipe = _recipe_of(measurements[0], recipes)
     grades, ordered = ([], False) if options.quantity else _grades_of(examples, options.order)
-    data, left_out = tabulate(examples, grades, ordered)
+    passed_over = unrepeatable(examples, recipe, own_rig=options.own_rig)
+    data, left_out = tabulate(without_features(examples, passed_over), grades, ordered)
     split = data.with_lone_specimens_split()
     order_contradicted = ordered and contradicts_order(split)
     if order_contradicted and not options.order and not _needs_order(options.method):
@@ -113,7 +118,7 @@ def train_model(
         product=product,
         quantity=options.quantity,
         stand_ins=data.medians(),
-        left_out=left_out,
+        left_out=left_out | passed_over,
         likeness=likeness,
         calibration=fit.calibration,
         scale=fit.scale,
@@ -122,6 +127,7 @@ def train_model(
         defects_seen=_defects_seen(measurements, data, fit.scale),
         doubt=fit.doubt,
         order_contradicted=order_contradicted,
+        rigs=record_rigs(measurements, data.names),
     )
     return Trained(model, data)
 
@@ -292,6 +298,11 @@ def _check_measured_alike(measurements: Sequence[Measurement]) -> None:
         with naming_file(measurement.file):
             if measurement.reason:
                 raise InputError(measurement.reason)
+            if bool(measurement.resolution_um) != bool(first.resolution_um):
+                raise InputError(
+                    f"cannot be trained on with {first.file}, because {MIXED_METHODS}: train on "
+                    "the photos themselves, or on the station's config, which measures them again"
+                )
             if measurement.recipe_digest != first.recipe_digest:
                 raise InputError(f"was measured by another recipe than {first.file}")
             if not same_sampling(measurement.sampling_um, first.sampling_um):

@@ -18,6 +18,7 @@ class ReasonCode(StrEnum):
     DEFECTS = "defects"  # more or larger ones than in training
     DEFECTS_NOT_JUDGED = "defects_not_judged"
     FIELDS_DISAGREE = "fields_disagree"
+    TOO_UNCERTAIN = "too_uncertain"  # so that the grade could be another
     QUANTITY = "quantity"  # the model gives a score and has no grades
 
 
@@ -41,6 +42,9 @@ class Verdict(Struct, frozen=True):
     possible_grades: list[str] = []  # with `grade`; 19 times in 20, the true one is among them
     deciding_features: list[str] = []  # the strongest first; their values are in `features`
     explanation: str | None = None  # a sentence with those values
+    resolution_um: float | None = None  # these two are the measurement's
+    uncertainty: dict[str, float] = {}
+    score_range: tuple[float, float] | None = None  # the scores that this uncertainty allows
 
     @classmethod
     def on(
@@ -68,4 +72,6 @@ class Verdict(Struct, frozen=True):
             score=score,
             passed=passed,
             reason_code=reason_code,
+            resolution_um=sample.resolution_um,
+            uncertainty=sample.uncertainty,
         )

@@ -1,6 +1,5 @@
 """Measures a heap of powder from its mesh or its height map."""
 
-import math
 from typing import TYPE_CHECKING
 
 from msgspec import structs
@@ -92,11 +91,7 @@ def _at_resolution(
     if resolution_um is None:
         return measured
     bands = recipe.heap.bands if recipe.heap else {}
-    too_fine = {
-        name
-        for name, band in bands.items()
-        if (band.short_um or band.long_um or math.inf) < resolution_um
-    }
+    too_fine = {name for name, band in bands.items() if band.shortest_um < resolution_um}
     features = {
         name: None if name.partition(".")[0] in too_fine else value
         for name, value in measured.features.items()

@@ -13,6 +13,7 @@ from msgspec import Struct, structs
 from scipy import special
 
 from surfgrade.analysis.errors import InputError
+from surfgrade.analysis.grading.versions import MIXED_METHODS
 from surfgrade.analysis.measurement import Measurement
 from surfgrade.analysis.parameter_names import is_direction, unit_of
 
@@ -73,6 +74,8 @@ def compare_groups(
     check_group_count(len(groups))
     sound = {name: _sound(name, samples) for name, samples in groups.items()}
     everything = [sample for samples in sound.values() for sample in samples]
+    if len({bool(sample.resolution_um) for sample in everything}) > 1:
+        raise InputError(f"{MIXED_METHODS}: measure all of them from their photos")
     if len({sample.recipe_digest for sample in everything} - {None}) > 1:
         recipes = ", ".join(dict.fromkeys(sample.recipe for sample in everything))
         raise InputError(

@@ -21,6 +21,7 @@ from surfgrade.analysis.grading.verdict import Verdict
 from surfgrade.analysis.measurement import Measurement
 from surfgrade.analysis.quality.feature_names import features_of
 from surfgrade.analysis.quality.limits import SCORE, Limit, Spec, Violation
+from surfgrade.analysis.quality.near_limits import near_limits
 from surfgrade.analysis.quality.wording import describe_violation
 from surfgrade.analysis.recipes import Recipe
 
@@ -32,11 +33,14 @@ class SpecVerdict(Verdict, frozen=True):
     """A verdict under a product's limits. `grade`, `score` and `reason` remain the model's.
 
     `why` says why the sample fails or has no verdict. It is None for a pass, and if there
-    are no limits at all.
+    are no limits at all. `near_limits` names the limits that lie so near, for the measurement's
+    uncertainty, that the pass or fail may be wrong. `caution` says the same to people.
     """
 
     violations: list[Violation] = []  # noqa: RUF012 (msgspec copies the default)
     why: str | None = None
+    near_limits: list[str] = []  # noqa: RUF012
+    caution: str | None = None
 
 
 class Criteria:
@@ -64,7 +68,7 @@ class Criteria:
 
     def judge(self, measurement: Measurement, product: str | None = None) -> SpecVerdict:
         """Give the verdict on one sample. `product` is the sample's product, if that is known."""
-        return self._under_limits(measurement, self._by_model(measurement, product))
+        return self._judged(measurement, self._by_model(measurement, product))
 
     def judge_stitch(
         self, whole: Measurement, fields: Sequence[Measurement], product: str | None = None
@@ -74,7 +78,7 @@ class Criteria:
         verdict = self._by_model(whole, product)
         if self.model:
             verdict = stitch_verdict(verdict, of_fields)
-        return self._under_limits(whole, verdict), of_fields
+        return self._judged(whole, verdict), of_fields
 
     def judge_fields(self, fields: Sequence[SpecVerdict]) -> SpecVerdict:
         """Judge a map that was only measured in fields, from what `judge` said of each.
@@ -99,6 +103,17 @@ class Criteria:
         if self.model:
             return self.model.judge(measurement, product)
         return Verdict.on(measurement, reason=why_unsound(measurement))
+
+    def _judged(self, measurement: Measurement, by_model: Verdict) -> SpecVerdict:
+        """Hold the sample against all limits, and say which of them its uncertainty reaches."""
+        verdict = self._under_limits(measurement, by_model)
+        if not measurement.uncertainty:
+            return verdict
+        missed = [each.feature for each in verdict.violations]
+        if by_model.passed is False and SCORE not in missed:  # such as beyond the model's scale
+            return verdict
+        near = near_limits(verdict, self.limits, missed)
+        return structs.replace(verdict, near_limits=near.names, caution=near.caution)
 
     def _under_limits(self, measurement: Measurement, verdict: Verdict) -> SpecVerdict:
         result = self._by_score(verdict)

@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec import structs
 
 from surfgrade.analysis.errors import InputError
+from surfgrade.analysis.grading.versions import MIXED_METHODS
 from surfgrade.analysis.parameter_names import unit_of
 from surfgrade.analysis.quality.agreement import Rating
 from surfgrade.analysis.quality.criteria import why_unsound
@@ -18,6 +19,7 @@ from surfgrade.analysis.tables.features import measurements_in
 from surfgrade.analysis.tables.reading import Table, table_of
 from surfgrade.analysis.tables.rows import Row, read_rows, report_left_out
 from surfgrade.analysis.tables.samples import is_export, sample_column, sample_rows
+from surfgrade.analysis.tables.uncertainties import RESOLUTION
 
 _MOST_NAMES_SHOWN = 12
 _LARGEST_VALUE = 1e100  # squares and their sums must stay finite
@@ -92,6 +94,8 @@ class StudyTable:
 
     def check_comparable(self, *headings: str) -> None:
         """Refuse to mix samples whose values mean different things. Call this after `values`."""
+        if len(set(map(bool, self._names(RESOLUTION)))) > 1:
+            raise InputError(f"{MIXED_METHODS}: narrow it with --line, --lot or dates")
         for heading in ("recipe", "recipe_digest", "simulated", *headings):
             if heading in headings and not self.is_export:
                 continue

@@ -48,6 +48,17 @@ def describe_violation(violation: Violation, good: GoodSamples | None = None) ->
     return f"{text}, and passing {samples} had {bound} {seen}"
 
 
+def describe_nearness(feature: str, ends: tuple[float, float], limit: Limit) -> str:
+    """Such as "WC.Sq may be 48 to 52 µm, and must be at most 50 µm"."""
+    low, high = ends
+    digits = _digits_that_differ(low, high)
+    name = "the score" if feature == SCORE else feature
+    return (
+        f"{name} may be {low:.{digits}g} to {_amount(high, feature, digits)}, "
+        f"and must be {describe_limit(feature, limit)}"
+    )
+
+
 def _found(feature: str, value: float, digits: int) -> str:
     if feature in _COUNTED:
         one, several = _COUNTED[feature]

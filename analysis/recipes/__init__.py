@@ -1,5 +1,6 @@
 """Recipes: how a surface is turned into features. The built-in ones are the TOML files here."""
 
+import math
 import re
 from os import PathLike
 from pathlib import Path
@@ -40,6 +41,11 @@ class Band(RecipeTable, frozen=True):
     short_um: Length | None = None  # low-pass cutoff
     long_um: Length | None = None  # high-pass cutoff
     clip_px: Annotated[int, Meta(ge=0)] = 0
+
+    @property
+    def shortest_um(self) -> float:
+        """The shorter of its cutoffs, which a surface must resolve. Infinite if it has none."""
+        return self.short_um or self.long_um or math.inf
 
 
 class Texture(RecipeTable, frozen=True):

@@ -14,7 +14,7 @@ from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.analysis.recipes.table import Length, Position, RecipeTable, check_range
 
 _MOST_IMAGE_BYTES = 512 << 10  # a recipe travels to the workers with every sample
-_RESERVED_NAMES = ("normals", "heap", "defects", "gloss")
+_RESERVED_NAMES = ("normals", "heap", "defects", "gloss", "uncertainty")
 
 
 class _Shape(RecipeTable, frozen=True, tag_field="shape"):

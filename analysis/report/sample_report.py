@@ -10,7 +10,12 @@ from msgspec import structs
 from surfgrade.analysis.grading.stitch import verdict_of_fields
 from surfgrade.analysis.grading.verdict import ReasonCode, Verdict
 from surfgrade.analysis.measurement import Measurement
-from surfgrade.analysis.parameter_names import tabulated, unit_of
+from surfgrade.analysis.parameter_names import (
+    UNCERTAINTY_NOTE,
+    tabulated,
+    unit_of,
+    with_uncertainties,
+)
 from surfgrade.analysis.quality.criteria import Criteria, SpecVerdict
 from surfgrade.analysis.quality.limits import SCORE, Limit
 from surfgrade.analysis.recipes import BUILT_IN, Recipe, load_recipe
@@ -93,10 +98,15 @@ class SampleReport:
             yield sample_table(wholes[0], names, self._limits)
         else:
             yield batch_table(wholes, names, self._limits)
+            for whole in wholes:
+                if isinstance(whole, SpecVerdict) and whole.caution:
+                    yield paragraph(f"Caution for {whole.file}: {whole.caution}.")
         for whole in wholes:
             if isinstance(whole, Measurement) and whole.reason and not whole.field:
                 yield paragraph(f"Note on {whole.file}: {whole.reason}")
         yield paragraph("A dash stands for a value that is undefined.", "quiet")
+        if any(whole.uncertainty for whole in wholes):
+            yield paragraph(UNCERTAINTY_NOTE, "quiet")
         if any(section.results[0].field for section in self.sections):
             yield paragraph(
                 "For a map in fields, a value is that of the field furthest outside or nearest to "
@@ -132,7 +142,7 @@ class SampleReport:
         return [
             recipe
             for recipe in map(load_recipe, BUILT_IN)
-            if recipe.digest in used or recipe.base_digest in used
+            if any(map(recipe.version_with_digest, used))
         ]
 
     def _section(self, section: Section, chosen: list[str]) -> Iterator[Block]:
@@ -194,6 +204,9 @@ class SampleReport:
             parts.append(Text(f", score {number(verdict.score, 3)}"))
         if verdict.reason:
             parts.append(Text(f": {verdict.reason}"))
+        if isinstance(verdict, SpecVerdict) and verdict.caution:
+            stop = "" if parts[-1].words.endswith(". ") else ". "
+            parts += [Text(stop), Text("Caution: ", "strong"), Text(f"{verdict.caution}.")]
         return parts
 
 
@@ -218,6 +231,8 @@ def _conditions(measurement: Measurement) -> str:
     if measurement.sampling_um:
         steps = dict.fromkeys(map(number, reversed(measurement.sampling_um)))
         facts.append(f"pitch {' × '.join(steps)} µm")
+    if measurement.resolution_um:
+        facts.append(f"resolution {measurement.resolution_um:.0f} µm")
     if measurement.reason:
         facts.append(measurement.reason)
     return "; ".join(facts) + "."
@@ -244,12 +259,12 @@ def _height_map_blocks(drawings: Drawings) -> Iterator[Block]:
 
 
 def _feature_tables(result: Result) -> Iterator[Block]:
-    for columns in tabulated(result.features):
+    for columns in tabulated(with_uncertainties(result.features, result.uncertainty, number)):
         first_column, first_values = next(iter(columns.items()))
         rows = [
             [
                 Text(name),
-                *(Text(number(values.get(name))) for values in columns.values()),
+                *(Text(values.get(name) or number(None)) for values in columns.values()),
                 Text(unit_of(f"{first_column}.{name}"), "quiet"),
             ]
             for name in first_values

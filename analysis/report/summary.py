@@ -6,7 +6,7 @@ from statistics import fmean
 
 from surfgrade.analysis.grading.verdict import Verdict
 from surfgrade.analysis.measurement import Measurement
-from surfgrade.analysis.parameter_names import Features, is_direction, unit_of
+from surfgrade.analysis.parameter_names import Features, is_direction, plus_or_minus, unit_of
 from surfgrade.analysis.quality.criteria import SpecVerdict
 from surfgrade.analysis.quality.limits import SCORE, Limit
 from surfgrade.analysis.quality.wording import describe_limit
@@ -83,22 +83,26 @@ def _value_of(result: Result, name: str) -> float | None:
 def _value(result: Result, name: str, limit: Limit | None) -> Text:
     """A value is never rounded to the other side of its limit."""
     value = _value_of(result, name)
-    if limit is None:
-        return Text(number(value))
     words = number(value)
-    if value is not None and limit.allows(float(words)) != limit.allows(value):
+    if limit and value is not None and limit.allows(float(words)) != limit.allows(value):
         words = repr(value)
+    if value is not None:
+        words += plus_or_minus(result.uncertainty.get(name))
+    if limit is None:
+        return Text(words)
     return Text(words, "bad" if _outcome(result, name, limit).tone == "bad" else "")
 
 
 def _outcome(result: Result, name: str, limit: Limit) -> Text:
     """Values of a sample that could not be judged are not held against their limits."""
+    is_near = isinstance(result, SpecVerdict) and name in result.near_limits
+    remark = ", not certain" if is_near else ""
     if isinstance(result, SpecVerdict) and any(each.feature == name for each in result.violations):
-        return Text("FAIL", "bad")
+        return Text(f"FAIL{remark}", "bad")
     value = _value_of(result, name)
     if not isinstance(result, Verdict) or result.passed is None or value is None:
         return Text("not judged", "quiet")
-    return Text("pass", "good") if limit.allows(value) else Text("FAIL", "bad")
+    return Text(f"pass{remark}", "good") if limit.allows(value) else Text("FAIL", "bad")
 
 
 def features_of_fields(fields: Sequence[Result], limits: Mapping[str, Limit]) -> Features:

@@ -1,7 +1,7 @@
 """Measurements as a table: one row each, with the columns that say how they were made."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -12,10 +12,11 @@ from surfgrade.analysis.formats.mitutoyo import is_surftest_workbook
 from surfgrade.analysis.measurement import Measurement
 from surfgrade.analysis.parameter_names import with_unit_in_brackets
 from surfgrade.analysis.tables.columns import Column
-from surfgrade.analysis.tables.headings import feature_of, names_gloss
+from surfgrade.analysis.tables.headings import Feature, feature_of, names_gloss
 from surfgrade.analysis.tables.reading import Table
 from surfgrade.analysis.tables.rows import UNREAD_WORKBOOK_ENDINGS, WORKBOOK_ENDINGS
 from surfgrade.analysis.tables.samples import is_export
+from surfgrade.analysis.tables.uncertainties import PREFIX, RESOLUTION, UncertaintyColumns
 from surfgrade.analysis.tables.writing import write_table
 from surfgrade.analysis.text import decode_text
 
@@ -43,6 +44,8 @@ def write_measurements(
     names = list(dict.fromkeys(name for each in measurements for name in each.features))
     field_columns = _FIELD_COLUMNS if any(each.field for each in measurements) else ()
 
+    uncertain = UncertaintyColumns.of(measurements)
+
     def row_of(each: Measurement) -> list[object]:
         simulated = str(each.simulated).lower()
         dy_um, dx_um = each.sampling_um or (None, None)
@@ -51,10 +54,12 @@ def write_measurements(
             *(dy_um, dx_um, each.side_mm, each.valid_fraction),
             *(getattr(each.field, name.removeprefix("field_"), None) for name in field_columns),
             *map(each.features.get, names),
+            *uncertain.cells(each),
         ]
 
     headings = map(with_unit_in_brackets, names) if with_units else names
     header = [*_TEXT_COLUMNS, *_NUMBER_COLUMNS, *field_columns, *headings]
+    header += uncertain.headings(with_units=with_units)
     write_table(path, header, map(row_of, measurements))
 
 
@@ -90,6 +95,8 @@ def measurements_in(table: Table, columns: Mapping[str, Column]) -> list[Measure
     texts = {name: table.texts(table.find(name)) for name in _TEXT_COLUMNS}
     numbers = {name: table.numbers(table.find(name)) for name in _NUMBER_COLUMNS}
     features = {name: _values(table, column) for name, column in columns.items()}
+    resolutions_um = table.numbers(table.find(RESOLUTION))
+    uncertainties = _uncertainties(table, columns)
     reasons = reasons_against(table)
     measurements = []
     for index, row in enumerate(table.rows):
@@ -104,6 +111,8 @@ def measurements_in(table: Table, columns: Mapping[str, Column]) -> list[Measure
                 features={name: values[index] for name, values in features.items()},
                 valid_fraction=1.0 if valid_fraction is None else valid_fraction,
                 sampling_um=(dy_um, dx_um) if dy_um and dx_um else None,
+                resolution_um=resolutions_um[index] or None,
+                uncertainty=uncertainties[index],
                 side_mm=numbers["side_mm"][index],
                 # Spreadsheets translate true and false, and a doubt must count as simulated.
                 simulated=texts["simulated"][index].casefold() not in _FALSE,
@@ -115,10 +124,33 @@ def measurements_in(table: Table, columns: Mapping[str, Column]) -> list[Measure
 
 def provenance_columns(table: Table) -> list[int | None]:
     """The columns that say how each row was measured, and so hold no features."""
+    names: tuple[str, ...] = (*_TEXT_COLUMNS, *_NUMBER_COLUMNS, *_FIELD_COLUMNS)
     if table.find("recipe_digest") is None:
         names = ("file", "simulated", *_NUMBER_COLUMNS)
-        return list(map(table.find, names))
-    return list(map(table.find, (*_TEXT_COLUMNS, *_NUMBER_COLUMNS, *_FIELD_COLUMNS)))
+    uncertain = [column.place for column in _uncertainty_columns(table).values()]
+    return [*map(table.find, names), table.find(RESOLUTION), *uncertain]
+
+
+def _uncertainty_columns(table: Table) -> dict[str, Column]:
+    """By feature. Like a feature's own column, one may state another unit of length."""
+    columns = {}
+    for place, heading in enumerate(table.header):
+        if heading.casefold().startswith(PREFIX):
+            name = heading[len(PREFIX) :]
+            feature = feature_of(name, table.units[place]) or Feature(name)
+            columns[feature.name] = Column(place, feature.factor)
+    return columns
+
+
+def _uncertainties(table: Table, features: Collection[str]) -> list[dict[str, float]]:
+    """Each row's uncertainty of these features."""
+    rows: list[dict[str, float]] = [{} for _ in table.rows]
+    for name, column in _uncertainty_columns(table).items():
+        if name in features:
+            for row, width in zip(rows, _values(table, column), strict=True):
+                if width is not None:
+                    row[name] = abs(width)
+    return rows
 
 
 def reasons_against(table: Table) -> list[str | None]:

@@ -1,5 +1,6 @@
 """Grading by a model or by limits, and adjusting a model."""
 
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -15,6 +16,7 @@ from surfgrade.analysis.grading.joining import GlossReadings
 from surfgrade.analysis.grading.model import Model, load_model
 from surfgrade.analysis.grading.retraining import ModelNotReplaced, model_to_replace
 from surfgrade.analysis.grading.summary import describe_limits
+from surfgrade.analysis.grading.versions import OLD_METHOD, uses_old_method
 from surfgrade.analysis.measurement import Measurement
 from surfgrade.analysis.photos.reconstruction import Reconstruction
 from surfgrade.analysis.quality.criteria import Criteria, SpecVerdict
@@ -30,6 +32,7 @@ from surfgrade.api.measuring import files_to_measure, loaded, measure
 from surfgrade.progress import tracked
 
 Limits = Name | Spec | Mapping[str, object]
+_log = logging.getLogger(__name__)
 
 
 def grade(
@@ -138,7 +141,7 @@ def recipe_for(criteria: Criteria, recipe: Name | Recipe | None) -> Recipe | Non
     """The model's recipe, or else the one that was given. None stands for the defaults."""
     chosen = loaded(recipe)
     own = criteria.model.recipe if criteria.model else None
-    if own and chosen and own.digest != chosen.digest:
+    if own and chosen and own.base_digest != chosen.base_digest:
         raise InputError(f"the model measures by its own recipe, {own.name}: leave out --recipe")
     return own or chosen
 
@@ -190,4 +193,9 @@ def adjust(
 
 
 def _loaded(model: Name | Model) -> Model:
-    return model if isinstance(model, Model) else load_model(Path(model))
+    if isinstance(model, Model):
+        return model
+    loaded_model = load_model(Path(model))
+    if uses_old_method(loaded_model):
+        _log.warning("%s: %s", model, OLD_METHOD)
+    return loaded_model

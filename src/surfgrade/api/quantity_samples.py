@@ -43,6 +43,8 @@ def quantity_examples(
     samples = _with_value(measured, name)
     first = samples[0].event
     recipe = recipe or station_recipe(config, first.line, first.product)
+    if not any(each.event.recipe_digest == recipe.digest for each in samples):
+        recipe = recipe.at_version(1)  # meshes, or photos that an old model's line has measured
     examples = []
     for sample in samples:
         event = sample.event
@@ -57,7 +59,10 @@ def quantity_examples(
             )
             examples.append(example)
     if left_out := len(samples) - len(examples):
-        why = f"unsound, or not measured by recipe {recipe.name} (`surfgrade regrade` does that)"
+        why = (
+            f"unsound, or not measured by recipe {recipe.name} at version {recipe.version} "
+            "(`surfgrade regrade` measures again)"
+        )
         _log.warning("%s: left out %d samples: %s", config_file, left_out, why)
     return examples, recipe
 

@@ -52,6 +52,7 @@ def train(
     product: str | None = None,
     line: str | None = None,
     gloss: Name | None = None,
+    own_rig: bool = False,
     paper_tables: bool = False,
     report: Name | None = None,
     cache: bool = True,
@@ -66,9 +67,14 @@ def train(
 
     If `out` already holds a model, the new one keeps its limits and moved thresholds. If they
     would mean something else in the new model, `InputError` is raised and `out` is not changed.
+    With `own_rig`, a model of photos may also use what other rigs may not measure as this one does.
     """
     model_options = training.ModelOptions(
-        method=method, order=order, product=product, quantity=quantity
+        method=method,
+        order=order,
+        product=product,
+        quantity=quantity,
+        own_rig=own_rig or bool(columns),
     )
     table_options = TableOptions(
         label=label, group=group, quantity=quantity, columns=columns, product=product, line=line

@@ -149,6 +149,8 @@ def _describe(same_file: "list[SpecVerdict]", *, criteria: "Criteria", explain: 
     name = f"{first.file} (simulated)" if first.simulated else first.file
     if not first.field:
         say(f"{name}: {_in_words(first, criteria)}")
+        if first.caution:
+            say(f"  caution: {first.caution}")
         if explain and first.explanation:
             say(f"  {first.explanation}")
         return

@@ -9,7 +9,7 @@ from msgspec import structs
 from surfgrade import api
 from surfgrade.analysis import outputs
 from surfgrade.analysis.errors import InputError
-from surfgrade.analysis.parameter_names import PARAMETER_UNITS, field_map_features
+from surfgrade.analysis.parameter_names import PARAMETER_UNITS, UNCERTAINTY_NOTE, field_map_features
 from surfgrade.analysis.report.details import ReportDetails
 from surfgrade.cli.options import (
     Bars,
@@ -183,12 +183,16 @@ def _describe_measurements(same_file: "list[Measurement]") -> None:
         say(field_map([(each.field, each.features.get(name)) for each in same_file]))
         return
     notes = [f"recipe {first.recipe}", f"{first.valid_fraction:.1%} measured"]
+    if first.resolution_um:
+        notes.append(f"resolution {first.resolution_um:.0f} µm")
     if first.channel:
         notes.append(f"channel {first.channel!r}")
     if first.simulated:
         notes.append("simulated")
     say(f"{first.file} ({', '.join(notes)})")
-    say(feature_table(first.features))
+    say(feature_table(first.features, first.uncertainty))
+    if first.uncertainty:
+        say(UNCERTAINTY_NOTE)
     if first.reason:
         say(f"note: {first.reason}")
     _describe_omissions(same_file)

@@ -9,7 +9,7 @@ import msgspec
 import typer
 
 from surfgrade.analysis.errors import InputError
-from surfgrade.analysis.parameter_names import PARAMETER_UNITS, tabulated
+from surfgrade.analysis.parameter_names import PARAMETER_UNITS, tabulated, with_uncertainties
 from surfgrade.protocols.events import Event, FailedEvent, GradeEvent, RegradeEvent
 
 if TYPE_CHECKING:
@@ -82,9 +82,9 @@ def aligned(rows: Sequence[Sequence[object]]) -> str:
     return "\n".join(line.rstrip() for line in lines)
 
 
-def feature_table(features: Mapping[str, float | None]) -> str:
+def feature_table(features: Mapping[str, float | None], uncertainty: Mapping[str, float]) -> str:
     """Lay features out with a column for each band that has values, and a row per parameter."""
-    tables = tabulated(features)
+    tables = tabulated(with_uncertainties(features, uncertainty, _cell))
     texts = []
     for table in tables:
         rows: list[list[object]] = [["", *table, ""]]

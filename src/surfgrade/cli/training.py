@@ -86,6 +86,14 @@ def train(
         str | None, typer.Option(help="The station's line whose labelled samples are used.")
     ] = None,
     gloss: Gloss = None,
+    own_rig: Annotated[
+        bool,
+        typer.Option(
+            "--own-rig",
+            help="For photos: also use fine bands such as WB, and small differences of colour. "
+            "Other rigs may then get no grade from the model.",
+        ),
+    ] = False,
     paper_tables: Annotated[
         bool,
         typer.Option(
@@ -124,6 +132,7 @@ def train(
         product=product,
         line=line,
         gloss=gloss,
+        own_rig=own_rig,
         paper_tables=paper_tables,
         report=report,
         cache=cache,
