@@ -73,9 +73,10 @@ def _row_moments(
             count = total = 0.0
             for column in range(heights.shape[1]):
                 z = heights[row, column]
-                term = x[power, column]
-                count += term if z == z else 0.0
-                total += z * term if z == z else 0.0
+                is_measured = 1.0 if z == z else 0.0
+                known = z if z == z else 0.0
+                count += is_measured * x[power, column]
+                total += known * x[power, column]
             counts[row, power] = count
             if power < sums.shape[1]:
                 sums[row, power] = total

@@ -8,16 +8,19 @@ far the decay reaches, and the map is padded by just that much.
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import fft
 
 from surfgrade.analysis.kernel import kernel
-from surfgrade.analysis.surfaces import Floats
+from surfgrade.analysis.surfaces import Floats, Mask
 
 THRESHOLD = 0.2
 _DECAY_RAYS = 360
 _PREVIEW_SIDE = 128
 _LINES_AT_ONCE = 64
+_GAP_PAIRS_PER_POINT = 4  # up to this, pairs of gaps are counted one by one
 
+Indices = NDArray[np.intp]
 Lags = tuple[int, int]
 Pitch = tuple[float, float]
 
@@ -65,17 +68,67 @@ def autocorrelation(heights: Floats, mean: float, lags: Lags) -> Floats:
     rows, columns = heights.shape
     lag_y, lag_x = lags
     lengths = fft.next_fast_len(rows + lag_y, True), fft.next_fast_len(columns + lag_x, True)
-    missing = np.isnan(heights)
-    if missing.any():
-        pairs = _correlate(~missing, 0.0, lengths, lags)
-        pairs[pairs < max(0.5, 0.01 * pairs[0, lag_x])] = np.nan  # too few to estimate from
-    else:
-        across = columns - np.abs(np.arange(-lag_x, lag_x + 1, dtype=np.float32))
-        pairs = np.outer(rows - np.arange(lag_y + 1, dtype=np.float32), across)
-    del missing
+    pairs = _measured_pairs(np.isnan(heights), lengths, lags)
     products = _correlate(heights, mean, lengths, lags)
     products /= pairs
     return products
+
+
+def _measured_pairs(missing: Mask, lengths: Lags, lags: Lags) -> Floats:
+    """The number of pairs at each lag, or NaN where they are too few to estimate from."""
+    rows, columns = missing.shape
+    lag_y, lag_x = lags
+    gap_count = np.count_nonzero(missing)
+    if gap_count**2 > _GAP_PAIRS_PER_POINT * missing.size:
+        pairs = _correlate(~missing, 0.0, lengths, lags)
+    else:
+        pairs = np.zeros((lag_y + 1, 2 * lag_x + 1), np.float32)
+        gap_rows, gap_columns = np.divmod(np.flatnonzero(missing), columns)
+        _count_pairs(gap_rows, gap_columns, rows, columns, pairs)
+    pairs[pairs < max(0.5, 0.01 * pairs[0, lag_x])] = np.nan
+    return pairs
+
+
+@kernel
+def _count_pairs(
+    gap_rows: Indices, gap_columns: Indices, rows: int, columns: int, pairs: Floats
+) -> None:
+    """Take from all pairs those that start or end in a gap. With few gaps, this beats an FFT.
+
+    The gaps are in the order of their rows, and `pairs` starts as zeros.
+    """
+    lag_y = pairs.shape[0] - 1
+    lag_x = pairs.shape[1] // 2
+    # A gap spoils one pair at each lag within two rectangles, which both start at the first row.
+    # Mark where those begin and end in their last row, and add the marks up.
+    for gap in range(len(gap_rows)):
+        for flip in range(2):
+            below = gap_rows[gap] if flip else rows - 1 - gap_rows[gap]
+            right = gap_columns[gap] if flip else columns - 1 - gap_columns[gap]
+            left = columns - 1 - right
+            pairs[min(below, lag_y), max(lag_x - left, 0)] += 1
+            if right < lag_x:
+                pairs[min(below, lag_y), lag_x + right + 1] -= 1
+    for y in range(lag_y - 1, -1, -1):
+        for x in range(pairs.shape[1]):
+            pairs[y, x] += pairs[y + 1, x]
+    for y in range(lag_y + 1):
+        spoiled = 0.0
+        for x in range(pairs.shape[1]):
+            spoiled += pairs[y, x]
+            pairs[y, x] = (rows - y) * (columns - abs(x - lag_x)) - spoiled
+    # A pair of two gaps has been taken away twice.
+    first = 0
+    for gap in range(len(gap_rows)):
+        if gap_rows[gap] != gap_rows[first]:
+            first = gap
+        for other in range(first, len(gap_rows)):
+            y = gap_rows[other] - gap_rows[gap]
+            x = gap_columns[other] - gap_columns[gap]
+            if y > lag_y:
+                break
+            if abs(x) <= lag_x:
+                pairs[y, lag_x + x] += 1
 
 
 def _correlate(values: np.ndarray, mean: float, lengths: Lags, lags: Lags) -> Floats:

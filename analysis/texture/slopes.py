@@ -23,14 +23,17 @@ def hybrid_parameters(heights: Floats, pitch_um: tuple[float, float]) -> dict[st
 @kernel
 def _mean_square_step(first: Floats, second: Floats, columns: int, shift: int) -> float:
     total = 0.0
-    count = 0.0
+    count = 0
     for row in range(len(first)):
         here = first[row]
         there = second[row, shift:]
         for column in range(columns):
-            step = np.float64(there[column] - here[column])
-            total += step * step if step == step else 0.0
-            count += 1.0 if step == step else 0.0
+            step = there[column] - here[column]
+            known = np.float64(step if step == step else 0)
+            total += known * known
+        for column in range(columns):
+            step = there[column] - here[column]
+            count += np.int64(step == step)
     return total / count
 
 

@@ -6,6 +6,7 @@ import surfgrade
 from specimens import rough
 from surfgrade.analysis.recipes import Band, Recipe, Texture
 from surfgrade.analysis.texture.bands import Bands
+from surfgrade.analysis.texture.correlation import autocorrelation
 from surfgrade.simulators.tiles import NOISE_UM, tile_surface, with_gaps
 
 FILTERS = ["gaussian", "spline", "robust_gaussian"]
@@ -53,22 +54,54 @@ def test_the_spline_keeps_a_slope_and_the_robust_filter_a_bowl_right_to_the_edge
         )
 
 
-def test_the_robust_filter_matches_a_direct_local_regression():
-    heights = ndimage.gaussian_filter(rough(0, (24, 30)), 2) + 0.02 * rough(1, (24, 30))
+def direct_regression(heights, cutoff_px):
+    """ISO 16610-71 as it is written: a weighted fit at every point, to every point."""
+    terms = np.array([(0, 0), (0, 1), (1, 0), (0, 2), (1, 1), (2, 0)])
+    kernels = []
+    for side in heights.shape:
+        offsets = (np.arange(side) - np.arange(side)[:, None]) / cutoff_px
+        kernels.append([np.exp(-np.pi * (offsets / 0.7309) ** 2) * offsets**p for p in range(5)])
+
+    def sums(values, powers):
+        return np.stack([kernels[0][i] @ values @ kernels[1][j].T for i, j in powers], axis=-1)
+
+    weights = np.isfinite(heights) * 1.0
+    for _ in range(20):
+        weights = np.maximum(np.nan_to_num(weights), 1e-7 * np.isfinite(heights))
+        matrix = np.stack([sums(weights, terms + term) for term in terms], axis=-1)
+        right = sums(weights * np.nan_to_num(heights), terms)
+        smooth = np.linalg.solve(matrix, right[..., None])[..., 0, 0]
+        residual = np.abs(heights - smooth)
+        weights = (1 - np.minimum(residual / (4.4478 * np.nanmedian(residual)), 1) ** 2) ** 2
+    return smooth
+
+
+@pytest.mark.parametrize(
+    ("shape", "cutoff_px", "missing", "tolerance"),
+    [
+        ((24, 30), 16, 0, 0.01),
+        ((90, 110), 8, 0, 0.02),
+        ((70, 130), 12, 0.3, 0.02),
+        ((12, 200), 100, 0, 0.02),
+    ],
+)
+def test_the_robust_filter_matches_a_direct_local_regression(shape, cutoff_px, missing, tolerance):
+    heights = ndimage.gaussian_filter(rough(0, shape), cutoff_px / 8) + 0.02 * rough(1, shape)
     heights[7, 9] -= 3
+    heights[np.random.default_rng(0).random(shape) < missing] = np.nan
+    heights -= np.nanmean(heights)
+    smooth = direct_regression(heights, cutoff_px)
+    difference = lowpassed(heights, cutoff_px, "robust_gaussian") - smooth
+    assert np.nanstd(difference) < tolerance * smooth.std()
+    assert np.nanstd(difference) < 0.03 * np.nanmedian(np.abs(heights - smooth))
+
+
+def test_the_robust_filter_follows_a_tall_plateau_as_the_direct_regression_does():
+    heights = rough(0, (40, 260), 0.03)
+    heights[:, 66:115] += 20
     heights -= heights.mean()
-    y, x = (axis.ravel() for axis in np.indices(heights.shape))
-    z, weights, smooth = heights.ravel(), np.ones(heights.size), np.empty(heights.size)
-    for _ in range(25):
-        for point in range(len(z)):
-            v, u = y - y[point], x - x[point]
-            terms = np.stack([u**0, u, v, u * u, u * v, v * v])
-            weighted = terms * weights * np.exp(-np.pi * (u * u + v * v) / (0.7309 * 16) ** 2)
-            smooth[point] = np.linalg.solve(weighted @ terms.T, weighted @ z)[0]
-        residual = np.abs(z - smooth)
-        weights = (1 - np.minimum(residual / (4.4478 * np.median(residual)), 1) ** 2) ** 2
-    difference = lowpassed(heights, 16, "robust_gaussian").ravel() - smooth
-    assert difference.std() < 0.01 * smooth.std()
+    difference = lowpassed(heights, 30, "robust_gaussian") - direct_regression(heights, 30)
+    assert difference.std() < 0.005 * 20
 
 
 def test_a_scratch_drags_the_gaussian_mean_surface_and_not_the_robust_one():
@@ -129,3 +162,14 @@ def test_the_psd_of_a_wave_peaks_there_and_integrates_to_sq_squared(gaps):
     f = psd.frequency_per_um
     assert 1 / f[psd.density_um4.argmax()] == pytest.approx(21, rel=0.05)
     assert np.trapezoid(2 * np.pi * f * psd.density_um4, f) == pytest.approx(2, rel=0.05)
+
+
+@pytest.mark.parametrize("share", [0, 0.02, 0.3])  # few gaps are counted, and many go by FFT
+def test_the_autocorrelation_divides_each_lag_by_its_measured_pairs(share):
+    heights = rough(0, (30, 40))
+    heights[np.random.default_rng(0).random(heights.shape) < share] = np.nan
+    found = autocorrelation(heights, 0.0, (9, 14))
+    padded = np.pad(heights, 14, constant_values=np.nan)
+    for y, x in np.ndindex(found.shape):
+        expected = np.nanmean(heights * padded[14 + y : 44 + y, x : 40 + x])
+        assert found[y, x] == pytest.approx(expected, abs=1e-5)
