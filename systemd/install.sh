@@ -1,6 +1,7 @@
 #!/bin/sh
-# Installs the units, the user, its folders and the udev rules. It starts nothing, changes no
-# station, and can be run again. With DESTDIR set, it all goes under that folder instead of /.
+# Installs the units, the user, its folders and the udev rules, and compiles the numerical code.
+# It starts nothing, changes no station, and can be run again.
+# With DESTDIR set, it all goes under that folder instead of /.
 set -eu
 here=$(dirname "$0")
 root=${DESTDIR:-}
@@ -23,4 +24,8 @@ if [ -z "$root" ]; then
     systemctl daemon-reload
     udevadm control --reload
     udevadm trigger --subsystem-match=usb --subsystem-match=tty
+    echo "Compiling the numerical code for the service" >&2
+    runuser -u surfgrade -- env NUMBA_CACHE_DIR=/var/cache/surfgrade/numba \
+        /opt/surfgrade/bin/surfgrade precompile ||
+        echo "That failed, so the service will compile the code when it measures its first sample" >&2
 fi

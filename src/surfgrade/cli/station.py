@@ -23,6 +23,7 @@ from surfgrade.protocols.events import Event, FailedEvent, Line, distinct_alarms
 if TYPE_CHECKING:
     from surfgrade import check as checks
     from surfgrade import demo as demonstration
+    from surfgrade import precompile as compiling
     from surfgrade import station
     from surfgrade.daemon.client import client as clients
     from surfgrade.daemon.client import following
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from surfgrade.daemon.jobs import worker as workers
     from surfgrade.daemon.process import logs
 else:
+    compiling = lazy_module("surfgrade.precompile")
     checks = lazy_module("surfgrade.check")
     demonstration = lazy_module("surfgrade.demo")
     station = lazy_module("surfgrade.station")
@@ -52,6 +54,15 @@ def demo(
     """Train and run a whole simulated station, and print its grades."""
     _end_on_sigterm()
     demonstration.run_demo(serve, as_json)
+
+
+def precompile() -> None:
+    """Compile the numerical code now, so that no later command or sample waits for it.
+
+    This is needed at most once after an installation or an upgrade. Run it as the user who will
+    measure.
+    """
+    compiling.precompile()
 
 
 def init(
@@ -321,4 +332,4 @@ def _end_on_sigterm() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
 
 
-COMMANDS = (demo, init, run, worker, check, trigger, status, watch)
+COMMANDS = (demo, precompile, init, run, worker, check, trigger, status, watch)
