@@ -161,6 +161,19 @@ class _Judged(_SampleEvent, frozen=True, kw_only=True):
     ] = None
     side_mm: Annotated[float | None, _about("Of a square with the height map's area")] = None
     unsound: Annotated[str | None, _about("Why the features must not be graded")] = None
+    resolution_um: Annotated[
+        float | None, _about("The shortest wavelength in a heap's photos, from recipe version 2 on")
+    ] = None
+    uncertainty: Annotated[
+        dict[str, float], _about("By feature: 19 times in 20, the error is smaller than this")
+    ] = {}
+    score_range: Annotated[
+        tuple[float, float] | None, _about("The scores that this uncertainty allows")
+    ] = None
+    near_limits: Annotated[
+        list[str], _about("The limits that are so near that the pass or fail is not certain")
+    ] = []
+    caution: Annotated[str | None, _about("The same as `near_limits`, in a sentence")] = None
 
     @property
     def has_verdict(self) -> bool:

@@ -16,7 +16,11 @@ from surfgrade.analysis.tables.headings import Feature, feature_of, names_gloss
 from surfgrade.analysis.tables.reading import Table
 from surfgrade.analysis.tables.rows import UNREAD_WORKBOOK_ENDINGS, WORKBOOK_ENDINGS
 from surfgrade.analysis.tables.samples import is_export
-from surfgrade.analysis.tables.uncertainties import PREFIX, RESOLUTION, UncertaintyColumns
+from surfgrade.analysis.tables.uncertainties import (
+    RESOLUTION,
+    UNCERTAINTY_PREFIX,
+    UncertaintyColumns,
+)
 from surfgrade.analysis.tables.writing import write_table
 from surfgrade.analysis.text import decode_text
 
@@ -135,8 +139,8 @@ def _uncertainty_columns(table: Table) -> dict[str, Column]:
     """By feature. Like a feature's own column, one may state another unit of length."""
     columns = {}
     for place, heading in enumerate(table.header):
-        if heading.casefold().startswith(PREFIX):
-            name = heading[len(PREFIX) :]
+        if heading.casefold().startswith(UNCERTAINTY_PREFIX):
+            name = heading[len(UNCERTAINTY_PREFIX) :]
             feature = feature_of(name, table.units[place]) or Feature(name)
             columns[feature.name] = Column(place, feature.factor)
     return columns

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol, Self
 from surfgrade.analysis.parameter_names import with_unit_in_brackets
 
 RESOLUTION = "resolution_um"
-PREFIX = "uncertainty."  # and then the feature's name
+UNCERTAINTY_PREFIX = "uncertainty."  # and then the feature's name
 
 
 class Uncertain(Protocol):
@@ -35,7 +35,7 @@ class UncertaintyColumns(NamedTuple):
     def headings(self, *, with_units: bool = False) -> list[str]:
         """Such as `resolution_um` and `uncertainty.WC.Sq`."""
         names = map(with_unit_in_brackets, self.features) if with_units else self.features
-        headings = [PREFIX + name for name in names]
+        headings = [UNCERTAINTY_PREFIX + name for name in names]
         return [RESOLUTION, *headings] if self.has_resolution else headings
 
     def cells(self, row: Uncertain) -> list[float | None]:

@@ -11,7 +11,6 @@ import structlog
 from msgspec import Struct
 
 from surfgrade.analysis.measurement import MeasuredField, Measurement
-from surfgrade.analysis.sample_input import BUILT_IN_ENGINE
 from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.jobs.engines import engine_kind
 from surfgrade.daemon.products.grader import Grader
@@ -93,17 +92,12 @@ class Results:
 
     def _resume(self, sample: Sample) -> None:
         result = msgspec.json.decode(self._samples.stored_result(sample), type=_Result)
-        if sample.line in self._config.lines and self._is_current(sample, result.measurement):
+        if sample.line in self._config.lines and self._grader.is_current(
+            sample, result.measurement
+        ):
             self._grade(sample, result)
         else:
             self._samples.measure_again(sample)
-
-    def _is_current(self, sample: Sample, measurement: Measurement) -> bool:
-        """Whether measuring the sample again would give the same features."""
-        recipe = self._grader.recipe_for(sample.line, sample.product)
-        if sample.engine == BUILT_IN_ENGINE:
-            return measurement.recipe_digest == recipe.digest
-        return recipe.version_with_digest(measurement.recipe_digest) is not None
 
     def _grade(self, sample: Sample, result: _Result) -> None:
         grading = self._grader.grade(sample, result.measurement, result.fields)

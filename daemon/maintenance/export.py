@@ -9,14 +9,17 @@ from itertools import islice, starmap
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import astuple
 
 from surfgrade.analysis import outputs
 from surfgrade.analysis.documents import replacing
 from surfgrade.analysis.tables.cells import guarded
 from surfgrade.analysis.tables.entries import VALUE_PREFIX
+from surfgrade.analysis.tables.uncertainties import UNCERTAINTY_PREFIX
 from surfgrade.analysis.tables.writing import write_table
 from surfgrade.daemon.maintenance.export_cells import (
     COLUMNS,
+    NumberColumns,
     cells_of,
     event_decoder,
     feature_names,
@@ -108,22 +111,25 @@ def _rows(
     data: Path,
     selection: Selection,
     guard: Callable[[object], object],
-    choose: Callable[[list[str]], list[str]] = list,
+    choose: Callable[[list[str]], list[str]] | None = None,
 ) -> Generator[_Row, None, None]:
     """The header, and then a row for each sample. People's texts go through `guard`."""
     with reading(data) as database:
-        names = choose(feature_names(latest_events(database, selection)))
+        names = feature_names(latest_events(database, selection))
+        if choose:
+            names = NumberColumns(choose(names.features), uncertainty=[])
         decode = event_decoder(names).decode
         book = all_values(database)
         value_names = book.names()
-        header = [*COLUMNS, *(VALUE_PREFIX + name for name in value_names), *names]
+        header = [*COLUMNS, *(VALUE_PREFIX + name for name in value_names), *names.features]
+        header += [UNCERTAINTY_PREFIX + name for name in names.uncertainty]
         yield list(map(guard, header)), []
         for sample in chosen_samples(database, selection):
             event = decode(sample.event)
             cells = cells_of(sample, event, guard)
             if value_names:
                 cells += map(book.of(sample.acquisition, sample.lot).get, value_names)
-            yield cells, msgspec.structs.astuple(event.features)
+            yield cells, astuple(event.features) + astuple(event.uncertainty)
 
 
 def _as_text(cell: object) -> str:

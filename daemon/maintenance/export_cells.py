@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Raw, Struct
@@ -17,6 +17,7 @@ COLUMNS = (
     *("reason", "simulated", "valid_fraction", "recipe", "model", "archive", "source", "sha256"),
     *("sampled", "sampled_local", "product_version", "first_passed", "violations", "why"),
     *("recipe_digest", "dy_um", "dx_um", "side_mm", "unsound"),
+    *("resolution_um", "near_limits", "caution"),
 )
 _UNDEFINED = Raw(b"null")
 
@@ -50,44 +51,65 @@ class EventCells(Struct, kw_only=True, gc=False):
     sampling_um: tuple[float | None, float | None] | None = None
     side_mm: float | None = None
     unsound: str | None = None
+    resolution_um: float | None = None
+    near_limits: tuple[str, ...] = ()
+    caution: str | None = None
 
 
 class _FeatureNames(Struct):
     features: dict[str, Raw] = {}
+    uncertainty: dict[str, Raw] = {}
+
+
+class NumberColumns(NamedTuple):
+    """The features that have a column of values, and those that have one of uncertainties."""
+
+    features: list[str]
+    uncertainty: list[str]
 
 
 class _Passed(Struct):
     passed: bool | None = None
 
 
-def feature_names(bodies: Iterable[bytes]) -> list[str]:
+def feature_names(bodies: Iterable[bytes]) -> NumberColumns:
     """The names of all features in these events, in the order in which they first appear."""
-    names: list[str] = []
+    names = NumberColumns([], [])
     decoder = _decoder(names, Struct, refuses_others=True)
     for body in bodies:
         try:
             decoder.decode(body)
         except msgspec.ValidationError:
-            own = msgspec.json.decode(body, type=_FeatureNames).features
-            names = list(dict.fromkeys([*names, *own]))
+            own = msgspec.json.decode(body, type=_FeatureNames)
+            names = NumberColumns(
+                features=list(dict.fromkeys([*names.features, *own.features])),
+                uncertainty=list(dict.fromkeys([*names.uncertainty, *own.uncertainty])),
+            )
             decoder = _decoder(names, Struct, refuses_others=True)
     return names
 
 
-def event_decoder(names: Sequence[str]) -> msgspec.json.Decoder[Any]:
-    """Return a decoder of `EventCells` that also have `features`.
+def event_decoder(names: NumberColumns) -> msgspec.json.Decoder[Any]:
+    """Return a decoder of `EventCells` that also have `features` and `uncertainty`.
 
-    These are a struct with a field for each name, which is several times quicker than a dictionary.
+    Each is a struct with a field for each name, which is several times quicker than a dictionary.
     Each field holds the number's JSON, or null if the event lacks that feature.
     """
     return _decoder(names, EventCells, refuses_others=False)
 
 
 def _decoder(
-    names: Sequence[str], base: type[Struct], *, refuses_others: bool
+    names: NumberColumns, base: type[Struct], *, refuses_others: bool
 ) -> msgspec.json.Decoder[Any]:
+    features = _struct_of(names.features, refuses_others=refuses_others)
+    uncertainty = _struct_of(names.uncertainty, refuses_others=refuses_others)
+    fields = [("features", features, features()), ("uncertainty", uncertainty, uncertainty())]
+    return msgspec.json.Decoder(msgspec.defstruct("Event", fields, bases=(base,), kw_only=True))
+
+
+def _struct_of(names: Sequence[str], *, refuses_others: bool) -> Any:
     by_field = {f"feature_{number}": name for number, name in enumerate(names)}
-    features: Any = msgspec.defstruct(
+    return msgspec.defstruct(
         "Features",
         [(field, Raw, _UNDEFINED) for field in by_field],
         rename=by_field,
@@ -95,8 +117,6 @@ def _decoder(
         frozen=True,
         gc=False,
     )
-    fields = [("features", features, features())]
-    return msgspec.json.Decoder(msgspec.defstruct("Event", fields, bases=(base,), kw_only=True))
 
 
 def cells_of(
@@ -149,4 +169,7 @@ def cells_of(
         dx_um,
         event.side_mm,
         guard(event.unsound),
+        event.resolution_um,
+        guard(" ".join(event.near_limits)) if event.near_limits else None,
+        event.caution and guard(event.caution),
     ]

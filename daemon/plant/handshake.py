@@ -41,6 +41,7 @@ class Result(Struct, frozen=True):
     acquisition: int = 0
     seq: int = 0
     product_version: int | UnsetType = UNSET  # so it is stored only where there is one
+    caution: str | UnsetType = UNSET
 
     @classmethod
     def of(cls, event: GradeEvent | FailedEvent) -> Self:
@@ -56,6 +57,7 @@ class Result(Struct, frozen=True):
             code="" if event.grade is not None or is_judged_by_limits else "no_grade",
             reason=event.why or event.reason or "",
             product_version=event.product_version or UNSET,
+            caution=event.caution or UNSET,
             confidence=event.confidence,
             score=event.score,
             passed=event.passed,

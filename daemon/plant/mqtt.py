@@ -43,11 +43,12 @@ _LONGEST_PAUSE_S = 5.0
 # A change in one of these is no reason to send the status again.
 _ALWAYS_CHANGING = ("time", "uptime_s", "disk_free_bytes", "disk_days_left", "jobs", "steps")
 # What is left out of a message that is too large for the broker.
-_BULK_OF_EVENT = ("features", "fields")
+_BULK_OF_EVENT = ("features", "uncertainty", "fields")
 _BULK_OF_STATUS = ("last", "jobs", "steps")
 _FIELDS_OF_LAST = (
     *("seq", "acquisition", "time", "sampled", "sample_id", "lot", "product"),
     *("grade", "score", "passed", "simulated", "product_version", "why"),
+    *("near_limits", "caution"),
 )
 
 

@@ -128,6 +128,8 @@ def _of_result(result: Result) -> dict[str, Value]:
         "Score": math.nan if result.score is None else float(result.score),
         "Passed": result.passed is True,
         "OutOfLimits": result.passed is False,
+        "NearLimit": bool(result.caution),
+        "Caution": _shortened(result.caution or ""),
         "Code": result.code,
         "Reason": _shortened(result.reason),
         "Simulated": result.simulated,

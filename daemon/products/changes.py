@@ -5,9 +5,11 @@ from msgspec import UNSET, structs
 
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.grading.model import Model
+from surfgrade.analysis.grading.versions import is_of_photos
 from surfgrade.analysis.quality import limits
 from surfgrade.analysis.quality.criteria import Criteria
 from surfgrade.analysis.quality.error_rates import error_rates
+from surfgrade.analysis.recipes import Recipe
 from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.process.clock import Clock
 from surfgrade.daemon.products.catalogue import Catalogue, recipe_of
@@ -114,8 +116,32 @@ class ProductChanges:
             raise InputError(f"the recipe or the good samples are not valid: {error}") from error
         if not recipe:
             model = self._model_of(product) if digest else None
-            recipe = model.recipe if model and model.recipe else rules.recipe
+            recipe = self._recipe_for(product, model) if model and model.recipe else rules.recipe
         return structs.replace(product, recipe=msgspec.json.decode(msgspec.json.encode(recipe)))
+
+    def _recipe_for(self, product: Product, model: Model) -> Recipe:
+        """The model's recipe, unless that would silently change what the product's limits mean."""
+        assert model.recipe
+        last = products.in_force(self._database, product.line, product.name)
+        if last is None:
+            return model.recipe
+        before = self._catalogue.rules_of(last).recipe
+        if before.base_digest != model.recipe.base_digest or before.version == model.recipe.version:
+            return model.recipe
+        if not is_of_photos(model):
+            return before
+        unchanged = [
+            name
+            for name, limit in product.limits.items()
+            if name != limits.SCORE and last.limits.get(name) == limit
+        ]
+        if unchanged:
+            raise InputError(
+                f"the model measures photos by recipe version {model.recipe.version}, and the "
+                f"limits on {', '.join(unchanged)} were set for version {before.version}, which "
+                "gives other values: set them anew, or give the recipe with --recipe to keep them"
+            )
+        return model.recipe
 
     def _retired(self, record: Product, last: Product) -> Product:
         current = products.last_changeover(self._database, record.line).product

@@ -19,6 +19,10 @@ from surfgrade.daemon.store.sample_row import Sample
 from surfgrade.protocols.events import Event, GradeEvent
 
 _RETRY_S = 3600.0
+_DRIFTED_BEFORE_NEW_VERSION = (
+    "the line had drifted when the recipe's version changed, so this check cannot be the new "
+    "baseline: repair the line, and then give the reference a new name"
+)
 
 
 class Drift:
@@ -64,13 +68,22 @@ class Drift:
                 yield line
 
     def _judge_check(self, sample: Sample, measured: Measurement) -> tuple[str, bool | None]:
-        """Against the nominal values, or else the artefact's first measurement that passed."""
+        """Against the nominal values, or else the artefact's first measurement that passed.
+
+        Each recipe version has its own first measurement, since it gives other values for photos.
+        """
         reference = self._references.get(sample.line)
         if not reference or reference.name != sample.reference:
             return f"is not the {sample.line} line's reference", None
         if measured.reason:
             return measured.reason, None
-        first = self._checks[sample.line].first_passed()
+        checks = self._checks[sample.line]
+        has_resolution = measured.resolution_um is not None
+        first = checks.first_passed(with_resolution=has_resolution)
+        failed = self._failed_check(sample.line, before=sample.sampling_order)
+        needs_first = not reference.nominal.keys() >= reference.tolerance_pct.keys()
+        if needs_first and not first and failed and bool(failed.resolution_um) != has_resolution:
+            return _DRIFTED_BEFORE_NEW_VERSION, None
         baseline = (first.features if first else measured.features) | reference.nominal
         shares_of_limit = {}
         for name, limit_pct in reference.tolerance_pct.items():

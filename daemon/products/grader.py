@@ -7,9 +7,11 @@ from msgspec import structs
 
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.grading.verdict import Verdict
+from surfgrade.analysis.grading.versions import would_measure_alike
 from surfgrade.analysis.measurement import MeasuredField, Measurement
 from surfgrade.analysis.quality.criteria import Criteria, SpecVerdict
 from surfgrade.analysis.recipes import Recipe
+from surfgrade.analysis.sample_input import BUILT_IN_ENGINE
 from surfgrade.daemon.process.alarms import Alarms
 from surfgrade.daemon.products.catalogue import Catalogue, Rules
 from surfgrade.daemon.products.drift import Drift
@@ -62,7 +64,14 @@ class Grader:
     def has_new_recipe(self, sample: Sample, measurement: Measurement) -> bool:
         """Whether the sample's product was given another recipe while it was being measured."""
         rules = self._catalogue.rules_for(sample.line, sample.product)
-        return rules.version is not None and measurement.recipe_digest != rules.recipe.digest
+        return rules.version is not None and not self.is_current(sample, measurement)
+
+    def is_current(self, sample: Sample, measurement: Measurement) -> bool:
+        """Whether measuring the sample again would give the same features."""
+        recipe = self.recipe_for(sample.line, sample.product)
+        if sample.engine == BUILT_IN_ENGINE:
+            return measurement.recipe_digest == recipe.digest
+        return recipe.version_with_digest(measurement.recipe_digest) is not None
 
     def grade(
         self, sample: Sample, measurement: Measurement, fields: Sequence[MeasuredField]
@@ -104,7 +113,7 @@ class Grader:
             if isinstance(event, FailedEvent) or event.fields:
                 continue
             rules = self._catalogue.rules_for(which.line, event.product)
-            if event.recipe_digest == rules.recipe.digest:
+            if would_measure_alike(rules.recipe, event.recipe_digest, event.features.get):
                 grading = _by_rules(rules, event.product, measurement_of(event), [])
                 if change := verdict_change(event, grading.verdict.passed):
                     return change
@@ -140,6 +149,8 @@ def measurement_of(event: GradeEvent | RegradeEvent) -> Measurement:
         features=event.features,
         valid_fraction=event.valid_fraction,
         sampling_um=event.sampling_um,
+        resolution_um=event.resolution_um,
+        uncertainty=event.uncertainty,
         side_mm=event.side_mm,
         simulated=event.simulated,
         reason=event.unsound,
@@ -187,7 +198,15 @@ def _ungraded(
 def _as_repeat(grading: Grading, sample: Sample) -> Grading:
     """A study's heap keeps its score and limits. It neither passes nor fails."""
     reason = f"measurement {sample.repeat} of {sample.reference}"
-    verdict = structs.replace(grading.verdict, passed=None, why=None, violations=[], reason=reason)
+    verdict = structs.replace(
+        grading.verdict,
+        passed=None,
+        why=None,
+        violations=[],
+        near_limits=[],
+        caution=None,
+        reason=reason,
+    )
     return replace(grading, verdict=verdict)
 
 

@@ -81,6 +81,7 @@ class LotReport(Struct, frozen=True, kw_only=True):
     failing: int
     unjudged: int
     fails: Annotated[list[str], Meta(description="Each sample that fails, and why")]
+    cautions: Annotated[list[str], Meta(description="Each verdict that is not certain, and why")]
     parts: list[LotPart]
     amendments: Annotated[list[Amendment], Meta(description="Also of samples that left the lot")]
 
@@ -94,12 +95,15 @@ class _Group:
     def __init__(self, last: Judged) -> None:
         self.last = last
         self.fails: list[str] = []
+        self.cautions: list[str] = []
         self.values: list[_Values] = []  # of the samples that were measured as the last was
         self._uses: Counter[tuple[int | None, tuple[tuple[str, Limit], ...]]] = Counter()
 
     def add(self, event: Judged) -> None:
         if event.passed is False:
             self.fails.append(_why_fails(event))
+        if event.caution:
+            self.cautions.append(f"{event.sample_id}: {event.caution}")
         if event.limits:
             key = (event.product_version, tuple(event.limits.items()))
             self._uses[key] = self._uses.pop(key, 0) + 1  # which moves the key to the end
@@ -137,6 +141,7 @@ def lot_report(data: Path, lot: str) -> LotReport | None:
         failing=verdict.failing,
         unjudged=verdict.unjudged,
         fails=[why for group in groups for why in reversed(group.fails)],
+        cautions=[each for group in groups for each in reversed(group.cautions)],
         parts=parts,
         amendments=sorted(amendments, key=lambda each: each.time),
     )

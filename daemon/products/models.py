@@ -12,6 +12,7 @@ import structlog
 
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.grading.model import Model, load_model
+from surfgrade.analysis.grading.versions import OLD_METHOD, is_of_photos, uses_old_method
 from surfgrade.analysis.recipes import BUILT_IN, Recipe, load_recipe
 from surfgrade.daemon.config.lines import LineConfig
 from surfgrade.daemon.store.outcomes import ModelFiles
@@ -80,6 +81,8 @@ class ModelFile:
         if model.needs_acceptance:
             return Absent("model_guesses", "it does no better than guessing")
         log.info("model loaded", file=str(self.path), digest=loaded.digest)
+        if uses_old_method(model):
+            log.warning(OLD_METHOD, file=str(self.path))
         return loaded
 
 
@@ -132,8 +135,13 @@ class ModelCopies:
 
 def why_unsuitable(model: Model, product: str | None, recipe: Recipe) -> str | None:
     """Why a model can grade no sample of this product and recipe. It completes "The model"."""
-    if not model.recipe or model.recipe.digest != recipe.digest:
+    if not model.recipe or model.recipe.base_digest != recipe.base_digest:
         return f"was not trained with the line's recipe for this product, {recipe.name}"
+    if model.recipe.version != recipe.version and is_of_photos(model):
+        return (
+            f"was trained on photos by version {model.recipe.version} of recipe {recipe.name}, "
+            f"and this product is measured by version {recipe.version}"
+        )
     if model.product and product and folded(model.product) != folded(product):
         return f"is for product {model.product}, and the samples are {product}"
     return None
@@ -172,9 +180,14 @@ class LineModels:
         return content if isinstance(content, Loaded) else None
 
     def recipe_for(self, product: str | None) -> Recipe:
-        """A built-in recipe can change with a release, so a model's own copy of it goes first."""
+        """A release can change a built-in recipe, and the version of a file that states none.
+
+        So a model's own copy of the recipe goes first.
+        """
         loaded = self.loaded_for(product)
         copy = loaded.model.recipe if loaded else None
         if copy and self._line.recipe in BUILT_IN and copy.name == self._line.recipe:
             return copy
+        if copy and copy.base_digest == self._recipe.base_digest:
+            return self._recipe.at_version(copy.version)
         return self._recipe

@@ -9,6 +9,7 @@ _ENDED = (
 )
 _OPEN = "SELECT 1 FROM samples WHERE line = ? AND reference = ? AND state != 'done'"
 _PASSED = "json_extract(body, '$.passed')"
+_RESOLUTION = "json_extract(body, '$.resolution_um')"
 _END_OF_ORDER = 2**63 - 1
 
 
@@ -19,8 +20,12 @@ class ReferenceChecks:
         self._database = database
         self._which = (line, artefact)
 
-    def first_passed(self) -> GradeEvent | None:
-        event = self._first(f"{_ENDED} AND {_PASSED} ORDER BY sampling_order")
+    def first_passed(self, *, with_resolution: bool) -> GradeEvent | None:
+        """Of the checks with a resolution, which photos have from recipe version 2, or without."""
+        event = self._first(
+            f"{_ENDED} AND {_PASSED} AND ({_RESOLUTION} IS NOT NULL) = ? ORDER BY sampling_order",
+            with_resolution,
+        )
         return event if isinstance(event, GradeEvent) else None
 
     def latest(self) -> Event | None:

@@ -43,6 +43,9 @@ class Grading:
             "violations": msgspec.convert(
                 self.verdict.violations, list[Violation], from_attributes=True
             ),
+            "score_range": self.verdict.score_range,
+            "near_limits": self.verdict.near_limits,
+            "caution": self.verdict.caution,
             "limits": self.limits,
             "product_version": self.product_version,
             "model": self.model,
@@ -52,6 +55,8 @@ class Grading:
             "recipe_digest": measurement.recipe_digest,
             "simulated": measurement.simulated,
             "sampling_um": measurement.sampling_um,
+            "resolution_um": measurement.resolution_um,
+            "uncertainty": measurement.uncertainty,
             "side_mm": measurement.side_mm,
             "unsound": measurement.reason,
             "dose_g": measurement.dose_g,

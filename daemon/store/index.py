@@ -54,7 +54,7 @@ CREATE INDEX IF NOT EXISTS first_outcomes ON results (line, first_outcome);
 CREATE INDEX IF NOT EXISTS fails ON results (line, sampling_order) WHERE outcome = 'fail';
 -- `features` holds 32-bit floats, in the order of the names in the row's layout.
 CREATE TABLE IF NOT EXISTS measured (
-    sampling_order INTEGER PRIMARY KEY, recipe, recipe_digest, layout, features
+    sampling_order INTEGER PRIMARY KEY, recipe, recipe_digest, resolution_um, layout, features
 );
 CREATE TABLE IF NOT EXISTS layouts (layout INTEGER PRIMARY KEY, names UNIQUE);
 CREATE TABLE IF NOT EXISTS coverage (first_sample, last_sample, last_seq, log_digest);
@@ -265,8 +265,9 @@ def _write_measurements(db: sqlite3.Connection, entries: list[_Entry]) -> None:
         values = [math.nan if value is None else value for value in event.features.values()]
         packed = array("f", values).tobytes()
         order = entry.result.sampling_order
-        rows.append((order, event.recipe, event.recipe_digest, layouts[names], packed))
-    db.executemany("REPLACE INTO measured VALUES (?, ?, ?, ?, ?)", rows)
+        method = (event.recipe, event.recipe_digest, event.resolution_um)
+        rows.append((order, *method, layouts[names], packed))
+    db.executemany("REPLACE INTO measured VALUES (?, ?, ?, ?, ?, ?)", rows)
 
 
 def _layout_number(db: sqlite3.Connection, names: tuple[str, ...]) -> int:

@@ -70,6 +70,7 @@ class MeasuredSample:
     result: Result
     recipe: str
     recipe_digest: str | None
+    resolution_um: float | None
     layout: int  # samples with the same layout have the same names of features
     offsets: Mapping[str, int]  # of each feature in `packed`
     packed: bytes
@@ -175,7 +176,7 @@ def last_measured(
     """The last measured samples of a series, oldest first."""
     sql, values = _where(only)
     rows = index.select(
-        f"SELECT recipe, recipe_digest, layout, features, {RESULT_COLUMNS} "
+        f"SELECT recipe, recipe_digest, resolution_um, layout, features, {RESULT_COLUMNS} "
         f"FROM {_table(only)} CROSS JOIN measured USING (sampling_order) "
         f"WHERE {sql} AND line = ? AND product_key IS ? AND {_IS_MEASURED} {_NEWEST_FIRST} LIMIT ?",
         *values,
@@ -188,8 +189,10 @@ def last_measured(
         numbered = enumerate(msgspec.json.decode(names, type=list[str]))
         offsets[layout] = {name: number * _FLOAT.size for number, name in numbered}
     return [
-        MeasuredSample(_result(result), recipe, digest, layout, offsets[layout], packed)
-        for recipe, digest, layout, packed, *result in reversed(rows)
+        MeasuredSample(
+            _result(result), recipe, digest, resolution_um, layout, offsets[layout], packed
+        )
+        for recipe, digest, resolution_um, layout, packed, *result in reversed(rows)
     ]
 
 

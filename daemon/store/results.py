@@ -36,6 +36,7 @@ class Result(Struct, frozen=True):
     simulated: bool = False
     model: Annotated[str | None, Meta(description="The digest of the model that was asked")] = None
     product_version: int | None = None
+    caution: Annotated[str | None, Meta(description="Why the pass or fail is not certain")] = None
     panel_grade: str | None = None
 
 
@@ -81,6 +82,7 @@ def result_of(first: Event, current: Event, names: Names) -> Result:
         simulated=current.simulated,
         model=current.model,
         product_version=current.product_version,
+        caution=current.caution,
     )
 
 

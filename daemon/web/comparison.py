@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from statistics import median
 
+from surfgrade.analysis.grading.versions import by_same_recipe
 from surfgrade.analysis.parameter_names import unit_of
 from surfgrade.analysis.report.picture import Picture
 from surfgrade.daemon.store import index_queries
@@ -113,10 +114,7 @@ def side_by_side(dashboard: Dashboard, records: list[SampleRecord]) -> list[Pict
 
 
 def _is_measured_alike(sample: MeasuredSample, event: Judged) -> bool:
-    has_other_settings = sample.recipe_digest not in (None, event.recipe_digest)
-    if event.recipe_digest and has_other_settings:
-        return False
-    return sample.recipe == event.recipe and sample.result.simulated == event.simulated
+    return by_same_recipe(sample, event) and sample.result.simulated == event.simulated
 
 
 def _meets(sample: MeasuredSample, limits: dict[str, Limit]) -> bool:

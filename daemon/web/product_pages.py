@@ -86,6 +86,7 @@ def product(request: DashboardRequest, asked: NamedDependency[ProductQuery]) -> 
     last = history[-1] if history else None
     recipe = product_view.recipe_of(dashboard.config.lines[asked.line], last)
     model_file = product_view.model_file(dashboard, asked.line, asked.name, last)
+    recipe = product_view.as_measured(recipe, last, model_file)
     # In this order, a training that ends meanwhile is seen in one of the two.
     progress = dashboard.trainings.progress(asked.line, asked.name)
     candidate = dashboard.trainings.candidate(asked.line, asked.name)

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from surfgrade.analysis.documents import load_json
 from surfgrade.analysis.errors import InputError
+from surfgrade.analysis.grading.versions import would_measure_alike
 from surfgrade.analysis.parameter_names import unit_of
 from surfgrade.analysis.quality.feature_names import features_of
 from surfgrade.analysis.quality.limits import SCORE, Limit
@@ -57,6 +59,10 @@ class Distribution:
     bars: list[Bar]
 
 
+class _ModelRecipe(msgspec.Struct):
+    recipe: Recipe | None
+
+
 def configured_names(line: LineConfig) -> list[str]:
     """The products that station.toml names for a line."""
     return list(dict.fromkeys(filter(None, (line.product, *line.models))))
@@ -80,6 +86,17 @@ def recipe_of(line: LineConfig, product: Product | None) -> Recipe:
     return load_recipe(line.recipe)
 
 
+def as_measured(recipe: Recipe, product: Product | None, model: Path | None) -> Recipe:
+    """A product without a recipe of its own is measured at the version of its model's."""
+    if not model or (product and product.recipe):
+        return recipe
+    try:
+        of_model = load_json(model, _ModelRecipe).recipe
+    except InputError:  # the station has an alarm for that
+        return recipe
+    return recipe.version_with_digest(of_model.digest if of_model else None) or recipe
+
+
 def limits_of(product: Product | None) -> dict[str, Limit]:
     """The product's own limits."""
     limits = product.limits if product else {}
@@ -99,7 +116,7 @@ def recent_samples(
     return [
         each
         for each in found
-        if each.recipe_digest == recipe.digest
+        if would_measure_alike(recipe, each.recipe_digest, each.feature)
         and each.result.simulated == found[-1].result.simulated
     ]
 
@@ -142,7 +159,9 @@ def proposal_from_lot(data: Path, only: Selection, recipe: Recipe) -> "proposals
     sound = [
         each
         for each in events
-        if each.recipe_digest == recipe.digest and not each.unsound and not each.reference
+        if would_measure_alike(recipe, each.recipe_digest, each.features.get)
+        and not each.unsound
+        and not each.reference
     ]
     if len({each.simulated for each in sound}) > 1:
         raise InputError("this lot has both simulated and real samples: choose another")

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -11,7 +12,12 @@ import jinja2
 import msgspec
 from litestar import MediaType, Response
 
-from surfgrade.analysis.parameter_names import PARAMETER_UNITS, tabulated
+from surfgrade.analysis.parameter_names import (
+    PARAMETER_UNITS,
+    UNCERTAINTY_NOTE,
+    tabulated,
+    with_uncertainties,
+)
 from surfgrade.analysis.quality.control_charts import LEAST_POINTS
 from surfgrade.analysis.report.picture import number
 from surfgrade.daemon.web import wording
@@ -82,6 +88,7 @@ _templates.globals.update(
     LEAST_POINTS=LEAST_POINTS,
     OUTCOMES=wording.OUTCOMES,
     SIGNALS=wording.SIGNALS,
+    UNCERTAINTY_NOTE=UNCERTAINTY_NOTE,
     UNITS=PARAMETER_UNITS,
     axis_between=Axis,
     axis_over=Axis.over,
@@ -91,4 +98,5 @@ _templates.globals.update(
     score_text=wording.score_text,
     static=_static,
     tabulated=tabulated,
+    with_uncertainties=partial(with_uncertainties, written=number),
 )

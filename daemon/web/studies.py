@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from surfgrade.analysis.errors import InputError
+from surfgrade.analysis.grading.versions import by_same_recipe
 from surfgrade.analysis.parameter_names import unit_of
 from surfgrade.analysis.quality import correlation, summaries
 from surfgrade.analysis.quality.agreement import Rating, agreement_of
@@ -158,9 +159,7 @@ class _Maker:
     def _are_alike(self, sample: StudySample, other: StudySample) -> bool:
         a = sample.event
         b = other.event
-        if (a.recipe, a.simulated) != (b.recipe, b.simulated):
-            return False
-        if a.recipe_digest and b.recipe_digest and a.recipe_digest != b.recipe_digest:
+        if a.simulated != b.simulated or not by_same_recipe(a, b):
             return False
         is_score = self._data.quantity == "score"
         return not is_score or self._dashboard.models.have_same_scores(a.model, b.model)

@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
+from surfgrade.analysis.grading.versions import by_same_recipe
 from surfgrade.analysis.parameter_names import unit_of
 from surfgrade.analysis.quality.control_charts import ControlLimits, Signal, limits_of, signals_of
 from surfgrade.daemon.store import index_queries
@@ -163,10 +164,7 @@ def _comparable_runs(
 
 
 def _are_comparable(a: MeasuredSample, b: MeasuredSample, same_scores: SameScores | None) -> bool:
-    if a.recipe != b.recipe or a.result.simulated != b.result.simulated:
-        return False
-    # Events of release 0.2.0 have no digest, so their recipe is known by its name alone.
-    if a.recipe_digest and b.recipe_digest and a.recipe_digest != b.recipe_digest:
+    if a.result.simulated != b.result.simulated or not by_same_recipe(a, b):
         return False
     return same_scores is None or same_scores(a.result.model, b.result.model)
 

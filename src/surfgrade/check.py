@@ -16,6 +16,7 @@ import msgspec
 from msgspec import Struct
 
 from surfgrade.analysis.errors import InputError
+from surfgrade.analysis.grading.versions import OLD_METHOD, uses_old_method
 from surfgrade.analysis.recipes import load_recipe
 from surfgrade.daemon.client.client import Client
 from surfgrade.daemon.config.lines import LineConfig
@@ -169,12 +170,13 @@ def _model(line: LineConfig) -> str:
     products = []
     for product, file in line.models.items():
         if Path(file).exists():
-            models.load_model(Path(file))
-            products.append(product)
+            is_old = uses_old_method(models.load_model(Path(file)))
+            products.append(f"{product} ({OLD_METHOD})" if is_old else product)
     if Path(line.model).exists():
         model = models.load_model(Path(line.model))
         origin = ", from simulated data" if model.simulated else ""
-        return f"grades {', '.join(model.grades)}{origin}"
+        note = f"; {OLD_METHOD}" if uses_old_method(model) else ""
+        return f"grades {', '.join(model.grades)}{origin}{note}"
     if products:
         return f"for {', '.join(products)}"
     return "none yet, so samples are measured but not graded: see `surfgrade train`"

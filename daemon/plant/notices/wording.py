@@ -63,7 +63,10 @@ def fail_notice(event: GradeEvent | RegradeEvent) -> Notice:
     """Says which sample does not pass, and why."""
     why = one_line(event.why or "it is outside its limits")
     title = f"FAIL on line {event.line}, sample {event.sample_id}"
-    return Notice("fail", title, f"{sample_facts(event)}\nIt does not pass: {why}")
+    text = f"{sample_facts(event)}\nIt does not pass: {why}"
+    if event.caution:
+        text += f"\nCaution: {one_line(event.caution)}"
+    return Notice("fail", title, text)
 
 
 def trial_notice(now_s: float, by: str | None) -> Notice:

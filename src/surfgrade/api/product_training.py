@@ -48,7 +48,13 @@ def train_candidate(job: TrainingJob, report: Callable[[Progress], None]) -> Non
     if present:
         model, keeps_scale = _with_thresholds_of(present, model, examples)
     report(Progress("comparing the models"))
-    candidate = _compared(request, model, present, examples, keeps_scale=keeps_scale)
+    # A model of the other recipe version cannot grade these measurements. Its limits still count.
+    rival = None if present and why_unsuitable(present, request.product, recipe) else present
+    candidate = structs.replace(
+        _compared(request, model, rival, examples, keeps_scale=keeps_scale),
+        recipe_digest=recipe.digest,
+        own_limits=present.limits if present else (None, None),
+    )
     folder = Path(job.folder)
     folder.mkdir(parents=True, exist_ok=True)
     model.save(folder / trainings.MODEL_FILE)
@@ -89,7 +95,8 @@ def _present_model(request: TrainingRequest, recipe: Recipe) -> Model | None:
         model = load_model(Path(request.present_model))
     except InputError:
         return None
-    return None if why_unsuitable(model, request.product, recipe) else model
+    as_trained = recipe.at_version(model.recipe.version) if model.recipe else recipe
+    return None if why_unsuitable(model, request.product, as_trained) else model
 
 
 def _with_thresholds_of(

@@ -125,6 +125,8 @@ def show_event(event: Event, as_json: bool, with_station: bool = False) -> None:
         columns.append(f"FAILED: {event.reason}")
     else:
         columns += [_verdict(event), _notes(event)]
+        if event.caution:
+            columns.append(f"caution: {event.caution}")
     say("  ".join(columns))
 
 

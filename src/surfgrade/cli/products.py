@@ -173,13 +173,22 @@ def _show(found: list[Product], as_json: bool) -> None:
         say("\n\n".join(map(_described, found)))
 
 
+def _recipe_in_words(product: Product) -> str:
+    if not product.recipe:
+        return "the line's"
+    name = str(product.recipe.get("name", "its own"))
+    if "heap" in product.recipe and "version" not in product.recipe:
+        return f"{name}, version 1, which measures photos by the old method"
+    return name
+
+
 def _described(product: Product) -> str:
     who = product.by or "nobody named"
     if product.key:
         who += f" (key {product.key})"
     rows = [
         ("  changed", f"{product.time[:19]}Z by {who}: {product.reason}"),
-        ("  recipe", product.recipe.get("name", "its own") if product.recipe else "the line's"),
+        ("  recipe", _recipe_in_words(product)),
         ("  model", product.model[:12] if product.model else "none of its own"),
     ]
     for feature, limit in _spec_of(product).limits.items():

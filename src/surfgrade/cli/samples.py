@@ -113,6 +113,7 @@ def lot(
     verdict = {True: "PASS", False: "FAIL", None: "no verdict"}[report.passed]
     rows = [("lot", report.lot), ("verdict", f"{verdict}: {report.why}")]
     rows += [("fails", each) for each in report.fails]
+    rows += [("caution", each) for each in report.cautions]
     for part in report.parts:
         rows.append(("product", f"{part.product or 'none'}, on line {part.line}"))
         rows += [("  limits", used.describe()) for used in part.limits_used]
