@@ -3,6 +3,7 @@
 Embree casts the rays. The mat is a rectangle of ArUco markers with its origin in a corner, printed
 with speckle. Lumps are bumps added to the cone, grain is painted from above, one hard light rules,
 and the lens is faster, noisier and pincushioned. There is no EXIF, and the names are shuffled.
+With `plant`, the light, the powder, the mat and the camera are those of `other_plant`.
 """
 
 import json
@@ -10,6 +11,7 @@ import json
 import cv2
 import numpy as np
 import open3d
+import other_plant
 
 PITCH_MM, WIDTH_MM, DEPTH_MM = 0.06, 190, 176
 X_MM, Y_MM = (np.arange(0, side, PITCH_MM, dtype="f4") for side in (WIDTH_MM, DEPTH_MM))
@@ -67,50 +69,106 @@ def shading(z, slopes, azimuth, elevation):
     return np.maximum(facing, 0) * cv2.warpAffine(lit, back, z.shape[::-1], borderValue=1)
 
 
-def render(folder, seed, lumps, speckled, contrast, size=(3680, 2456)):
-    """Writes 33 photos and mat.json. Returns the true heights, on Y_MM by X_MM."""
+def mat_wave_mm(folder, seed):
+    """The heights of the bare mat in a set that was rendered with `plant`, on Y_MM by X_MM."""
+    markers = json.loads((folder / "mat.json").read_text())["markers"]
+    corners_mm = np.concatenate([marker["corners_mm"] for marker in markers])
+    return other_plant.wave_mm(np.random.default_rng([seed, 1]), Y_MM, X_MM, corners_mm)
+
+
+def powder_scene(points, is_powder):
+    """Embree's triangles, wherever there is powder."""
+    has_powder = is_powder[:-1, :-1] | is_powder[:-1, 1:] | is_powder[1:, 1:] | is_powder[1:, :-1]
+    width = is_powder.shape[1]
+    first = np.ravel_multi_index(np.nonzero(has_powder), is_powder.shape)
+    quads = (first[:, None] + [0, 1, width + 1, width]).astype("u4")
+    scene = open3d.t.geometry.RaycastingScene()
+    scene.add_triangles(points.reshape(-1, 3), np.concatenate([quads[:, :3], quads[:, [0, 2, 3]]]))
+    return scene
+
+
+def places_at(eye, ways, depth):
+    """Where rays are at a depth, in columns and rows of the ground."""
+    return (eye[:2] + depth[..., None] * ways[..., :2]) / np.float32(PITCH_MM)
+
+
+def mat_depth(eye, ways, wave):
+    depth = -eye[2] / ways[..., 2]
+    if wave is not None:
+        for _ in range(2):  # the wave is so gentle that this is right to a tenth of a micrometre
+            height = cv2.remap(wave, places_at(eye, ways, depth), None, cv2.INTER_LINEAR)
+            depth = (height - eye[2]) / ways[..., 2]
+    return depth
+
+
+def defocused(sharp, depth, focal):
+    circle = cv2.blur(np.abs(1 / depth - 1 / 400) * np.float32(focal * 60 / 11), (9, 9))
+    step = 3 * sharp.shape[1] / 3680
+    steps = np.minimum(circle / step, 8)
+    photo = np.zeros_like(sharp)
+    for n in range(9):
+        reach = int(n * step / 2) + 2
+        from_middle = np.hypot(*np.mgrid[-reach : reach + 1, -reach : reach + 1])
+        disc = np.clip(n * step / 2 + 1 - from_middle, 0, 1)
+        share = np.maximum(1 - np.abs(steps - n), 0)
+        is_needed = np.pad(share.any(axis=1), 1)
+        for first, last in np.flatnonzero(np.diff(is_needed)).reshape(-1, 2):
+            top = max(first - reach, 0)
+            blurred = cv2.filter2D(sharp[top : last + reach], -1, disc / disc.sum())
+            photo[first:last] += share[first:last] * blurred[first - top : last - top]
+    return photo
+
+
+def render(folder, seed, lumps, speckled, contrast, size=(3680, 2456), *, plant=False, views=33):
+    """Writes photos 11° apart, and mat.json. Returns the true heights, on Y_MM by X_MM."""
     folder.mkdir(parents=True)
     rng = np.random.default_rng(seed)
-    z = heap_mm(rng, lumps)
+    powder = heap_mm(rng, lumps)
     grain = 1 + contrast * (0.015 * smooth_noise(rng, 0.08) + 0.01 * smooth_noise(rng, 0.3))
-    albedo = np.where(z > 0, 0.85 * grain, printed_mat(rng, folder, speckled))
+    sheet = printed_mat(rng, folder, speckled)
+    z = powder
+    wave = None
+    if plant:
+        other_plant.add_crumbs(rng, powder, PITCH_MM)
+        sheet = other_plant.dusty(sheet, smooth_noise(rng, 8), smooth_noise(rng, 0.1))
+        wave = mat_wave_mm(folder, seed)
+        z = powder + wave
+    albedo = np.where(powder > 0, 0.85 * grain, sheet)
     slopes = np.gradient(z, PITCH_MM)
     slopes = [*slopes, 1 / np.sqrt(1 + slopes[0] ** 2 + slopes[1] ** 2)]
-    part = np.s_[380:2500, 540:2660]
-    vertices = np.stack([*np.meshgrid(X_MM[part[1]], Y_MM[part[0]]), z[part]], -1).reshape(-1, 3)
-    at = np.arange(len(vertices), dtype="u4").reshape(z[part].shape)
-    quads = np.stack([at[:-1, :-1], at[:-1, 1:], at[1:, 1:], at[1:, :-1]], -1).reshape(-1, 4)
-    quads = quads[vertices[quads, 2].max(axis=1) > 0]
-    scene = open3d.t.geometry.RaycastingScene()
-    scene.add_triangles(vertices, np.concatenate([quads[:, :3], quads[:, [0, 2, 3]]]))
+    points = np.dstack([*np.meshgrid(X_MM, Y_MM), z])
+    scene = powder_scene(points, powder > 0)
+    if plant:
+        normals = np.dstack([-slopes[1] * slopes[2], -slopes[0] * slopes[2], slopes[2]])
+        plant_light = other_plant.Light(rng, scene, points, normals, powder > 0)
     focal = size[0] * 60 / 35.9
     lens = np.array([[focal, 0, size[0] / 2], [0, focal, size[1] / 2], [0, 0, 1]])
     flat = cv2.initInverseRectificationMap(
         lens, np.array([0.06, -0.1, 0, 0]), None, np.eye(3), size, cv2.CV_32FC2
     )[0]
     flat = np.dstack([flat, np.ones(size[::-1], "f4")])
-    for view, name in enumerate(rng.permutation(33)):
+    for view, name in enumerate(rng.permutation(views)):
         turn = np.radians(-11 * view + rng.normal(0, 0.3))
         eye = AXIS_MM + np.array([320 * np.cos(turn), 320 * np.sin(turn), 270])
         ahead = AXIS_MM + np.array([0, 0, 15]) - eye
         ahead /= np.linalg.norm(ahead)
         right = np.array([-np.sin(turn), np.cos(turn), 0])
         ways = cv2.transform(flat, np.column_stack([right, np.cross(ahead, right), ahead]))
-        rays = np.dstack([np.broadcast_to(eye.astype("f4"), ways.shape), ways])
-        depth = np.minimum(scene.cast_rays(rays)["t_hit"].numpy(), -rays[..., 2] / rays[..., 5])
-        light = 0.5 * shading(z, slopes, turn + 0.9, 0.8) + 0.2 * shading(z, slopes, turn - 1.6, 1)
-        places = (rays[..., :2] + depth[..., None] * ways[..., :2]) / np.float32(PITCH_MM)
-        ground = albedo * (light + 0.15 * (1 + slopes[2]))
-        sharp = cv2.remap(ground, places, None, cv2.INTER_LINEAR, borderValue=0.02)
-        circle = cv2.blur(np.abs(1 / depth - 1 / 400) * np.float32(focal * 60 / 11), (9, 9))
-        photo, step = np.zeros_like(sharp), 3 * size[0] / 3680
-        for n in range(9):
-            reach = int(n * step / 2) + 2
-            disc = np.clip(
-                n * step / 2 + 1 - np.hypot(*np.mgrid[-reach : reach + 1, -reach : reach + 1]), 0, 1
-            )
-            share = np.maximum(1 - np.abs(np.minimum(circle / step, 8) - n), 0)
-            photo += share * cv2.filter2D(sharp, -1, disc / disc.sum())
-        coded = 255 * photo ** (1 / 2.2) + 1.5 * rng.standard_normal(photo.shape, "f4")
-        cv2.imwrite(str(folder / f"{name}.jpg"), np.clip(coded + 0.5, 0, 255).astype("u1"))
+        eye = eye.astype("f4")
+        hits = scene.cast_rays(np.dstack([np.broadcast_to(eye, ways.shape), ways]))
+        depth = np.minimum(hits["t_hit"].numpy(), mat_depth(eye, ways, wave))
+        if plant:
+            light = plant_light.at(turn)
+        else:
+            light = 0.5 * shading(z, slopes, turn + 0.9, 0.8)
+            light += 0.2 * shading(z, slopes, turn - 1.6, 1) + 0.15 * (1 + slopes[2])
+        places = places_at(eye, ways, depth)
+        sharp = cv2.remap(albedo * light, places, None, cv2.INTER_LINEAR, borderValue=0.02)
+        photo = defocused(sharp, depth, focal)
+        if plant:
+            coded = other_plant.developed(rng, photo, flat)
+        else:
+            coded = 255 * photo ** (1 / 2.2) + 1.5 * rng.standard_normal(photo.shape, "f4")
+        quality = [cv2.IMWRITE_JPEG_QUALITY, 88 if plant else 95]
+        cv2.imwrite(str(folder / f"{name}.jpg"), np.clip(coded + 0.5, 0, 255).astype("u1"), quality)
     return z

@@ -5,8 +5,9 @@ and the tests read.
 """
 
 import io
+from collections.abc import Callable
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 import numpy as np
@@ -64,6 +65,13 @@ def scene_of(jpeg: bytes) -> Scene | None:
     return msgspec.json.decode(jpeg[start : start + length], type=Scene)
 
 
+class Exposure(NamedTuple):
+    """One release of the shutter."""
+
+    jpeg: bytes
+    raw: Callable[[], bytes]  # makes the raw file, from the linear light
+
+
 class Studio:
     """Takes photos of one heap on one mat. Several threads may take photos at once."""
 
@@ -95,11 +103,19 @@ class Studio:
 
     def raw(self, angle_deg: float, retake: int = 0) -> bytes:
         """A raw file of the linear light. Its preview is what `photo` gives."""
+        return self.expose(angle_deg, retake).raw()
+
+    def expose(self, angle_deg: float, retake: int = 0) -> Exposure:
+        """A JPEG and, if it is wanted, the raw file of the same moment."""
         rng = self._random(angle_deg, retake)
         colours = self._light_on_sensor(angle_deg, rng)
-        preview = self._jpeg(self._processed(colours, rng), angle_deg)
-        levels = self._optics.recorded(raw_files.behind_filters(colours), rng, _RAW_CODES)
-        return raw_files.raw_file(np.asarray(levels, np.uint16), preview)
+        jpeg = self._jpeg(self._processed(colours, rng), angle_deg)
+
+        def raw() -> bytes:
+            levels = self._optics.recorded(raw_files.behind_filters(colours), rng, _RAW_CODES)
+            return raw_files.raw_file(np.asarray(levels, np.uint16), jpeg)
+
+        return Exposure(jpeg, raw)
 
     def _random(self, angle_deg: float, retake: int) -> np.random.Generator:
         place = round(1e3 * (angle_deg % 3600))

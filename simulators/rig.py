@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Self
 
 from surfgrade.analysis.photos.mat import Mat
+from surfgrade.simulators.conditions import Conditions
 from surfgrade.simulators.grbl import GrblSimulator
 from surfgrade.simulators.heaps import CLASS_LEVELS, Heap, Product
 from surfgrade.simulators.nikon import NikonSimulator
 from surfgrade.simulators.optics import Optics
-from surfgrade.simulators.photos import Studio
+from surfgrade.simulators.photos import Exposure, Studio
 from surfgrade.simulators.seeds import specimen_seed
 from surfgrade.simulators.zaber import ZaberSimulator
 
@@ -37,10 +38,13 @@ class PowderRig:
         width_px: int = Optics().width_px,
         product: Product = "trim",
         protocol: str = "grbl",
+        conditions: Conditions | None = None,
     ) -> None:
         self.heap = Heap.of_class("0", 0, product)
         self.optics = Optics(width_px)
+        self.conditions = conditions or Conditions()
         self._mat = mat
+        self._last_exposure: Exposure | None = None
         self._classes = itertools.cycle(CLASS_LEVELS)
         self._heap_numbers = itertools.count()
         self._studio: Studio | None = None
@@ -48,7 +52,10 @@ class PowderRig:
         with ExitStack() as stack:
             self.turntable = CONTROLLERS[protocol](turntable_link, self._on_output)
             self.camera = NikonSimulator(
-                self.photo, angle_deg=lambda: self.turntable.true_angle_deg, port=camera_port
+                self.photo,
+                angle_deg=lambda: self.turntable.true_angle_deg,
+                port=camera_port,
+                raw=self.raw,
             )
             stack.enter_context(self.camera)
             stack.enter_context(self.turntable)
@@ -66,12 +73,18 @@ class PowderRig:
 
     def photo(self, angle_deg: float) -> bytes:
         """A JPEG of the present heap. The first of each heap takes longer."""
-        studio = self._studio or Studio(self.heap, self.optics, self._mat)
+        studio = self._studio or Studio(self.heap, self.optics, self._mat, self.conditions)
         self._studio = studio
         view = (self.heap, round(angle_deg % 360, 3))
         retake = self._photos_taken[view]
         self._photos_taken[view] += 1
-        return studio.photo(angle_deg, retake)
+        self._last_exposure = studio.expose(angle_deg, retake)
+        return self._last_exposure.jpeg
+
+    def raw(self, _jpeg: bytes) -> bytes:
+        """The raw file of the photo that was taken last."""
+        assert self._last_exposure
+        return self._last_exposure.raw()
 
     def _on_output(self, name: str) -> None:
         if name == "clear":
@@ -88,7 +101,7 @@ def lone_camera(port: int = 0) -> NikonSimulator:
     """A camera without a turntable, which sees the same heap from the same side every time."""
 
     @functools.cache
-    def photo(angle_deg: float) -> bytes:
-        return Studio(Heap.of_class("1", 0)).photo(angle_deg)
+    def exposure() -> Exposure:
+        return Studio(Heap.of_class("1", 0)).expose(0.0)
 
-    return NikonSimulator(photo, port=port)
+    return NikonSimulator(lambda _: exposure().jpeg, port=port, raw=lambda _: exposure().raw())
