@@ -21,6 +21,7 @@ CONTROLLERS: dict[str, type[GrblSimulator | ZaberSimulator]] = {
     "grbl": GrblSimulator,
     "zaber": ZaberSimulator,
 }
+CONDITIONS = {"laboratory": Conditions(), "plant": Conditions.plant()}
 
 
 class PowderRig:

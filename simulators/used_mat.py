@@ -53,7 +53,7 @@ def stray_lumps_mm(conditions: Conditions, mat: Mat) -> Floats:
     rng = np.random.default_rng([conditions.seed, Stream.STRAY_LUMPS])
     count = conditions.stray_lumps
     angle = rng.uniform(0, 2 * np.pi, count)
-    distance_mm = rng.uniform(*sorted([HALF_WIDTH_MM, markers_radius_mm(mat)]), count)
+    distance_mm = rng.uniform(HALF_WIDTH_MM, max(HALF_WIDTH_MM, markers_radius_mm(mat)), count)
     radii = np.minimum(rng.lognormal(np.log(0.8), 0.45, count), 2.5)
     return np.column_stack([distance_mm * np.cos(angle), distance_mm * np.sin(angle), radii])
 

@@ -81,6 +81,7 @@ def simulated_rig(line: RigConfig) -> "rig.PowderRig":
             wanted.photo_width_px,
             wanted.product,
             protocol,
+            conditions=rig.CONDITIONS[wanted.conditions],
         )
     except OSError as error:
         raise StationError(f"cannot start the simulators: {error}") from error

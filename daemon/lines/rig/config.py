@@ -146,6 +146,8 @@ class SimulatorsConfig(Table):
     """The width of the simulated photos, in pixels."""
     product: Literal["trim", "whole"] = "trim"
     """The kind of milk powder that is simulated."""
+    conditions: Literal["laboratory", "plant"] = "laboratory"
+    """`plant` gives harder photos: translucent powder, uneven lamps, and a dusty, wavy mat."""
 
 
 class RigConfig(LineConfig, kw_only=True, tag="rig"):
