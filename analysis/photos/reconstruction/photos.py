@@ -15,8 +15,11 @@ from surfgrade.lazy import lazy_module
 
 if TYPE_CHECKING:
     import rawpy
+
+    from surfgrade.analysis.photos.reconstruction import mosaics
 else:
     rawpy = lazy_module("rawpy")
+    mosaics = lazy_module("surfgrade.analysis.photos.reconstruction.mosaics")
 
 Picture = NDArray[np.uint8]
 
@@ -85,22 +88,32 @@ def _is_renamed_raw(image: Image.Image) -> bool:
 
 def _decoded_raw(path: Path, may_reduce: bool) -> Image.Image:
     with path.open("rb") as file, rawpy.imread(file) as raw:
+        is_halved = _reduction(raw.sizes.width, raw.sizes.height) > 1 and may_reduce
         try:
-            rgb = raw.postprocess(
-                half_size=_reduction(raw.sizes.width, raw.sizes.height) > 1 and may_reduce,
-                demosaic_algorithm=rawpy.DemosaicAlgorithm.PPG,
-                use_camera_wb=True,
-                no_auto_bright=True,
-                adjust_maximum_thr=0,
-                gamma=(2.4, 12.92),  # sRGB
-                user_flip=0,
-            )
+            rgb = mosaics.halved(raw) if is_halved else None
+            if rgb is None:
+                rgb = processed_by_libraw(raw, is_halved=is_halved)
         except rawpy.LibRawFileUnsupportedError as error:
             raise InputError(
                 "its raw data has a compression that cannot be decoded, such as Nikon's High "
                 "Efficiency: set the camera to lossless compression"
             ) from error
     return Image.fromarray(rgb.squeeze())
+
+
+def processed_by_libraw(raw: "rawpy.RawPy", *, is_halved: bool) -> Picture:
+    """[row, column, rgb] in sRGB, with the camera's white balance. It works for any sensor."""
+    return np.asarray(
+        raw.postprocess(
+            half_size=is_halved,
+            demosaic_algorithm=rawpy.DemosaicAlgorithm.PPG,
+            use_camera_wb=True,
+            no_auto_bright=True,
+            adjust_maximum_thr=0,
+            gamma=(2.4, 12.92),  # sRGB
+            user_flip=0,
+        )
+    )
 
 
 def _reduced(image: Image.Image) -> Image.Image:
