@@ -50,7 +50,9 @@ def mosaic_of(picture, seed):
     to_camera = np.array(XYZ_TO_CAMERA) @ SRGB_TO_XYZ
     to_camera *= (WHITE - BLACK) / (to_camera.sum(axis=1) * GAINS)[:, None]
     planes = cv2.split(cv2.transform(cv2.LUT(np.asarray(picture), LINEAR), to_camera))
-    red, green, blue = (cv2.resize(plane, SIZE_PX, interpolation=cv2.INTER_CUBIC) for plane in planes)
+    red, green, blue = (
+        cv2.resize(plane, SIZE_PX, interpolation=cv2.INTER_CUBIC) for plane in planes
+    )
     steps = green
     steps[::2, ::2] = red[::2, ::2]
     steps[1::2, 1::2] = blue[1::2, 1::2]

@@ -52,6 +52,7 @@ class Job(Message, frozen=True, kw_only=True):
     input: bytes  # JSON of the sample's `SampleInput`
     height_map_recipe: bytes  # JSON
     heap_recipe: bytes  # JSON; for a mesh or photos
+    expected_files: int = 0  # how many there will be in the end, if that is known
 
 
 class Renew(Message, frozen=True):

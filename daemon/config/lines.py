@@ -102,6 +102,11 @@ class LineConfig(Table, kw_only=True, tag_field="kind"):
         """Whether the line can measure one sample again and again, for a repeatability study."""
         return False
 
+    @property
+    def files_per_capture(self) -> int:
+        """How many files a capture gives one by one. It is 0 if they all come at once."""
+        return 0
+
     def parts(self) -> dict[str, str]:
         """What a screen should call each part of the line, by the source of that part's alarms."""
         return {}

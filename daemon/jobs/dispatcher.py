@@ -214,7 +214,13 @@ class Dispatcher:
             input=msgspec.json.encode(sample.input),
             height_map_recipe=msgspec.json.encode(recipe),
             heap_recipe=msgspec.json.encode(heap_recipe),
+            expected_files=self._expected_files(sample),
         )
+
+    def _expected_files(self, sample: Sample) -> int:
+        if sample.state == "capturing":
+            return self._config.lines[sample.line].files_per_capture
+        return len(sample.files)
 
     def _unavailable(self) -> set[int]:
         leases = [*self._leases.values(), *(lease for lease, _ in self._finishing)]

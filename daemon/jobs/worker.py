@@ -9,6 +9,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
@@ -36,6 +37,7 @@ from surfgrade.protocols import jobs
 from surfgrade.protocols.commands import Refused
 
 _IDLE_S = 0.1
+_LAST_PHOTO_IDLE_S = 0.02  # the result waits for that photo
 _ANSWER_S = 10.0  # with RENEW_S, this and the next bound the time between two signs of health
 _AFTER_ERROR_S = 10.0
 _FAREWELL_S = 1.0
@@ -46,6 +48,20 @@ log = structlog.get_logger()
 
 class _Withdrawn(Exception):
     """The job is no longer this worker's: its capture has failed, or other work goes first."""
+
+
+@dataclass(frozen=True, slots=True)
+class _ComingPhotos:
+    """Photos that arrive one by one. Their number tells the engine when it can begin its fit."""
+
+    photos: Iterator[Path]
+    expected_count: int
+
+    def __iter__(self) -> Iterator[Path]:
+        return self.photos
+
+    def __length_hint__(self) -> int:
+        return self.expected_count
 
 
 class Worker:
@@ -143,7 +159,7 @@ class Worker:
         sample = _inputs.decode(job.input)
         files: Iterable[Path]
         if isinstance(sample, PhotoSet):
-            files = self._photos(job, folder)
+            files = _ComingPhotos(self._photos(job, folder), job.expected_files)
             engine = create_engine(
                 sample.engine, self._config, tick=self._tick, on_progress=self._note_progress
             )
@@ -182,7 +198,8 @@ class Worker:
             if now.state == "whole":
                 return
             fetched = len(now.files)
-            time.sleep(_IDLE_S)
+            is_last_due = fetched >= job.expected_files - 1
+            time.sleep(_LAST_PHOTO_IDLE_S if is_last_due else _IDLE_S)
 
     def _download(self, job: jobs.Job, file: jobs.StoredFile, folder: Path) -> Path:
         path = folder / safe_name(file.name)

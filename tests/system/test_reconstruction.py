@@ -203,6 +203,7 @@ SPOILERS = [
     ("zoom_changed", lambda photos: zoomed(photos, 1.1)),
     ("zoom_changed", lambda photos: zoomed(photos, 0.97)),
     ("zoom_changed", lambda photos: zoomed(photos, 1.05, ANGLES[::2])),
+    ("zoom_changed", lambda photos: zoomed(photos, 1.005)),
     ("no_heap", lambda photos: photograph(photos, structs.replace(HEAP, volume_ml=0))),
     ("heap_slumped", lambda p: photograph(p, structs.replace(HEAP, slide_deg=180), ANGLES[10:])),
     ("heap_slumped", lambda p: photograph(p, structs.replace(HEAP, slide_deg=20), ANGLES[7:])),

@@ -1,8 +1,10 @@
+import io
 import shutil
 
 import cv2
 import numpy as np
 import pytest
+import rawpy
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -11,8 +13,9 @@ from surfgrade import InputError
 from surfgrade.analysis.batch import files_in
 from surfgrade.analysis.heap.warm_up import warm_up
 from surfgrade.analysis.photos.photo_sets import other_pictures_in, photos_in
-from surfgrade.analysis.photos.reconstruction import kernels, optimising
-from surfgrade.analysis.photos.reconstruction.photos import read_photo
+from surfgrade.analysis.photos.reconstruction import kernels, mosaics, optimising
+from surfgrade.analysis.photos.reconstruction.photos import processed_by_libraw, read_photo
+from surfgrade.simulators.raw_files import raw_from
 
 RAMP = np.broadcast_to(np.arange(256, dtype="u1"), (96, 256))
 NOISE = np.random.default_rng(0).integers(0, 256, (64, 80, 3), "u1")
@@ -52,6 +55,23 @@ def test_a_nef_is_decoded_in_full_whatever_it_is_called(tmp_path, name, shape, e
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     with pytest.raises(InputError, match="truncated"):
         read_photo(path)
+
+
+def assert_halved_as_libraw_does(data):
+    with rawpy.imread(io.BytesIO(data)) as raw:
+        ours = mosaics.halved(raw)
+        np.testing.assert_allclose(ours, processed_by_libraw(raw, is_halved=True), atol=1)
+
+
+def test_a_dng_is_halved_as_libraw_does_it():
+    assert_halved_as_libraw_does(raw_from(cv2.imencode(".jpg", NOISE)[1].tobytes()))
+
+
+@needs_public_data
+def test_a_real_nef_is_halved_as_libraw_does_it_unless_it_has_no_mosaic():
+    assert_halved_as_libraw_does((PUBLIC / "photos/raw/RAW_NIKON_D1.NEF").read_bytes())
+    with rawpy.imread(str(PUBLIC / "photos/raw/Nikon_uncompressed.nef")) as scan:
+        assert mosaics.halved(scan) is None
 
 
 def test_a_folder_of_photos_is_one_input_and_scans_with_screenshots_are_not(tmp_path):

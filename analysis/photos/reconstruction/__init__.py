@@ -7,8 +7,10 @@ the heavy ones load while the first photos are read.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import cache
+from operator import length_hint
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -21,14 +23,22 @@ from surfgrade.analysis.surfaces import HeightMap, Mesh
 from surfgrade.lazy import lazy_module
 
 if TYPE_CHECKING:
-    from surfgrade.analysis.photos.reconstruction import engine, markers, prepared_photos
+    from surfgrade.analysis.photos.reconstruction import early_fit, engine, markers, prepared_photos
     from surfgrade.analysis.photos.reconstruction.cameras import Cameras
+    from surfgrade.analysis.photos.reconstruction.early_fit import EarlyFit
+    from surfgrade.analysis.photos.reconstruction.prepared_photos import (
+        PreparedPhoto,
+        RejectedPhoto,
+    )
     from surfgrade.analysis.surfaces import resampling
 else:
+    early_fit = lazy_module(f"{__name__}.early_fit")
     engine = lazy_module(f"{__name__}.engine")
     markers = lazy_module(f"{__name__}.markers")
     prepared_photos = lazy_module(f"{__name__}.prepared_photos")
     resampling = lazy_module("surfgrade.analysis.surfaces.resampling")
+
+_LATE_PHOTOS = 2  # at each end of a set, which the early fit does without
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -74,10 +84,13 @@ def reconstruct_photos(
 
     `version` is the recipe's. A surface has a `resolution_um` if, and only if, that is 2.
     `track` can show the progress of reading. `while_waiting` runs on another thread if the photos
-    are still being taken, which is so if they are not a sequence.
+    are still being taken, which is so if they are not a sequence. If they also have a
+    `length_hint`, the surface is fitted before the last ones arrive. The result is the same.
     """
     finder = markers.MarkerFinder(mat)
     pool = ThreadPoolExecutor(threads)
+    fitter = ThreadPoolExecutor(1)  # It gives work to the pool, so it cannot be one of its threads.
+    pending: dict[Path, Future[PreparedPhoto | RejectedPhoto]] = {}
 
     def load_engine() -> Callable[..., Reconstruction]:
         loaded = engine.reconstruct_prepared
@@ -85,14 +98,29 @@ def reconstruct_photos(
             pool.submit(while_waiting)
         return loaded
 
+    def fit(paths: tuple[Path, ...]) -> EarlyFit | None:
+        loading.result()
+        return early_fit.fit_early([pending[path].result() for path in paths], mat, pool)
+
+    @cache
+    def start_fit(paths: tuple[Path, ...]) -> Future[EarlyFit | None] | None:
+        return fitter.submit(fit, paths) if version > 1 else None
+
     try:
         loading = pool.submit(load_engine)
-        pending = [pool.submit(prepared_photos.prepare, path, finder) for path in photos]
-        prepared = [future.result() for future in track(pending)]
-        made = loading.result()(prepared, mat, pool)
+        expected_count = length_hint(photos)
+        for path in photos:
+            pending[path] = pool.submit(prepared_photos.prepare, path, finder)
+            if len(pending) == expected_count - _LATE_PHOTOS:
+                start_fit(tuple(sorted(list(pending)[_LATE_PHOTOS:])))
+        paths = tuple(sorted(pending))
+        fitting = start_fit(paths[_LATE_PHOTOS:-_LATE_PHOTOS])  # as a rule, it has begun already
+        prepared = [future.result() for future in track([pending[path] for path in paths])]
+        made = loading.result()(prepared, fitting, mat, pool, version)
         if version == 1:
             return made
         resolution_um = 2 * max(made.surface.known_pitch_um())
         return replace(made, surface=replace(made.surface, resolution_um=resolution_um))
     finally:
         pool.shutdown(cancel_futures=True)
+        fitter.shutdown(cancel_futures=True)

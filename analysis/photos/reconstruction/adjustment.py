@@ -23,6 +23,7 @@ _PRINCIPAL_POINT_TOLERANCE = 0.001  # from the middle, in picture widths
 _LEAST_NOISE_PX = 0.05
 _MOST_ITERATIONS = 20
 _CONVERGED_MM = 3e-3
+_RESECTION_STEPS = 4
 
 
 class Adjustment(NamedTuple):
@@ -69,6 +70,18 @@ def adjust(
             break
     errors_px = np.linalg.norm(seen_px - cameras.project(points_mm), axis=-1)
     return Adjustment(cameras, points_mm, errors_px)
+
+
+def resected(cameras: Cameras, points_mm: Floats, seen_px: Floats) -> Cameras:
+    """Refines poses that are nearly right. The lens and the points stay as they are."""
+    views = len(cameras)
+    for _ in range(_RESECTION_STEPS):
+        problem = _linearised(cameras, points_mm, seen_px)
+        design = problem.by_camera[..., _LENS:].reshape(views, -1, _POSE)
+        residuals = problem.residuals.reshape(views, -1, 1)
+        steps = np.linalg.solve(design.mT @ design, design.mT @ residuals)
+        cameras = _moved(cameras, np.concatenate([np.zeros(_LENS), steps.ravel()]))
+    return cameras
 
 
 def focal_changes(adjusted: Adjustment, seen_px: Floats) -> FocalChanges:

@@ -49,7 +49,7 @@ FAULTS = {
         "entered in that order, and that the mat lies flat",
     ),
     "zoom_changed": Fault(
-        "were taken with another zoom than the rest",
+        "were taken with another zoom or focus than the rest",
         "tape the zoom and focus rings, switch autofocus off, and photograph the heap again",
     ),
     "blurred": Fault(

@@ -1,8 +1,9 @@
 """The built-in engine, step by step. docs/explanation/reconstruction.md explains the method."""
 
 from collections.abc import Sequence
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -10,17 +11,23 @@ import numpy as np
 from surfgrade.analysis.photos.mat import Mat
 from surfgrade.analysis.photos.reconstruction import Reconstruction, appearance
 from surfgrade.analysis.photos.reconstruction.checks import CaptureError, Rejections, usable_photos
+from surfgrade.analysis.photos.reconstruction.early_fit import EarlyFit, with_late_photos
 from surfgrade.analysis.photos.reconstruction.fitting import fit_surface
-from surfgrade.analysis.photos.reconstruction.locating import locate_heap
-from surfgrade.analysis.photos.reconstruction.orienting import orient
+from surfgrade.analysis.photos.reconstruction.locating import (
+    LEAST_HEIGHT_MM,
+    check_is_heap,
+    locate_heap,
+)
+from surfgrade.analysis.photos.reconstruction.movement import consistent_views
+from surfgrade.analysis.photos.reconstruction.orienting import OrientedPhotos, orient
 from surfgrade.analysis.photos.reconstruction.prepared_photos import PreparedPhoto, RejectedPhoto
 from surfgrade.analysis.photos.reconstruction.surface_grid import LEAST_SUPPORT, SurfaceGrid
 from surfgrade.analysis.photos.reconstruction.views import Views, blurred
-from surfgrade.analysis.surfaces import Floats, HeightMap, Mask, grid_triangles
+from surfgrade.analysis.recipes import Version
+from surfgrade.analysis.surfaces import HeightMap, Mask, grid_triangles
 from surfgrade.analysis.surfaces.raster import from_above
 from surfgrade.analysis.surfaces.regions import largest_region
 
-_LEAST_HEIGHT_MM = 3.0
 _LEAST_AGREEMENT = 0.1
 _LEAST_SHARE_OF_TYPICAL_AGREEMENT = 0.4
 _LEAST_SHARE_OF_TYPICAL_SHARPNESS = 0.3
@@ -29,20 +36,23 @@ _LEAST_SEEN_SHARE = 0.8
 
 
 def reconstruct_prepared(
-    pictures: Sequence[PreparedPhoto | RejectedPhoto], mat: Mat, pool: Executor
+    pictures: Sequence[PreparedPhoto | RejectedPhoto],
+    early_fit: Future[EarlyFit | None] | None,
+    mat: Mat,
+    pool: Executor,
+    version: Version,
 ) -> Reconstruction:
     """Checks the photos and makes the heap's surface, or raises CaptureError."""
     rejections = Rejections(pictures)
-    oriented = orient(usable_photos(pictures, rejections), mat, rejections)
+    oriented = orient(usable_photos(pictures, rejections), mat, rejections, version)
     simulated = any(prepared.photo.simulated for prepared in oriented.photos)
-    views = Views(oriented.photos, oriented.cameras, pool)
-    rough = locate_heap(views, mat.corners_mm)
-    _check_is_heap(rough.points[rough.is_heap, 2])
+    early = early_fit.result() if early_fit else None
+    fitted = with_late_photos(early, oriented, pool) if early else None
+    views, grid = fitted or _fit_to_all_photos(oriented, mat, rejections, pool)
 
-    views, grid = fit_surface(views, rough, rejections)
     is_reliable = _reliable_points(grid)
     is_heap = largest_region(is_reliable & (grid.points[..., 2] > 1)) & is_reliable
-    _check_is_heap(grid.points[is_heap, 2])
+    check_is_heap(grid.points[is_heap, 2])
 
     drawing = pool.submit(_height_map, grid, is_reliable, simulated)
     colour = appearance.colour(views, grid, is_heap)
@@ -59,13 +69,12 @@ def reconstruct_prepared(
     )
 
 
-def _check_is_heap(heights_mm: Floats) -> None:
-    if not len(heights_mm) or heights_mm.max() < _LEAST_HEIGHT_MM:
-        raise CaptureError(
-            "no_heap",
-            f"no heap: nothing with a texture stands {_LEAST_HEIGHT_MM:g} mm above the mat: "
-            "check the doser and its funnel",
-        )
+def _fit_to_all_photos(
+    oriented: OrientedPhotos, mat: Mat, rejections: Rejections, pool: Executor
+) -> tuple[Views, SurfaceGrid]:
+    views = Views(oriented.photos, oriented.cameras, pool)
+    rough = locate_heap(views, mat.corners_mm)
+    return fit_surface(views, rough, partial(consistent_views, rejections=rejections))
 
 
 def _reliable_points(grid: SurfaceGrid) -> Mask:
@@ -76,7 +85,7 @@ def _reliable_points(grid: SurfaceGrid) -> Mask:
     # The soft shadows on a blank mat look alike from all sides, at nearly any height.
     least_sharpness = _LEAST_SHARE_OF_TYPICAL_SHARPNESS * grid.typical(grid.sharpness)
     is_sharp = blurred(grid.sharpness, 2) > least_sharpness
-    is_reliable &= is_sharp | (grid.points[..., 2] > _LEAST_HEIGHT_MM)
+    is_reliable &= is_sharp | (grid.points[..., 2] > LEAST_HEIGHT_MM)
     _, labels, statistics, _ = cv2.connectedComponentsWithStats(
         is_reliable.astype(np.uint8), connectivity=4
     )

@@ -5,13 +5,11 @@ grid near the heap. Then each level searches again, in texture as fine as the ne
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
-from surfgrade.analysis.photos.reconstruction.checks import Rejections
 from surfgrade.analysis.photos.reconstruction.kernels import Pictures
 from surfgrade.analysis.photos.reconstruction.locating import RoughHeap
-from surfgrade.analysis.photos.reconstruction.movement import consistent_views
 from surfgrade.analysis.photos.reconstruction.surface_grid import FitStep, SurfaceGrid
 from surfgrade.analysis.photos.reconstruction.views import Views
 
@@ -19,6 +17,9 @@ PITCHES_MM = (0.1, 0.15, 0.2, 0.3, 0.4, 0.6, 0.8, 1.2, 1.6, 2.4, 3.2)
 """The possible final pitches. They are far apart, so that one rig always gives the same one."""
 _LEAST_PITCH_PX = 1.15
 _MOST_POINTS = 1_800_000
+
+ChooseViews = Callable[[Views, SurfaceGrid, Pictures], list[int]]
+"""Is given the grid before the finest one, with its textures, and returns the views to keep."""
 
 _COARSE_STEPS = (
     FitStep(candidates=15, scale=1, stiffness=2.5),
@@ -35,7 +36,7 @@ _FAINT_AGREEMENT = 0.25
 
 
 def fit_surface(
-    views: Views, rough: RoughHeap, rejections: Rejections
+    views: Views, rough: RoughHeap, choose_views: ChooseViews
 ) -> tuple[Views, SurfaceGrid]:
     """Returns the views that were not left out on the way, and the fitted surface."""
     final_pitch_mm = _final_pitch_mm(views, rough)
@@ -59,7 +60,7 @@ def fit_surface(
         run(_COARSE_STEPS)
         grid = grid.refined()
     run(_MIDDLE_STEPS)
-    kept = consistent_views(views, grid, textures(grid.pitch_mm), rejections)
+    kept = choose_views(views, grid, textures(grid.pitch_mm))
     final_steps = _final_steps(grid.typical(grid.agreement))
     grid = grid.refined()
     run(final_steps)

@@ -13,6 +13,7 @@ from surfgrade.analysis.photos.reconstruction.views import Views, blurred, local
 from surfgrade.analysis.surfaces import Floats, Mask
 from surfgrade.analysis.surfaces.regions import largest_region
 
+LEAST_HEIGHT_MM = 3.0
 _CELLS_A_SIDE = 150
 _LEAST_BASELINE_DEG = 5
 _LEAST_SCORE = 0.08
@@ -70,7 +71,18 @@ def locate_heap(views: Views, corners_mm: Floats) -> RoughHeap:
     is_raised = is_in_ring & (best > 0) & (blurred(best_scores, 1) > least_score)
     heap = RoughHeap(points, largest_region(ndimage.binary_opening(is_raised, iterations=2)))
     _check_inside_ring(heap, is_in_ring)
+    check_is_heap(points[heap.is_heap, 2])
     return heap
+
+
+def check_is_heap(heights_mm: Floats) -> None:
+    """Raises CaptureError unless some of these points stand well above the mat."""
+    if not len(heights_mm) or heights_mm.max() < LEAST_HEIGHT_MM:
+        raise CaptureError(
+            "no_heap",
+            f"no heap: nothing with a texture stands {LEAST_HEIGHT_MM:g} mm above the mat: "
+            "check the doser and its funnel",
+        )
 
 
 def _partners(directions: Floats) -> list[int]:

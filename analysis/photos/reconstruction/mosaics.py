@@ -33,7 +33,7 @@ class Sensor(NamedTuple):
 
 
 def halved(raw: rawpy.RawPy) -> NDArray[np.uint8] | None:
-    """[row, column, rgb] in sRGB. None unless the file has a Bayer mosaic and states its colours."""
+    """[row, column, rgb] in sRGB. None unless the file has a Bayer mosaic of known colours."""
     sensor = _sensor_of(raw)
     if sensor is None:
         return None

@@ -1,5 +1,7 @@
 """Whether the heap stayed as it was: neighbouring views must agree wherever both see it well."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -22,6 +24,38 @@ _LEAST_CHANGED_PATCHES = 4
 _MOST_OBSTRUCTED_VIEWS = 2
 
 
+class Sightings(NamedTuple):
+    """What each view shows at some points of the surface."""
+
+    values: Singles  # [view, point], of the texture
+    is_seen: Mask  # [view, point]
+    patches: NDArray[np.intp]  # the patch that each point lies in
+
+    def only(self, views: list[int]) -> "Sightings":
+        """Those of the views with these indices."""
+        return Sightings(self.values[views], self.is_seen[views], self.patches)
+
+    def joined(self, more: "Sightings") -> "Sightings":
+        """With those of more views, at the same points."""
+        values = np.concatenate([self.values, more.values])
+        return Sightings(values, np.concatenate([self.is_seen, more.is_seen]), self.patches)
+
+
+def sightings(views: Views, grid: SurfaceGrid, textures: Pictures) -> Sightings:
+    """The grid must have the weights of these views."""
+    stride = len(grid.free_indices) // _MOST_POINTS + 1
+    points = grid.free_points[::stride]
+    squares = (points[:, :2] // max(_PATCH_MM, 12 * grid.pitch_mm)).astype(int)
+    _, patches = np.unique(squares @ [1, 1 << 20], return_inverse=True)
+    is_seen = (grid.weights[:, ::stride] > _WELL_SEEN_WEIGHT) & (points[:, 2] > 1)
+    return Sightings(views.values_at(textures, points), is_seen, patches)
+
+
+def has_changed(seen: Sightings) -> bool:
+    """Whether any view differs from the next. The views must be in order around the heap."""
+    return bool(_changed_shares(_correlations(*seen)).any())
+
+
 def consistent_views(
     views: Views, grid: SurfaceGrid, textures: Pictures, rejections: Rejections
 ) -> list[int]:
@@ -30,15 +64,10 @@ def consistent_views(
     If two neighbours differ while each agrees with those beyond, or if many views differ, the
     heap itself has changed, and the set is refused.
     """
-    stride = len(grid.free_indices) // _MOST_POINTS + 1
-    points = grid.free_points[::stride]
-    squares = (points[:, :2] // max(_PATCH_MM, 12 * grid.pitch_mm)).astype(int)
-    _, patches = np.unique(squares @ [1, 1 << 20], return_inverse=True)
-    is_seen = (grid.weights[:, ::stride] > _WELL_SEEN_WEIGHT) & (points[:, 2] > 1)
-    values = views.values_at(textures, points)
+    seen = sightings(views, grid, textures)
     kept = list(range(len(views)))
     while True:
-        changes = _changed_shares(_correlations(values[kept], is_seen[kept], patches))
+        changes = _changed_shares(_correlations(*seen.only(kept)))
         if not changes.any():
             return kept
         changes_on_both_sides = np.minimum(changes, np.roll(changes, 1))

@@ -6,10 +6,12 @@ import cv2
 import numpy as np
 
 from surfgrade.analysis.photos.mat import Mat
+from surfgrade.analysis.photos.reconstruction import fixed_camera
 from surfgrade.analysis.photos.reconstruction.adjustment import Adjustment, adjust, focal_changes
 from surfgrade.analysis.photos.reconstruction.cameras import Cameras, first_guess
 from surfgrade.analysis.photos.reconstruction.checks import CaptureError, Rejections
 from surfgrade.analysis.photos.reconstruction.prepared_photos import PreparedPhoto, RejectedPhoto
+from surfgrade.analysis.recipes import LATEST_VERSION, Version
 from surfgrade.analysis.surfaces import Floats
 
 _MOST_ERROR_PX = 2.0
@@ -34,23 +36,35 @@ class OrientedPhotos(NamedTuple):
     photos: list[PreparedPhoto]
     cameras: Cameras
     marker_error_px: float  # the median
+    corners_mm: Floats  # [corner, xyz]: where the markers' corners were found to lie
+    is_camera_fixed: bool
 
 
-def orient(photos: list[PreparedPhoto], mat: Mat, rejections: Rejections) -> OrientedPhotos:
-    """Solves for the cameras, and leaves out the photos that do not fit the others."""
+def orient(
+    photos: list[PreparedPhoto], mat: Mat, rejections: Rejections, version: Version = LATEST_VERSION
+) -> OrientedPhotos:
+    """Solves for the cameras, and leaves out the photos that do not fit the others.
+
+    At version 1 of a recipe, small changes of zoom and focus are let through.
+    """
     printed_mm = np.pad(mat.corners_mm.reshape(-1, 2), ((0, 0), (0, 1)))
     adjusted = _adjusted(photos, printed_mm, rejections)
-    if _is_this_mat(adjusted, printed_mm) and (misfits := _misfits(photos, adjusted)):
+    is_this_mat = _is_this_mat(adjusted, printed_mm)
+    is_camera_fixed = is_this_mat and fixed_camera.is_fixed(adjusted.cameras)
+    misfits = _misfits(photos, adjusted) if is_this_mat else []
+    if is_camera_fixed and version > 1 and not misfits:
+        misfits = fixed_camera.with_changed_lens(photos, adjusted)
+    if misfits:
         rejections.add(misfits)
         # These have bent the common lens, so it is solved again without them.
         names = {photo.name for photo in misfits}
-        return orient([photo for photo in photos if photo.name not in names], mat, rejections)
+        others = [photo for photo in photos if photo.name not in names]
+        return orient(others, mat, rejections, version)
 
     centre_mm = (printed_mm.min(axis=0) + printed_mm.max(axis=0)) / 2
     directions = adjusted.cameras.directions_from(centre_mm)
     pixel_mm = adjusted.cameras.pixel_mm(centre_mm)
     most_blur_px = max(MOST_BLUR_MM / pixel_mm, ALWAYS_ALLOWED_BLUR_PX)
-    is_this_mat = _is_this_mat(adjusted, printed_mm)
     kept: list[int] = []
     rejected = []
     for view, photo in enumerate(photos):
@@ -75,10 +89,13 @@ def orient(photos: list[PreparedPhoto], mat: Mat, rejections: Rejections) -> Ori
         photos=[photos[view] for view in kept],
         cameras=adjusted.cameras[kept],
         marker_error_px=float(np.nanmedian(adjusted.errors_px[kept])),
+        corners_mm=adjusted.points_mm,
+        is_camera_fixed=is_camera_fixed,
     )
 
 
-def _seen_px(photos: list[PreparedPhoto]) -> Floats:
+def seen_px(photos: list[PreparedPhoto]) -> Floats:
+    """[view, corner, xy] of the markers. NaN where one was not found."""
     return np.array([photo.markers.corners_px.reshape(-1, 2) for photo in photos])
 
 
@@ -86,10 +103,11 @@ def _adjusted(
     photos: list[PreparedPhoto], printed_mm: Floats, rejections: Rejections
 ) -> Adjustment:
     shape = photos[0].photo.grey.shape
-    seen_px = _seen_px(photos)
+    corners_px = seen_px(photos)
     try:
         with np.errstate(all="ignore"):
-            adjusted = adjust(first_guess(printed_mm, seen_px, shape), printed_mm, seen_px, shape)
+            guess = first_guess(printed_mm, corners_px, shape)
+            adjusted = adjust(guess, printed_mm, corners_px, shape)
         if np.isfinite(adjusted.points_mm).all():
             return adjusted
     except (np.linalg.LinAlgError, cv2.error):
@@ -107,11 +125,11 @@ def _is_this_mat(adjusted: Adjustment, printed_mm: Floats) -> bool:
 
 def _misfits(photos: list[PreparedPhoto], adjusted: Adjustment) -> list[RejectedPhoto]:
     """The photos that do not fit the common lens, because of zooming or of a stretched mat."""
-    shares, standard_errors = focal_changes(adjusted, _seen_px(photos))
+    shares, standard_errors = focal_changes(adjusted, seen_px(photos))
     if np.ptp(shares) > _FOCAL_CHANGE_LIMITS[0] and _is_due_to_stretch(shares, adjusted):
         detail = "the print is stretched more along one axis than the other"
         return [RejectedPhoto(photo.name, "wrong_mat", detail) for photo in photos]
-    lower, usual, upper = np.percentile(_closest_half(shares), [25, 50, 75])
+    lower, usual, upper = np.percentile(fixed_camera.closest_half(shares), [25, 50, 75])
     changes = (1 + shares) / (1 + usual) - 1
     common_limit = np.clip(_LIMIT_PER_SCATTER * (upper - lower), *_FOCAL_CHANGE_LIMITS)
     limits = np.maximum(common_limit, _LIMIT_PER_STANDARD_ERROR * standard_errors)
@@ -134,15 +152,6 @@ def _is_due_to_stretch(focal_shares: Floats, adjusted: Adjustment) -> bool:
     design = np.column_stack([np.ones_like(angles), np.cos(angles), np.sin(angles)])
     residuals = focal_shares - design @ np.linalg.lstsq(design, focal_shares)[0]
     return bool(residuals.var() < _MOST_VARIANCE_BEYOND_STRETCH * focal_shares.var())
-
-
-def _closest_half(values: Floats) -> Floats:
-    """The half that lie closest together. They are of one group, even if the set has two."""
-    ordered = np.sort(values)
-    count = (len(ordered) + 1) // 2
-    widths = ordered[count - 1 :] - ordered[: len(ordered) - count + 1]
-    start = int(widths.argmin())
-    return ordered[start : start + count]
 
 
 def _check_all_around(rising_azimuths_deg: Floats, rejections: Rejections) -> None:

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from surfgrade.analysis.photos.reconstruction import mosaics
 from surfgrade.analysis.photos.reconstruction.cameras import Cameras
 from surfgrade.analysis.photos.reconstruction.kernels import Singles
 from surfgrade.analysis.photos.reconstruction.markers import FoundMarkers
@@ -23,7 +24,8 @@ def tiny_heap_mm() -> Singles:
 
 
 def warm_up() -> None:
-    """Runs every kernel of the fit once."""
+    """Runs every kernel of decoding and of the fit once."""
+    mosaics.warm_up()
     points_mm = tiny_heap_mm()
     blank = np.zeros((64, 64), np.uint8)
     markers = FoundMarkers(corners_px=np.empty((0, 4, 2)), blur_px=0, white=np.ones(3))

@@ -215,6 +215,10 @@ class RigConfig(LineConfig, kw_only=True, tag="rig"):
     def can_repeat(self) -> bool:
         return True
 
+    @property
+    def files_per_capture(self) -> int:
+        return self.photos
+
     def parts(self) -> dict[str, str]:
         if not self.turntable:
             return {}
