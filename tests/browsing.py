@@ -24,7 +24,11 @@ from surfgrade.daemon.web.app import application
 from surfgrade.daemon.web.dashboard import Dashboard
 from surfgrade.protocols import commands
 
-CHROMIUM = {"executable_path": "/usr/bin/chromium", "args": ["--disable-background-networking"]}
+# The same engine as Chromium's, without its windows and an emulated GPU: it takes half the time.
+CHROMIUM = {
+    "executable_path": "/usr/bin/chromium-headless-shell",
+    "args": ["--disable-background-networking", "--disable-gpu"],
+}
 
 
 def secure(station, **roles):

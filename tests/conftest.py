@@ -25,6 +25,17 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What the test modules import stays until the end, so the garbage collector can ignore it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 @pytest.fixture(autouse=True)
 def nothing_is_left_running():
     threads, children = set(threading.enumerate()), set(psutil.Process().children())

@@ -44,11 +44,13 @@ def json_lines(*arguments, status=0):
     ]
 
 
-def until(condition, timeout_s=90):
-    deadline = time.monotonic() + timeout_s
+def until(condition, timeout_s=90, longest_pause_s=0.1):
+    """Asks less often as the wait gets longer, since asking a station takes from its time."""
+    started = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.02)
+        waited_s = time.monotonic() - started
+        assert waited_s < timeout_s, "the condition never held"
+        time.sleep(min(max(0.02, waited_s / 20), longest_pause_s))
     return result
 
 

@@ -21,7 +21,7 @@ from surfgrade.daemon.client.client import Client, Ticket
 from surfgrade.daemon.process.link import NoAnswer, StationError
 from surfgrade.processes import Child, ChildOptions, python_module
 from surfgrade.protocols.endpoints import HOST
-from surfgrade.protocols.events import FailedEvent, GradeEvent, Line
+from surfgrade.protocols.events import FailedEvent, GradeEvent, Line, RegradeEvent
 from surfgrade.simulators.heaps import CLASS_LEVELS, Heap
 from surfgrade.simulators.optics import Optics
 from surfgrade.simulators.photos import Studio
@@ -155,7 +155,7 @@ def _put_to_use(model: Model, folder: Path, line: Line) -> None:
     )
 
 
-def _result(ticket: Ticket) -> GradeEvent:
+def _result(ticket: Ticket) -> GradeEvent | RegradeEvent:
     event = ticket.wait(_RESULT_TIMEOUT_S)
     if isinstance(event, FailedEvent):
         raise StationError(f"the sample {event.sample_id} failed: {event.reason}")
