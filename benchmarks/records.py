@@ -6,41 +6,23 @@ The events are copies of one from a simulated tile. A million take 5 GB in the t
 """
 
 import resource
-import sqlite3
 import statistics
 import sys
 import tempfile
 import time
-from contextlib import chdir, closing
+from contextlib import chdir
 from pathlib import Path
 
 import msgspec
+from long_log import chain_all, fill_log
 
 import surfgrade
-from station import command, fill_log, new_station, running
-from surfgrade.daemon.config.signing_key import SigningKey
-from surfgrade.daemon.process.clock import timestamp
-from surfgrade.daemon.store.chain import Chain
+from station import command, new_station, running
 from surfgrade.daemon.store.database import Database
 from surfgrade.daemon.store.eventlog import EventLog
 from surfgrade.simulators.tiles import tile_field
 
 APPENDED = 2000
-
-
-def chain_all():
-    """As the first start after an upgrade does."""
-    with closing(sqlite3.connect("data/station.sqlite")) as database, database:
-        database.execute(
-            "UPDATE samples SET source_sha256 = (SELECT source_sha256 FROM samples LIMIT 1) "
-            "WHERE source_sha256 IS NULL"
-        )
-        database.execute("DELETE FROM chain")
-        started = time.perf_counter()
-        started_cpu = time.process_time()
-        Chain(database, SigningKey.of_station(Path("data"))).begin(timestamp())
-    took_s = time.perf_counter() - started
-    print(f"chaining at an upgrade: {took_s:.1f} s, {time.process_time() - started_cpu:.1f} s CPU")
 
 
 def time_verify():
@@ -70,7 +52,7 @@ def main(count):
         first = next(client.events())
     fill_log(first, count)
     print(f"{count} events of {len(msgspec.json.encode(first))} bytes")
-    chain_all()
+    print("chaining at an upgrade: {:.1f} s, {:.1f} s CPU".format(*chain_all()))
     time_verify()
     with Database(Path("data")) as database:
         print(f"storing an event: {append_ms(database, first):.2f} ms")

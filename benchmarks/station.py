@@ -7,24 +7,24 @@ The log takes 5 GB in the temporary folder.
 
 import json
 import re
-import sqlite3
 import statistics
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from contextlib import ExitStack, chdir, closing, contextmanager
-from datetime import UTC, datetime, timedelta
+from contextlib import ExitStack, chdir, contextmanager
+from datetime import datetime, timedelta
 from itertools import islice
 from pathlib import Path
 
 import msgspec
 import zmq
+from long_log import fill_log
 
 import surfgrade
 from surfgrade.daemon.config.station import load_config
-from surfgrade.daemon.process.clock import seconds_at, timestamp
+from surfgrade.daemon.process.clock import seconds_at
 from surfgrade.daemon.process.link import connect
 from surfgrade.demo import free_ports
 from surfgrade.simulators.tiles import tile_field
@@ -56,30 +56,6 @@ def new_station(with_keys=False):
     command("init", ".", "--simulated", "--port", free_ports())
     with Path("station.toml").open("a") as config:
         config.write('\n[network]\nlisten = "127.0.0.1"\n' * with_keys)
-
-
-def fill_log(first, count):
-    """Up to `count` with copies of one real event and its rows, spread over the past year."""
-    start, event = datetime.now(UTC) - timedelta(days=365), msgspec.to_builtins(first)
-
-    def rows(last):
-        for seq in range(last + 1, count + 1):
-            when = timestamp(start + timedelta(days=365 * seq / count))
-            named = {"seq": seq, "acquisition": seq, "time": when, "sample_id": f"S{seq:06d}"}
-            yield seq, seq, msgspec.json.encode(event | named | {"archive": None}).decode()
-
-    with closing(sqlite3.connect("data/station.sqlite")) as database, database:
-        (last,) = database.execute("SELECT max(seq) FROM events").fetchone()
-        database.executemany("INSERT INTO events VALUES (?, ?, 'grade', ?)", rows(last))
-        database.execute(
-            "INSERT INTO samples (acquisition, accepted, after_seq, state, line, measured_on) "
-            "SELECT seq, json_extract(body, '$.time'), seq - 1, 'done', 'coating', 'coating' "
-            f"FROM events WHERE seq > {last}"
-        )
-        database.execute(
-            "INSERT INTO imports SELECT 'coating', CAST(acquisition || '.datx' AS BLOB), 1, 1, '', "
-            f"acquisition FROM samples WHERE acquisition > {last}"
-        )
 
 
 def time_log():

@@ -97,7 +97,7 @@ class Station:
             notify("READY=1")
             self._serve(stop, workers, others)
             notify("STOPPING=1")
-        self._publish()
+        self._publish_stored()
         log.info("station stopped", station=config.name)
 
     def _children(self, kind: Kind) -> Children:
@@ -116,11 +116,12 @@ class Station:
                 next_poll = now + _POLL_S
                 self._poll_workers(workers)
                 self._poll_services(others)
+                self._publish_stored()
             wait_ms = round(1000 * (next_poll - now))
             has_new_subscriber = self._ports.serve(
-                wait_ms, self._answer_client, self._answer_worker
+                wait_ms, self._answer_client, self._answer_worker, on_wake=self._publish_fresh
             )
-            self._publish()
+            self._publish_fresh()
             is_heartbeat_due = now >= next_heartbeat
             if is_heartbeat_due:
                 next_heartbeat = now + HEARTBEAT_S
@@ -154,7 +155,15 @@ class Station:
         if not stuck:
             notify("WATCHDOG=1")
 
-    def _publish(self) -> None:
+    def _publish_fresh(self) -> None:
+        for event in self._parts.events.take_fresh():
+            if event.seq == self._published_seq + 1:
+                self._ports.publish(event.type, event.body)
+                self._published_seq = event.seq
+            elif event.seq > self._published_seq:
+                self._publish_stored()
+
+    def _publish_stored(self) -> None:
         while events := self._parts.events.after(self._published_seq):
             for event in events:
                 self._ports.publish(event.type, event.body)

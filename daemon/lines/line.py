@@ -171,7 +171,8 @@ class LineThread:
             with self.control.capturing(sample.acquisition):
                 if not self._samples.start_capture(sample):
                     raise CaptureEnded
-                self.line.capture(sample)
+                with self._database.waiting_out_locks(self.control.tick):
+                    self.line.capture(sample)
         except CaptureEnded:
             log.info("capture broken off", line=self._name, sample_id=sample.sample_id)
         except DeviceError as error:

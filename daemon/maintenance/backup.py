@@ -8,6 +8,7 @@ import fcntl
 import math
 import shutil
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from surfgrade.daemon.maintenance.integrity import (
     ArchivedFile,
     Tally,
     check_database,
+    check_database_and_records,
     check_file,
     check_records,
     for_each_file,
@@ -69,21 +71,18 @@ def back_up(config_path: Path, folder: Path) -> Tally:
         draft.mkdir(mode=0o700)
         (draft / "data").mkdir()
         inspection.copy_database(data, draft / DATABASE)
-        tally = check_database(draft / "data")
-        if tally.faults:
-            raise InputError(f"is left as it was, since the database is damaged: {tally.faults[0]}")
-        home = config_path.absolute().parent
-        manifest = Manifest({DATABASE: sha256_of(draft / DATABASE)}, str(home), str(data))
+        manifest = Manifest({}, str(config_path.absolute().parent), str(data))
         snapshot = Snapshot(draft, manifest)
+        last_unaltered = _last_unaltered(earlier)
+        tally = Tally()
         _add_config(config_path, snapshot, previous)
         for file in station_files(config_path, config):
             if fault := _add_file(file, snapshot, previous):
                 tally.faults.append(fault)
-        last_unaltered = _last_unaltered(earlier)
-        tally.add(_check_records(snapshot, last_unaltered, data))
+        tally.add(_check_copy(snapshot, last_unaltered, data))
         save_json(draft / MANIFEST, manifest)
         tally.add(_copy_archive(data, snapshot, previous))
-        flush(draft / DATABASE, folder)
+        flush(draft / "data", folder)
         draft.rename(folder / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}Z-{log_id[:8]}")
         flush(folder, folder)
         (folder / DAMAGED_FOLDERS).unlink(missing_ok=True)
@@ -118,14 +117,29 @@ def verify_backup(folder: Path, kept: Sequence[KeptHead] = ()) -> Tally:
         for sample in inspection.archived_samples(snapshot.path / "data")
         if not sample.is_deleted or (archive / sample.folder).is_dir()
     )
-    tally.add(check_records(snapshot.path / "data", [*kept, *_head_of(snapshot)]))
-    tally.add(check_database(snapshot.path / "data"))
+    tally.add(check_database_and_records(snapshot.path / "data", [*kept, *_head_of(snapshot)]))
     tally.add(for_each_file(samples, archive, check))
     if damaged_folders:
         try:
             save_json(archive.parent / DAMAGED_FOLDERS, sorted(damaged_folders))
         except InputError as error:
             tally.faults.append(f"{error}: delete the damaged copies before the next backup")
+    return tally
+
+
+def _check_copy(draft: Snapshot, last_unaltered: Snapshot | None, data: Path) -> Tally:
+    """Check the database's copy, and write it to disk. Each step goes through the whole file."""
+    copy = draft.path / DATABASE
+    with ThreadPoolExecutor() as pool:
+        flushed = pool.submit(flush, copy, copy)
+        sha256 = pool.submit(sha256_of, copy)
+        records = pool.submit(_check_records, draft, last_unaltered, data)
+        tally = check_database(copy.parent)
+    if tally.faults:
+        raise InputError(f"is left as it was, since the database is damaged: {tally.faults[0]}")
+    flushed.result()
+    draft.manifest.files[DATABASE] = sha256.result()
+    tally.add(records.result())
     return tally
 
 

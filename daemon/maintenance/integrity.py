@@ -71,10 +71,7 @@ FileAction = Callable[[ArchivedFile], int | None]
 def verify(data: Path, kept: Sequence[KeptHead] = ()) -> Tally:
     """Check a station, which may be running. Its records must still lead to each kept head."""
     try:
-        with ThreadPoolExecutor(1) as pool:  # each of the two checks reads the whole database
-            of_database = pool.submit(check_database, data)
-            tally = check_records(data, kept)
-            tally.add(of_database.result())
+        tally = check_database_and_records(data, kept)
     except DatabaseDamaged as error:
         return Tally(faults=[str(error)])
     archive = data / "archive"
@@ -85,6 +82,17 @@ def verify(data: Path, kept: Sequence[KeptHead] = ()) -> Tally:
         "older than the archive, put the newer one back. Otherwise move this folder away."
         for folder in sorted(_unknown_folders(data))
     ]
+    return tally
+
+
+def check_database_and_records(
+    data: Path, kept: Sequence[KeptHead] = (), key_folder: Path | None = None
+) -> Tally:
+    """Make both checks at the same time, since each reads the whole database."""
+    with ThreadPoolExecutor(1) as pool:
+        of_database = pool.submit(check_database, data)
+        tally = check_records(data, kept, key_folder)
+        tally.add(of_database.result())
     return tally
 
 

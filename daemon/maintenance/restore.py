@@ -18,8 +18,7 @@ from surfgrade.daemon.maintenance import restore_access
 from surfgrade.daemon.maintenance.integrity import (
     ArchivedFile,
     Tally,
-    check_database,
-    check_records,
+    check_database_and_records,
     for_each_file,
     names_in,
 )
@@ -171,8 +170,7 @@ def _restore_samples(snapshot: Snapshot, data: Path, same_log: bool) -> Tally:
         restoring.mark_files_as_here(database, returning)
         if not same_log:
             restoring.begin_another_log(database)
-    tally = check_database(draft)
-    tally.add(check_records(draft, key_folder=data))
+    tally = check_database_and_records(draft, key_folder=data)
     samples = (sample for sample in inspection.archived_samples(draft) if not sample.is_deleted)
     copier = ArchiveCopier(snapshot.archive, data / "archive")
     tally.add(for_each_file(samples, snapshot.archive, copier.copy))

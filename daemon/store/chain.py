@@ -45,7 +45,7 @@ CREATE TEMP TRIGGER chain_{table} AFTER INSERT ON main.{table} BEGIN
         new.rowid,
         link_hash(
             hash_of_head(log_id, head_records, head_sha256, head_signature),
-            '{table}', new.rowid, {values}
+            log_id, '{table}', new.rowid, {values}
         )
     FROM log, {table} WHERE {table}.rowid = new.rowid;
     UPDATE log SET head_key = '{key}', (head_records, head_sha256) =
@@ -64,7 +64,7 @@ END;
 class RecordLayout:
     """Says how the rows of one table are read and hashed.
 
-    `values` is SQL for a row's columns, in a query on this table and the table `log`.
+    `values` is SQL for a row's columns.
     """
 
     def __init__(self, database: sqlite3.Connection, table: str) -> None:
@@ -73,18 +73,18 @@ class RecordLayout:
         self._columns = [row[0] for row in database.execute(sql, [table])]
         self.values = ", ".join(map(self._value_sql, self._columns))
 
-    def link_hash(self, previous: bytes, row: int, values: Iterable[object]) -> bytes:
+    def link_hash(self, previous: bytes, row: int, values: Iterable[object], log_id: str) -> bytes:
         """Hash a record together with the hash of the link before it."""
         named = zip(self._columns, values, strict=True)
         content = {name: value for name, value in named if value is not None}
+        if self.table == "events" and isinstance(body := content.get("body"), str):
+            # A restore gives all events a new log id. The signature covers that id instead.
+            content["body"] = body.replace(f'"log_id":"{log_id}"', "\1")
         return hashlib.sha256(
             previous + msgspec.msgpack.encode([self.table, row, content])
         ).digest()
 
     def _value_sql(self, column: str) -> str:
-        if (self.table, column) == ("events", "body"):
-            # A restore gives all events a new log id. The signature covers that id instead.
-            return """replace(events.body, '"log_id":"' || log.log_id || '"', char(1))"""
         quoted = column.replace('"', '""')
         return f'{self.table}."{quoted}"'
 
@@ -109,18 +109,18 @@ class Chain:
         if any(database.execute(f"SELECT 1 FROM {table}").fetchone() for table in CHAINED_TABLES):
             note = "The earlier records were stored without a chain, and were chained at this time."
             database.execute("INSERT INTO log_notes (time, note) VALUES (?, ?)", [now, note])
+        log_id = database.execute("SELECT log_id FROM log").fetchone()[0]
         number = 0
         last = START
         for table in CHAINED_TABLES:
             layout = RecordLayout(database, table)
-            sql = f"SELECT {table}.rowid, {layout.values} FROM {table}, log ORDER BY 1"
+            sql = f"SELECT {table}.rowid, {layout.values} FROM {table} ORDER BY 1"
             for row, *values in database.execute(sql):
                 number += 1
-                last = layout.link_hash(last, row, values)
+                last = layout.link_hash(last, row, values, log_id)
                 database.execute(
                     "INSERT INTO chain VALUES (?, ?, ?, ?)", [number, table, row, last]
                 )
-        log_id = database.execute("SELECT log_id FROM log").fetchone()[0]
         self._store(self._sign(log_id, number, last.hex()))
 
     def attach(self) -> None:
@@ -168,5 +168,7 @@ class Chain:
         head = Head(log_id, records, sha256, self._key.public, signature)
         return bytes.fromhex(sha256) if self._is_own(head) else BREAK
 
-    def _link_hash(self, previous: bytes, table: str, row: int, *values: object) -> bytes:
-        return self._layouts[table].link_hash(previous, row, values)
+    def _link_hash(
+        self, previous: bytes, log_id: str, table: str, row: int, *values: object
+    ) -> bytes:
+        return self._layouts[table].link_hash(previous, row, values, log_id)

@@ -4,6 +4,7 @@ import os
 import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from operator import methodcaller
 from pathlib import Path
 
 from surfgrade.analysis.errors import InputError
@@ -48,7 +49,7 @@ def check_chain(
         if not _has_chain(database):
             return _without_chain(kept, key_path)
         database.row_factory = None
-        database.text_factory = lambda text: text.decode(errors="replace")
+        database.text_factory = methodcaller("decode", errors="replace")
         try:
             return _checked(database, kept, key_path)
         except sqlite3.OperationalError as error:
@@ -73,7 +74,7 @@ def _without_chain(kept: Sequence[KeptHead], key_path: Path) -> ChainReport:
 
 def _checked(database: sqlite3.Connection, kept: Sequence[KeptHead], key_path: Path) -> ChainReport:
     head = Head(*database.execute(SELECT_HEAD).fetchone())
-    walk = _Walk(database)
+    walk = _Walk(database, head.log_id)
     walk.check_links()
     walk.check_end(head)
     faults = walk.faults + _inserted_records(database)
@@ -93,11 +94,18 @@ def _checked(database: sqlite3.Connection, kept: Sequence[KeptHead], key_path: P
 class _Walk:
     """Goes through the links in order. After a fault it goes on from the stored hash."""
 
-    def __init__(self, database: sqlite3.Connection) -> None:
+    def __init__(self, database: sqlite3.Connection, log_id: str) -> None:
         self._database = database
+        self._log_id = log_id
         self._layouts = {table: RecordLayout(database, table) for table in CHAINED_TABLES}
-        self._queries = {
-            table: f"SELECT {layout.values} FROM {table}, log WHERE {table}.rowid = ?"
+        # For each table, its records in the order of their links. A deleted one has no rowid.
+        self._records = {
+            table: database.execute(
+                f"SELECT {table}.rowid, {layout.values} FROM chain "
+                f"LEFT JOIN {table} ON {table}.rowid = chain.row "
+                "WHERE chain.kind = ? ORDER BY chain.number",
+                [table],
+            )
             for table, layout in self._layouts.items()
         }
         self._hash = START
@@ -109,9 +117,10 @@ class _Walk:
     def check_links(self) -> None:
         sql = "SELECT number, kind, row, CAST(hash AS BLOB) FROM chain ORDER BY number"
         for number, table, row, stored in self._database.execute(sql):
+            fault = self._fault_of(table, row, stored)
             if number > self.number + 1:
                 self._add(f"{self._gap(number - 1)}, before {_name(table, row)}")
-            elif fault := self._fault_of(table, row, stored):
+            elif fault:
                 self._add(f"{_name(table, row)} {fault} (record {number} of the chain)")
             self.number = number
             self._hash = stored or b""
@@ -129,13 +138,13 @@ class _Walk:
     def _fault_of(self, table: str, row: int, stored: bytes) -> str | None:
         if table not in self._layouts:
             return "is of no kind that this release knows"
-        values = self._database.execute(self._queries[table], [row]).fetchone()
-        if values is None:
+        rowid, *values = next(self._records[table], [None])
+        if rowid is None:
             return "was deleted"
         layout = self._layouts[table]
-        if layout.link_hash(self._hash, row, values) == stored:
+        if layout.link_hash(self._hash, row, values, self._log_id) == stored:
             return None
-        if layout.link_hash(BREAK, row, values) == stored:
+        if layout.link_hash(BREAK, row, values, self._log_id) == stored:
             return (
                 "was stored after the station had found a head that it had not signed: earlier "
                 "records were changed, or the station's signing key was lost or replaced"

@@ -107,8 +107,20 @@ class Database:
         """From now on, the calling thread waits only this long for another program's lock."""
         self._this_thread.patience_s = patience_s
 
+    @contextmanager
+    def waiting_out_locks(self, tick: Callable[[], None]) -> Iterator[None]:
+        """In this block, the calling thread waits for as long as another program's lock lasts.
+
+        Once its usual patience has run out, it calls `tick` often, which may raise to end the wait.
+        """
+        self._this_thread.tick = tick
+        try:
+            yield
+        finally:
+            del self._this_thread.tick
+
     def raise_if_still_locked(self) -> None:
-        """Raise SQLite's error if a lock has made a write fail, and has not gone since."""
+        """Raise SQLite's error if a lock has held up a write too long, and is still there."""
         with self._turn:
             if self._was_locked:
                 self._db.execute("BEGIN IMMEDIATE")
@@ -139,9 +151,15 @@ class Database:
         return self._chain.is_broken
 
     def rename_log(self, log_id: str) -> None:
-        """Give the log and all its events another id, without breaking the chain."""
+        """Give the log and all its events another id, without breaking the chain.
+
+        This is only for a copy that is thrown away if it fails. It rewrites the whole file, and
+        does so without a journal, which would double the writing.
+        """
+        self.run("PRAGMA journal_mode=OFF")
         with self.transaction():
             self._chain.rename_log(log_id)
+        self.run("PRAGMA journal_mode=WAL")
 
     def _begin(self) -> bool:
         if self._db.in_transaction:
@@ -154,6 +172,7 @@ class Database:
         """Run the statement once the file is free, and keep the turn until the block ends."""
         patience_s = getattr(self._this_thread, "patience_s", self.lock_patience_s)
         deadline = time.monotonic() + patience_s
+        tick = getattr(self._this_thread, "tick", None)
         while True:
             with self._turn:
                 try:
@@ -163,7 +182,9 @@ class Database:
                         raise
                     if time.monotonic() >= deadline:
                         self._was_locked = True
-                        raise
+                        if not tick:
+                            raise
+                        tick()
                 else:
                     yield result
                     return

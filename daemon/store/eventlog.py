@@ -2,7 +2,8 @@
 
 import bisect
 import itertools
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import msgspec
@@ -12,6 +13,7 @@ from surfgrade.daemon.store.database import Database
 from surfgrade.protocols.events import Event, Head
 
 _PAGE = 250
+_MOST_FRESH = 16
 _PAGE_BYTES = 4 << 20
 
 
@@ -30,6 +32,7 @@ class EventLog:
     def __init__(self, database: Database, on_growth: Callable[[], None] = lambda: None) -> None:
         self._database = database
         self._on_growth = on_growth
+        self._fresh: deque[StoredEvent] = deque(maxlen=_MOST_FRESH)
         self.log_id: str = database.run("SELECT log_id FROM log")[0][0]
 
     @property
@@ -43,12 +46,21 @@ class EventLog:
 
     def append(self, event: Event) -> None:
         """Call within the transaction in which `seq` was chosen."""
-        kind = event.__struct_config__.tag
-        body = msgspec.json.encode(event).decode()
-        self._database.run(
-            "INSERT INTO events VALUES (?, ?, ?, ?)", event.seq, event.acquisition, kind, body
+        stored = StoredEvent(
+            event.seq, str(event.__struct_config__.tag), msgspec.json.encode(event)
         )
+        sql = "INSERT INTO events VALUES (?, ?, ?, ?)"
+        self._database.run(sql, event.seq, event.acquisition, stored.type, stored.body.decode())
+        self._database.after_commit(lambda: self._fresh.append(stored))
         self._database.after_commit(self._on_growth)
+
+    def take_fresh(self) -> Iterator[StoredEvent]:
+        """The events that were committed since the last call, or the last few of them.
+
+        They come from memory, so the one thread that calls this never waits for another's commit.
+        """
+        while self._fresh:
+            yield self._fresh.popleft()
 
     def after(self, seq: int) -> list[StoredEvent]:
         """The next page of events. Those of stitches are large, so it may be short."""

@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import msgspec
@@ -19,14 +20,14 @@ _LOG_FAULTS = {
         "SELECT count(*) FROM samples WHERE state = 'done' AND NOT EXISTS (SELECT 1 FROM events "
         "WHERE acquisition = samples.acquisition AND type IN ('grade', 'failed'))"
     ),
-    "an event is damaged": (
-        "SELECT count(*) FROM events WHERE iif(json_valid(body), json_extract(body, '$.seq'), 0) "
-        "IS NOT seq"
-    ),
+}
+# Each fault, with a condition on an event and its sample. One pass over the events tries them all.
+_EVENT_FAULTS = {
+    "an event is damaged": "iif(json_valid(body), json_extract(body, '$.seq'), 0) IS NOT seq",
     # The chain covers the events, and through this the checksums of the raw files.
     "the checksum of a sample's raw files is not the one in its event": (
-        "SELECT count(*) FROM events CROSS JOIN samples USING (acquisition) WHERE type = 'grade' "
-        "AND instr(body, '\"source\":') AND NOT instr(body, json_quote(source_sha256))"
+        "type = 'grade' AND samples.acquisition IS NOT NULL AND instr(body, '\"source\":') "
+        "AND NOT instr(body, json_quote(source_sha256))"
     ),
 }
 _files = msgspec.json.Decoder(list[StoredFile])
@@ -67,8 +68,9 @@ def log_id_of(data: Path) -> str:
 
 
 def copy_database(data: Path, target: Path) -> None:
-    """Write the database, as it is at this moment, to one self-contained file."""
+    """Write the database, as it is at this moment, to one self-contained file. Flush it after."""
     with reading(data, as_stored=True) as database, closing(sqlite3.connect(target)) as copy:
+        copy.execute("PRAGMA synchronous=OFF")
         database.backup(copy)
         copy.execute("PRAGMA journal_mode=DELETE")
 
@@ -78,7 +80,11 @@ def check_database(data: Path) -> tuple[int, list[str]]:
     with reading(data, as_stored=True) as database:
         faults = [row[0] for row in database.execute("PRAGMA integrity_check(5)") if row[0] != "ok"]
         faults += [text for text, sql in _LOG_FAULTS.items() if database.execute(sql).fetchone()[0]]
-        return database.execute("SELECT count(*) FROM events").fetchone()[0], faults
+        found = ", ".join(f"max({condition})" for condition in _EVENT_FAULTS.values())
+        count, *are_found = database.execute(
+            f"SELECT count(*), {found} FROM events LEFT JOIN samples USING (acquisition)"
+        ).fetchone()
+        return count, [*faults, *compress(_EVENT_FAULTS, are_found)]
 
 
 def archived_samples(data: Path) -> Iterator[ArchivedSample]:

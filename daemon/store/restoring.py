@@ -28,6 +28,5 @@ def begin_another_log(database: Database) -> None:
 
     Subscribers may have seen events that the backup lacks, whose numbers would come again.
     """
-    with database.transaction():
-        database.rename_log(str(uuid.uuid4()))
-        database.run("UPDATE sqlite_sequence SET seq = seq + ?", _ACQUISITIONS_SKIPPED)
+    database.rename_log(str(uuid.uuid4()))
+    database.run("UPDATE sqlite_sequence SET seq = seq + ?", _ACQUISITIONS_SKIPPED)

@@ -28,6 +28,7 @@ from surfgrade.daemon.transport.heap import Heap
 SOURCE = "connections"  # of its alarms
 _FILES_FOR_OTHER_USES = 256
 _CHECK_EVERY_S = 0.025
+_TRIM_EVERY_S = 10.0
 _TIME_TO_FREE_S = 0.05
 _NOT_THE_PEERS_AFTER_S = 1.0
 _ALARM_LASTS_S = 300.0
@@ -88,6 +89,7 @@ class Limiter:
         for monitor in self._ports:
             poller.register(monitor, zmq.POLLIN)
         next_check = 0.0
+        next_trim = 0.0
         while not self._stopping.is_set():
             try:
                 for monitor, _ in poller.poll(round(1000 * _CHECK_EVERY_S)):
@@ -96,6 +98,9 @@ class Limiter:
                     next_check = time.monotonic() + _CHECK_EVERY_S
                     self._check_memory()
                     self._clear_old_alarm()
+                if self._heap and time.monotonic() >= next_trim:
+                    next_trim = time.monotonic() + _TRIM_EVERY_S
+                    self._heap.trim()  # or each thread would keep the most that it ever needed
             except Exception:  # if this thread ended, libzmq would soon accept no connection
                 log.exception("the limits on peers could not be checked")
                 self._stopping.wait(1)

@@ -101,14 +101,24 @@ class Ports:
         if self._is_open:
             os.eventfd_write(self._wake_up, 1)
 
-    def serve(self, timeout_ms: int, to_client: Answerer, to_worker: Answerer) -> bool:
-        """Wait for requests, and answer one of each kind. Returns whether anyone has subscribed."""
+    def serve(
+        self,
+        timeout_ms: int,
+        to_client: Answerer,
+        to_worker: Answerer,
+        on_wake: Callable[[], None] = lambda: None,
+    ) -> bool:
+        """Wait for requests, and answer one of each kind. Returns whether anyone has subscribed.
+
+        After a `wake`, `on_wake` is called before any request is answered.
+        """
         ready = dict(self._poller.poll(timeout_ms))
         if not ready.keys() & {self._clients, self._workers, self._publisher}:
             self._limiter.drained_at = time.monotonic()
         self._drop_revoked_subscribers()
         if self._wake_up in ready:
             os.eventfd_read(self._wake_up)
+            on_wake()
         if self._zap in ready:
             self._zap.send_multipart(self._admission(self._zap.recv_multipart()))
         if self._clients in ready:

@@ -203,3 +203,27 @@ def test_a_result_that_arrives_damaged_is_made_again(inprocess_station, report):
     station.tell(jobs.Upload(job.lease, 0, b"a surface"))
     station.tell(jobs.Measured(lease=job.lease, **report))
     assert [event.grade for event in station.work(engines=BOTH)] == ["rough"]
+
+
+def test_a_capture_waits_for_as_long_as_the_database_is_locked(inprocess_station, monkeypatch):
+    station = inprocess_station()
+    station.run(3)
+    database = station.parts.database
+    database.lock_patience_s = 0
+    station.trigger(sample_id="patient")
+    station.run(1)
+    tries = []
+    path = station.folder / "data" / "station.sqlite"
+    with closing(sqlite3.connect(path, check_same_thread=False)) as other:
+
+        def unlock_after_some_tries(_):
+            tries.append(1)
+            if len(tries) == 3:
+                other.rollback()
+
+        monkeypatch.setattr("time.sleep", unlock_after_some_tries)
+        other.execute("BEGIN IMMEDIATE")
+        station.drop("a.dat", "rough tile")
+        station.run(6)
+    assert len(tries) == 3
+    assert [(event.sample_id, event.grade) for event in station.work()] == [("patient", "rough")]
