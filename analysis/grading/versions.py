@@ -77,5 +77,6 @@ def why_versions_differ(*, is_model_newer: bool) -> str:
         )
     return (
         "this sample's values come from photos that were measured by recipe version 2, and the "
-        "model's did not: grade the photos themselves, or train the model again from its photos"
+        "model's did not: grade the photos themselves, save their surface with "
+        "`reconstruct --recipe-version 1`, or train the model again from its photos"
     )

@@ -18,6 +18,7 @@ from surfgrade.analysis.quality.criteria import Criteria
 from surfgrade.analysis.quality.limits import spec_of
 from surfgrade.analysis.recipes import BUILT_IN, Recipe, load_recipe
 from surfgrade.analysis.tables.features import write_measurements
+from surfgrade.api.measurer import Measurer
 
 OLD_DIGEST = "d512d19077010ed9da338c820958482013050920661892e946525bac7259defb"
 
@@ -74,6 +75,16 @@ def test_bands_that_the_photos_did_not_hold_are_null_whatever_the_recipe_s_versi
         assert measured.features["WB.Sq"] is None
         assert measured.features["WC.Sq"] == scanned.features["WC.Sq"]
         assert (measured.recipe_digest, measured.sampling_um) == (POWDER.digest, (500, 500))
+
+
+def test_measure_shows_both_to_people_and_to_programs(tmp_path, monkeypatch):
+    surfgrade.write(tmp_path / "heap.x3p", cone())
+    monkeypatch.setattr(Measurer, "measure", lambda *_: [heap(1)])
+    text = command("measure", tmp_path / "heap.x3p").stdout
+    assert all(words in text for words in ("resolution 280 µm", "60 ± 1.2", "19 times in 20"))
+    (result,) = json_lines("measure", tmp_path / "heap.x3p")
+    assert (result["resolution_um"], result["uncertainty"]["WC.Sq"]) == (280, 1.2)
+    assert surfgrade.to_dataframe(heap(1))["uncertainty.WC.Sq"].item() == 1.2
 
 
 def test_neither_version_grades_the_other_s_numbers(model, old_model):

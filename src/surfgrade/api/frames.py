@@ -8,6 +8,7 @@ import msgspec
 
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.measurement import Measurement
+from surfgrade.analysis.tables.uncertainties import UNCERTAINTY_PREFIX
 from surfgrade.lazy import lazy_module
 
 if TYPE_CHECKING:
@@ -45,4 +46,6 @@ def _facts_of(result: "Result") -> dict[str, object]:
     facts: dict[str, object] = msgspec.to_builtins(result)
     facts.pop("features", None)
     facts.pop(_ONLY_FOR_OLD_MODELS, None)
-    return facts
+    facts.pop("uncertainty", None)
+    uncertainty = getattr(result, "uncertainty", {})
+    return facts | {UNCERTAINTY_PREFIX + name: width for name, width in uncertainty.items()}

@@ -73,12 +73,25 @@ def reconstruct(
         str, typer.Option(help="The reconstruction engine: builtin or realitycapture.")
     ] = "builtin",
     config: _Config = Path("station.toml"),
+    recipe_version: Annotated[
+        int,
+        typer.Option(
+            min=1, max=2, help="1 makes the surface by the old method, for a model that needs it."
+        ),
+    ] = 2,
     as_json: Json = False,
 ) -> None:
     """Turn photos of a heap on its mat into a surface, in mm."""
     check_outputs([photos], out)
     made = photos_api.reconstruct(
-        photos, out, mat=mat, bars_mm=bars_mm, engine=engine, config=config, progress=True
+        photos,
+        out,
+        mat=mat,
+        bars_mm=bars_mm,
+        engine=engine,
+        config=config,
+        version=1 if recipe_version == 1 else 2,
+        progress=True,
     )
     if as_json:
         names = {"file": files.shown(out), "photos": files.shown(photos), "engine": engine}
@@ -90,6 +103,8 @@ def reconstruct(
         f"{out}: a heap {made.height_mm:.1f} mm high, from {len(made.views)} photos, with a point "
         f"every {pitch_mm:.2g} mm{simulated}"
     )
+    if made.surface.resolution_um:
+        say(f"the photos hold wavelengths down to {made.surface.resolution_um / 1e3:.2g} mm")
     for name, reason in made.dropped.items():
         say(f"left out {name}: {reason}")
     if made.mat_scale and made.mat_scale.source == "unmeasured":
@@ -103,6 +118,7 @@ def _facts(made: "Reconstruction") -> dict[str, Any]:
     return {
         "shape": made.surface.heights_um.shape,
         "pitch_um": made.surface.pitch_um,
+        "resolution_um": made.surface.resolution_um,
         "height_mm": made.height_mm,
         "simulated": made.surface.simulated,
         "cameras": cameras,
