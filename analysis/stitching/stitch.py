@@ -10,6 +10,7 @@ from surfgrade.analysis.cores import cores
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.stitching.merging import blend, level_together
 from surfgrade.analysis.stitching.placing import place
+from surfgrade.analysis.stitching.seams import check_seams
 from surfgrade.analysis.stitching.tile import Tile
 from surfgrade.analysis.surfaces import HeightMap, check_shape
 
@@ -25,8 +26,15 @@ class Stitch:
     unmatched: list[str]  # fields placed by the stage alone
 
 
-def stitch_tiles(tiles: Sequence[Tile], stage_axes: str | None = None) -> Stitch:
-    """Stitch fields of equal size and pitch. Without `stage_axes`, the texture decides them."""
+def stitch_tiles(
+    tiles: Sequence[Tile], stage_axes: str | None = None, max_seam_um: float | None = None
+) -> Stitch:
+    """Stitch fields of equal size and pitch. Without `stage_axes`, the texture decides them.
+
+    Fields that disagree in an overlap are refused. `max_seam_um` replaces the usual limit for that.
+    """
+    if max_seam_um is not None and not max_seam_um > 0:
+        raise InputError(f"the limit for seams must be above 0 µm, not {max_seam_um}")
     _check_alike(tiles)
     extent_px = np.ptp([tile.stage_px for tile in tiles], axis=0) + tiles[0].heights.shape
     check_shape(tuple(int(side) for side in extent_px))
@@ -35,6 +43,7 @@ def stitch_tiles(tiles: Sequence[Tile], stage_axes: str | None = None) -> Stitch
         positions = placement.positions - np.ceil(placement.positions).min(axis=0)
         patches = list(pool.map(Tile.on_grid, tiles, positions))
         seam_rms_um = level_together(patches, pool)
+    check_seams(patches, max_seam_um)
     simulated = any(tile.simulated for tile in tiles)
     return Stitch(
         surface=HeightMap(blend(patches), tiles[0].pitch_um, simulated),

@@ -1,6 +1,7 @@
 """The child process that draws pictures. It answers each `PictureRequest` with `Pictures`."""
 
 import contextlib
+import math
 import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -110,7 +111,8 @@ def _joined(maps: "dict[str, surfaces.HeightMap]") -> "surfaces.HeightMap":
     if len(maps) == 1:
         return next(iter(maps.values()))
     tiles = [tile.Tile.of(name, field) for name, field in maps.items()]
-    return stitching.stitch_tiles(tiles).surface
+    # The seams were judged when the sample was measured. A picture of bad ones helps.
+    return stitching.stitch_tiles(tiles, max_seam_um=math.inf).surface
 
 
 def _describe(error: InputError) -> str:

@@ -75,13 +75,15 @@ def stitch(
     *,
     positions: Name | None = None,
     stage_axes: str | None = None,
+    max_seam_um: float | None = None,
     pitch_um: float | None = None,
     unit: str | None = None,
     progress: bool = False,
 ) -> "stitching.Stitch":
     """Join overlapping fields into one height map, and write it to `out` if that is given.
 
-    `positions` is a table of file, x_mm and y_mm, for fields that store no stage position.
+    `positions` is a table of file, x_mm and y_mm, for fields that store no stage position. Fields
+    that disagree where they overlap are refused, and `max_seam_um` sets your own limit for that.
     """
     if out:
         writer_for(Path(out), is_mesh=False)  # refuses a wrong ending before the long work
@@ -99,7 +101,7 @@ def stitch(
     if positions:  # the table may lie among the fields
         paths = [path for path in paths if path.resolve() != Path(positions).resolve()]
     tiles = tracked(for_each(read_tile, paths), len(paths), "Reading", progress)
-    stitched = stitching.stitch_tiles(all_or_error(tiles), stage_axes)
+    stitched = stitching.stitch_tiles(all_or_error(tiles), stage_axes, max_seam_um)
     if out:
         write(out, stitched.surface)
     return stitched

@@ -219,6 +219,13 @@ def stitch(
             "[default: found from the overlaps]"
         ),
     ] = None,
+    max_seam_um: Annotated[
+        float | None,
+        typer.Option(
+            help="Refuse fields that differ by more than this where they overlap. "
+            "[default: 3 times their noise or a tenth of their Sq, whichever is more]"
+        ),
+    ] = None,
     pitch_um: Pitch = None,
     unit: Unit = None,
     as_json: Json = False,
@@ -229,6 +236,7 @@ def stitch(
         out,
         positions=positions,
         stage_axes=stage_axes,
+        max_seam_um=max_seam_um,
         pitch_um=pitch_um,
         unit=unit,
         progress=True,
