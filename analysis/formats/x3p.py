@@ -67,7 +67,8 @@ def read(path: Path, defaults: Defaults) -> HeightMap | Profile:
     if len(file.layers) != 1:
         raise InputError(f"holds {len(file.layers)} layers, not one height map")
     steps_um = np.array([file.header.y.increment, file.header.x.increment]) * 1e6
-    heights_um = file.layers[0].z * 1e6
+    heights_um = np.require(file.layers[0].z, requirements="W")
+    heights_um *= 1e6  # in place, since a stitch has hundreds of megabytes
     offset_um = file.placement.offset[1::-1] * 1e6  # (y, x) of the first point
     centre_y, centre_x = offset_um + steps_um * np.subtract(heights_um.shape, 1) / 2
     falling_axes = tuple(axis for axis in (0, 1) if steps_um[axis] < 0)

@@ -42,13 +42,14 @@ def measure_and_draw(
         height_map = require_height_map(surface)
         measurements = measure_fields(height_map, recipe, options.field_mm, options.threads)
     elif options.draw and isinstance(surface, HeightMap) and (texture := plain_texture(recipe)):
-        filtered = bands.Bands(surface, texture, for_reuse=True)
+        filtered = bands.Bands(surface, texture, for_drawing=True)
         measurements = [measure_bands(surface, filtered, recipe, options.threads)]
     else:
         measurements = [measure_surface(surface, recipe, options.threads, dose_g=dose_g)]
     spectrum = None
     if options.spectrum and isinstance(surface, HeightMap) and recipe.texture:
-        spectrum = psd.radial_psd(measured_part(surface, recipe), recipe.texture)
+        spectrum = filtered.sketches().psd if filtered else None
+        spectrum = spectrum or psd.radial_psd(measured_part(surface, recipe), recipe.texture)
     pictures = None
     if options.draw:
         pictures = options.draw(surface, recipe, measurements[0].features, filtered, spectrum)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from msgspec import structs
@@ -11,13 +12,12 @@ from surfgrade.analysis.recipes import Band, Texture
 from surfgrade.analysis.report.colours import COLOURS
 from surfgrade.analysis.report.defect_picture import defect_picture
 from surfgrade.analysis.report.picture import Picture, jpeg_url
-from surfgrade.analysis.surfaces import Floats, HeightMap
+from surfgrade.analysis.surfaces import HeightMap
 from surfgrade.analysis.surfaces.form import remove_form
 from surfgrade.analysis.texture.bands import Bands
 from surfgrade.analysis.texture.defects import find_defects
-from surfgrade.analysis.texture.heights import height_at, mean_of, sorted_heights
+from surfgrade.analysis.texture.sketches import BandSketch, sketch_band, sketch_map
 
-_PICTURE_PX = 512
 _FILTERED_PX = 1400
 _MIDDLE_PX = 1024
 _LEAST_CUTOFF_PX = 8
@@ -25,33 +25,20 @@ Spans = Mapping[str, float]  # for a band, the heights in µm that its colours s
 
 
 def band_picture(
-    name: str,
-    heights_um: Floats,
-    ordered: Floats,
-    pitch_um: tuple[float, float],
-    recipe: Texture,
-    *,
-    span_um: float | None = None,
+    name: str, band: BandSketch, recipe: Texture, *, span_um: float | None = None
 ) -> Picture:
-    """Draw one band. `ordered` are its sorted heights.
-
-    The colours span the middle 99% of them, or else `span_um` around their mean.
-    """
-    mean = mean_of(ordered)
-    low = height_at(ordered, 0.995)
-    high = height_at(ordered, 0.005)
+    """Draw one band. The colours span the middle 99% of it, or else `span_um` around its mean."""
+    low, high = band.range_um
     if span_um:
-        low = mean - span_um / 2
-        high = mean + span_um / 2
-    y, x = (math.ceil(side / _PICTURE_PX) for side in heights_um.shape)
-    colours = COLOURS((heights_um[::y, ::x] - low) / (high - low or 1), bytes=True)
-    y_mm, x_mm = (np.multiply(heights_um.shape, pitch_um) / 1e3).tolist()
+        low = band.mean_um - span_um / 2
+        high = band.mean_um + span_um / 2
+    colours = COLOURS((band.heights_um - low) / (high - low or 1), bytes=True)
     return Picture(
         name=name,
         caption=_wavelengths(recipe.bands[name], recipe),
         url=jpeg_url(Image.fromarray(colours)),
-        size_mm=(y_mm, x_mm),
-        range_um=(float(low - mean), float(high - mean)),
+        size_mm=(float(band.size_um[0]) / 1e3, float(band.size_um[1]) / 1e3),
+        range_um=(float(low - band.mean_um), float(high - band.mean_um)),
     )
 
 
@@ -59,13 +46,19 @@ def quick_band_pictures(
     surface: HeightMap, recipe: Texture, spans: Spans | None = None
 ) -> list[Picture]:
     """Draw the defects, if there are any, and every band, quickly enough for a screen."""
-    pictures = _band_pictures_for_screen(surface, recipe, spans or {})
-    if pictures and recipe.spike_sigma:
-        levelled, rms_um = remove_form(surface.heights_um, recipe.form_degree, np.float32)
-        defects = find_defects(levelled, surface.known_pitch_um(), recipe.spike_sigma, rms_um)
-        if defects.largest:
-            pictures.insert(0, defect_picture(surface, recipe.form_degree, defects))
-    return pictures
+    with ThreadPoolExecutor(1) as pool:
+        defects = pool.submit(_defect_pictures, surface, recipe)
+        pictures = _band_pictures_for_screen(surface, recipe, spans or {})
+        return defects.result() + pictures if pictures else []
+
+
+def _defect_pictures(surface: HeightMap, recipe: Texture) -> list[Picture]:
+    """One picture, or none if the map has no defects."""
+    if not recipe.spike_sigma:
+        return []
+    levelled, rms_um = remove_form(surface.heights_um, recipe.form_degree, np.float32)
+    defects = find_defects(levelled, surface.known_pitch_um(), recipe.spike_sigma, rms_um)
+    return [defect_picture(surface, sketch_map(levelled), defects)] if defects.largest else []
 
 
 def _band_pictures_for_screen(surface: HeightMap, recipe: Texture, spans: Spans) -> list[Picture]:
@@ -104,14 +97,9 @@ def _pictures(
     bands = Bands(surface, structs.replace(recipe, bands=wanted))
     pictures = []
     for name in bands.measurable:
-        heights = bands.heights_um(name)
-        ordered = sorted_heights(heights)
-        if len(ordered):
-            pictures.append(
-                band_picture(
-                    name, heights, ordered, bands.pitch_um, recipe, span_um=spans.get(name)
-                )
-            )
+        band = sketch_band(bands.heights_um(name), bands.pitch_um)
+        if band:
+            pictures.append(band_picture(name, band, recipe, span_um=spans.get(name)))
     return pictures
 
 

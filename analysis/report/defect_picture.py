@@ -1,14 +1,11 @@
 """A height map before spike removal, with a ring around each defect."""
 
-import math
-
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from surfgrade.analysis.report.colours import COLOURS
 from surfgrade.analysis.report.picture import Picture, jpeg_url
-from surfgrade.analysis.surfaces import HeightMap
-from surfgrade.analysis.surfaces.form import level
+from surfgrade.analysis.surfaces import Floats, HeightMap
 from surfgrade.analysis.texture.defects import Defects
 
 NUMBERED_DEFECTS = 20
@@ -17,12 +14,13 @@ _RING_MARGIN_PX = 7
 _RING_COLOURS = {"pit": "#ff3b3b", "bump": "#ffffff"}
 
 
-def defect_picture(surface: HeightMap, form_degree: int, defects: Defects) -> Picture:
-    """Draw the map with its defects ringed. The first of them are numbered, in their order."""
+def defect_picture(surface: HeightMap, heights: Floats, defects: Defects) -> Picture:
+    """Draw the map with its defects ringed. The first of them are numbered, in their order.
+
+    `heights` are every few points of the levelled map.
+    """
     size_um = np.multiply(surface.heights_um.shape, surface.known_pitch_um())
     px_per_um = _SIDE_PX / size_um.max()
-    step = math.ceil(min(surface.heights_um.shape) / _SIDE_PX)
-    heights = level(surface.heights_um, form_degree, None, np.float32)[::step, ::step]
     low, high = np.nanpercentile(heights, [1, 99]).tolist()
     colours = COLOURS((heights - low) / (high - low or 1), bytes=True)
     rows, columns = np.ceil(size_um * px_per_um).astype(int).tolist()

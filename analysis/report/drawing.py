@@ -3,7 +3,6 @@
 import io
 from dataclasses import dataclass
 
-import numpy as np
 from matplotlib.figure import Figure
 
 from surfgrade.analysis.recipes import Texture
@@ -13,11 +12,8 @@ from surfgrade.analysis.report.picture import Picture, data_url
 from surfgrade.analysis.surfaces import HeightMap
 from surfgrade.analysis.texture.bands import Bands
 from surfgrade.analysis.texture.defects import Defect
-from surfgrade.analysis.texture.directional import Directionality, directionality
-from surfgrade.analysis.texture.heights import height_at, mean_of, sorted_heights
+from surfgrade.analysis.texture.directional import Directionality
 from surfgrade.analysis.texture.psd import Psd, radial_psd
-
-RATIOS = (1 - np.cos(np.linspace(0, np.pi, 201)[2:-2])) / 2  # closer together in the tails
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -34,30 +30,19 @@ class Drawings:
 
 
 def draw(surface: HeightMap, recipe: Texture, bands: Bands, psd: Psd | None = None) -> Drawings:
-    """Draw a height map from its bands. Give its `psd` if that is known already."""
-    pictures = []
-    curves = {}
-    directions = None
-    for name in bands.measurable:
-        heights = bands.heights_um(name)
-        ordered = sorted_heights(heights)
-        if not len(ordered):
-            continue
-        mean = mean_of(ordered)
-        curves[name] = [height_at(ordered, ratio) - mean for ratio in RATIOS]
-        pictures.append(band_picture(name, heights, ordered, bands.pitch_um, recipe))
-        del ordered
-        directions = directions or directionality(heights, mean, bands.pitch_um)
+    """Draw a map from bands that were made `for_drawing`. Give its `psd` if that is known."""
+    sketches = bands.sketches()
+    drawn = {name: band for name in bands.measurable if (band := sketches.bands[name])}
     defect_map = None
     defects = bands.defects.largest if bands.defects else []
-    if bands.defects and defects:
-        defect_map = defect_picture(surface, recipe.form_degree, bands.defects)
+    if bands.defects and sketches.with_defects_um is not None:
+        defect_map = defect_picture(surface, sketches.with_defects_um, bands.defects)
     return Drawings(
         recipe=recipe,
-        bands=pictures,
-        psd=psd or radial_psd(surface, recipe),
-        material_curves_um=curves,
-        directions=directions,
+        bands=[band_picture(name, band, recipe) for name, band in drawn.items()],
+        psd=psd or sketches.psd or radial_psd(surface, recipe),
+        material_curves_um={name: band.material_curve_um for name, band in drawn.items()},
+        directions=sketches.directions,
         defect_map=defect_map,
         numbered_defects=tuple(defects[:NUMBERED_DEFECTS]),
     )

@@ -59,7 +59,7 @@ def _pictures(
     if isinstance(surface, HeightMap) and (recipe.texture or recipe.profile):
         drawings = None
         if recipe.texture and not recipe.has_regions:
-            bands = bands or filtering.Bands(surface, recipe.texture)
+            bands = bands or filtering.Bands(surface, recipe.texture, for_drawing=True)
             drawings = drawing.draw(surface, recipe.texture, bands, spectrum)
         removed = spike_counts.spikes_by_region(surface, recipe, bands)
         with _matplotlib_lock:

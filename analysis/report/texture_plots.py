@@ -10,11 +10,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, NullLocator
 
-from surfgrade.analysis.report.drawing import RATIOS, Drawings
+from surfgrade.analysis.report.drawing import Drawings
 from surfgrade.analysis.surfaces import Floats
 from surfgrade.analysis.texture.correlation import THRESHOLD
 from surfgrade.analysis.texture.directional import Correlation, Directionality
 from surfgrade.analysis.texture.psd import Psd
+from surfgrade.analysis.texture.sketches import RATIOS
 
 _WIDTH = 11  # inches
 _MOST_LINES_PER_GROUP = 30

@@ -12,11 +12,14 @@ from surfgrade.analysis.surfaces.gaps import bridge
 from surfgrade.analysis.texture.defects import Defects, find_defects
 from surfgrade.analysis.texture.gaussian import GaussianBank, Passband
 from surfgrade.analysis.texture.parameters import areal_parameters
+from surfgrade.analysis.texture.sketches import Sketches, sketch_band, sketch_map
 from surfgrade.lazy import lazy_module
 
 if TYPE_CHECKING:
-    from surfgrade.analysis.texture import robust, spline
+    from surfgrade.analysis.texture import directional, psd, robust, spline
 else:
+    directional = lazy_module("surfgrade.analysis.texture.directional")
+    psd = lazy_module("surfgrade.analysis.texture.psd")
     robust = lazy_module("surfgrade.analysis.texture.robust")
     spline = lazy_module("surfgrade.analysis.texture.spline")
 
@@ -30,16 +33,13 @@ class Bands:
     is None for a recipe that removes no spikes.
     """
 
-    def __init__(self, surface: HeightMap, recipe: Texture, for_reuse: bool = False) -> None:
-        """`for_reuse` keeps each band once it is made, as far as the bound on memory allows."""
+    def __init__(self, surface: HeightMap, recipe: Texture, for_drawing: bool = False) -> None:
+        """With `for_drawing`, what a report shows is noted on the way: see `sketches`."""
         self.pitch_um = surface.known_pitch_um()
         self._shape = surface.heights_um.shape
         self._recipe = recipe
         self.measurable = [name for name, band in recipe.bands.items() if self._can_measure(band)]
-        self._kept: dict[str, Floats] = {}
-        self._keeps = (
-            for_reuse and len(self.measurable) * surface.heights_um.size <= _POINTS_AT_ONCE
-        )
+        self._sketches = Sketches() if for_drawing else None
         passbands = [self._passband(name) for name in self.measurable]
         filtered = [band for band in passbands if band.longest_um]
         # Once the form is gone, float32 resolves far below any instrument's noise.
@@ -48,12 +48,16 @@ class Bands:
         self.defects: Defects | None = None
         if recipe.spike_sigma:
             self.defects = find_defects(levelled, self.pitch_um, recipe.spike_sigma, rms_um)
+            if self._sketches and self.defects.largest:
+                self._sketches.with_defects_um = sketch_map(levelled)
             remove_spikes(levelled, recipe.form_degree, recipe.spike_sigma * rms_um)
         missing = np.isnan(levelled)
         self._missing = missing if missing.any() else None
         if filtered:
             if self._missing is not None:
                 bridge(levelled)
+            if self._sketches:
+                self._sketches.psd = psd.psd_of_filled(levelled.copy(), missing, self.pitch_um)
             if recipe.filter == "gaussian":
                 self._bank = GaussianBank(levelled, self.pitch_um, filtered)
             elif recipe.lowpass_um:
@@ -68,13 +72,6 @@ class Bands:
 
     def heights_um(self, name: str) -> Floats:
         """Return one band as a new array, which the caller may change."""
-        if not self._keeps:
-            return self._filtered(name)
-        if name not in self._kept:
-            self._kept[name] = self._filtered(name)
-        return self._kept[name].copy()
-
-    def _filtered(self, name: str) -> Floats:
         band = self._recipe.bands[name]
         passband = self._passband(name)
         inside = tuple(slice(band.clip_px, side - band.clip_px) for side in self._shape)
@@ -108,10 +105,29 @@ class Bands:
             features |= self.defects.features()
         return features
 
+    def sketches(self) -> Sketches:
+        """Return what a report shows. The bands that `features` made are not filtered again."""
+        assert self._sketches, "needs for_drawing"
+        for name in self.measurable:
+            if name not in self._sketches.bands:
+                self._sketch(name, self.heights_um(name))
+        return self._sketches
+
+    def _sketch(self, name: str, heights_um: Floats) -> None:
+        if self._sketches is None:
+            return
+        band = sketch_band(heights_um, self.pitch_um)
+        self._sketches.bands[name] = band
+        if band and name == self.measurable[0]:
+            found = directional.directionality(heights_um, band.mean_um, self.pitch_um)
+            self._sketches.directions = found
+
     def _parameters(self, name: str) -> dict[str, float | None]:
         is_smooth = self._recipe.filter == "gaussian"  # the others let some fine detail through
         short_um = max(self._passband(name).lowpasses_um, default=0) if is_smooth else 0
-        return areal_parameters(self.heights_um(name), self.pitch_um, short_um, self._recipe)
+        heights_um = self.heights_um(name)
+        self._sketch(name, heights_um)
+        return areal_parameters(heights_um, self.pitch_um, short_um, self._recipe)
 
     def _lowpass(self, heights: Floats, cutoff_um: float) -> Floats:
         """The spline and robust filters, which work on the heights rather than on a spectrum."""

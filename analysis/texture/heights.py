@@ -115,7 +115,14 @@ def _central_sums(values: Floats, mean: float) -> tuple[float, float, float, flo
     return absolute, second, third, fourth
 
 
+@kernel
 def _flattest_window(ordered: Floats, width: int) -> int:
     """Of equally flat windows the highest, as ISO 13565-2 has it."""
-    drops = ordered[width:] - ordered[:-width]
-    return int(np.flatnonzero(drops == drops.min())[-1])
+    best = 0
+    least = ordered[width] - ordered[0]
+    for start in range(len(ordered) - width):
+        drop = ordered[start + width] - ordered[start]
+        if drop <= least:
+            best = start
+            least = drop
+    return best

@@ -1,19 +1,20 @@
 """The non-directional power spectral density: the areal one, averaged around each ring."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
+from surfgrade.analysis.kernel import exact_kernel
 from surfgrade.analysis.recipes import Texture
-from surfgrade.analysis.surfaces import HeightMap, Mask
+from surfgrade.analysis.surfaces import Floats, HeightMap, Mask
 from surfgrade.analysis.surfaces.form import level
 from surfgrade.analysis.surfaces.gaps import bridge
 from surfgrade.analysis.texture.direction import hann
 
 _RINGS_PER_DECADE = 24
-_ROWS_AT_ONCE = 256
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -26,38 +27,52 @@ class Psd:
 
 def radial_psd(surface: HeightMap, recipe: Texture) -> Psd:
     """Return the spectrum after form and spike removal, unfiltered, under a Hann window."""
-    dy, dx = surface.known_pitch_um()
-    rows, columns = surface.heights_um.shape
+    pitch_um = surface.known_pitch_um()
     heights = level(surface.heights_um, recipe.form_degree, recipe.spike_sigma, np.float32)
-    along_y = hann(rows)
-    along_x = hann(columns)
     missing = np.isnan(heights)
     bridge(heights)
+    return psd_of_filled(heights, missing, pitch_um)
+
+
+def psd_of_filled(heights: Floats, missing: Mask, pitch_um: tuple[float, float]) -> Psd:
+    """Return the spectrum of a levelled map whose gaps are filled. This overwrites `heights`."""
+    dy, dx = pitch_um
+    rows, columns = heights.shape
+    along_y = hann(rows)
+    along_x = hann(columns)
     # A filled single point has its normal share of the power, but a wide gap has almost none.
     counted = ~_wide(missing)
     energy = float(np.einsum("i,ij,j", along_y**2, counted, along_x**2, dtype=np.float64))
     heights *= along_y[:, None]
     heights *= along_x
     spectrum = fft.rfft2(heights, overwrite_x=True)
-    del heights
     lowest = 1 / min(rows * dy, columns * dx)
     highest = 0.5 / max(dy, dx)
     rings = max(1, int(_RINGS_PER_DECADE * np.log10(highest / lowest)) + 1)
     fy = fft.fftfreq(rows, dy)
     fx = fft.rfftfreq(columns, dx)
     sums = np.zeros((3, rings))
-    multiplicity = np.where(fx > 0, 2.0, 1.0)  # the half of the spectrum that is not stored
-    for start in range(0, rows, _ROWS_AT_ONCE):
-        block = slice(start, start + _ROWS_AT_ONCE)
-        frequency = np.sqrt(fy[block, None] ** 2 + fx**2)
-        inside = (frequency >= 0.999 * lowest) & (frequency <= highest)
-        frequency = frequency[inside]
-        count = np.broadcast_to(multiplicity, inside.shape)[inside]
-        ring = (_RINGS_PER_DECADE * np.log10(frequency / lowest)).astype(int).clip(0, rings - 1)
-        power = np.abs(spectrum[block][inside]).astype(np.float64) ** 2
-        sums += [np.bincount(ring, count * each, rings) for each in (1, frequency, power)]
+    _sum_rings(spectrum, fy, fx, lowest, highest, sums)
     count, frequency, power = sums[:, sums[0] > 0]
     return Psd(frequency / count, power / count * dy * dx / energy)
+
+
+@exact_kernel
+def _sum_rings(
+    spectrum: np.ndarray, fy: Floats, fx: Floats, lowest: float, highest: float, sums: Floats
+) -> None:
+    """Add up each ring's number of points, their frequencies and their power."""
+    for row in range(len(fy)):
+        for column in range(len(fx)):
+            frequency = math.sqrt(fy[row] ** 2 + fx[column] ** 2)
+            if 0.999 * lowest <= frequency <= highest:
+                ring = int(_RINGS_PER_DECADE * math.log10(frequency / lowest))
+                ring = min(ring, sums.shape[1] - 1)
+                count = 2.0 if column else 1.0  # half of the spectrum is not stored
+                value = np.complex128(spectrum[row, column])
+                sums[0, ring] += count
+                sums[1, ring] += count * frequency
+                sums[2, ring] += count * (value.real**2 + value.imag**2)
 
 
 def _wide(missing: Mask) -> Mask:

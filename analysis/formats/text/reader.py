@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from surfgrade.analysis.errors import InputError, UnfinishedFile
 from surfgrade.analysis.formats.channels import choose_height_channel
 from surfgrade.analysis.formats.defaults import Defaults
@@ -186,8 +188,10 @@ def _from_bare_numbers(table: _Table, defaults: Defaults) -> HeightMap | Profile
             return scaled_profile(numbers[:, 0], numbers[:, 1], header, defaults)
         if numbers.shape[1] == 3 and (profile := _along_one_axis(numbers, header, defaults)):
             return profile
-        has_values = [not is_blank_row(line) for line in block.lines]
-        points = grid_if_point_list(numbers if all(has_values) else numbers[has_values])
+        has_values = np.ones(len(numbers), bool)
+        for row in np.flatnonzero(np.isnan(numbers[:, 0])):
+            has_values[row] = not is_blank_row(block.lines[row])
+        points = grid_if_point_list(numbers if has_values.all() else numbers[has_values])
         if points:
             return _from_points(points, header, defaults, counts_pixels=False)
     if "y" not in header.counts:
