@@ -11,12 +11,14 @@ import numpy as np
 
 from surfgrade.analysis.grading.classifiers import Labels, Matrix, Scaling, StoredClassifier
 from surfgrade.analysis.grading.forest import Forest
+from surfgrade.analysis.grading.mixtures import Mixtures
+from surfgrade.analysis.grading.nearness import Metric, nearness
 
 _MOST_RELEVANCE_MISSING = 0.05
 _FEATURES_IN_RULES = 5
 
 
-class Blend(StoredClassifier, frozen=True, dict=True, tag="blend"):
+class Blend(StoredClassifier, frozen=True, omit_defaults=True, dict=True, tag="blend"):
     """Linear discriminants, the nearness to training samples, and the votes of a forest."""
 
     features: list[str]  # the most relevant first
@@ -30,16 +32,24 @@ class Blend(StoredClassifier, frozen=True, dict=True, tag="blend"):
     centre_weights: list[list[float]]  # [centre][label]
     forest: Forest
     forest_weights: list[float]  # of the votes for each label
+    metric: Metric | None = None  # without it, the nearness only weights the inputs by relevance
+    mixtures: Mixtures | None = None  # further inputs of the forest, after the features
 
     def predict(self, values: Matrix) -> Labels:
-        return np.asarray(np.take(self.labels, self.evidence(values).argmax(axis=1)), np.intp)
+        return self.labels_and_evidence(values)[0]
+
+    def labels_and_evidence(self, values: Matrix) -> tuple[Labels, Matrix]:
+        evidence = self.evidence(values)
+        return np.asarray(np.take(self.labels, evidence.argmax(axis=1)), np.intp), evidence
 
     def evidence(self, values: Matrix) -> Matrix:
         weights, centres, centre_weights = self._arrays
         # A gap counts as the median of the training samples, which is 0.
         inputs = np.nan_to_num(np.arcsinh(self.scaling(values)) / self.spreads)
         linear = inputs @ weights.T + self.intercepts
-        near = nearness(inputs, centres, np.array(self.relevance)) @ centre_weights
+        near = nearness(self._metric(inputs), centres) @ centre_weights
+        if self.mixtures:
+            inputs = np.hstack([inputs, self.mixtures(inputs)])
         votes = self.forest.votes(inputs, len(self.labels))
         return np.asarray(linear + near + votes * self.forest_weights)
 
@@ -60,15 +70,15 @@ class Blend(StoredClassifier, frozen=True, dict=True, tag="blend"):
         ]
 
     def check(self) -> None:
-        self.forest.check(len(self.features), len(self.labels))
+        mixture_count = len(self.mixtures.columns) if self.mixtures else 0
+        self.forest.check(len(self.features) + mixture_count, len(self.labels))
+
+    @cached_property
+    def _metric(self) -> Metric:
+        shares = np.divide(self.relevance, sum(self.relevance))
+        return self.metric or Metric(np.sqrt(shares).tolist(), directions=[])
 
     @cached_property
     def _arrays(self) -> tuple[Matrix, Matrix, Matrix]:
-        return np.array(self.weights), np.array(self.centres), np.array(self.centre_weights)
-
-
-def nearness(inputs: Matrix, centres: Matrix, relevance: Matrix) -> Matrix:
-    """[row, centre]: a Gaussian of their distance, in which relevant features count for more."""
-    shares = relevance / relevance.sum()
-    squares = (inputs**2 @ shares)[:, None] + centres**2 @ shares
-    return np.asarray(np.exp((inputs * shares) @ centres.T - squares / 2))
+        centres = self._metric(np.array(self.centres))
+        return np.array(self.weights), centres, np.array(self.centre_weights)

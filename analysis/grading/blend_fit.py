@@ -1,7 +1,7 @@
 """Fitting the three parts of blend.py.
 
-No setting is searched for in the user's data. The settings below lie in the middle of a wide range
-that does about equally well on the development tables of benchmarks/real_tables.py.
+Only the penalty of the nearness is found from the user's data. The settings below lie in the middle
+of a wide range that does about equally well on the development tables of benchmarks/real_tables.py.
 """
 
 from typing import NamedTuple
@@ -9,19 +9,24 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import rankdata
 
-from surfgrade.analysis.grading.blend import Blend, nearness
+from surfgrade.analysis.grading.blend import Blend
 from surfgrade.analysis.grading.classifiers import Labels, Matrix, Scaling
 from surfgrade.analysis.grading.covariance import ledoit_wolf_share, solve_ridge
 from surfgrade.analysis.grading.dataset import Dataset
 from surfgrade.analysis.grading.estimator import class_means, logarithms_of, spread
 from surfgrade.analysis.grading.forest import grow_forest
 from surfgrade.analysis.grading.methods import Classifier
+from surfgrade.analysis.grading.mixtures import fit_mixtures
+from surfgrade.analysis.grading.nearness_fit import choose_penalty, fit_metric, kernel_ridge
 
 # Discriminants give log odds that are too sure. The other two parts give shares from 0 to 1.
-_LINEAR_WEIGHT = 0.4
-_NEARNESS_WEIGHT = 4.0
-_FOREST_WEIGHT = 6.0
+_ALL_FEATURES_WEIGHT = 0.25
+_MAIN_FEATURES_WEIGHT = 0.4
+_PRIOR_WEIGHT = 0.4
+_NEARNESS_WEIGHT = 7.0
+_FOREST_WEIGHT = 8.0
 
+_MAIN_FEATURES = 12
 _KNEE_SD = 1.5  # values farther than this from the median are compressed
 _DECILES_SD = 2.56  # from the first to the last decile of a normal distribution
 _LEAST_ROBUST_SD = 0.2  # of the plain deviation, for a feature that is nearly always the same
@@ -29,8 +34,8 @@ _LEAST_SCATTER = 0.02  # within the grades, as a share of the deviation of all s
 _CHANCE_SCATTER = 0.5
 _LEAST_F = 0.05  # a feature that shows nothing alone may still correct another one
 _LEAST_SHRINKAGE = 1e-3
-_NEARNESS_PENALTY = 0.1
 _MOST_CENTRES = 300
+_MOST_ROWS_FOR_PENALTY = 150
 _MOST_ROWS_FOR_QUANTILES = 1000
 _CENTRE_DECIMALS = 3
 
@@ -55,23 +60,38 @@ def fit(data: Dataset) -> Classifier:
 
     priors = _priors(labels, data.specimens)
     row_weights = priors * len(labels) / np.bincount(labels)  # by label
-    linear = _discriminants(inputs, labels, relevance)
-    intercepts = _LINEAR_WEIGHT * (linear.intercepts + np.log(priors)) + _NEARNESS_WEIGHT * priors
-    centres = inputs[_some_rows(labels, _MOST_CENTRES)].round(_CENTRE_DECIMALS)
+    linear = _linear_part(inputs, labels, relevance)
+    intercepts = linear.intercepts + _PRIOR_WEIGHT * np.log(priors) + _NEARNESS_WEIGHT * priors
+
+    some = _some_rows(labels, _MOST_CENTRES)
+    centres = inputs[some].round(_CENTRE_DECIMALS)
+    metric = fit_metric(centres, labels[some], relevance)
+    points = metric(inputs)
+    few = some[:_MOST_ROWS_FOR_PENALTY]
+    penalty = choose_penalty(points[few], labels[few], data.specimens[few])
     targets = np.diag(row_weights)[labels] - priors
-    centre_weights = _kernel_ridge(inputs, targets, centres, relevance)
+    centre_weights = kernel_ridge(points, targets, metric(centres), penalty)
+
+    mixtures = fit_mixtures(centres, relevance)
+    mixed = mixtures(inputs)
+    mixed_relevance = _relevance(mixed[some], labels[some])
+    # The trees try a mixture as often as a feature, however many features there are.
+    chances = np.append(relevance / relevance.sum(), mixed_relevance / mixed_relevance.sum())
+    forest = grow_forest(np.hstack([inputs, mixed]), labels, chances)
     return Blend(
         features=[data.names[column] for column in order],
         labels=classes.tolist(),
         scaling=scaling.of_columns(order),
         spreads=spreads[order].tolist(),
         relevance=relevance.tolist(),
-        weights=(_LINEAR_WEIGHT * linear.weights).tolist(),
+        weights=linear.weights.tolist(),
         intercepts=intercepts.tolist(),
         centres=centres.tolist(),
         centre_weights=(_NEARNESS_WEIGHT * centre_weights).tolist(),
-        forest=grow_forest(inputs, labels, relevance),
+        forest=forest,
         forest_weights=(_FOREST_WEIGHT * row_weights).tolist(),
+        metric=metric,
+        mixtures=mixtures,
     )
 
 
@@ -113,8 +133,21 @@ def _relevance(inputs: Matrix, labels: Labels) -> Matrix:
     return np.asarray(np.sqrt(between / within + _LEAST_F))
 
 
+def _linear_part(inputs: Matrix, labels: Labels, relevance: Matrix) -> _Linear:
+    """The sum of discriminants on all features, and on the main ones, which come first.
+
+    Where a few features decide, the others add only noise. Where many do, the few are not enough.
+    """
+    on_all = _discriminants(inputs, labels, relevance)
+    on_main = _discriminants(inputs[:, :_MAIN_FEATURES], labels, relevance[:_MAIN_FEATURES])
+    weights = _ALL_FEATURES_WEIGHT * on_all.weights
+    weights[:, :_MAIN_FEATURES] += _MAIN_FEATURES_WEIGHT * on_main.weights
+    intercepts = _ALL_FEATURES_WEIGHT * on_all.intercepts
+    return _Linear(weights, intercepts + _MAIN_FEATURES_WEIGHT * on_main.intercepts)
+
+
 def _discriminants(inputs: Matrix, labels: Labels, relevance: Matrix) -> _Linear:
-    """Linear discriminants on all features. The less relevant one is, the more it is shrunk."""
+    """Linear discriminants. The less relevant a feature is, the more it is shrunk."""
     means = class_means(inputs, labels)
     residuals = inputs - means[labels]
     freedom = max(len(labels) - len(means), 1)
@@ -129,14 +162,6 @@ def _discriminants(inputs: Matrix, labels: Labels, relevance: Matrix) -> _Linear
     weights = solve_ridge(rows, shrinkage, (means / units).T).T / units
     weights *= freedom / len(labels)
     return _Linear(weights, -(weights * means).sum(axis=1) / 2)
-
-
-def _kernel_ridge(inputs: Matrix, targets: Matrix, centres: Matrix, relevance: Matrix) -> Matrix:
-    """The weights of the centres. If every row is a centre, this is plain kernel ridge."""
-    to_centres = nearness(inputs, centres, relevance)
-    among_centres = nearness(centres, centres, relevance) + 1e-6 * np.eye(len(centres))
-    system = to_centres.T @ to_centres + _NEARNESS_PENALTY * among_centres
-    return np.asarray(np.linalg.solve(system, to_centres.T @ targets))
 
 
 def _some_rows(labels: Labels, most: int) -> Labels:

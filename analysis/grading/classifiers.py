@@ -45,6 +45,10 @@ class StoredClassifier(Struct, frozen=True):
         """
         raise NotImplementedError
 
+    def labels_and_evidence(self, values: Matrix) -> tuple[Labels, Matrix]:
+        """Both at once, which some kinds can do in half the time."""
+        return self.predict(values), self.evidence(values)
+
     def rules(self, grades: list[str]) -> list[str]:
         """How it decides, in lines for people."""
         raise NotImplementedError

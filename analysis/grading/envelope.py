@@ -14,6 +14,7 @@ from surfgrade.analysis.grading.classifiers import Labels, Matrix
 _MARGIN_SD = 4.0
 _LEAST_RELATIVE_SD = 0.05  # a handful of samples can agree far better than their grade does
 _MAIN_FEATURES = 12  # a blend lists the most relevant first
+_FEATURES_PER_OUTLIER = 30
 _MOST_OUTSIDE = 0.2  # the share of the features that may be outside the nearest grade's ranges
 
 
@@ -36,7 +37,7 @@ class Envelope(Struct, frozen=True, omit_defaults=True, dict=True):
         least = np.array(self.least) if self.least else low.min(axis=0)
         most = np.array(self.most) if self.most else high.max(axis=0)
         beyond = np.flatnonzero((values < least) | (values > most))
-        if self.least and self._is_lone_outlier(values, beyond, used):
+        if self.least and self._are_minor_outliers(values, beyond, used):
             beyond = beyond[:0]
         columns = {self.features[column]: column for column in beyond}
         for name in self.features if self.least else used:
@@ -51,15 +52,18 @@ class Envelope(Struct, frozen=True, omit_defaults=True, dict=True):
             return f"{outside} of its {defined} features are out of range for the nearest grade"
         return None
 
-    def _is_lone_outlier(self, values: Matrix, beyond: Labels, used: Sequence[str]) -> bool:
-        """One speck can move a parameter such as Ssk far out, and leave the texture ordinary."""
-        if len(beyond) != 1:
+    def _are_minor_outliers(self, values: Matrix, beyond: Labels, used: Sequence[str]) -> bool:
+        """One speck can move Ssk and Sku far out, and leave the texture ordinary."""
+        if len(beyond) > max(len(self.features) // _FEATURES_PER_OUTLIER, 1):
             return False
-        column = beyond[0]
-        if self.features[column] in used[:_MAIN_FEATURES]:
-            return False
-        allowance = (self.most[column] - self.least[column]) / 2
-        return bool(self.least[column] - allowance < values[column] < self.most[column] + allowance)
+        for column in beyond:
+            allowance = (self.most[column] - self.least[column]) / 2
+            lowest = self.least[column] - allowance
+            highest = self.most[column] + allowance
+            is_main = self.features[column] in used[:_MAIN_FEATURES]
+            if is_main or not lowest < values[column] < highest:
+                return False
+        return True
 
     @cached_property
     def ranges(self) -> tuple[Matrix, Matrix]:

@@ -16,8 +16,9 @@ _LEAF = -1
 _DEEPEST = 30
 _MOST_TREES = 100
 _MOST_ROWS_PER_TREE = 1000
-_MOST_ROWS_IN_ALL_TREES = 24_000  # bounds the time of training and the size of the model's file
-_MOST_CANDIDATES = 16
+_MOST_ROWS_IN_ALL_TREES = 16_000  # bounds the time of training and the size of the model's file
+_LEAST_CANDIDATES = 4  # they are drawn with repetition, so fewer would often be one input
+_MOST_CANDIDATES = 10
 _DECIMALS = 4  # of a threshold; the inputs have unit deviation
 
 
@@ -73,7 +74,7 @@ def grow_forest(inputs: Matrix, labels: Labels, relevance: Matrix) -> Forest:
     class_count = int(labels.max()) + 1
     size = min(len(labels), _MOST_ROWS_PER_TREE)
     tree_count = min(_MOST_ROWS_IN_ALL_TREES // size, _MOST_TREES)
-    candidate_count = min(round(inputs.shape[1] ** 0.5), _MOST_CANDIDATES)
+    candidate_count = np.clip(round(inputs.shape[1] ** 0.5), _LEAST_CANDIDATES, _MOST_CANDIDATES)
     chances = relevance / relevance.sum()
 
     # One entry for each row in each open node, sorted by node. Nodes count from 0 in each level.

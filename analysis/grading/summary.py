@@ -211,7 +211,15 @@ def _notes(model: "Model") -> list[str]:
         )
     elif model.grades and not model.scale:
         notes.append("the grades have no known order, so there is no score: see --order")
+    if _might_gain_from_octaves(model):
+        notes.append("narrower bands may tell these surfaces apart better: try --recipe octaves")
     return notes
+
+
+def _might_gain_from_octaves(model: "Model") -> bool:
+    """The recipe `coating` is made for steps of smoothness, and these grades are not such steps."""
+    is_coating = model.recipe is not None and model.recipe.name == "coating"
+    return is_coating and not model.scale and model.validation.accuracy not in (None, 1)
 
 
 def _defects(model: "Model") -> str:

@@ -20,6 +20,7 @@ from surfgrade.analysis.grading.methods import (
 from surfgrade.analysis.surfaces import Mask
 
 _LEAST_GAIN_SE = 1.0  # standard errors by which a method must beat one that is preferred to it
+_LEAST_CORRELATION = 0.5  # of the grades given with the true ones, if they lie along one line
 _MOST_ROWS_FOR_TEN_FOLDS = 400
 _MOST_ROWS_FOR_FIVE_FOLDS = 3000
 _ROWS_FOR_TYPICAL_LEAD = 300
@@ -49,8 +50,9 @@ class Answers:
     def fill_in(self, fold: Fold, classifier: Classifier) -> None:
         """Store the classifier's answers for the rows that this fold holds out."""
         values = fold.held_out.columns(classifier.features)
-        self.labels[fold.held_out_rows] = classifier.predict(values)
-        evidence = classifier.evidence(values) / typical_lead(classifier, fold.training)
+        labels, evidence = classifier.labels_and_evidence(values)
+        self.labels[fold.held_out_rows] = labels
+        evidence = evidence / typical_lead(classifier, fold.training)
         self.evidence[np.ix_(fold.held_out_rows, np.array(classifier.labels))] = evidence
 
     def evidence_as_of(self, classifier: Classifier, training: Dataset) -> Matrix:
@@ -111,9 +113,9 @@ def cross_validate(data: Dataset, method: str, grade_count: int) -> CrossValidat
         for name in names:
             by_method[name].fill_in(fold, _fit(name, fold.training))
 
-    right = {name: by_method[name].labels == data.labels for name in candidates}
-    choices = [(rows, _choose(right, data.specimens, counted=~rows)) for rows in folds]
-    chosen = _choose(right, data.specimens, counted=np.ones(len(data.labels), bool))
+    given = {name: by_method[name].labels for name in candidates}
+    choices = [(rows, _choose(given, data, counted=~rows)) for rows in folds]
+    chosen = _choose(given, data, counted=np.ones(len(data.labels), bool))
     return CrossValidation(chosen, by_method, choices)
 
 
@@ -136,16 +138,30 @@ def learning_curve(data: Dataset, result: CrossValidation) -> list[CurvePoint]:
     return [CurvePoint(size, float(accuracy)) for size, accuracy in accuracies.items()]
 
 
-def _choose(right: dict[str, Mask], specimens: Labels, counted: Mask) -> str:
-    """The first method, unless a later one does better on the counted rows by more than luck."""
-    best, *others = right
+def _choose(given: dict[str, Labels], data: Dataset, counted: Mask) -> str:
+    """The first method, unless a later one does better on the counted rows by more than luck.
+
+    A method that needs the order goes last if its answers do not follow that order.
+    """
+    truths = data.labels[counted]
+    answers = {name: labels[counted] for name, labels in given.items()}
+
+    def misses_order(name: str) -> bool:
+        return METHODS[name].needs_order and not _rise_together(answers[name], truths)
+
+    best, *others = sorted(answers, key=misses_order)
     for name in others:
-        gains = right[name][counted].astype(float) - right[best][counted]
-        gain_by_specimen = np.bincount(specimens[counted], gains)
+        gains = (answers[name] == truths).astype(float) - (answers[best] == truths)
+        gain_by_specimen = np.bincount(data.specimens[counted], gains)
         standard_error = np.sqrt((gain_by_specimen**2).sum())
         if gain_by_specimen.sum() > _LEAST_GAIN_SE * standard_error:
             best = name
     return best
+
+
+def _rise_together(given: Labels, truths: Labels) -> bool:
+    covariance = np.mean((given - given.mean()) * truths)
+    return bool(covariance > _LEAST_CORRELATION * given.std() * truths.std())
 
 
 def _fit(method: str, data: Dataset) -> Classifier:

@@ -11,17 +11,21 @@ from sklearn import datasets
 from sklearn.covariance import ledoit_wolf_shrinkage
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import surfgrade
+from harness import ROOT
 from labelled import clusters, measured, trained
 from surfgrade import Measurement
-from surfgrade.analysis.grading import blend_fit, covariance
+from surfgrade.analysis.grading import blend_fit, covariance, nearness_fit
 from surfgrade.analysis.grading.dataset import Dataset
 from surfgrade.analysis.grading.examples import Example
 from surfgrade.analysis.grading.forest import grow_forest
+from surfgrade.analysis.grading.mixtures import fit_mixtures
 from surfgrade.analysis.grading.model import load_model
+from surfgrade.analysis.grading.nearness import nearness
 from surfgrade.analysis.grading.training import ModelOptions, train_model
 
 
@@ -74,10 +78,60 @@ def test_many_classes_in_many_correlated_columns_need_more_than_a_dozen_of_them(
     assert errors < 2 / 3 * peer_errors
 
 
+def test_the_nearness_is_scikit_learn_s_kernel_ridge():
+    rng = np.random.default_rng(0)
+    points, fresh, targets = rng.normal(size=(3, 20, 4))
+    weights = nearness_fit.kernel_ridge(points, targets, points, penalty=0.1)
+    expected = KernelRidge(0.1, kernel="rbf", gamma=0.5).fit(points, targets).predict(fresh)
+    np.testing.assert_allclose(nearness(fresh, points) @ weights, expected, atol=1e-4)
+
+
+def test_the_penalty_is_large_if_only_the_specimens_differ():
+    rng = np.random.default_rng(0)
+    specimens = np.arange(20).repeat(4)
+    points = rng.normal(0, 0.3, (20, 10))[specimens] + rng.normal(0, 0.01, (80, 10))
+    labels = specimens % 2
+    assert nearness_fit.choose_penalty(points, labels, specimens) > 0.3
+    assert nearness_fit.choose_penalty(points, labels, np.arange(80)) < 0.01
+
+
+def test_mixtures_are_uncorrelated_and_do_not_magnify_two_equal_inputs():
+    inputs = np.random.default_rng(0).normal(size=(50, 2))[:, [0, 0, 1]]
+    mixed = fit_mixtures(inputs, relevance=np.ones(3))(inputs)
+    np.testing.assert_allclose(np.cov(mixed.T, bias=True), np.diag([0, 1, 1]), atol=1e-3)
+
+
+def test_grades_that_differ_only_in_a_ratio_of_correlated_parameters_are_told_apart():
+    """The two grades are 5 standard deviations apart, so the best possible rule gets 99.4%."""
+    rng = np.random.default_rng(0)
+    labels = np.arange(440) % 2
+    logarithms = rng.normal(size=(440, 1)) + rng.normal(0, 0.02, (440, 8))
+    logarithms[:, 0] += 0.107 * labels
+    values = np.exp(logarithms)
+    assert np.mean(fitted(values[:40], labels[:40])(values[40:]) == labels[40:]) > 0.93
+
+
+def test_a_blend_without_a_metric_and_mixtures_keeps_its_digest_and_its_grades():
+    folder = ROOT / "tests" / "released" / "model-3"
+    expected = json.loads((folder / "verdicts.json").read_text())
+    model = load_model(folder / "blend.json")
+    verdicts = list(surfgrade.grade_all(folder / "rows.csv", model))
+    assert model.digest == expected["digest"]
+    assert [verdict.grade for verdict in verdicts] == expected["grades"]
+    assert [verdict.confidence for verdict in verdicts] == pytest.approx(expected["confidences"])
+
+
+def test_auto_does_not_prefer_ordinal_where_its_answers_do_not_follow_the_order():
+    values = np.random.default_rng(0).normal(size=(18, 6))
+    assert trained(values, np.arange(18) % 3).method == "blend"
+
+
 def test_grades_that_no_plane_divides_are_told_apart():
-    values = np.random.default_rng(0).normal(size=(600, 3))
-    labels = (values[:, 0] * values[:, 1] > 0).astype(int)
-    assert np.mean(fitted(values[:150], labels[:150])(values[150:]) == labels[150:]) > 0.9
+    right = []
+    for values in np.random.default_rng(0).normal(size=(4, 600, 3)):  # one draw scatters by 2.5%
+        labels = (values[:, 0] * values[:, 1] > 0).astype(int)
+        right.append(fitted(values[:150], labels[:150])(values[150:]) == labels[150:])
+    assert np.mean(right) > 0.9
 
 
 @pytest.mark.parametrize("unit", [1e-9, 1e6])
