@@ -8,6 +8,9 @@ Sizes are skewed upwards. Their upper bound is therefore also found on their cub
 gamma distribution (Krishnamoorthy, Mathew and Mukherjee, Technometrics 50:69, 2008), and on their
 logarithms if those fit better. For counts it is found on their square roots, and for a Poisson
 distribution. The widest bound is used.
+
+Real surfaces have more outliers than a normal distribution, and a few samples rarely show them. So
+the bounds of all features but counts are widened, as for Student's t with 5 degrees of freedom.
 """
 
 import math
@@ -39,7 +42,10 @@ CANDIDATES = (*_USUAL_FEATURES, *_WITHOUT_BANDS)
 _ANSCOMBE = 3 / 8  # added to a count before its root is taken
 _MOST_EXPONENT = 700  # keeps a bound finite
 _OUTLIER_CHANCE = 0.01
+_TAIL_FREEDOM = 5
+_TAIL_SD = math.sqrt(_TAIL_FREEDOM / (_TAIL_FREEDOM - 2))
 _SIMULATED_SETS = 4000
+_MOST_SIMULATED_SAMPLES = 200
 
 
 class Proposal(Struct, frozen=True):
@@ -79,7 +85,8 @@ def propose_limits(
     rate_per_feature = false_reject_rate / len(values)
     limits = {}
     for (name, its_values), end_count in zip(values.items(), end_counts, strict=True):
-        least, most = _bounds(name, its_values, rate_per_feature / end_count)
+        chance = rate_per_feature / end_count
+        least, most = _bounds(name, its_values, chance, _widening_for_tails(chance))
         limits[name] = Limit(
             min=None if ends_of[name] == "max" else least,
             max=None if ends_of[name] == "min" else most,
@@ -125,22 +132,31 @@ def _values(samples: Sequence[Sample], feature: str) -> Floats:
     return values
 
 
-def _bounds(feature: str, values: Floats, chance: float) -> tuple[float, float]:
+def _widening_for_tails(chance: float) -> float:
+    """How much farther out than a normal value a long-tailed one lies with this chance."""
+    long_tailed = special.stdtrit(_TAIL_FREEDOM, chance) / _TAIL_SD
+    return max(float(long_tailed / special.ndtri(chance)), 1.0)
+
+
+def _bounds(feature: str, values: Floats, chance: float, widening: float) -> tuple[float, float]:
     """The values that one more sample falls below, and rises above, each with this chance."""
-    least, most = _normal_bounds(values, chance)
     count = len(values)
+    factor = _prediction_factor(count, chance)
     if _is_count(feature):
+        least, most = _normal_bounds(values, factor)
         roots = np.sqrt(values + _ANSCOMBE)
-        by_roots = _normal_bounds(roots, chance)[1] ** 2 - _ANSCOMBE
+        by_roots = _normal_bounds(roots, factor)[1] ** 2 - _ANSCOMBE
         # Given the total so far, the next Poisson count has a negative binomial distribution.
         shape = (values.sum() + 1, count / (count + 1))
         least = max(min(least, scipy.stats.nbinom.ppf(chance, *shape)), 0)
         most = max(most, by_roots, scipy.stats.nbinom.isf(chance, *shape))
         return float(math.floor(least)), float(round(most))
+    factor *= widening
+    least, most = _normal_bounds(values, factor)
     if values.min() >= 0:
-        most = max(most, _normal_bounds(np.cbrt(values), chance)[1] ** 3)
+        most = max(most, _normal_bounds(np.cbrt(values), factor)[1] ** 3)
     if _is_more_like_lognormal(values):
-        most = max(most, math.exp(min(_normal_bounds(np.log(values), chance)[1], _MOST_EXPONENT)))
+        most = max(most, math.exp(min(_normal_bounds(np.log(values), factor)[1], _MOST_EXPONENT)))
     step = Decimal(10) ** (math.floor(math.log10(values.std(ddof=1))) - 1)
     return _rounded(least, step, math.floor), _rounded(most, step, math.ceil)
 
@@ -153,8 +169,8 @@ def _is_more_like_lognormal(values: Floats) -> bool:
     return bool(logarithms.std() * np.exp(logarithms.mean()) < values.std())
 
 
-def _normal_bounds(values: Floats, chance: float) -> tuple[float, float]:
-    half_width = _prediction_factor(len(values), chance) * values.std(ddof=1)
+def _normal_bounds(values: Floats, factor: float) -> tuple[float, float]:
+    half_width = factor * values.std(ddof=1)
     return float(values.mean() - half_width), float(values.mean() + half_width)
 
 
@@ -167,15 +183,18 @@ def _rounded(value: float, step: Decimal, towards: Callable[[Decimal], int]) -> 
 
 
 def _unlucky_rate(count: int, end_counts: Sequence[int], rate_per_feature: float) -> float:
-    """The 95th percentile of the true rate over sets of samples of independent normal features."""
+    """The 95th percentile of the true rate over sets of independent, long-tailed features."""
     random = np.random.default_rng(0)
+    size = min(count, _MOST_SIMULATED_SAMPLES)
+    samples = random.standard_t(_TAIL_FREEDOM, (_SIMULATED_SETS, size))
+    means = samples.mean(axis=1)
+    deviations = samples.std(axis=1, ddof=1)
     passing = np.ones(_SIMULATED_SETS)
     for end_count in end_counts:
-        means = random.normal(0, count**-0.5, _SIMULATED_SETS)
-        deviations = np.sqrt(random.chisquare(count - 1, _SIMULATED_SETS) / (count - 1))
-        half_widths = _prediction_factor(count, rate_per_feature / end_count) * deviations
-        below = special.ndtr(means - half_widths) if end_count == 2 else 0
-        passing *= special.ndtr(means + half_widths) - below
+        chance = rate_per_feature / end_count
+        half_widths = _prediction_factor(size, chance) * _widening_for_tails(chance) * deviations
+        below = special.stdtr(_TAIL_FREEDOM, means - half_widths) if end_count == 2 else 0
+        passing *= random.permutation(special.stdtr(_TAIL_FREEDOM, means + half_widths) - below)
     return float(np.percentile(1 - passing, 95))
 
 
@@ -183,7 +202,7 @@ def _outlier_note(feature: str, values: Floats) -> str | None:
     """One bad sample among the good ones would widen the limit without anybody noticing."""
     furthest = int(np.abs(values - np.median(values)).argmax())
     others = np.delete(values, furthest)
-    least, most = _bounds(feature, others, _OUTLIER_CHANCE / 2 / len(values))
+    least, most = _bounds(feature, others, _OUTLIER_CHANCE / 2 / len(values), widening=1)
     if least <= values[furthest] <= most:
         return None
     return (

@@ -220,8 +220,8 @@ def of_proposal(proposal: Proposal) -> Summary:
     notes = [
         "That is an average. One set of good samples in 20 gives limits that reject more than "
         f"{100 * proposal.unlucky_rate:.2g}%. More samples give closer and surer limits.",
-        "The rate is higher if the samples do not cover the usual changes from lot to lot, or if "
-        "a feature has long tails. On real surfaces, it has been up to five times as high.",
+        "The limits allow for the outliers of real surfaces, so the rate is lower for features "
+        "that have none. It is higher if the samples do not cover the changes from lot to lot.",
         "Good samples cannot show how many bad ones would pass: try the limits on bad samples.",
         *proposal.notes,
     ]

@@ -16,11 +16,12 @@ def samples_of(columns):
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def test_one_limit_is_students_prediction_interval():
-    # Mean -4.5 and s 3.0277; t(0.975, 9) is 2.262, so the half width is 7.183.
+def test_one_limit_is_students_prediction_interval_widened_for_long_tails():
+    # Mean -4.5 and s 3.0277; t(0.975, 9) is 2.262, so the half width is 7.183. With 5 degrees
+    # of freedom, t is 2.571 and its deviation 1.291. That is 1.016 times the normal 1.960.
     limit = propose_limits(samples_of({"x": range(-9, 1)}), ["x"], false_reject_rate=0.05)
 
-    assert structs.astuple(limit.spec.limits["x"]) == (-11.7, 2.7)
+    assert structs.astuple(limit.spec.limits["x"]) == (-11.8, 2.8)
 
 
 def test_fresh_good_samples_are_rejected_no_more_often_than_stated():
@@ -43,6 +44,16 @@ def test_fresh_good_samples_are_rejected_no_more_often_than_stated():
 
     assert 0.04 < np.mean(rates) < 0.1
     assert np.mean(np.array(rates) > proposal.unlucky_rate) <= 0.05
+
+
+def test_the_stated_rate_holds_for_a_feature_with_outliers():
+    feature = stats.t(5)
+    rates = []
+    for good in feature.rvs((150, 12), random_state=np.random.default_rng(0)):
+        limit = propose_limits(samples_of({"x": good}), ["x"]).spec.limits["x"]
+        rates.append(feature.cdf(limit.min) + feature.sf(limit.max))
+
+    assert 0.004 < np.mean(rates) < 0.013  # Student's interval alone gives 2%
 
 
 def test_ten_samples_without_a_pit_do_not_prove_that_good_ones_have_none():

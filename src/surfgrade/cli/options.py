@@ -31,7 +31,7 @@ Unit = Annotated[
 RecipeName = Annotated[
     str | None,
     typer.Option(
-        help="The recipe: coating, powder, profile, raw or a TOML file. "
+        help="The recipe: coating, octaves, powder, profile, raw or a TOML file. "
         "[default: coating; powder for heaps; profile for profiles]"
     ),
 ]
