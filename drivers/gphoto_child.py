@@ -18,10 +18,11 @@ from typing import Any
 import gphoto2 as gp
 import msgspec
 
+from surfgrade import allocator
 from surfgrade.drivers import advice
 from surfgrade.drivers.camera_setup import CameraSetup, Control, FileKind
 from surfgrade.drivers.devices import DeviceError, Spoiled
-from surfgrade.drivers.ram_downloads import can_measure, most_bytes_received
+from surfgrade.drivers.ram_downloads import most_bytes_received
 from surfgrade.processes import Parent, connect_to_parent
 from surfgrade.protocols import camera
 from surfgrade.protocols.photo_files import damage
@@ -197,7 +198,7 @@ class _Session:
             size = self._camera.file_get_info(offered.folder, offered.name).file.size
             return f"it has {length} of {size} bytes" if length != size else None
         delete = partial(self._camera.file_delete, offered.folder, offered.name)
-        if is_jpeg and not can_measure():  # its end marker has been checked
+        if is_jpeg and not allocator.can_count():  # its end marker has been checked
             delete()
             return None
         received = most_bytes_received(delete)

@@ -7,31 +7,27 @@ Most Python objects are in neither count.
 
 import ctypes
 
+from surfgrade.allocator import allocated
 from surfgrade.protocols.jobs import MAX_MESSAGE_BYTES
 
 _LEAST_LARGE_BLOCK_BYTES = 2 * MAX_MESSAGE_BYTES
 _M_TRIM_THRESHOLD = -1
 _M_MMAP_THRESHOLD = -3
-_FIELDS = "arena ordblks smblks hblks hblkhd usmblks fsmblks uordblks fordblks keepcost"
-
-
-class _MallocInfo(ctypes.Structure):
-    _fields_ = [(name, ctypes.c_size_t) for name in _FIELDS.split()]
 
 
 class Heap:
     """The process's heap. Raises AttributeError unless the C library is glibc 2.33 or later."""
 
     def __init__(self) -> None:
+        allocated()  # raises if the C library cannot count
         self._libc = ctypes.CDLL(None)
-        self._libc.mallinfo2.restype = _MallocInfo
         self._libc.mallopt(_M_MMAP_THRESHOLD, _LEAST_LARGE_BLOCK_BYTES)
         # glibc keeps this ratio itself, until one of the two thresholds is set.
         self._libc.mallopt(_M_TRIM_THRESHOLD, 2 * _LEAST_LARGE_BLOCK_BYTES)
 
     def small_block_bytes(self) -> int:
         """Return the bytes in small blocks that are in use."""
-        return int(self._libc.mallinfo2().uordblks)
+        return allocated().small_block_bytes
 
     def trim(self) -> None:
         """Give free memory back to the kernel."""
