@@ -12,7 +12,7 @@ from typing import Literal
 
 import msgspec
 
-from surfgrade.analysis.documents import load_json
+from surfgrade.analysis.documents import load_json, naming_the_key
 from surfgrade.analysis.errors import InputError, naming_file
 from surfgrade.daemon.config.private_files import changing, check_closed, save_privately
 from surfgrade.daemon.process.link import StationError
@@ -41,6 +41,13 @@ class User(msgspec.Struct, frozen=True):
         return hashlib.scrypt(typed, salt=self.salt, n=n, r=r, p=p, maxmem=1 << 28, dklen=32)
 
 
+class _UserList(msgspec.Struct, kw_only=True):
+    """The content of the file. Format 1 holds only the users, and has no role `engineer`."""
+
+    format_version: Literal[2] = 2
+    users: dict[str, User]
+
+
 class Users:
     """The file of users in a station's data folder. Letter case does not count in a name."""
 
@@ -54,7 +61,7 @@ class Users:
                 if not self.path.exists():
                     return {}
                 check_closed(self.path)
-                return load_json(self.path, dict[str, User])
+                return _users_in(load_json(self.path, dict[str, object]))
         except InputError as error:
             raise StationError(str(error)) from error
 
@@ -86,4 +93,13 @@ class Users:
         with changing(self.path.parent):
             users = self.all()
             yield users
-            save_privately(self.path, users)
+            save_privately(self.path, _UserList(users=users))
+
+
+def _users_in(document: dict[str, object]) -> dict[str, User]:
+    # In format 1, "format_version" could be the name of a user.
+    has_version = isinstance(document.get("format_version"), int)
+    with naming_the_key("JSON"):
+        if has_version:
+            return msgspec.convert(document, _UserList).users
+        return msgspec.convert(document, dict[str, User])

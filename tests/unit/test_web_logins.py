@@ -51,6 +51,20 @@ def test_the_command_keeps_salted_hashes_that_only_the_station_can_read(tmp_path
     assert json.loads(run("list", "--json").output) == {"name": "shift-a", "role": "operate"}
 
 
+@pytest.mark.parametrize("name", ["shift-a", "users", "format_version"])
+def test_a_list_of_users_without_a_version_opens_and_gets_one_when_it_changes(tmp_path, name):
+    with_quick_users(tmp_path, name, "leaver")
+    store = Users(tmp_path)
+    before = store.all()[name]
+    store.remove("leaver")
+    assert store.all() == {name: before}
+    saved = json.loads(store.path.read_text())
+    assert saved["format_version"] == 2
+    store.path.write_text(json.dumps(saved | {"format_version": 3}))
+    with pytest.raises(StationError, match=r"dashboard-users.json.*format_version"):
+        store.remove(name)
+
+
 def test_a_session_outlasts_a_restart_but_not_its_user_its_password_or_a_week_unused(tmp_path):
     with_quick_users(tmp_path, "a", "b")
     now = [0.0]
