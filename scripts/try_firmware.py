@@ -6,7 +6,8 @@
 
 The second argument is that program, from grbl/grbl-sim, grblHAL/Simulator or bdring/FluidNC
 (version 4.0.4 or later). It runs on a pseudo-terminal, so its replies are real, and its timing and
-its pins are not.
+its pins are not. The driver gives up a move that is late, so the program must keep up with real
+time. grbl-sim simulates every clock cycle, and can be too slow for that at 16 MHz.
 """
 
 import argparse

@@ -31,6 +31,7 @@ FAULTS = {
     "card_full": "its card fills up, until `free_bytes` is set again",
     "hang": "it stays busy for ever after the shutter, so the call never returns",
     "lost_frame": "it fires, but offers no file",
+    "held_frame": "it offers a frame only when the shutter next fires, ahead of that one",
     "late_file": "a frame's last file comes `late_s` late",
     "short_download": "a file's download ends halfway",
     "cable_pulled": "the link drops during a download",
@@ -112,10 +113,6 @@ class NikonSimulator(PtpCamera):
     def press_shutter(self, to_ram: bool = True) -> None:
         """Take a photo by hand, and return once its files are offered."""
         self._processor.submit(self._store_frame, self._angle_deg(), to_ram).result()
-
-    def hold_back_a_frame(self) -> None:
-        """Take a photo that is offered only when the shutter next fires, ahead of that one."""
-        self._held_back_deg = self._angle_deg()
 
     def turn_dial(self, code: int, value: int) -> None:
         """Change a setting by hand. The codes are those of `nikon_settings`."""
@@ -199,7 +196,9 @@ class NikonSimulator(PtpCamera):
         if self._held_back_deg is not None:
             self._processor.submit(self._store_frame, self._held_back_deg, to_ram)
             self._held_back_deg = None
-        if not self.faults.strikes("lost_frame"):
+        if self.faults.strikes("held_frame"):
+            self._held_back_deg = angle_deg
+        elif not self.faults.strikes("lost_frame"):
             self._processor.submit(self._store_frame, angle_deg, to_ram)
         if self.faults.strikes("stray_photo"):
             self._processor.submit(self._store_frame, angle_deg, to_ram)

@@ -2,9 +2,11 @@
 
 import io
 import itertools
+import signal
 
 from PIL import Image
 
+from harness import until
 from surfgrade.daemon.lines.rig.config import CameraConfig, RigConfig, TurntableConfig
 from surfgrade.daemon.lines.rig.shutter import ShutterLog
 from surfgrade.simulators.nikon import NikonSimulator
@@ -42,27 +44,30 @@ def picture(number):
     return jpeg.getvalue()
 
 
-def test_the_late_frame_of_a_killed_station_is_not_filed_and_every_frame_is_counted(
-    inprocess_station, tmp_path
-):
+def test_the_late_frame_of_a_killed_station_is_not_filed(new_station, inprocess_station, tmp_path):
     with (
         ZaberSimulator(tmp_path / "tty") as table,
         NikonSimulator(picture, itertools.count().__next__) as body,
     ):
-        station = inprocess_station(
+        killed = new_station(
+            workers=0,
+            coating=None,
             powder={"kind": "rig", "photos": 3, "step_deg": 120, "settle_s": 0}
             | {"engine": "realitycapture"},
             turntable={"port": table.port, "protocol": "zaber", "speed_deg_s": 1000}
             | {"acceleration_deg_s2": 50_000},
             camera={"port": body.port, "format": "jpeg", "shutter_life_cycles": 20},
-        )
-        # All that a killed station leaves is what it had saved before its first frame.
-        data = station.parts.archive.root.parent
-        ShutterLog(RigConfig(), data, "powder").count_frame("D810", 0)
-        body.hold_back_a_frame()
-        station.restart()
+        ).start()
+        body.faults.inject("held_frame", after=1)
+        killed.client.trigger("powder")
+        until(lambda: body.faults.struck)  # the station now waits for frame 1
+        killed.stop(signal.SIGKILL)
+
+        station = inprocess_station(killed.folder, model=False)
         sample = station.parts.samples.get(station.trigger("powder").acquisition)
         photos = sorted((station.parts.archive.root / sample.folder).glob("*.jpg"))
-        assert [photo.read_bytes() for photo in photos] == [picture(n) for n in (2, 3, 4)]
+        # Frame 2 is the test photo, with which the camera delivers frame 1.
+        assert {photo.read_bytes() for photo in photos} == {picture(n) for n in (3, 4, 5)}
+        # The count is saved at the first frame of a set and at its end, so it lacks frame 1.
         assert "5 of 20 cycles are used" in station.alarms()["shutter_worn"].reason
         station.close()

@@ -136,7 +136,8 @@ def strike(plant, device, source, fault, cause, **when):
 
 
 def test_no_fault_is_left_out():
-    assert CAMERA_FAULTS.keys() == nikon.FAULTS.keys()
+    with_a_killed_station = {"held_frame"}  # in test_shutter.py
+    assert CAMERA_FAULTS.keys() | with_a_killed_station == nikon.FAULTS.keys()
 
 
 @pytest.mark.parametrize("fault", CAMERA_FAULTS)
