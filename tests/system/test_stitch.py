@@ -120,19 +120,19 @@ def test_a_field_of_another_tile_is_refused_by_name(tmp_path):
 
 
 def test_fields_that_disagree_in_an_overlap_are_refused_unless_that_is_allowed(tmp_path):
-    fields = SimulatedStitch(10, 1, (1, 3), 300, spikes=False).fields
+    fields = SimulatedStitch(1, 1, (1, 3), 300, spikes=False).fields
     y, x = np.indices((300, 300))
-    fields["field-0-0"].heights_um[np.hypot(y - 150, x - 270) < 4] += 0.5  # dust does not count
-    fields["field-0-2"].heights_um[:] += 0.02 * np.sin((x + y) / 12)  # vibration, 14 nm RMS
+    fields["field-0-0"].heights_um[np.hypot(y - 150, x - 270) < 4] += 2  # dust does not count
+    fields["field-0-2"].heights_um[:] += 0.1 * np.sin((x + y) / 9)  # vibration, 71 nm RMS
     folder = export(fields, tmp_path / "fields")
     out = tmp_path / "a.x3p"
     refusal = surfgrade("stitch", folder, "--out", out, status=1).stderr
     found = re.search(r"field-0-1.datx and \S*field-0-2.datx: they differ by (\S+) nm", refusal)
     # The median size of a sine is its RMS, and 1.48 medians estimate a standard deviation.
-    assert float(found[1]) == pytest.approx(1.48 * 14, rel=0.15)
+    assert float(found[1]) == pytest.approx(1.48 * 71, rel=0.15)
     assert not out.exists()
-    surfgrade("stitch", folder, "--out", out, "--max-seam-um", 0.015, status=1)
-    surfgrade("stitch", folder, "--out", out, "--max-seam-um", 0.03)
+    surfgrade("stitch", folder, "--out", out, "--max-seam-um", 0.08, status=1)
+    surfgrade("stitch", folder, "--out", out, "--max-seam-um", 0.15)
     (folder / "field-0-2.datx").unlink()
     surfgrade("stitch", folder, "--out", out)
 
