@@ -7,6 +7,10 @@ from surfgrade.analysis.recipes.profile import ProfileSettings
 
 Steps = list[tuple[str, str]]
 
+_PHOTO_METHODS = {
+    1: "The built-in engine uses its old method (version 1), which gives no uncertainty.",
+    2: "The built-in engine uses version 2 of its method, and omits bands that it cannot resolve.",
+}
 _FILTERS = {
     "gaussian": "Gaussian filter (ISO 16610-61).",
     "spline": "Spline filter (ISO 16610-22) with a tension of {tension:g}.",
@@ -28,6 +32,7 @@ def recipe_steps(recipe: Recipe) -> Steps:
         steps.append(("Heap or mesh", _normals(recipe.normals)))
     if recipe.heap:
         steps += _heap(recipe.heap)
+        steps.append(("Photos", _PHOTO_METHODS[recipe.version]))
     return steps
 
 

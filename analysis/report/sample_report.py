@@ -154,6 +154,8 @@ class SampleReport:
             yield from self._fields(section, chosen)
         elif isinstance(first, Verdict):
             yield blocks.Paragraph(self._verdict(first))
+            if first.resolution_um:
+                yield paragraph(f"Resolution of the photos: {first.resolution_um:.0f} µm.", "quiet")
         else:
             yield paragraph(_conditions(first), "quiet")
         for region, spikes in (pictures.spikes or {}).items():

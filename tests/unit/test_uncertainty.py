@@ -14,9 +14,12 @@ from inline import json_lines
 from inline import surfgrade as command
 from surfgrade.analysis.grading import repeatability
 from surfgrade.analysis.grading.summary import summary
+from surfgrade.analysis.photos.mat import standard_mat
+from surfgrade.analysis.pipeline import Options, Recipes, engines, measure_sample
 from surfgrade.analysis.quality.criteria import Criteria
 from surfgrade.analysis.quality.limits import spec_of
 from surfgrade.analysis.recipes import BUILT_IN, Recipe, load_recipe
+from surfgrade.analysis.sample_input import PhotoSet
 from surfgrade.analysis.tables.features import write_measurements
 from surfgrade.api.measurer import Measurer
 
@@ -75,6 +78,18 @@ def test_bands_that_the_photos_did_not_hold_are_null_whatever_the_recipe_s_versi
         assert measured.features["WB.Sq"] is None
         assert measured.features["WC.Sq"] == scanned.features["WC.Sq"]
         assert (measured.recipe_digest, measured.sampling_um) == (POWDER.digest, (500, 500))
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("engine", [None, engines.BuiltInEngine()], ids=["command", "worker"])
+def test_the_recipe_s_version_reaches_the_engine(monkeypatch, version, engine):
+    def refuse(*_, version, **__):
+        raise surfgrade.InputError(f"asked for version {version}")
+
+    monkeypatch.setattr(engines, "reconstruct_photos", refuse)
+    recipes = Recipes.only(POWDER.at_version(version))
+    with pytest.raises(surfgrade.InputError, match=f"asked for version {version}"):
+        measure_sample(PhotoSet(mat=standard_mat()), [], recipes, Options(engine=engine))
 
 
 def test_measure_shows_both_to_people_and_to_programs(tmp_path, monkeypatch):
