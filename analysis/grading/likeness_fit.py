@@ -22,6 +22,7 @@ _LEAST_LIMIT = 1.5  # related specimens make held-out ones look closer than new 
 _SHARE_OUT_OF_BOUNDS = 0.01  # of ordinary samples, if their features were normally distributed
 _HEAVY_TAILS = 1.25  # they are not
 _WIDEST_BOUND_SD = 25.0
+_LUMP_SIZES = "heap.lump_d"  # these jump to 0 on a heap without lumps, whose count is checked
 
 
 def fit_likeness(data: Dataset) -> Likeness:
@@ -45,6 +46,7 @@ def with_bounds(envelope: Envelope, likeness: Likeness, data: Dataset) -> Envelo
     scaling = likeness.scaling
     ends = scaling(np.array([np.nanmin(data.values, axis=0), np.nanmax(data.values, axis=0)]))
     least, most = scaling.undo(ends + np.array([[-margin_sd], [margin_sd]]))
+    least[[name.startswith(_LUMP_SIZES) for name in data.names]] = 0
     return structs.replace(
         envelope,
         least=np.minimum(least, np.min(envelope.low, axis=0)).tolist(),

@@ -90,7 +90,9 @@ def test_limits_are_proposed_from_a_good_lot_and_not_put_in_force(web):
         station.finish(station.claim(), **{"P.Sq": value})
         station.run(1)
     # The prediction bound for one more sample, with t(0.995, 11) = 3.106 from a table.
-    least = statistics.mean(values) - 3.106 * statistics.stdev(values) * (1 + 1 / 12) ** 0.5
+    # It is widened for long tails by t(0.995, 5) = 4.032, over its deviation and the normal 2.576.
+    factor = 3.106 * (1 + 1 / 12) ** 0.5 * 4.032 / (5 / 3) ** 0.5 / 2.576
+    least = statistics.mean(values) - factor * statistics.stdev(values)
     assert f'value="{int(least * 1000) / 1000}"' in web.ask(page).text
     assert not station.status().lines["coating"].has_limits
 

@@ -155,6 +155,37 @@ def test_a_blend_is_saved_whole_and_a_damaged_tree_is_refused(tmp_path):
         load_model(path)
 
 
+def wide_model_and_sample(last_feature="x59"):
+    """Twelve of 60 features tell the two grades apart. The sample is typical of grade 0."""
+    rng = np.random.default_rng(0)
+    names = [*(f"x{n}" for n in range(59)), last_feature]
+    examples = []
+    for number in range(40):
+        values = rng.normal(10, 0.3, 60)
+        values[:12] += 2 * (number % 2)
+        sample = Measurement(recipe="", features=dict(zip(names, values.tolist(), strict=True)))
+        examples.append(Example(sample, str(number % 2), str(number)))
+    return train_model(examples, [], ModelOptions()).model, dict.fromkeys(names, 10.0)
+
+
+def test_a_speck_that_moves_two_minor_features_of_many_does_not_cost_the_grade():
+    model, typical = wide_model_and_sample()
+
+    def grade(*moved):
+        features = typical | dict.fromkeys(moved, 13.5)
+        return model.judge(Measurement(recipe="", features=features)).grade
+
+    assert grade("x57", "x58") == "0"
+    assert grade("x56", "x57", "x58") is None
+
+
+def test_the_size_of_lumps_has_no_lower_bound_since_a_good_heap_may_have_none():
+    model, typical = wide_model_and_sample("heap.lump_d50_mm")
+    used = model.classifier.features
+    assert model.envelope.why_unlike(typical | {"heap.lump_d50_mm": 0.0}, used) is None
+    assert "x58 is 0" in model.envelope.why_unlike(typical | {"x58": 0.0}, used)
+
+
 def test_a_blend_spares_only_a_feature_that_matters_little():
     labels = np.arange(60) % 2
     values = np.random.default_rng(0).normal(10, 0.3, (60, 6))
