@@ -13,6 +13,7 @@ _LEAST_FLANK_POINTS = 50
 _FLANK_BOTTOM = 0.1
 _FLANK_TOP = 0.85
 _ITERATIONS = 25
+_ROWS_AT_ONCE = 16  # which keeps the terms of the form in the cache
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -26,23 +27,30 @@ class Cone:
 
 def fit_cone(heights_mm: Floats, inside: Mask, pitch_mm: float) -> Cone:
     """Fits the straight cone first, and then the form around that cone's axis."""
-    y, x = np.indices(inside.shape) * pitch_mm
     flank = _flank_indices(heights_mm, inside)
+    rows, columns = np.unravel_index(flank, inside.shape)
     z = heights_mm.flat[flank]
-    slope, axis, reach_mm = _straight_cone(np.column_stack([x.flat[flank], y.flat[flank]]), z)
+    slope, axis, reach_mm = _straight_cone(np.column_stack([columns, rows]) * pitch_mm, z)
 
-    dx = (x - axis[0]) / reach_mm
-    dy = (y - axis[1]) / reach_mm
-    radius = np.hypot(dx, dy) + 1e-9
+    dx = (np.arange(inside.shape[1]) * pitch_mm - axis[0]) / reach_mm
+    dy = (np.arange(inside.shape[0]) * pitch_mm - axis[1]) / reach_mm
+    radius = np.sqrt(dx**2 + dy[:, None] ** 2) + 1e-9
+    design = np.column_stack(_form_terms(dx[columns], dy[rows], radius.flat[flank]))
+    coefficients = np.linalg.lstsq(design, z)[0]
+    form_mm = np.zeros_like(radius)
+    for start in range(0, len(dy), _ROWS_AT_ONCE):
+        strip = slice(start, start + _ROWS_AT_ONCE)
+        terms = _form_terms(dx, dy[strip, None], radius[strip])
+        for coefficient, term in zip(coefficients, terms, strict=True):
+            form_mm[strip] += coefficient * term
+    return Cone(slope, form_mm, radius * reach_mm)
+
+
+def _form_terms(dx: Floats, dy: Floats, radius: Floats) -> list[Floats]:
     profile_terms = [np.ones_like(radius), radius, radius**2]
     lean_terms = [dx, dy, dx / radius, dy / radius]
     oval_terms = [dx * dy / radius, (dx**2 - dy**2) / radius]
-    terms = profile_terms + lean_terms + oval_terms
-    coefficients = np.linalg.lstsq(np.column_stack([term.flat[flank] for term in terms]), z)[0]
-    form_mm = np.zeros_like(radius)
-    for coefficient, term in zip(coefficients, terms, strict=True):
-        form_mm += coefficient * term
-    return Cone(slope, form_mm, radius * reach_mm)
+    return profile_terms + lean_terms + oval_terms
 
 
 def _flank_indices(heights_mm: Floats, inside: Mask) -> NDArray[np.intp]:
@@ -62,7 +70,8 @@ def _straight_cone(places_mm: Floats, z: Floats) -> tuple[float, Floats, float]:
         radii = np.hypot(*offsets.T) + 1e-9
         # The unknowns are the apex's height, the slope, and the axis's shift times the slope.
         design = np.column_stack([np.ones(len(z)), -radii, offsets / radii[:, None]])
-        solution = np.linalg.lstsq(design * weights[:, None], z * weights)[0]
+        weighted = design.T * weights**2
+        solution = np.linalg.lstsq(weighted @ design, weighted @ z)[0]
         slope = float(solution[1])
         weights = _root_weights_without_lumps(z - design @ solution)
         longest_shift = 0.2 * radii.max()

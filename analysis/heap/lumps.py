@@ -19,6 +19,8 @@ _SCALES_PER_OCTAVE = 3
 _OCTAVES = 5
 _SIGMA_PER_DIAMETER = 0.3
 _LEAST_BULGE = 0.14  # response per diameter; a half ball gives 0.32
+_WIDEST_DIRECT_SIGMA_PX = 8
+_HIGHEST_FREQUENCY = 5.5  # in radians per sigma; a Gaussian lets 3e-7 of it through
 
 
 def lump_features(relief_mm: Floats, inside: Mask, pitch_mm: float) -> Features:
@@ -49,8 +51,15 @@ def find_lumps(relief_mm: Floats, inside: Mask, pitch_mm: float) -> Floats:
 
 def _responses(relief_mm: Floats, sigmas_px: Floats) -> list[Floats]:
     """The scale-normalised, negative Laplacian of Gaussian at each of the rising scales."""
-    blurred_mm: Floats = relief_mm.astype(np.float32)
-    bridge(blurred_mm)
+    filled_mm: Floats = relief_mm.astype(np.float32)
+    bridge(filled_mm)
+    is_narrow = sigmas_px <= _WIDEST_DIRECT_SIGMA_PX
+    narrow = _narrow_responses(filled_mm, sigmas_px[is_narrow])
+    return narrow + _wide_responses(filled_mm, sigmas_px[~is_narrow])
+
+
+def _narrow_responses(filled_mm: Floats, sigmas_px: Floats) -> list[Floats]:
+    blurred_mm = filled_mm
     responses: list[Floats] = []
     previous_sigma = 0.0
     for sigma in sigmas_px.tolist():
@@ -61,11 +70,42 @@ def _responses(relief_mm: Floats, sigmas_px: Floats) -> list[Floats]:
     return responses
 
 
+def _wide_responses(filled_mm: Floats, sigmas_px: Floats) -> list[Floats]:
+    """A wide Gaussian leaves only a few long waves, so it is faster to work on those."""
+    down, row_waves = _cosines(filled_mm.shape[0])
+    across, column_waves = _cosines(filled_mm.shape[1])
+    spectrum = _analyser(row_waves) @ filled_mm @ _analyser(column_waves).T
+    # The five-point Laplacian multiplies each wave by a factor.
+    spectrum *= 4 - 2 * np.cos(down)[:, None] - 2 * np.cos(across)
+    responses = []
+    for sigma in sigmas_px.tolist():
+        rows = np.count_nonzero(down * sigma < _HIGHEST_FREQUENCY)
+        columns = np.count_nonzero(across * sigma < _HIGHEST_FREQUENCY)
+        gains = sigma**2 * np.exp(-(down[:rows, None] ** 2 + across[:columns] ** 2) * sigma**2 / 2)
+        filtered = (gains * spectrum[:rows, :columns]).astype(np.float32)
+        responses.append(row_waves[:rows].T @ filtered @ column_waves[:columns])
+    return responses
+
+
+def _cosines(count: int) -> tuple[Floats, Floats]:
+    """The frequencies and the [wave, point] of the long waves that are mirrored at both ends."""
+    frequencies = np.arange(0, _HIGHEST_FREQUENCY / _WIDEST_DIRECT_SIGMA_PX, np.pi / (count - 1))
+    return frequencies, np.cos(np.outer(frequencies, np.arange(count))).astype(np.float32)
+
+
+def _analyser(waves: Floats) -> Floats:
+    """The matrix that gives each wave's amplitude. Mirroring repeats all points but the ends."""
+    weighted = waves.copy()
+    weighted[:, [0, -1]] /= 2
+    return np.asarray(weighted / (weighted * waves).sum(axis=1, keepdims=True))
+
+
 def _peaks(three_responses: list[Floats], diameter_mm: float, inside: Mask) -> Floats:
     """The row, column, diameter and response of each peak at the middle of three scales."""
     finer, middle, coarser = three_responses
     highest_nearby = cv2.dilate(np.maximum(np.maximum(finer, coarser), middle), np.ones((3, 3)))
-    at = np.nonzero((middle >= highest_nearby) & inside & (middle > _LEAST_BULGE * diameter_mm))
+    is_peak = (middle >= highest_nearby) & inside & (middle > float(_LEAST_BULGE * diameter_mm))
+    at = np.unravel_index(np.flatnonzero(is_peak), is_peak.shape)  # faster than nonzero
     # A parabola through the three responses places the peak between the scales.
     curvature = np.minimum(2 * (finer[at] + coarser[at] - 2 * middle[at]), -1e-9)
     steps = (finer[at] - coarser[at]) / curvature
