@@ -16,7 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from harness import PUBLIC
+from harness import PUBLIC, ROOT
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.photos.photo_sets import photos_in
 from surfgrade.analysis.photos.reconstruction.photos import read_photo
@@ -267,8 +267,8 @@ def test_a_real_nef_is_whole_until_it_is_cut(name):
 
 def test_a_real_cr3_is_whole_until_it_is_cut_and_its_preview_is_found():
     """ExifTool's sample is a real file in which a text stands for each picture."""
-    if not (path := PUBLIC / "cameras" / "exiftool-CanonRaw.cr3").exists():
-        pytest.skip("no public data: see docs/explanation/architecture.md")
+    if not (path := ROOT / ".venv" / "test-files" / "CanonRaw.cr3").exists():
+        pytest.skip("no sample CR3: run scripts/fetch_test_files")
     data = path.read_bytes()
     assert damage(data, is_jpeg=False) is None
     assert all(damage(data[:end], is_jpeg=False) for end in (20, 24, 11_421, len(data) - 1))
