@@ -8,37 +8,54 @@ import statistics
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from urllib.request import urlopen
 
 import numpy as np
 from playwright.sync_api import sync_playwright
 
 import surfgrade
+from surfgrade.daemon.process.clock import timestamp
+from surfgrade.daemon.store import products
 from surfgrade.protocols.events import FieldGrade, Source
+from surfgrade.protocols.products import Limit, Product
 from surfgrade.simulators.heaps import Heap
 from surfgrade.simulators.optics import Optics
 from surfgrade.simulators.photos import Studio
 from surfgrade.simulators.tiles import tile_field
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-from browsing import CHROMIUM, address, ask, serving
+from browsing import address, ask, serving
 from harness import RunningStation, until
 from logbook import Logbook
 
+CHROMIUM = {"executable_path": "/usr/bin/chromium", "args": ["--disable-background-networking"]}
 PAGES = [
     *("", "samples", "samples?q=s0001", "samples?q=nothing", "samples?outcome=unmeasured"),
     *("samples/1", "samples/2", "samples/3", "trends", "trends?quantity=WB.Sq&last=1000"),
     *("trends?lot=L0", "lots", "lots/report?lot=L0", "lots/report?lot=long"),
-    *("products", "setup"),
+    *("products", "products/product?line=coating&name=P0&good_lot=long", "setup"),
     *("panel?panellist=A", "studies", "studies?last=1000", "studies?study=repeatability"),
 ]
+STUDY = "parts/study?line=coating&product=P0&last=1000&upper=9"
 CALLS = [
     *("api/live", "api/samples", "api/samples?limit=1000", "api/samples?q=nothing"),
     *("api/samples?since=2001-01-01&until=2001-01-02", "api/samples/3"),
     *("api/samples/3/explanation", "api/trend", "api/trend?quantity=WB.Sq&last=2000"),
     *("api/lots", "api/lots?limit=1000", "api/samples.csv?lot=L0", "api/openapi.json", "metrics"),
+    *("api/lots/report?lot=L0", "api/lots/report?lot=long", "parts/why-lot?lot=long"),
+    *("parts/why/4", "parts/checks?line=coating"),
+    *(f"{STUDY}&study={kind}" for kind in ("capability", "gauge", "agreement", "process")),
 ]
+CHANGES = {
+    "api/labels": {"acquisition": 2, "grade": "05"},
+    "api/lines/changeover": {"line": "coating", "lot": "next"},
+    "api/lines/hold": {"line": "coating"},
+    "api/lines/release": {"line": "coating"},
+    "api/lines/retry": {"line": "coating"},
+}
 PICTURES = {
     "33 photos of 9 MP": "1/pictures/photos",
     "a heap's relief": "1/pictures/surface",
@@ -73,12 +90,18 @@ def fill(folder: Path, count: int) -> None:
     surfgrade.write(archive / "stitch/a.datx", tile_field(5, 0, 5120))
     features, rng = surfgrade.measure(tile).features, np.random.default_rng(0)
     judged = {"grade": "05", "score": 5.0, "features": features, "model": model.digest}
+    judged["recipe_digest"] = surfgrade.measure(tile).recipe_digest
+    judged["limits"] = {"WA.Sq": Limit(max=1), "score": Limit(min=4)}
     fields = [
         FieldGrade(f"{x}{y}.datx", 4.8 * x, 4.8 * y, "05", 0.9, None, features)
         for x, y in np.ndindex(6, 6)
     ]
     start = datetime.now(UTC) - timedelta(minutes=5 * (count + 1))
     with Logbook(folder / "data", start, 5) as book, book.database.transaction():
+        for name in ("P0", "P1", "P2"):
+            named = {"line": "coating", "name": name, "time": timestamp(start), "reason": "new"}
+            product = Product(**named, version=1, by=None, limits={"WA.Sq": Limit(max=1)})
+            products.add_version(book.database, product)
         powder = {"line": "powder", "recipe": "powder", "source": Source("photos", None)}
         book.grade("heap", archive="heap", **powder)
         book.grade("tile", archive="tile", **judged)
@@ -108,6 +131,18 @@ def get(station, path: str):
     return answer.content
 
 
+def post(station, path: str, body: dict) -> None:
+    answer = ask(station, f"/{path}", body)
+    assert answer.status < 300, answer
+
+
+def download(station, path: str) -> None:
+    """As a browser does, without holding the whole file in memory."""
+    with urlopen(address(station, path)) as answer:
+        while answer.read(1 << 20):
+            pass
+
+
 def over_http(station) -> None:
     (child,) = station.children("daemon.web web-")
     get(station, "static/icon.svg")
@@ -125,12 +160,23 @@ def over_http(station) -> None:
     print(f"idle: {(sum(child.cpu_times()[:2]) - before) / 5:.1%} of a core")
     for path in CALLS:
         show(f"/{path}", [timed(get, station, path) for _ in range(5)])
-    label = {"acquisition": 2, "grade": "05"}
-    show("POST /api/labels", [timed(ask, station, "/api/labels", label) for _ in range(5)])
-    show("/api/samples.csv, whole", [timed(get, station, "api/samples.csv")])
+    for path, body in CHANGES.items():
+        show(f"POST /{path}", [timed(post, station, path, body) for _ in range(5)])
+    before = sum(child.cpu_times()[:2])
+    show("/api/samples.csv, whole", [timed(download, station, "api/samples.csv")])
+    print(f"that took {sum(child.cpu_times()[:2]) - before:.1f} CPU-s")
+    with ThreadPoolExecutor() as pool:
+        reports = [pool.submit(timed, get, station, "lots/report?lot=long") for _ in range(3)]
+        waits = []
+        while not all(report.done() for report in reports):
+            waits.append(timed(get, station, "samples"))
+            time.sleep(0.2)
+    show("three reports of the long lot at once", [report.result() for report in reports])
+    show("/samples meanwhile", waits)
+    print(f"the process has {child.memory_info().rss >> 20} MiB")
 
     def drawn(path: str) -> None:
-        until(lambda: get(station, f"api/samples/{path}")["is_ready"])
+        until(lambda: get(station, f"api/samples/{path}")["is_ready"], longest_pause_s=0.02)
         assert get(station, f"api/samples/{path}")["pictures"]
 
     for what, path in PICTURES.items():

@@ -26,7 +26,9 @@ from surfgrade.protocols.commands import MOST_ENTRIES
 from surfgrade.simulators.tiles import tile_field
 
 SHORT_LOG = 60
-STUDY = "station.toml --value WA.Sq"
+COATING = "station.toml --line coating"
+STUDY = f"{COATING} --value WA.Sq"
+ONLY_COATING = surfgrade.SampleSelection(line="coating")
 # `{}` is a word that differs from run to run.
 WITHOUT_STATION = {
     "`audit`": "audit",
@@ -42,10 +44,10 @@ WITHOUT_STATION = {
     "`chart` of a lot": f"chart {STUDY} --lot L0",
     "`chart`": f"chart {STUDY}",
     "`chart --report`": f"chart {STUDY} --report chart.html",
-    "Python: `chart`": lambda _: surfgrade.chart("station.toml", value="WA.Sq"),
+    "Python: `chart`": lambda _: surfgrade.chart("station.toml", value="WA.Sq", only=ONLY_COATING),
     "`capability`": f"capability {STUDY} --max 1",
-    "`correlate`": "correlate station.toml --x process.moisture --y WA.Sq",
-    "`propose`": "propose station.toml",
+    "`correlate`": f"correlate {COATING} --x process.moisture --y WA.Sq",
+    "`propose`": f"propose {COATING}",
 }
 WITH_STATION = {
     "`status`": "status",

@@ -5,15 +5,17 @@ and a file counts as settled once its size and time have not changed for a while
 
 A scan must stay quick when years of exports have gathered. It lists only the folders whose time has
 changed, and looks only at the files that are new, wanted or recently changed. All else is checked
-in turn, a few hundred entries in each scan, in case an old file was overwritten in place.
+in turn, a few hundred entries in each scan, in case an old file was overwritten in place. Where
+there are thousands of folders, the times of all but the newest are also checked in turn.
 """
 
 import errno
+import heapq
 import itertools
 import os
 import stat
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -31,6 +33,8 @@ _IGNORED_ENDS = (
 )
 _RECENT_FILES = 100
 _ENTRIES_IN_TURN = 300
+_RECENT_FOLDERS = 100
+_FOLDERS_IN_TURN = 2000
 _FOLDER_TIME_STEP_S = 2.5  # some file systems store a time only to two seconds
 
 
@@ -82,10 +86,12 @@ class ExportFolder:
         self._unreported: set[str] = set()
         self._recent: list[str] = []
         self._due_in_turn: list[str] = []
+        self._recent_folders: dict[str, int] = {}  # each with its time
+        self._folders_due: list[str] = []
         self._scanned_at = 0.0
         self._visible_since: float | None = None
 
-    def scan(self, wanted: Iterable[str] = (), *, everything: bool = False) -> set[str]:
+    def scan(self, wanted: Collection[str] = (), *, everything: bool = False) -> set[str]:
         """Return the files that are new or have changed. Raises `OSError` if it cannot list them.
 
         The stamps of the `wanted` files are always brought up to date.
@@ -94,7 +100,7 @@ class ExportFolder:
         try:
             self._check_mounted()
             in_turn = self._next_in_turn(everything or self._visible_since is None)
-            for folder in list(self._listings):
+            for folder in self._folders_to_check(wanted, in_turn):
                 self._scan_folder(folder, must_list=folder in in_turn)
             for name in {*wanted, *self._recent, *in_turn} & self.stamps.keys():
                 self._look_at(name)
@@ -147,6 +153,22 @@ class ExportFolder:
         del self._due_in_turn[-_ENTRIES_IN_TURN:]
         return names
 
+    def _folders_to_check(self, wanted: Collection[str], in_turn: set[str]) -> list[str]:
+        """Each comes before the folders within it."""
+        if len(self._listings) <= _FOLDERS_IN_TURN:
+            return list(self._listings)
+        if not self._folders_due:
+            self._folders_due = list(self._listings)
+        folders = {"", *self._folders_due[-_FOLDERS_IN_TURN:], *(in_turn & self._listings.keys())}
+        del self._folders_due[-_FOLDERS_IN_TURN:]
+        times = self._recent_folders
+        newest = heapq.nlargest(_RECENT_FOLDERS, times, key=times.__getitem__)
+        self._recent_folders = {folder: times[folder] for folder in newest}
+        for name in (*newest, *wanted):
+            while name := name.rpartition("/")[0]:
+                folders.add(f"{name}/")
+        return sorted(folders)
+
     def _scan_folder(self, folder: str, must_list: bool) -> None:
         listing = self._listings.get(folder)
         if listing is None:  # it went with its parent, earlier in this scan
@@ -178,6 +200,7 @@ class ExportFolder:
         identity = (status.st_ino, status.st_mtime_ns)
         if identity != listing.identity:
             listing.identity = identity
+            self._recent_folders[folder] = status.st_mtime_ns
             listing.list_again_at = self._scanned_at + _FOLDER_TIME_STEP_S
         elif listing.list_again_at is not None and self._scanned_at >= listing.list_again_at:
             listing.list_again_at = None
@@ -209,6 +232,7 @@ class ExportFolder:
         parent, slash, entry = name.rpartition("/")
         if parent + slash in self._listings:
             self._listings[parent + slash].entries.discard(entry)
+        self._recent_folders.pop(f"{name}/", None)
         listing = self._listings.pop(f"{name}/", None)
         for inner in listing.entries if listing else ():
             self._forget(f"{name}/{inner}")

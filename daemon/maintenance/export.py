@@ -30,6 +30,9 @@ from surfgrade.daemon.store.export_rows import chosen_samples, latest_events, re
 from surfgrade.daemon.store.process_values import all_values
 
 _Row = tuple[list[object], Sequence[msgspec.Raw]]  # the cells about a sample, and its features
+MOST_IN_STUDY = 200_000  # samples, which are all held in memory
+MOST_IN_WORKBOOK = 20_000  # samples; writing them takes about a minute
+_NARROW = "narrow it with --line, --product, --lot or dates"
 _ROWS_IN_BLOCK = 300
 _TEXTS_REMEMBERED = 1024
 
@@ -45,6 +48,7 @@ def write_export(out: Path, data: Path, selection: Selection, decimal_comma: boo
     outputs.TABLE.check(out)
     ending = out.suffix.lower()
     if ending == ".xlsx":
+        _refuse_too_many(data, selection, MOST_IN_WORKBOOK, f"write a .csv file, or {_NARROW}")
         with closing(_rows(data, selection, guard=lambda text: text)) as rows:
             header, _ = next(rows)
             write_table(out, list(map(str, header)), starmap(_with_numbers, rows))
@@ -98,13 +102,16 @@ def study_rows(
     data: Path, selection: Selection, choose: Callable[[list[str]], list[str]]
 ) -> Iterator[list[str]]:
     """Yield the header and the rows as text, with the features that `choose` takes from all."""
-    with reading(data) as database:
-        advice = "narrow it with --line, --product, --lot or dates"
-        refuse_too_many(database, selection, "the selection", advice)
+    _refuse_too_many(data, selection, MOST_IN_STUDY, _NARROW)
     # Most cells are repeated from row to row, and then share one text.
     text_of = lru_cache(_TEXTS_REMEMBERED, typed=True)(_as_text)
     for cells, features in _rows(data, selection, guard=lambda text: text, choose=choose):
         yield list(map(text_of, _with_numbers(cells, features)))
+
+
+def _refuse_too_many(data: Path, selection: Selection, most: int, advice: str) -> None:
+    with reading(data) as database:
+        refuse_too_many(database, selection, most=most, what="the selection", advice=advice)
 
 
 def _rows(

@@ -36,7 +36,7 @@ def kept_heads(given: str) -> list[KeptHead]:
             path = Snapshot.newest_in(path).path / MANIFEST
         try:
             messages = msgspec.json.Decoder(_WithHead).decode_lines(decode_text(path.read_bytes()))
-        except msgspec.DecodeError as error:
+        except (msgspec.DecodeError, RecursionError) as error:
             raise InputError(f"must be JSON with a field `head` ({error})") from error
         heads = {message.head for message in messages if message.head}
         if not heads:

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 else:
     statistics = lazy_module("surfgrade.analysis.quality.lots")
 
+MOST_IN_LOT = 200_000  # samples
 _MOST_COMPARED = 1000  # of the product's latest samples, among which good lots are looked for
 Judged = GradeEvent | RegradeEvent
 _Values = dict[str, float | None]  # of the features that have limits, and the score
@@ -123,7 +124,8 @@ def lot_report(data: Path, lot: str) -> LotReport | None:
     lot = lot.strip()
     with reading(data) as database:
         advice = "judge it from the table that `surfgrade export --lot` writes"
-        refuse_too_many(database, Selection(lot=lot), f"lot {lot}", advice)
+        only = Selection(lot=lot)
+        refuse_too_many(database, only, most=MOST_IN_LOT, what=f"lot {lot}", advice=advice)
         new_count, regrading = count_unfinished(database, lot)
         passes, groups = _read_lot(database, lot, regrading)
         amendments = [

@@ -9,16 +9,18 @@ from surfgrade.protocols.events import Event, FailedEvent, GradeEvent, RegradeEv
 
 
 def brief_decoder(features: Iterable[str] = ()) -> msgspec.json.Decoder[Event]:
-    """Return a decoder whose events have only these features, and none of a stitch's `fields`."""
+    """Return a decoder whose events have only these features, and no `fields` or `uncertainty`."""
     make_typed_dict: Any = TypedDict
     wanted = make_typed_dict("Features", dict.fromkeys(features, float | None), total=False)
+    changes: list[Any] = [
+        ("features", wanted),
+        # No event has these keys, so that the real ones are skipped.
+        ("fields", list, msgspec.field(default=[], name="no fields")),
+        ("uncertainty", dict, msgspec.field(default={}, name="no uncertainty")),
+    ]
     grade, regrade = (
         msgspec.defstruct(
-            kind.__name__,
-            [("features", wanted), ("fields", list, msgspec.field(default=[], name="not read"))],
-            bases=(kind,),
-            tag=kind.__struct_config__.tag,
-            kw_only=True,
+            kind.__name__, changes, bases=(kind,), tag=kind.__struct_config__.tag, kw_only=True
         )
         for kind in (GradeEvent, RegradeEvent)
     )

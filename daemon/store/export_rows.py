@@ -12,7 +12,6 @@ from surfgrade.analysis.errors import InputError
 from surfgrade.daemon.process.clock import timestamp
 from surfgrade.daemon.store.queries import LAST_LABEL, LAST_REGRADE, folded, where
 
-MOST_SAMPLES_HELD = 200_000
 _SAMPLED = "coalesce(sampled, accepted)"
 _REGRADED = "IN (SELECT acquisition FROM events WHERE type = 'regrade')"
 _LATEST = f"iif(acquisition {_REGRADED}, coalesce({LAST_REGRADE}, ending.body), ending.body)"
@@ -26,7 +25,7 @@ _LAST_DAY = date(9998, 1, 1)
 
 
 class TooManySamples(InputError):
-    """A study or a report was asked for more than `MOST_SAMPLES_HELD` samples."""
+    """A study, a report or a workbook was asked for more samples than it can take."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,26 +63,27 @@ def time_range(since: date | None, until: date | None) -> tuple[str | None, str 
     return _moment(since, days_later=0), _moment(until, days_later=1)
 
 
-def chosen_samples(database: sqlite3.Connection, only: Selection) -> Iterator[ChosenSample]:
+def chosen_samples(
+    database: sqlite3.Connection, only: Selection, *, newest_first: bool = False
+) -> Iterator[ChosenSample]:
     """The samples in the order in which they were taken."""
-    return starmap(ChosenSample, _select(database, _COLUMNS, only, "sampling_order"))
+    return starmap(ChosenSample, _select(database, _COLUMNS, only, newest_first))
 
 
 def latest_events(
     database: sqlite3.Connection, only: Selection, *, newest_first: bool = False
 ) -> Iterator[bytes]:
     """Only the `event` of the same samples, which is quicker."""
-    order = "sampling_order DESC" if newest_first else "sampling_order"
-    return (row[0] for row in _select(database, f"CAST({_LATEST} AS BLOB)", only, order))
+    return (row[0] for row in _select(database, f"CAST({_LATEST} AS BLOB)", only, newest_first))
 
 
-def refuse_too_many(database: sqlite3.Connection, only: Selection, what: str, advice: str) -> None:
-    """Raise `TooManySamples` if more are chosen than a study or a report may hold in memory."""
-    (count,) = _select(database, "count(*)", only, "1").fetchone()
-    if count > MOST_SAMPLES_HELD:
-        raise TooManySamples(
-            f"{what} has {count} samples, and the limit is {MOST_SAMPLES_HELD}: {advice}"
-        )
+def refuse_too_many(
+    database: sqlite3.Connection, only: Selection, *, most: int, what: str, advice: str
+) -> None:
+    """Raise `TooManySamples` if more than `most` are chosen. This reads no event."""
+    (count,) = _select(database, "count(*)", only).fetchone()
+    if count > most:
+        raise TooManySamples(f"{what} has {count} samples, and the limit is {most}: {advice}")
 
 
 def count_unfinished(database: sqlite3.Connection, lot: str) -> tuple[int, set[int]]:
@@ -98,7 +98,7 @@ def count_unfinished(database: sqlite3.Connection, lot: str) -> tuple[int, set[i
 
 
 def _select(
-    database: sqlite3.Connection, columns: str, only: Selection, order: str
+    database: sqlite3.Connection, columns: str, only: Selection, newest_first: bool = False
 ) -> sqlite3.Cursor:
     database.create_function("folded", 1, folded, deterministic=True)
     numbers = None if only.acquisitions is None else msgspec.json.encode(only.acquisitions).decode()
@@ -112,6 +112,7 @@ def _select(
         "acquisition IN (SELECT value FROM json_each(?))": numbers,
     }
     sql, values = where(conditions, "ending.type IN ('grade', 'failed')")
+    order = "sampling_order DESC" if newest_first else "sampling_order"
     tables = "samples CROSS JOIN events AS ending USING (acquisition)"
     rows = database.execute(f"SELECT {columns} FROM {tables} WHERE {sql} ORDER BY {order}", values)
     rows.row_factory = None  # plain tuples are quicker

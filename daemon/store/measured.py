@@ -1,5 +1,6 @@
-"""A station's measured samples with all that is known of them, for training, charts and studies."""
+"""A station's measured samples that have a process value, for training a model of it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,25 +15,23 @@ class MeasuredSample:
     """The event that counts now has the sample's corrected id and lot."""
 
     event: GradeEvent | RegradeEvent
-    panel_grade: str | None
     values: Values  # from the process, as they are now
     lot_values: set[str]  # the names of those that it only has from its lot
 
 
-def measured_samples(data: Path, only: Selection) -> list[MeasuredSample]:
-    """In the order of sampling. The station may be running or not."""
-    samples = []
+def samples_with_value(data: Path, only: Selection, name: str) -> Iterator[MeasuredSample]:
+    """The product samples, newest first. The station may be running or not."""
     with reading(data) as database:
         book = all_values(database)
-        for row in chosen_samples(database, only):
-            event = decode_event(row.event)
-            if not isinstance(event, FailedEvent):
-                values = book.of(row.acquisition, row.lot)
-                sample = MeasuredSample(
-                    event=event,
-                    panel_grade=row.panel_grade,
-                    values=values,
-                    lot_values=values.keys() - book.of(row.acquisition, None),
-                )
-                samples.append(sample)
-    return samples
+        for row in chosen_samples(database, only, newest_first=True):
+            values = book.of(row.acquisition, row.lot)
+            event = decode_event(row.event) if name in values else None
+            if event and not isinstance(event, FailedEvent) and not event.reference:
+                lot_values = values.keys() - book.of(row.acquisition, None)
+                yield MeasuredSample(event=event, values=values, lot_values=lot_values)
+
+
+def value_names(data: Path) -> list[str]:
+    """The names of all process values that the station has."""
+    with reading(data) as database:
+        return all_values(database).names()

@@ -353,3 +353,30 @@ def test_a_schedule_triggers_by_itself_and_tells_of_each_trigger_that_it_cannot_
         station.take("rough")
         station.run(1)
     assert [event.acquisition for event in station.work()] == [1, 2]
+
+
+def test_among_many_folders_the_newest_are_checked_at_once_and_the_others_in_turn(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(export_folder, "_FOLDERS_IN_TURN", 2)
+    monkeypatch.setattr(export_folder, "_ENTRIES_IN_TURN", 1)
+    monkeypatch.setattr(export_folder, "_RECENT_FOLDERS", 1)
+    for number in range(20):
+        (tmp_path / f"year/{number}").mkdir(parents=True)
+    for number in range(20):
+        os.utime(tmp_path / f"year/{number}", (number, number))
+    for older in (tmp_path, tmp_path / "year"):
+        os.utime(older, (0, 0))
+    folder = ExportFolder(tmp_path, settle_s=0)
+    assert folder.scan() == set()
+
+    (tmp_path / "year/new").mkdir()
+    at_once = {"top.dat", "year/19/a.dat", "year/new/a.dat"}
+    in_turn = {f"year/{number}/a.dat" for number in range(19)}
+    for name in at_once | in_turn:
+        (tmp_path / name).touch()
+    found = folder.scan()
+    assert at_once <= found < at_once | in_turn
+    for _ in range(12):
+        found |= folder.scan()
+    assert found == at_once | in_turn

@@ -10,7 +10,8 @@ from browsing import InProcessDashboard
 from inprocess import FEATURES
 from surfgrade.analysis.errors import InputError
 from surfgrade.api.repeating import summary_of
-from surfgrade.daemon.store import export_rows
+from surfgrade.daemon.maintenance import export
+from surfgrade.daemon.products import lots
 from surfgrade.protocols.products import Limit
 
 SMOOTH = FEATURES["smooth"]["P.Sq"]
@@ -55,19 +56,23 @@ def test_a_lot_that_was_regraded_to_pass_shows_its_fail_and_both_limits(station)
     assert "was fail at first, and became pass" in station.command("lot", "L1").stdout
 
 
-def test_a_lot_or_a_study_beyond_the_limit_is_refused_everywhere(station, monkeypatch):
+def test_a_lot_a_study_or_a_workbook_beyond_its_limit_is_refused(station, monkeypatch):
     measure(station, "L1", SMOOTH, ROUGH)
     with closing(InProcessDashboard(station)) as web:
         assert "1 of 2 samples failed" in web.text("/lots/report?lot=L1")
-        monkeypatch.setattr(export_rows, "MOST_SAMPLES_HELD", 1)
+        monkeypatch.setattr(lots, "MOST_IN_LOT", 1)
         for path in ("/lots/report", "/api/lots/report"):
             answer = web.ask(f"{path}?lot=L1")
             assert answer.status_code == 400
             assert "lot L1 has 2 samples, and the limit is 1" in answer.text
     with pytest.raises(InputError, match="has 2 samples, and the limit is 1"):
         surfgrade.lot("L1", station.config)
+    monkeypatch.setattr(export, "MOST_IN_STUDY", 1)
     with pytest.raises(InputError, match="has 2 samples, and the limit is 1: narrow it"):
         surfgrade.chart(station.config, value="P.Sq")
+    monkeypatch.setattr(export, "MOST_IN_WORKBOOK", 1)
+    with pytest.raises(InputError, match=r"the limit is 1: write a \.csv file"):
+        export.write_export(station.folder / "a.xlsx", station.folder / "data", export.Selection())
 
 
 def test_a_lot_is_compared_by_the_limits_of_its_last_sample(station):

@@ -46,6 +46,7 @@ class Inbox:
         self._unsorted: set[str] = set()  # changed, and not yet compared with the records
         self._places: dict[tuple[str, Stamp], Place | None] = {}
         self._next_scan = 0.0
+        self._last_scan_s = 0.0
         self._next_notes = 0.0
 
     def poll(self) -> None:
@@ -69,7 +70,9 @@ class Inbox:
             self.fault = None
             self._alarms.clear("inbox", line=self._line)
         now = self._clock.monotonic()
-        pause_s = _SCAN_PAUSE_S + _PAUSE_PER_SCAN_TIME * (now - started)
+        # One slow scan is no reason to pause: it has listed a large folder that got a new file.
+        pause_s = _SCAN_PAUSE_S + _PAUSE_PER_SCAN_TIME * min(now - started, self._last_scan_s)
+        self._last_scan_s = now - started
         self._next_scan = now + min(pause_s, _LONGEST_PAUSE_S)
         if self.fault:
             return False

@@ -1,6 +1,7 @@
 """A station's samples that have a process value, as examples for a model of that quantity."""
 
 import logging
+from itertools import islice
 from pathlib import Path
 
 from surfgrade.analysis.errors import InputError
@@ -12,10 +13,11 @@ from surfgrade.daemon.products.catalogue import recipe_of
 from surfgrade.daemon.products.grader import measurement_of
 from surfgrade.daemon.store import products
 from surfgrade.daemon.store.export_rows import Selection
-from surfgrade.daemon.store.measured import MeasuredSample, measured_samples
+from surfgrade.daemon.store.measured import MeasuredSample, samples_with_value, value_names
 from surfgrade.daemon.store.queries import folded
 from surfgrade.protocols.products import value_name
 
+MOST_EXAMPLES = 20_000
 _log = logging.getLogger(__name__)
 
 
@@ -37,10 +39,7 @@ def quantity_examples(
     config = load_own_config(config_file)
     name = value_name(options.quantity or "").removeprefix(VALUE_PREFIX)
     only = Selection(line=options.line, product=options.product)
-    measured = [
-        each for each in measured_samples(Path(config.data), only) if not each.event.reference
-    ]
-    samples = _with_value(measured, name)
+    samples = _with_value(Path(config.data), only, name)
     first = samples[0].event
     recipe = recipe or station_recipe(config, first.line, first.product)
     if not any(each.event.recipe_digest == recipe.digest for each in samples):
@@ -67,10 +66,14 @@ def quantity_examples(
     return examples, recipe
 
 
-def _with_value(measured: list[MeasuredSample], name: str) -> list[MeasuredSample]:
-    samples = [each for each in measured if name in each.values]
+def _with_value(data: Path, only: Selection, name: str) -> list[MeasuredSample]:
+    """In the order of sampling."""
+    newest_first = samples_with_value(data, only, name)
+    samples = list(islice(newest_first, MOST_EXAMPLES))[::-1]
+    if next(newest_first, None):
+        _log.warning("only the last %d samples with a value of %s are used", MOST_EXAMPLES, name)
     if not samples:
-        known = ", ".join(sorted({key for each in measured for key in each.values})) or "none"
+        known = ", ".join(value_names(data)) or "none"
         raise InputError(
             f"has no measured sample with a value of {name}; their values are: {known}. "
             "See `surfgrade import-table`"
