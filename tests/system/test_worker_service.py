@@ -7,13 +7,14 @@ import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from operator import length_hint
 
 import msgspec
 import pytest
 import zmq
 
 from harness import COMMAND
-from surfgrade.analysis.errors import library_errors, naming_file
+from surfgrade.analysis.errors import InputError, library_errors, naming_file
 from surfgrade.analysis.photos.mat import standard_mat
 from surfgrade.analysis.recipes import load_recipe
 from surfgrade.analysis.sample_input import PhotoSet, SurfaceFile
@@ -148,3 +149,16 @@ def test_a_full_disk_is_never_held_against_the_sample(stack, number):
         assert isinstance(result, jobs.Failed)
     else:
         assert (type(result), result.code) == (jobs.Postponed, "disk_full")
+
+
+def test_the_engine_learns_how_many_photos_will_come(stack):
+    desk = Desk(stack)
+
+    def measure(sample, files, recipes, options):
+        raise InputError(f"{length_hint(files)} are expected")
+
+    worker = Worker(Config(port=desk.port), measure=measure)
+    working = stack.enter_context(ThreadPoolExecutor(1)).submit(worker.work_until, bool)
+    desk.answer(jobs.Claim, msgspec.structs.replace(HEAP, expected_files=33))
+    assert desk.answer(jobs.Failed, jobs.Ok())[0].cause == "33 are expected"
+    working.result()
