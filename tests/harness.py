@@ -9,6 +9,7 @@ import time
 import tomllib
 from pathlib import Path
 
+import msgspec
 import psutil
 import pytest
 
@@ -139,7 +140,7 @@ class RunningStation:
         """The whole log, once it has that many events and nothing is pending."""
         status = self.client.status
         until(lambda: (now := status()).last_seq >= count and not now.pending, timeout_s)
-        events = self.ask("watch", "--no-follow")
+        events = json.loads(msgspec.json.encode(list(self.client.events(follow=False))))
         assert [event["seq"] for event in events] == list(range(1, count + 1))
         return events
 

@@ -5,6 +5,7 @@ them can stall its loop, and a crash in one of their libraries costs no sample.
 """
 
 import contextlib
+import gc
 import os
 import secrets
 import shutil
@@ -111,6 +112,7 @@ class Children:
 
 def start_child() -> tuple[bytes, str]:
     """Set up a child's log, and tie its life to the station's. Returns its settings and name."""
+    gc.set_threshold(10_000)  # frequent collections take a tenth of the time that imports need
     _, name, log_style = sys.argv
     settings = sys.stdin.buffer.readline()
     start_logging(log_style == "json")

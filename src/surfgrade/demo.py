@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -30,6 +30,7 @@ from surfgrade.station import init_station
 
 _TILES_PER_GRADE = 4
 _HEAPS_PER_CLASS = 3
+_EARLY_TILES = 6  # are graded while the powder model trains, and the others beside the heaps
 # The photos are few and small, so that the demonstration is quick.
 _PHOTOS = 12
 _PHOTO_WIDTH_PX = 720
@@ -116,17 +117,22 @@ def _train_and_grade(folder: Path, client: Client) -> str:
     _result(first)
     _put_to_use(model, folder, "coating")
     grade_of_first, *following = tile_grades
-    tickets = [
-        (name, client.trigger("coating", f"tile-of-grade-{name}"))
-        for name in [*following, grade_of_first]
-    ]
+    rack = [*following, grade_of_first]
+    tickets = _trigger(client, "coating", "tile-of-grade", rack[:_EARLY_TILES])
 
     writers = {name: partial(_write_heap_photos, name) for name in CLASS_LEVELS}
     _put_to_use(_trained_model(folder, "powder", writers, _HEAPS_PER_CLASS), folder, "powder")
-    tickets += [(name, client.trigger("powder", f"heap-of-class-{name}")) for name in CLASS_LEVELS]
+    tickets += _trigger(client, "powder", "heap-of-class", CLASS_LEVELS)
+    tickets += _trigger(client, "coating", "tile-of-grade", rack[_EARLY_TILES:])
 
-    right = [name for name, ticket in tickets if _result(ticket).grade == name]
+    right = [grade for grade, ticket in tickets if _result(ticket).grade == grade]
     return f"{len(right)} of {len(tickets)} simulated samples got their true grade."
+
+
+def _trigger(
+    client: Client, line: Line, prefix: str, true_grades: Iterable[str]
+) -> list[tuple[str, Ticket]]:
+    return [(grade, client.trigger(line, f"{prefix}-{grade}")) for grade in true_grades]
 
 
 def _trained_model(

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+import inline
 from harness import RunningStation, surfgrade, until
 from inline import json_lines
 from surfgrade.analysis.parameter_names import APPEARANCE
@@ -52,8 +53,9 @@ def test_a_powder_sample_is_33_photos_11_degrees_apart_and_their_heap(new_statio
 
 
 def test_realitycapture_gives_a_mesh_in_the_frame_of_the_mat(new_station):
-    station = new_station(simulated=True, powder={"mat": "mat.json", "clear_s": 0.05}, **BRIDGED)
-    surfgrade("mat", "--out", station.folder / "mat.pdf")
+    powder = {"mat": "mat.json", "clear_s": 0.05, "photos": 12, "step_deg": 30}
+    station = new_station(simulated=True, powder=powder, **BRIDGED)
+    inline.surfgrade("mat", "--out", station.folder / "mat.pdf")
     (event,) = station.start().ask("trigger", "--line", "powder", "--wait")
     mesh = station.archived(event) / "mesh" / "mesh.ply"
     assert json_lines("measure", mesh)[0]["features"] == event["features"]

@@ -35,9 +35,10 @@ def run(*command, folder):
     return subprocess.check_output(command, **options)
 
 
-def move_ports(config):
-    """From the manual's, which may be in use here."""
-    text, port = config.read_text(), free_ports()
+def adapt_config(config):
+    """The manual's ports may be in use here. One worker is enough, and costs less."""
+    text = config.read_text().replace("# workers = 2", "workers = 1")
+    port = free_ports()
     config.write_text(text.replace("5579", str(port + 9)).replace("5570", str(port)))
     return port
 
@@ -108,7 +109,7 @@ def test_commissioning_then_backups_then_keys(tmp_path, request):
     run("sh", "-ec", init, folder=tmp_path)
     config = (plant := tmp_path / change_folder.removeprefix("cd ")) / "station.toml"
     settings = [*examples("how-to/network.md", "toml"), *examples("how-to/disk.md", "toml")]
-    move_ports(config)
+    adapt_config(config)
     config.write_text(config.read_text() + "".join(settings).replace("0.0.0.0", "127.0.0.1"))
     assert "FAILED" not in run("sh", "-ec", check, folder=plant)
     station = subprocess.Popen([COMMAND, *serve.removesuffix(" &").split()[1:]], cwd=plant)
@@ -144,7 +145,7 @@ def test_the_readme(lab, request):
     _, serving, on_files = examples("../README.md", "sh")
     init, serve = serving.splitlines()
     run("sh", "-ec", init, folder=(home := lab / "readme").mkdir() or home)
-    port = move_ports(home / "plant" / "station.toml")
+    port = adapt_config(home / "plant" / "station.toml")
     station = subprocess.Popen([COMMAND, *serve.split()[1:]], cwd=home)
     request.addfinalizer(lambda: (station.terminate(), station.wait()))
     photograph(lab / "photos", angles=range(0, 360, 30), width_px=720)
@@ -195,7 +196,7 @@ def test_the_coating_lab_tutorial(tmp_path, request, monkeypatch):
     assert re.search(r"smooth.datx .*grade 8 .*pass", printed)
     assert re.search(r"rough.datx .*grade 3 .*FAIL", printed)
     config = tmp_path / "lab" / "station.toml"
-    move_ports(config)
+    adapt_config(config)
     start_station(serve, tmp_path, request)
     run("sh", "-ec", copy_in, folder=tmp_path)
     with surfgrade.Client(config, timeout_s=60) as client:
@@ -214,7 +215,7 @@ def test_the_dryer_tutorial_up_to_its_first_label(tmp_path, request):
     run("sh", "-ec", init, folder=tmp_path)
     dryer = tmp_path / "dryer"
     config = dryer / "station.toml"
-    move_ports(config)
+    adapt_config(config)
     config.write_text(config.read_text().replace("# photos = 33", "photos = 12\nstep_deg = 30"))
     assert check == "surfgrade check --turn\n"  # which the commissioning page's test runs
     start_station(serve, dryer, request)

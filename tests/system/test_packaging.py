@@ -15,7 +15,8 @@ def files_in(folder):
 
 
 @pytest.mark.parametrize("route", ["wheel", "git"])
-def test_an_install_holds_every_file_and_runs_outside_the_checkout(tmp_path, route):
+def test_an_install_holds_every_file_and_runs_outside_the_checkout(tmp_path, route, monkeypatch):
+    monkeypatch.setenv("PIP_COMPILE", "false")  # of the build tools too; few modules are run
     source, target = tmp_path / "source", tmp_path / "site"
     litter = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "dist")
     shutil.copytree(ROOT, source, symlinks=True, ignore=litter)

@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from harness import COMMAND, RunningStation, json_lines, surfgrade, until
+import inline
+from harness import COMMAND, RunningStation, json_lines, until
 from surfgrade.simulators import realitycapture
 from surfgrade.simulators.fixtures import SimulatedProgram
 from surfgrade.simulators.heaps import PITCH_MM
@@ -23,7 +24,7 @@ FAULTS = {
 def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
     program = SimulatedProgram(realitycapture.__name__, realitycapture.FAULTS, folder / "faults")
-    surfgrade("mat", "--out", folder / "mat.pdf")
+    inline.surfgrade("mat", "--out", folder / "mat.pdf")
     powder = {
         "engine": "realitycapture",
         "mat": "../mat.json",
