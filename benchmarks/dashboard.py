@@ -54,7 +54,6 @@ CHANGES = {
     "api/lines/changeover": {"line": "coating", "lot": "next"},
     "api/lines/hold": {"line": "coating"},
     "api/lines/release": {"line": "coating"},
-    "api/lines/retry": {"line": "coating"},
 }
 PICTURES = {
     "33 photos of 9 MP": "1/pictures/photos",

@@ -7,6 +7,7 @@ It ends with the slowest rows. 100,000 simulated samples take 3 GB in the tempor
 
 import argparse
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -64,7 +65,7 @@ WITH_STATION = {
     "`release`": "release --line coating",
     "`products set`": "products set matt-{} --line coating --max WA.Sq=0.2 --reason new",
     "`products list`": "products list",
-    "`import-table` of up to 10,000 rows": "import-table values.csv",
+    "`import-table` of up to 10,000 rows": "import-table values.csv --skip-unknown",
     "`notices test`": "notices test",
 }
 ON_A_NEW_STATION = {
@@ -111,6 +112,15 @@ def drop_field(client):
     assert next(client.events(since)).features
 
 
+def peak_until_end(pid):
+    """The peak that `wait4` gives would include the memory of this process."""
+    peak_mib = 0
+    while found := re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text()):
+        peak_mib = int(found[1]) >> 10
+        time.sleep(0.005)
+    return peak_mib
+
+
 def once(step, word, client):
     started = time.perf_counter()
     if callable(step):
@@ -120,13 +130,14 @@ def once(step, word, client):
     with tempfile.TemporaryFile() as errors, Path("password").open() as password:
         words = [COMMAND, *step.format(word).split()]
         child = subprocess.Popen(words, stdin=password, stdout=subprocess.DEVNULL, stderr=errors)
+        peak_mib = peak_until_end(child.pid)
         _, status, usage = os.wait4(child.pid, 0)
         child.returncode = os.waitstatus_to_exitcode(status)
         errors.seek(0)
         if child.returncode:
             print(f"{step} ended with {child.returncode}: {errors.read().decode()[-300:].strip()}")
     wall_s = time.perf_counter() - started
-    return Figure(wall_s, usage.ru_utime + usage.ru_stime, usage.ru_maxrss >> 10)
+    return Figure(wall_s, usage.ru_utime + usage.ru_stime, peak_mib)
 
 
 def timed(steps, options, size, client=None):

@@ -15,7 +15,7 @@ from surfgrade.analysis.quality.agreement import Rating
 from surfgrade.analysis.quality.criteria import why_unsound
 from surfgrade.analysis.tables.cells import is_number
 from surfgrade.analysis.tables.columns import columns_of
-from surfgrade.analysis.tables.features import measurements_in
+from surfgrade.analysis.tables.features import are_simulated, measurements_in
 from surfgrade.analysis.tables.reading import Table, table_of
 from surfgrade.analysis.tables.rows import Row, read_rows, report_left_out
 from surfgrade.analysis.tables.samples import is_export, sample_column, sample_rows
@@ -119,7 +119,7 @@ class StudyTable:
 
     def note_if_simulated(self) -> None:
         """A report must not pass simulated samples off as real ones."""
-        if any(each.simulated for each in measurements_in(self._table, {})):
+        if any(are_simulated(self._table)):
             self.notes.append("These samples are simulated.")
 
     def values(self, name: str) -> list[float]:

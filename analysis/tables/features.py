@@ -102,6 +102,7 @@ def measurements_in(table: Table, columns: Mapping[str, Column]) -> list[Measure
     resolutions_um = table.numbers(table.find(RESOLUTION))
     uncertainties = _uncertainties(table, columns)
     reasons = reasons_against(table)
+    simulated = are_simulated(table)
     measurements = []
     for index, row in enumerate(table.rows):
         dy_um = numbers["dy_um"][index]
@@ -118,12 +119,16 @@ def measurements_in(table: Table, columns: Mapping[str, Column]) -> list[Measure
                 resolution_um=resolutions_um[index] or None,
                 uncertainty=uncertainties[index],
                 side_mm=numbers["side_mm"][index],
-                # Spreadsheets translate true and false, and a doubt must count as simulated.
-                simulated=texts["simulated"][index].casefold() not in _FALSE,
+                simulated=simulated[index],
                 reason=reasons[index],
             )
         )
     return measurements
+
+
+def are_simulated(table: Table) -> list[bool]:
+    """For each row. Spreadsheets translate true and false, and a doubt must count as simulated."""
+    return [text.casefold() not in _FALSE for text in table.texts(table.find("simulated"))]
 
 
 def provenance_columns(table: Table) -> list[int | None]:
