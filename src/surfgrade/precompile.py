@@ -15,6 +15,7 @@ from surfgrade.analysis.recipes import load_recipe
 from surfgrade.analysis.surfaces import HeightMap
 from surfgrade.processes import Child, ChildOptions, python_module
 from surfgrade.progress import tracked
+from surfgrade.simulators.conditions import Conditions
 from surfgrade.simulators.heaps import Heap
 from surfgrade.simulators.optics import Optics
 from surfgrade.simulators.photos import Studio
@@ -80,3 +81,4 @@ def _meshes_and_simulated_photos() -> None:
         api.write(mesh, heap.scanned(1.0))
         api.read(mesh)
     Studio(heap, Optics(200)).photo(0.0)
+    Studio(heap, Optics(200), conditions=Conditions(spread_mm=0.3)).raw(0.0)
