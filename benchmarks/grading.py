@@ -1,6 +1,6 @@
 """On simulated samples: accuracy, honesty of the validation, refusals, and speed.
 
-    .venv/bin/python benchmarks/grading.py FOLDER [paper tiles heaps chance foreign speed]
+    .venv/bin/python benchmarks/grading.py FOLDER [paper tiles heaps few chance foreign speed]
 
 Simulated samples are measured into FOLDER unless they are there already, which takes five minutes
 of CPU time. Times are CPU seconds, on one thread. real_tables.py does the same on real data.
@@ -149,6 +149,17 @@ def heaps(folder):
     )
 
 
+def few(folder):
+    """The possible grades are hardest to get right when training has very few specimens."""
+    examples = heaps_of(folder)
+    for count in (2, 3, 5):
+        pairs = []
+        for rng in map(np.random.default_rng, range(12)):
+            chosen = np.isin(np.arange(HEAPS) // 4, rng.permutation(HEAPS // 4)[:count])
+            pairs.append((list(np.compress(chosen, examples)), np.compress(~chosen, examples)))
+        on_fresh(f"{count} heaps a class", "auto", pairs)
+
+
 def chance(folder):
     examples, shuffled, by_specimen = heaps_of(folder), [], []
     for rng in map(np.random.default_rng, range(8)):
@@ -179,7 +190,7 @@ def foreign(folder):
             rounds = np.arange(len(examples)) // grade_count
             strange = []
             ordinary = []
-            for rng in map(np.random.default_rng, range(100, 106)):
+            for rng in map(np.random.default_rng, range(100, 130)):
                 chosen = np.isin(rounds, rng.permutation(rounds.max() + 1)[:count])
                 model = trained(list(np.compress(chosen, examples))).model
                 others = np.compress(~chosen, examples)
@@ -222,6 +233,6 @@ def speed(_):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (paper, tiles, heaps, chance, foreign, speed)}
+    parts = {part.__name__: part for part in (paper, tiles, heaps, few, chance, foreign, speed)}
     for name in sys.argv[2:] or parts:
         parts[name](Path(sys.argv[1]))

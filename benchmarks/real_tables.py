@@ -1,14 +1,14 @@
 """`auto` beside four untuned baselines on real data, in the same folds, by whole specimens.
 
-    .venv/bin/python benchmarks/real_tables.py [DATA...]
+    .venv/bin/python benchmarks/real_tables.py [--recipe NAME] [DATA...]
 
 DATA is a folder with a subfolder for each class, or a CSV file with the columns `label` and
 `specimen`. The default is the public labelled data. docs/benchmarks.md names further tables.
 Every figure is of samples that `train` never saw, and a sample without a grade counts as wrong.
 """
 
+import argparse
 import os
-import sys
 import warnings
 from collections import defaultdict
 from pathlib import Path
@@ -41,9 +41,12 @@ MOST_ROWS_FOR_FOLDS = 160
 LEAST_ROWS_DRAWN = 60
 
 
-def read(path):
+def read(path, recipe):
+    def measure(files):
+        return [[surfgrade.measure(file, recipe=recipe)] for file in files]
+
     if path.is_dir():
-        return examples_in_folder(path, lambda files: [[surfgrade.measure(f)] for f in files])
+        return examples_in_folder(path, measure)
     return examples_in_table(path, TableOptions(label="label", group="specimen")).examples
 
 
@@ -97,10 +100,14 @@ def print_row(title, cells):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # of classes with fewer specimens than there are folds
-    paths = [Path(each) for each in sys.argv[1:]] or [SHARED / "labelled" / n for n in DEFAULT]
+    parser = argparse.ArgumentParser()
+    parser.add_argument("data", nargs="*", type=Path)
+    parser.add_argument("--recipe", help="for folders of height maps")
+    arguments = parser.parse_args()
+    paths = arguments.data or [SHARED / "labelled" / name for name in DEFAULT]
     print_row("set", COLUMNS)
     rows = []
     for path in paths:
-        rows.append(figures(read(path)))
+        rows.append(figures(read(path, arguments.recipe)))
         print_row(path.stem, [f"{value:.1f}" for value in rows[-1]])
     print_row("mean", [f"{value:.1f}" for value in np.mean(rows, axis=0)])

@@ -16,7 +16,7 @@ _DIRECTIONS = 10
 _SHRINKAGE = 0.3
 _BETWEEN = 0.05  # of the covariance between grades, so that a sample between two is ordinary
 _LEAST_RELATIVE_SCATTER = 0.01  # a feature such as a dosed volume may hardly vary in training
-_MARGIN = 3.5
+_MARGIN = 3.0
 _LEAST_LIMIT = 1.5  # related specimens make held-out ones look closer than new ones will be
 
 _SHARE_OUT_OF_BOUNDS = 0.01  # of ordinary samples, if their features were normally distributed

@@ -95,7 +95,9 @@ def test_more_specimens_are_asked_of_the_grades_that_have_few():
 
 
 def test_the_learning_curve_ends_at_the_reported_accuracy():
-    validation = trained(*ladder(0, 15, sd=0.8), "blend").validation
+    """Each grade comes in three kinds, and a third of its specimens often lacks one of them."""
+    values, kinds = ladder(0, 5, grades=12)
+    validation = trained(values, kinds % 4, "blend").validation
     first, _, last = validation.learning_curve
     assert (first.specimens, last.specimens) == (pytest.approx(18, abs=1), 54)
     assert first.accuracy < last.accuracy == validation.accuracy
