@@ -125,7 +125,7 @@ def _best_splits(
     *,
     counts: Labels,
     candidates: Labels,
-    rng: np.random.Generator,
+    rng: "np.random.Generator",  # in quotes, so that a station need not load numpy.random
 ) -> _Splits:
     """Cut each node's candidate inputs at random, and keep the cut of least Gini impurity.
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
@@ -20,7 +21,6 @@ from surfgrade.analysis.errors import (
 )
 from surfgrade.analysis.formats import read_surface
 from surfgrade.analysis.photos.mat import Mat
-from surfgrade.analysis.photos.reconstruction.developing import develop
 from surfgrade.analysis.surfaces import Floats, Mesh
 from surfgrade.daemon.config.station import Config, RealityCaptureConfig
 from surfgrade.drivers.devices import DeviceError, Tick, keep_waiting
@@ -32,7 +32,13 @@ from surfgrade.drivers.realitycapture.errors import (
     NotSetUp,
     UnknownCommand,
 )
+from surfgrade.lazy import lazy_module
 from surfgrade.protocols.photo_files import jpeg_in
+
+if TYPE_CHECKING:
+    from surfgrade.analysis.photos.reconstruction import developing
+else:
+    developing = lazy_module("surfgrade.analysis.photos.reconstruction.developing")
 
 _MOST_MARKER_HEIGHT_MM = 1.0
 _MISSING_RESOURCES: dict[type[DeviceError], type[MissingResource]] = {
@@ -64,7 +70,7 @@ class RealityCaptureEngine:
                 self.tick()
                 with naming_file(photo), library_errors("photo"):
                     preview = jpeg_in(photo.read_bytes())
-                develop(photo, copies / f"{number:03d}.jpg", preview)
+                developing.develop(photo, copies / f"{number:03d}.jpg", preview)
             try:
                 return reconstruct_mesh(self.config, copies, mat, self.tick, self.on_progress)
             except DeviceError as error:
