@@ -23,6 +23,7 @@ from long_log import LONG_LOT, add_moistures, chain_all, fill_log
 
 import surfgrade
 from station import COMMAND, new_station, running
+from surfgrade.analysis.errors import InputError
 from surfgrade.protocols.commands import MOST_ENTRIES
 from surfgrade.simulators.tiles import tile_field
 
@@ -125,7 +126,10 @@ def once(step, word, client):
     started = time.perf_counter()
     if callable(step):
         started_cpu = time.process_time()
-        step(client)
+        try:
+            step(client)
+        except InputError as error:
+            print(f"refused: {error}")
         return Figure(time.perf_counter() - started, time.process_time() - started_cpu)
     with tempfile.TemporaryFile() as errors, Path("password").open() as password:
         words = [COMMAND, *step.format(word).split()]

@@ -203,8 +203,7 @@ def results_to_regrade(database: Database, which: Regrade, count: int) -> list[E
 def queue_for_retry(database: Database, which: Retry) -> Noted | Refused:
     """Queue the chosen samples that failed through no fault of their own."""
     conditions: dict[str, object] = {
-        "line = ?": which.line,
-        "lot = ?": which.lot,
+        **_line_and_lot(which),
         f"(SELECT json_extract(body, '$.code') {_FIRST_EVENT}) "
         "IN (SELECT value FROM json_each(?))": msgspec.json.encode(RETRYABLE_CODES).decode(),
     }
@@ -233,12 +232,18 @@ def _reopen(database: Database, selection: Selection, request: RegradeRequest | 
 
 def _regrade_selection(which: Regrade) -> Selection:
     conditions: dict[str, object] = {
-        "line = ?": which.line,
-        "lot = ?": which.lot,
+        **_line_and_lot(which),
         "product = ? COLLATE NOCASE": which.product,
     }
     always = f"{Move.REOPEN.sql_condition} AND {_IS_PRODUCT} AND {HAS_FILES}"
     return _selection(which.sample_id, conditions, always)
+
+
+def _line_and_lot(which: Regrade | Retry) -> dict[str, object]:
+    """A plus sign keeps SQLite from an index that would lead through many more samples."""
+    on_line = "+line = ?" if which.sample_id or which.lot else "line = ?"
+    in_lot = "+trim(lot) = trim(?)" if which.sample_id else "trim(lot) = trim(?)"
+    return {on_line: which.line, in_lot: which.lot}
 
 
 def _selection(sample_id: str | None, conditions: dict[str, object], always: str) -> Selection:
