@@ -3,7 +3,10 @@
 import io
 from dataclasses import dataclass
 
+import numpy as np
+from matplotlib.collections import Collection
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from surfgrade.analysis.recipes import Texture
 from surfgrade.analysis.report.band_pictures import band_picture
@@ -14,6 +17,9 @@ from surfgrade.analysis.texture.bands import Bands
 from surfgrade.analysis.texture.defects import Defect
 from surfgrade.analysis.texture.directional import Directionality
 from surfgrade.analysis.texture.psd import Psd, radial_psd
+
+_MOST_VECTOR_POINTS = 5000
+_RASTER_DPI = 150
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -49,7 +55,13 @@ def draw(surface: HeightMap, recipe: Texture, bands: Bands, psd: Psd | None = No
 
 
 def figure_url(figure: Figure) -> str:
-    """Return a figure as an SVG picture within a URL."""
+    """Return a figure as an SVG picture within a URL. Very many points are drawn as pixels."""
+    for line in figure.findobj(Line2D):
+        if np.size(line.get_xdata()) > _MOST_VECTOR_POINTS:
+            line.set_rasterized(True)
+    for marks in figure.findobj(Collection):
+        if max(np.size(marks.get_offsets()) // 2, len(marks.get_paths())) > _MOST_VECTOR_POINTS:
+            marks.set_rasterized(True)
     picture = io.BytesIO()
-    figure.savefig(picture, format="svg")
+    figure.savefig(picture, format="svg", dpi=_RASTER_DPI)
     return data_url("image/svg+xml", picture.getvalue())

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from reportlab import platypus
+from reportlab import platypus, rl_config
 from reportlab.lib.pagesizes import A4
 from reportlab.lib.units import mm
 from reportlab.pdfgen.canvas import Canvas
@@ -46,6 +46,7 @@ class _Bookmark(Flowable):
 def write_pdf(path: Path, content: Sequence[Block], title: str, logo_png: bytes | None) -> None:
     """Write the blocks under a title and a logo. Each page has the title and its number."""
     pdf_text.register_fonts()
+    rl_config.useA85 = 0  # pictures stay binary; spelling them in ASCII takes half of the time
     story = [_head(title, logo_png)]
     for block in content:
         story += _laid_out(block)

@@ -1,6 +1,7 @@
 """The pictures of a report, as ReportLab lays them out."""
 
 import base64
+import gc
 import io
 from collections.abc import Sequence
 from functools import cache
@@ -9,7 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image as Pixels
 from reportlab.lib.utils import ImageReader
-from reportlab.platypus import Flowable, Image, Table
+from reportlab.platypus import Flowable, Table
 
 from surfgrade.analysis.report.blocks import FieldMap, Text
 from surfgrade.analysis.report.colours import COLOURS
@@ -52,6 +53,24 @@ class _Map(Flowable):
             canvas.drawString(0, 2, number(low, 2))
             canvas.drawCentredString(0.46 * self.width, 2, _size_in_words(self._picture))
             canvas.drawRightString(self.width, 2, f"{number(high, 2)} µm")
+
+
+class _Fitted(Flowable):
+    """A picture file, centred. ReportLab's own class keeps every picture unpacked to the end."""
+
+    def __init__(self, content: io.BytesIO, width: float, height: float) -> None:
+        super().__init__()
+        self._content = content.getvalue()
+        with Pixels.open(content) as pixels:
+            scale = min(width / pixels.width, height / pixels.height)
+            self.width = scale * pixels.width
+            self.height = scale * pixels.height
+        self.hAlign = "CENTER"
+
+    def draw(self) -> None:
+        content = io.BytesIO(self._content)
+        self.canv.drawImage(ImageReader(content), 0, 0, self.width, self.height, mask="auto")
+        gc.collect(1)  # the reader of a JPEG refers to itself, and holds megabytes of pixels
 
 
 class _Fields(Flowable):
@@ -111,17 +130,18 @@ def large_picture(picture: Picture, width: float) -> Table:
     return _in_rows([[caption, shown]], 1, width)
 
 
-def plot(figure: Figure, width: float) -> Image:
+def plot(figure: Figure, width: float) -> Flowable:
     """Return a figure as a picture that fills the width."""
     content = io.BytesIO()
-    figure.savefig(content, format="png", dpi=_PLOT_DPI, pil_kwargs={"compress_level": 1})
+    # A JPEG goes into the file as it is. A PNG would be unpacked and packed again.
+    quality = {"quality": 90, "subsampling": 0}
+    figure.savefig(content, format="jpeg", dpi=_PLOT_DPI, pil_kwargs=quality)
     return fitted(content, width, 2 * _TALLEST_MARKED)
 
 
-def fitted(content: io.BytesIO, width: float, height: float) -> Image:
+def fitted(content: io.BytesIO, width: float, height: float) -> Flowable:
     """Return a picture file's content as large as it fits."""
-    content.seek(0)
-    return Image(content, width, height, kind="proportional")
+    return _Fitted(content, width, height)
 
 
 def _in_rows(cells: Sequence[list[Flowable]], per_row: int, width: float) -> Table:

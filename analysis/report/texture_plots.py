@@ -40,6 +40,9 @@ def texture_figure(drawings: Drawings) -> Figure:
         lags = figure.add_axes((0.7, 0.09, 0.21, 0.35), title=f"Autocorrelation of {band}")
         scale = figure.add_axes((0.925, 0.09, 0.012, 0.35))
         _plot_correlation(lags, scale, drawings.directions.correlation)
+    for axes in figure.axes:
+        if axes.name != "polar":
+            axes.set_title(axes.get_title(), y=1)  # saves the search for a free place
     return figure
 
 
