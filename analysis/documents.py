@@ -12,15 +12,17 @@ from typing import TypeVar
 import msgspec
 
 from surfgrade.analysis.errors import InputError, naming_file
-from surfgrade.analysis.text import decode_text
+from surfgrade.analysis.text import decode_text, read_text
 
 T = TypeVar("T")
+
+_MOST_TOML_MIB = 4
 
 
 def load_toml(path: Path, shape: type[T]) -> T:
     """Read a TOML file as a `shape`. An InputError names the file and the key that is wrong."""
     with naming_file(path), naming_the_key("TOML"):
-        return msgspec.toml.decode(decode_text(path.read_bytes()), type=shape)
+        return msgspec.toml.decode(read_text(path, _MOST_TOML_MIB), type=shape)
 
 
 def load_json(path: Path, shape: type[T]) -> T:

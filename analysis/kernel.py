@@ -45,7 +45,7 @@ def _cached(function: F, fastmath: bool | set[str]) -> F:
     return cast(F, compiled)
 
 
-class _QuickCache(FunctionCache):
+class _QuickCache(FunctionCache):  # type: ignore[misc]
     """numba's cache, which here loads compiled code without first loading the whole compiler.
 
     That would add a quarter of a second to every command. numba still loads it before it compiles.
@@ -57,7 +57,7 @@ class _QuickCache(FunctionCache):
             return self._load_overload(sig, target_context)
 
 
-class _CompilingNote(event.Listener):
+class _CompilingNote(event.Listener):  # type: ignore[misc]
     """Tells a person at a terminal, once, why the work takes longer."""
 
     def __init__(self) -> None:

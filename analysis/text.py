@@ -1,7 +1,9 @@
 """Turns the bytes of a text file into text, in the encodings that Windows and Excel save."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from surfgrade.analysis.errors import InputError
 from surfgrade.lazy import lazy_module
 
 if TYPE_CHECKING:
@@ -11,6 +13,16 @@ else:
 
 # With no other candidates, a lone µ or é cannot be taken for a letter of another code page.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+
+
+def read_text(path: Path, most_mib: int) -> str:
+    """Read and decode a whole file. One that is larger than the limit is refused unread."""
+    size_mib = path.stat().st_size / (1 << 20)
+    if size_mib > most_mib:
+        raise InputError(
+            f"has {size_mib:.1f} MiB, and the limit for this kind of file is {most_mib} MiB"
+        )
+    return decode_text(path.read_bytes())
 
 
 def decode_text(data: bytes) -> str:

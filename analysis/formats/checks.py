@@ -1,5 +1,7 @@
 """Checks that several readers make before they trust a file."""
 
+import zipfile
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -14,6 +16,7 @@ Heights = TypeVar("Heights", HeightMap, Profile)
 _MAX_SIDE_UM = 6e6
 _MAX_HEIGHT_RANGE_IN_SIDES = 10
 _MIN_POINTS_TO_JUDGE_RANGE = 100  # the standards' own examples are a few arbitrary numbers
+_MOST_WORKBOOK_MIB = 256
 _ADVICE = "Its units may be stored or read wrongly: export it again in another format"
 
 
@@ -21,6 +24,17 @@ def check_length(size: int, expected: int) -> None:
     """Raise UnfinishedFile if a file has fewer bytes than its header announces."""
     if size < expected:
         raise UnfinishedFile(f"truncated: {size} of {expected} bytes are there")
+
+
+def check_workbook_size(path: Path) -> None:
+    """Refuse a workbook that unpacks to more than can be read in reasonable time and memory."""
+    with zipfile.ZipFile(path) as archive:
+        unpacked_mib = sum(member.file_size for member in archive.infolist()) / (1 << 20)
+    if unpacked_mib > _MOST_WORKBOOK_MIB:
+        raise InputError(
+            f"unpacks to {unpacked_mib:.0f} MiB, and the limit for a workbook is "
+            f"{_MOST_WORKBOOK_MIB} MiB: save it as CSV"
+        )
 
 
 def check_size(shape: tuple[int, ...]) -> None:

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from surfgrade.analysis.errors import InputError, UnknownFormat, library_errors
-from surfgrade.analysis.formats.checks import with_plausible_scale
+from surfgrade.analysis.formats.checks import check_workbook_size, with_plausible_scale
 from surfgrade.analysis.formats.defaults import Defaults
 from surfgrade.analysis.formats.libraries import silence_libraries
 from surfgrade.analysis.formats.lines import profile_from
@@ -31,7 +31,6 @@ else:
     openpyxl = lazy_module("openpyxl")
 
 _SHEETS = (b'name="DATA"', b'name="Certificate"')
-_MOST_UNPACKED_BYTES = 256 << 20
 _SETTING_ROWS = 100
 _LENGTH = re.compile(r"(\d+(?:[.,]\d+)?)\s*([^\W\d]+)\s*$")
 
@@ -71,15 +70,12 @@ def read(path: Path, defaults: Defaults) -> Profile:
 def _settings_and_data(path: Path) -> tuple[dict[str, str], list[tuple[Any, ...]]]:
     silence_libraries()
     with library_errors("workbook"):
-        with zipfile.ZipFile(path) as archive:
-            unpacked_bytes = sum(member.file_size for member in archive.infolist())
+        check_workbook_size(path)
         if not is_surftest_workbook(path):
             raise UnknownFormat(
                 "unknown format: a workbook, but not one from a Mitutoyo SurfTest. "
                 "If it holds heights, save it as CSV"
             )
-        if unpacked_bytes > _MOST_UNPACKED_BYTES:
-            raise InputError("unpacks to far more than a profile needs")
         with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
             certificate = book["Certificate"]
             settings = {

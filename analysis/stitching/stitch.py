@@ -14,6 +14,8 @@ from surfgrade.analysis.stitching.seams import check_seams
 from surfgrade.analysis.stitching.tile import Tile
 from surfgrade.analysis.surfaces import HeightMap, check_shape
 
+_MOST_FIELDS = 1000  # the time to level them grows with the cube of their number
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Stitch:
@@ -59,6 +61,8 @@ def stitch_tiles(
 def _check_alike(tiles: Sequence[Tile]) -> None:
     if len(tiles) < 2:
         raise InputError(f"a stitch needs at least two fields, and this has {len(tiles)}")
+    if len(tiles) > _MOST_FIELDS:
+        raise InputError(f"a stitch can have {_MOST_FIELDS} fields, and this has {len(tiles)}")
     first = tiles[0]
     for tile in tiles:
         if not np.allclose(tile.pitch_um, first.pitch_um, rtol=1e-4, atol=0):

@@ -24,6 +24,7 @@ _GLOSS_SPELLINGS = {
     "RIQ": "riq",
     "Rspec": "rspec",
 }
+_GLOSS_HINT = re.compile(r"[^\d\s.,eE+-]")  # a bare number is no heading
 _LEAST_GLOSS_QUANTITIES = 3
 
 
@@ -68,7 +69,8 @@ def gloss_name(heading: str) -> str | None:
 
 def names_gloss(headings: Iterable[str]) -> bool:
     """Whether these are the headings of a gloss meter's table."""
-    quantities = set(filter(None, map(gloss_name, headings)))
+    hinted = filter(_GLOSS_HINT.search, headings)  # there can be one for each row of a long table
+    quantities = set(filter(None, map(gloss_name, hinted)))
     return len(quantities) >= _LEAST_GLOSS_QUANTITIES
 
 

@@ -11,14 +11,17 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from surfgrade.analysis.errors import InputError, library_errors
 from surfgrade.analysis.tables.cells import is_number
-from surfgrade.analysis.text import decode_text
+from surfgrade.analysis.text import read_text
 from surfgrade.lazy import lazy_module
 
 if TYPE_CHECKING:
     import clevercsv
     import openpyxl
     from openpyxl.worksheet.worksheet import Worksheet
+
+    from surfgrade.analysis.formats import checks
 else:
+    checks = lazy_module("surfgrade.analysis.formats.checks")
     clevercsv = lazy_module("clevercsv")
     openpyxl = lazy_module("openpyxl")
 
@@ -28,6 +31,7 @@ _SEPARATORS = [",", ";", "\t", "|"]
 _SAMPLE_CHARACTERS = 20_000
 _LEAST_SAMPLE_LINES = 10
 _MOST_COLUMNS = 5_000
+_MOST_MIB = 512
 
 _log = logging.getLogger(__name__)
 
@@ -77,7 +81,7 @@ def _as_ranges(lines: Sequence[int]) -> str:
 
 
 def _text_rows(path: Path) -> list[Row]:
-    text = decode_text(path.read_bytes()).replace("\0", "")
+    text = read_text(path, _MOST_MIB).replace("\0", "")
     lines = io.StringIO(text, newline=None).readlines()
     dialect = clevercsv.Detector().detect(_sample(lines), delimiters=_SEPARATORS)
     # Quoting is always the standard one: our own apostrophes and Windows paths are plain text.
@@ -105,6 +109,7 @@ def _workbook_rows(path: Path) -> list[Row]:
     """The sheet that the workbook was saved on or, if that holds no table, the first that does."""
     with path.open("rb") as file, library_errors("workbook"), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about styles and extensions, which hold no values
+        checks.check_workbook_size(path)
         book = openpyxl.load_workbook(file, data_only=True)
         active_first = sorted(book.worksheets, key=lambda sheet: sheet is not book.active)
         sheets = {sheet.title: _sheet_values(sheet) for sheet in active_first}

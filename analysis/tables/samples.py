@@ -143,6 +143,8 @@ def _statistic_label(table: Table, row: Row, numbered: Sequence[int], grade: int
     first = next(place for place, cell in enumerate(row.cells) if cell)
     for place in (first, *numbered):
         cell = row.cells[place]
+        if cell[-1:].isdigit():  # most cells; no statistic's name ends so
+            continue
         if _TOTAL.fullmatch(cell):
             return cell
         may_be_grade = place == grade and place not in numbered  # such as Average

@@ -156,7 +156,7 @@ def _fit(knots: Floats, y: _Axis, x: _Axis) -> Floats:
     ]
     fitted = np.empty((y.node_count, x.node_count), np.float32)
     system = np.empty((6, 7, x.node_count), knots.dtype)
-    ridge = knots.dtype.type(1e-7 if knots.dtype == np.float32 else 1e-9)
+    ridge = np.float32(1e-7 if knots.dtype == np.float32 else 1e-9)
     for blocks in zip(*(matrix.blocks for matrix in y.to_nodes), strict=True):
         rows, inputs, _ = blocks[0]
         sums = np.empty((5, 5, 2, rows.stop - rows.start, x.node_count), knots.dtype)
@@ -183,7 +183,7 @@ def _weigh(heights: Floats, distances: Floats, per_limit: np.float32, weighted: 
 
 @kernel
 def _solve(
-    sums: Floats, terms: NDArray[np.intp], ridge: float, system: Floats, fitted: Floats
+    sums: Floats, terms: NDArray[np.intp], ridge: np.float32, system: Floats, fitted: Floats
 ) -> None:
     """Solve the normal equations of a row of nodes at once, from the last term to the constant.
 

@@ -33,7 +33,7 @@ def _mean_square_step(first: Floats, second: Floats, columns: int, shift: int) -
             total += known * known
         for column in range(columns):
             step = there[column] - here[column]
-            count += np.int64(step == step)
+            count += int(step == step)
     return total / count
 
 

@@ -1,5 +1,7 @@
 """Inputs of the kinds that tests/fuzz.py found."""
 
+import zipfile
+
 import pytest
 
 import surfgrade as api
@@ -41,3 +43,29 @@ def test_a_signalling_nan_in_a_vertex_is_refused_without_a_warning(tmp_path):
     (path := tmp_path / "a.ply").write_bytes(data.replace(b"\x3f\xf0\0", b"\xff\xf6\0", 1))
     with pytest.raises(api.InputError, match="not finite"):
         api.read(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "mib", "use"),
+    [
+        ("map.txt", 2048, api.read),
+        ("study.csv", 512, api.chart),
+        ("spec.toml", 4, lambda path: api.grade(api.HeightMap(rough(0), 1), spec=path)),
+    ],
+)
+def test_a_text_file_past_its_limit_is_refused_unread(tmp_path, name, mib, use):
+    path = tmp_path / name
+    with path.open("wb") as file:
+        file.write(b"1,2,3\n" * 1000)
+        file.truncate((mib + 1) << 20)  # takes no room on the disk
+    with pytest.raises(api.InputError, match=f"{name}: .* limit .* is {mib} MiB"):
+        use(path)
+
+
+def test_a_workbook_that_unpacks_past_the_limit_is_refused_unread(tmp_path):
+    path = tmp_path / "study.xlsx"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("xl/worksheets/sheet1.xml", "")
+        archive.infolist()[0].file_size = 300 << 20
+    with pytest.raises(api.InputError, match="unpacks to 300 MiB"):
+        api.chart(path)

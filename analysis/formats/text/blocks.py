@@ -19,9 +19,10 @@ from surfgrade.analysis.formats.text.cells import (
     split_cells,
 )
 from surfgrade.analysis.surfaces import MAX_POINTS, Floats, check_shape
-from surfgrade.analysis.text import decode_text
+from surfgrade.analysis.text import read_text
 
 _CELLS_AT_ONCE = 1 << 14
+_MOST_MIB = 2048
 _SAMPLE_LINES = 200
 _SEPARATORS_AND_PADDING = PADDING + ";,|"
 _UNQUOTED_FILLER = _SEPARATORS_AND_PADDING.replace('"', "")
@@ -143,7 +144,7 @@ class Section:
 
 def read_lines(path: Path) -> list[Line]:
     """Return the lines of a text file that are not blank."""
-    text = decode_text(path.read_bytes()).rstrip("\x1a")  # MS-DOS ended files with this
+    text = read_text(path, _MOST_MIB).rstrip("\x1a")  # MS-DOS ended files with this
     if text.endswith("\0"):
         raise UnfinishedFile("unfinished: the file ends in zeros, as a cut copy does")
     numbered = enumerate(text.splitlines(), 1)
