@@ -1,10 +1,11 @@
-"""Every command and Python call, as a user meets them, on new simulated samples, small and large.
+"""The file commands and Python calls, as a user meets them, on new samples, small and large.
 
-.venv/bin/python benchmarks/interfaces.py [files] [python] [station] [demo]
+.venv/bin/python benchmarks/interfaces.py [files] [python] [demo]
+
+file_features.py times limits, studies, profiles and reports. station_commands.py times a station.
 """
 
 import secrets
-import shutil
 import statistics
 import subprocess
 import sys
@@ -13,16 +14,12 @@ import time
 from contextlib import chdir
 from pathlib import Path
 
-from records import chain_all
-
 import surfgrade
-from station import COMMAND, fill_log, new_station, running
+from station import COMMAND
 from surfgrade.simulators.heaps import Heap
 from surfgrade.simulators.optics import Optics
 from surfgrade.simulators.photos import Studio
 from surfgrade.simulators.stitches import SimulatedStitch
-
-LARGE_LOG = 100_000
 
 
 def seconds(step, runs=3):
@@ -34,7 +31,7 @@ def seconds(step, runs=3):
             step(number)
         else:
             words = [COMMAND, *step.format(number).split()]
-            subprocess.run(words, check=True, capture_output=True, input=b"a long password\n" * 2)
+            subprocess.run(words, check=True, capture_output=True)
         walls_s.append(time.perf_counter() - started)
     return f"{statistics.median(walls_s):.2g}" if walls_s[0] < 50 else f"{walls_s[0]:.0f}"
 
@@ -107,59 +104,12 @@ def time_python():
     row("Python: `reconstruct`", lambda _: surfgrade.reconstruct("photos"))
 
 
-def time_station():
-    row("`init`", "init plant-{}")
-    new_station(with_keys=True)
-    row("`check`", "check")
-    row("`keys issue`", "keys issue key-{} --role watch")
-    row("`users add`", "users add user-{} --role watch")
-    with running() as (client, _):
-
-        def through_inbox(file, number):
-            since = client.status().last_seq
-            shutil.copyfile(file, f"inbox/{number}-{file}")
-            assert next(client.events(since)).features
-
-        steps = (lambda n, f=file: through_inbox(f, n) for file in ("field.datx", "stitch.x3p"))
-        row("From the inbox to the event, with `settle_s` 0.5", *steps)
-        for line in ("coating", "powder"):
-            row(f"`trigger --wait` on the simulated {line} line", f"trigger --line {line} --wait")
-        first = next(client.events())
-    small = time_stored("small", 3)
-    fill_log(first, LARGE_LOG)
-    chain_all()
-    for (label, figure), large in zip(small.items(), time_stored("large", 1).values(), strict=True):
-        print(f"| {label} | {figure} | {large} |")
-
-
-def time_stored(size, runs):
-    with running() as (client, start_s):
-        time.sleep(30 if size == "large" else 5)  # workers load, and the dashboard reads the log
-        steps = {
-            "`status`": "status",
-            "Python: `status`": lambda _: client.status(),
-            "`label`": "label S000001 5",
-            "Python: `label`": lambda _: client.label("S000001", "5"),
-            "`watch --no-follow`": "watch --no-follow",
-            "Python: `events`": lambda _: sum(1 for _ in client.events(follow=False)),
-            "`audit`": "audit",
-            "`export`": "export --out all.csv",
-            "`verify`": "verify",
-            "`backup`": f"backup {size}-{{}}",
-            "`backup` again": f"backup {size}-0",
-            "`restore`": f"restore {size}-0 {size}-restored-{{}}",
-            "`regrade` of one sample": "regrade --line coating --sample-id S000001",
-        }
-        figures = {"`run`, to its first answer": f"{start_s:.2g}"}
-        return figures | {label: seconds(step, runs) for label, step in steps.items()}
-
-
 def time_demo():
     print(f"| `demo` | {seconds('demo', 1)} | |")
 
 
 if __name__ == "__main__":
-    parts = {"files": time_files, "python": time_python, "station": time_station, "demo": time_demo}
+    parts = {"files": time_files, "python": time_python, "demo": time_demo}
     print("| what | small | large |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         make_samples()

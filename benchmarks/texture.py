@@ -46,13 +46,14 @@ def peer(heights):
     if surface.has_missing_points:
         surface = surface.fill_nonmeasured()
     surface = surface.level().filter("lowpass", 18)
+    values = []
     for band in [None, *(band for band in BANDS if band[1] <= len(heights) * PITCH_UM)]:
         limited = surface
         if band:
             passed = surface.filter("bandpass", *band).data[24:-24, 24:-24]
             limited = Surface(np.ascontiguousarray(passed), PITCH_UM, PITCH_UM)
-        for name in NAMES.split():
-            getattr(limited, name)()
+        values += [getattr(limited, name)() for name in NAMES.split()]
+    return values
 
 
 def time_one_side(side, files):
