@@ -18,7 +18,7 @@ from surfgrade.analysis.grading.comparability import why_not_comparable
 from surfgrade.analysis.grading.confidence import leads_of
 from surfgrade.analysis.grading.deciding import Answer, reasons_for_estimate, reasons_for_grade
 from surfgrade.analysis.grading.extrapolation import score_beyond_ends
-from surfgrade.analysis.grading.methods import Classifier, evidence_for
+from surfgrade.analysis.grading.methods import Classifier, for_all_grades
 from surfgrade.analysis.grading.propagation import with_uncertainty
 from surfgrade.analysis.grading.rigs import allowing_for_rig
 from surfgrade.analysis.grading.verdict import ReasonCode, Verdict
@@ -68,13 +68,14 @@ def _nominal_amounts(model: "Model", sample: Measurement) -> Features:
 
 def classify(model: "Model", classifier: Classifier, values: Matrix) -> Classification:
     """Classify one row of values, without asking whether it is like the training set."""
-    labels = classifier.predict(values)
-    label = int(labels[0])
     if not model.calibration:
         # Format 1: how often this grade was right in validation, by Laplace's rule.
+        label = int(classifier.predict(values)[0])
         given = [row[label] for row in model.validation.confusion]
         return Classification(label, (given[label] + 1) / (sum(given) + 2), score=None)
-    evidence = evidence_for(classifier, values, len(model.grades))
+    labels, own_evidence = classifier.labels_and_evidence(values)
+    label = int(labels[0])
+    evidence = for_all_grades(own_evidence, classifier, len(model.grades))
     confidence = float(model.calibration(leads_of(evidence, labels))[0])
     if not model.scale:
         return Classification(label, confidence, score=None, evidence=evidence[0])

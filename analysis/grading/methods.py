@@ -67,6 +67,11 @@ def methods_to_try(method: str, *, ordered: bool, grade_count: int) -> list[str]
 
 def evidence_for(classifier: Classifier, values: Matrix, grade_count: int) -> Matrix:
     """A classifier's evidence, with a column also for each grade that it never gives."""
-    evidence = np.full((len(values), grade_count), NO_EVIDENCE)
-    evidence[:, classifier.labels] = classifier.evidence(values)
-    return evidence
+    return for_all_grades(classifier.evidence(values), classifier, grade_count)
+
+
+def for_all_grades(evidence: Matrix, classifier: Classifier, grade_count: int) -> Matrix:
+    """Add a column to this classifier's evidence for each grade that it never gives."""
+    widened = np.full((len(evidence), grade_count), NO_EVIDENCE)
+    widened[:, classifier.labels] = evidence
+    return widened

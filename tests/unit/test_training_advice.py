@@ -14,6 +14,8 @@ from surfgrade.analysis.grading.advice import more_specimens
 from surfgrade.analysis.grading.envelope import Envelope
 from surfgrade.analysis.grading.findings import CurvePoint, Validation
 from surfgrade.analysis.grading.model import load_model
+from surfgrade.analysis.grading.summary import remarks
+from surfgrade.analysis.recipes import load_recipe
 
 
 @pytest.fixture(scope="module")
@@ -92,6 +94,19 @@ def test_more_specimens_are_asked_of_the_grades_that_have_few():
     values, labels = ladder(0, 8, sd=0.1)
     keep = (labels != 2) | (np.arange(len(labels)) < 12)
     assert more_specimens(trained(values[keep], labels[keep])) == {"2": 2}
+
+
+def test_the_recipe_octaves_is_suggested_for_confused_kinds_of_surface(steps):
+    def suggests(accuracy, **changes):
+        validation = structs.replace(steps.validation, accuracy=accuracy)
+        model = structs.replace(steps, validation=validation, **changes)
+        return any("--recipe octaves" in text for _, text in remarks(model))
+
+    coating = load_recipe("coating")
+    assert suggests(0.9, recipe=coating, scale=None)
+    assert not suggests(1.0, recipe=coating, scale=None)
+    assert not suggests(0.9, recipe=coating)
+    assert not suggests(0.9, recipe=load_recipe("octaves"), scale=None)
 
 
 def test_the_learning_curve_ends_at_the_reported_accuracy():
