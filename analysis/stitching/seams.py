@@ -36,6 +36,8 @@ class _Seam:
 
 def check_seams(patches: Sequence[Patch], max_seam_um: float | None) -> None:
     """Refuse fields that differ in an overlap by more than the usual limit, or than this one."""
+    if max_seam_um == math.inf:
+        return
     textures_um = {patch.name: _texture_um(patch) for patch in patches}
     bad = []
     for a, b in combinations(patches, 2):

@@ -40,6 +40,7 @@ class Bands:
         self._recipe = recipe
         self.measurable = [name for name, band in recipe.bands.items() if self._can_measure(band)]
         self._sketches = Sketches() if for_drawing else None
+        self._awaits_psd: Floats | None = None
         passbands = [self._passband(name) for name in self.measurable]
         filtered = [band for band in passbands if band.longest_um]
         # Once the form is gone, float32 resolves far below any instrument's noise.
@@ -56,8 +57,8 @@ class Bands:
         if filtered:
             if self._missing is not None:
                 bridge(levelled)
-            if self._sketches:
-                self._sketches.psd = psd.psd_of_filled(levelled.copy(), missing, self.pitch_um)
+            if for_drawing:
+                self._awaits_psd = levelled
             if recipe.filter == "gaussian":
                 self._bank = GaussianBank(levelled, self.pitch_um, filtered)
             elif recipe.lowpass_um:
@@ -92,9 +93,11 @@ class Bands:
         """Return `BAND.Parameter` for every band, and the defects. None stands for undefined."""
         threads = max(1, min(threads, _POINTS_AT_ONCE // (self._shape[0] * self._shape[1])))
         with ThreadPoolExecutor(threads) as pool:
+            spectrum = pool.submit(self._sketch_psd)
             measured = dict(
                 zip(self.measurable, pool.map(self._parameters, self.measurable), strict=True)
             )
+            spectrum.result()
         undefined = dict.fromkeys(self._recipe.parameter_names)
         features = {
             f"{band}.{name}": value
@@ -108,10 +111,17 @@ class Bands:
     def sketches(self) -> Sketches:
         """Return what a report shows. The bands that `features` made are not filtered again."""
         assert self._sketches, "needs for_drawing"
+        self._sketch_psd()
         for name in self.measurable:
             if name not in self._sketches.bands:
                 self._sketch(name, self.heights_um(name))
         return self._sketches
+
+    def _sketch_psd(self) -> None:
+        if self._sketches and self._awaits_psd is not None:
+            missing = np.zeros(self._shape, bool) if self._missing is None else self._missing
+            self._sketches.psd = psd.psd_of_filled(self._awaits_psd.copy(), missing, self.pitch_um)
+            self._awaits_psd = None
 
     def _sketch(self, name: str, heights_um: Floats) -> None:
         if self._sketches is None:
