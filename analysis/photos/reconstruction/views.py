@@ -91,7 +91,7 @@ class Views:
         Two high-passes take out the shading. Outlines and shadows are stronger than the grain and
         move from view to view, so they are damped.
         """
-        scale_px = scale_mm / self._pixel_mm(around_mm)
+        scale_px = scale_mm / self.pixel_mm(around_mm)
         step = max(1, int(scale_px / 1.3))
         scale = scale_px / step
         corners_px, size = self.windows(around_mm, step, margin_px=16 * scale_px)
@@ -123,7 +123,7 @@ class Views:
         self, points: Singles, normals: Singles, pitch_mm: float, kept: list[int]
     ) -> Weights:
         """[view, point]: how well each kept view sees points that lie `pitch_mm` apart."""
-        step = _DEPTH_PIXEL_PITCHES * pitch_mm / self._pixel_mm(points)
+        step = _DEPTH_PIXEL_PITCHES * pitch_mm / self.pixel_mm(points)
         corners_px, size = self.windows(points, step, margin_px=30 * step)
         nearest = np.full((len(self), *size[::-1]), np.inf, np.float32)
         depth_buffers = self.pictures(nearest, step, corners_px)
@@ -156,7 +156,8 @@ class Views:
         size = np.maximum((high_px - low_px).max(axis=0) // step, 4).astype(np.int64)
         return np.minimum(low_px, self.size_px - size * step).astype(np.int64), size
 
-    def _pixel_mm(self, points_mm: Floats) -> float:
+    def pixel_mm(self, points_mm: Floats) -> float:
+        """The length that one pixel covers at those points."""
         return self.cameras.pixel_mm(_some_of(points_mm).mean(axis=0))
 
 
