@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surfgrade.analysis.surfaces import Floats, Mask
+from surfgrade.analysis.surfaces.cones import straight_cone
 
 _MOST_POINTS = 20_000
 _LEAST_FLANK_POINTS = 50
 # Shares of the heap's height. The toe beneath and the rounded top above are not conical.
 _FLANK_BOTTOM = 0.1
 _FLANK_TOP = 0.85
-_ITERATIONS = 25
 _ROWS_AT_ONCE = 16  # which keeps the terms of the form in the cache
 
 
@@ -30,7 +30,7 @@ def fit_cone(heights_mm: Floats, inside: Mask, pitch_mm: float) -> Cone:
     flank = _flank_indices(heights_mm, inside)
     rows, columns = np.unravel_index(flank, inside.shape)
     z = heights_mm.flat[flank]
-    slope, axis, reach_mm = _straight_cone(np.column_stack([columns, rows]) * pitch_mm, z)
+    slope, axis, reach_mm = straight_cone(np.column_stack([columns, rows]) * pitch_mm, z)
 
     dx = (np.arange(inside.shape[1]) * pitch_mm - axis[0]) / reach_mm
     dy = (np.arange(inside.shape[0]) * pitch_mm - axis[1]) / reach_mm
@@ -59,28 +59,3 @@ def _flank_indices(heights_mm: Floats, inside: Mask) -> NDArray[np.intp]:
     if len(indices) <= _LEAST_FLANK_POINTS:
         indices = np.flatnonzero(inside)
     return indices[:: len(indices) // _MOST_POINTS + 1]
-
-
-def _straight_cone(places_mm: Floats, z: Floats) -> tuple[float, Floats, float]:
-    """Its slope, the x and y of its axis, and the points' greatest distance from that axis."""
-    axis = places_mm.mean(axis=0)
-    weights: Floats = np.ones(len(z))
-    for _ in range(_ITERATIONS):
-        offsets = places_mm - axis
-        radii = np.hypot(*offsets.T) + 1e-9
-        # The unknowns are the apex's height, the slope, and the axis's shift times the slope.
-        design = np.column_stack([np.ones(len(z)), -radii, offsets / radii[:, None]])
-        weighted = design.T * weights**2
-        solution = np.linalg.lstsq(weighted @ design, weighted @ z)[0]
-        slope = float(solution[1])
-        weights = _root_weights_without_lumps(z - design @ solution)
-        longest_shift = 0.2 * radii.max()
-        axis += np.clip(solution[2:] / max(slope, 0.1), -longest_shift, longest_shift)
-    return slope, axis, float(radii.max())
-
-
-def _root_weights_without_lumps(residuals: Floats) -> Floats:
-    """Lumps only add height, so the powder's own scatter is estimated from the lower half."""
-    middle = np.median(residuals)
-    scatter = 1.5 * np.median(middle - residuals[residuals <= middle]) + 1e-6
-    return np.asarray(np.maximum(1 - (np.maximum(residuals, 0) / (2.5 * scatter)) ** 2, 0))

@@ -116,11 +116,7 @@ def reconstruct_photos(
         paths = tuple(sorted(pending))
         fitting = start_fit(paths[_LATE_PHOTOS:-_LATE_PHOTOS])  # as a rule, it has begun already
         prepared = [future.result() for future in track([pending[path] for path in paths])]
-        made = loading.result()(prepared, fitting, mat, pool, version)
-        if version == 1:
-            return made
-        resolution_um = 2 * max(made.surface.known_pitch_um())
-        return replace(made, surface=replace(made.surface, resolution_um=resolution_um))
+        return loading.result()(prepared, fitting, mat, pool, version)
     finally:
         pool.shutdown(cancel_futures=True)
         fitter.shutdown(cancel_futures=True)

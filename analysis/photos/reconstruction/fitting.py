@@ -5,11 +5,12 @@ grid near the heap. Then each level searches again, in texture as fine as the ne
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 
-from surfgrade.analysis.photos.reconstruction.kernels import Pictures
+from surfgrade.analysis.photos.reconstruction.checks import Rejections
 from surfgrade.analysis.photos.reconstruction.locating import RoughHeap
+from surfgrade.analysis.photos.reconstruction.movement import consistent_views
 from surfgrade.analysis.photos.reconstruction.surface_grid import FitStep, SurfaceGrid
 from surfgrade.analysis.photos.reconstruction.views import Views
 
@@ -17,9 +18,6 @@ PITCHES_MM = (0.1, 0.15, 0.2, 0.3, 0.4, 0.6, 0.8, 1.2, 1.6, 2.4, 3.2)
 """The possible final pitches. They are far apart, so that one rig always gives the same one."""
 _LEAST_PITCH_PX = 1.15
 _MOST_POINTS = 1_800_000
-
-ChooseViews = Callable[[Views, SurfaceGrid, Pictures], list[int]]
-"""Is given the grid before the finest one, with its textures, and returns the views to keep."""
 
 _COARSE_STEPS = (
     FitStep(candidates=15, scale=1, stiffness=2.5),
@@ -36,36 +34,40 @@ _FAINT_AGREEMENT = 0.25
 
 
 def fit_surface(
-    views: Views, rough: RoughHeap, choose_views: ChooseViews
+    views: Views, rough: RoughHeap, rejections: Rejections
 ) -> tuple[Views, SurfaceGrid]:
     """Returns the views that were not left out on the way, and the fitted surface."""
+    grid = match_coarsely(views, rough)
+    textures = views.textures(grid.free_points, grid.pitch_mm)
+    kept = consistent_views(views, grid, textures, rejections)
+    final_steps = _final_steps(grid.typical(grid.agreement))
+    grid = grid.refined()
+    _run(views, grid, final_steps, kept)
+    grid.weights = grid.weights[kept]
+    return views.only(kept), grid
+
+
+def match_coarsely(views: Views, rough: RoughHeap) -> SurfaceGrid:
+    """The surface at twice the final pitch."""
     final_pitch_mm = _final_pitch_mm(views, rough)
     refinements = max(1, int(math.log2(rough.pitch_mm / final_pitch_mm) + 0.2))
     grid = SurfaceGrid.over(rough.points, rough.is_heap, final_pitch_mm * 2**refinements)
-    kept = list(range(len(views)))
-
-    @lru_cache(2)  # The last texture of one level is the first of the next.
-    def textures(scale_mm: float) -> Pictures:
-        return views.textures(grid.free_points, scale_mm)
-
-    def run(steps: Sequence[FitStep]) -> None:
-        has_moved_far = True
-        for step in steps:
-            if has_moved_far:
-                grid.update_weights(views, kept)
-            grid.move(views, textures(step.scale * grid.pitch_mm), step)
-            has_moved_far = step.is_search
-
+    all_views = list(range(len(views)))
     for _ in range(refinements - 1):
-        run(_COARSE_STEPS)
+        _run(views, grid, _COARSE_STEPS, all_views)
         grid = grid.refined()
-    run(_MIDDLE_STEPS)
-    kept = choose_views(views, grid, textures(grid.pitch_mm))
-    final_steps = _final_steps(grid.typical(grid.agreement))
-    grid = grid.refined()
-    run(final_steps)
-    grid.weights = grid.weights[kept]
-    return views.only(kept), grid
+    _run(views, grid, _MIDDLE_STEPS, all_views)
+    return grid
+
+
+def _run(views: Views, grid: SurfaceGrid, steps: Sequence[FitStep], kept: list[int]) -> None:
+    textures = lru_cache(1)(lambda scale_mm: views.textures(grid.free_points, scale_mm))
+    has_moved_far = True
+    for step in steps:
+        if has_moved_far:
+            grid.update_weights(views, kept)
+        grid.move(views, textures(step.scale * grid.pitch_mm), step)
+        has_moved_far = step.is_search
 
 
 def _final_pitch_mm(views: Views, rough: RoughHeap) -> float:

@@ -65,6 +65,11 @@ class Views:
         return len(self.photos)
 
     @property
+    def is_simulated(self) -> bool:
+        """Whether any photo says that it was rendered."""
+        return any(prepared.photo.simulated for prepared in self.photos)
+
+    @property
     def size_px(self) -> NDArray[np.int64]:
         """The photos' width and height."""
         return np.array(self.photos[0].photo.grey.shape[::-1])

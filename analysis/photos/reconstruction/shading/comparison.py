@@ -23,12 +23,13 @@ from surfgrade.analysis.photos.reconstruction.views import Views, blurred
 
 TREND_MM = 2.0
 """Differences that are broader than this blur come from the lens and the lamps, not the heap."""
+BY_HEIGHT = 6
+"""The place of the gradient by height in `Comparison.equations`."""
 _TREND_PITCH_MM = 0.8
 _TREND_ITERATIONS = 3
 _SCATTER_WINDOW = 1.5  # in pitches
 _SCATTER_FLOOR = 0.5  # times the typical scatter
 _OUTLIER_SHARE = 0.3  # of its own square, which is added to a difference's variance
-_TRUST_IN_EVEN_COLOUR = 0.0
 _LOWEST_POWDER_MM = 0.7
 _ROW_SHARES = 8
 
@@ -109,19 +110,19 @@ class Comparison:
         return self.misfit(heights_mm) if is_first else Misfit(mean, scatter, support)
 
     def equations(
-        self, heights_mm: Singles, misfit: Misfit, used: Singles | None = None
+        self, heights_mm: Singles, misfit: Misfit, *, even_colour: bool = False
     ) -> Singles:
         """[9, row, column]: each point's normal equations for its height and its two slopes.
 
-        They are the upper triangle of the matrix by rows, and then the gradient. `used` has a
-        factor for each view.
+        They are the upper triangle of the matrix by rows, and then the gradient. Each point may
+        have any colour, unless `even_colour`.
         """
-        colour, colour_weight = self._colour(heights_mm, misfit)
-        maps = np.array([misfit.mean, self._variance, colour, colour_weight])
-        used = np.ones(len(self.views), np.float32) if used is None else used
+        maps = np.zeros((4, *self.grid.shape), np.float32)
+        maps[:2] = misfit.mean, self._variance
+        if even_colour:
+            maps[2:] = self._colour(heights_mm, misfit)
         equations = np.zeros((9, *self.grid.shape), np.float32)
-        arguments = self.differences, maps, used, equations
-        _in_row_shares(self.views.pool, _set_up, self.grid.spans, *arguments)
+        _in_row_shares(self.views.pool, _set_up, self.grid.spans, self.differences, maps, equations)
         return equations
 
     def _colour(self, heights_mm: Singles, misfit: Misfit) -> tuple[Singles, Singles]:
@@ -136,7 +137,7 @@ class Comparison:
         colour = (misfit.mean - around) * cover
         variance = blurred(colour**2, _SCATTER_WINDOW)
         variance += _OUTLIER_SHARE * colour**2 + _SCATTER_FLOOR * typical(variance, heights_mm)
-        return colour, _TRUST_IN_EVEN_COLOUR * cover / (variance + f4(1e-9))
+        return colour, cover / (variance + f4(1e-9))
 
     def _remove_trends(self, variance: Singles | None) -> None:
         step = max(1, round(_TREND_PITCH_MM / self.grid.pitch_mm))
@@ -146,13 +147,15 @@ class Comparison:
         sigma = TREND_MM / (step * self.grid.pitch_mm)
         trends = np.zeros_like(values)
         weights = seen
-        for _ in range(_TREND_ITERATIONS):
+        for iteration in range(_TREND_ITERATIONS):
             own = values - trends
             own -= (weights * own).sum(axis=0) / (weights.sum(axis=0) + f4(1e-3))
-            if variance is not None and _:
+            if variance is not None and iteration > 0:
                 weights = seen / (variance[sparse] + f4(_OUTLIER_SHARE) * own**2)
             for view, weight in enumerate(weights):
-                trends[view] += blurred(weight * own[view], sigma) / (blurred(weight, sigma) + f4(0.1))
+                trends[view] += blurred(weight * own[view], sigma) / (
+                    blurred(weight, sigma) + f4(0.1)
+                )
 
         def remove_trend(view: int) -> None:
             self.differences.values[view] -= self.grid.enlarged(trends[view])
@@ -227,7 +230,6 @@ def _set_up(
     spans: Spans,
     differences: Differences,
     maps: Singles,
-    used: Singles,
     equations: Singles,
 ) -> None:
     """Weighted least squares at each point, with its own colour as an unknown that is eliminated.
@@ -245,18 +247,17 @@ def _set_up(
         variance = maps[1, row, first:end]
         colour = maps[2, row, first:end]
         products.fill(0)
-        for view in range(len(used)):
-            if not used[view]:
-                continue
+        for view in range(len(differences.values)):
             value = differences.values[view, row, first:end]
             seen = differences.weights[view, row, first:end]
             by_height = differences.by_height[view, row, first:end]
             by_x = differences.by_slopes[view, 0, row, first:end]
             by_y = differences.by_slopes[view, 1, row, first:end]
-            scale = used[view] * f4(1 / 255)
             for n in range(count):
                 own = value[n] - mean[n]
-                weights[n] = scale * f4(seen[n]) / (variance[n] + f4(_OUTLIER_SHARE) * own * own)
+                weights[n] = (
+                    f4(1 / 255) * f4(seen[n]) / (variance[n] + f4(_OUTLIER_SHARE) * own * own)
+                )
                 terms[3, n] = own + colour[n]
             for n in range(count):
                 terms[0, n] = by_height[n]

@@ -12,7 +12,7 @@ from scipy import fft, ndimage
 from surfgrade.analysis.photos.reconstruction.kernels import Singles
 from surfgrade.analysis.photos.reconstruction.locating import RoughHeap
 from surfgrade.analysis.photos.reconstruction.views import blurred
-from surfgrade.analysis.surfaces import Mask
+from surfgrade.analysis.surfaces import Floats, Mask
 
 Spans = NDArray[np.int64]
 """[row, 2]: the first free column of each row, and the column after its last."""
@@ -28,14 +28,14 @@ _BROAD_PITCH_MM = 2.0
 class Grid:
     """Places above the mat. Heights belong to it as an array [row, column], in mm."""
 
-    x_mm: Singles
-    y_mm: Singles
+    x_mm: Floats
+    y_mm: Floats
     pitch_mm: float
     is_free: Mask  # The other points stay on the mat. The grid's border is never free.
 
     @classmethod
-    def around(cls, rough: RoughHeap, pitch_mm: float) -> tuple[Self, Singles]:
-        """A grid that covers the heap and some of the mat, with the rough heights on it."""
+    def around(cls, rough: RoughHeap, pitch_mm: float) -> Self:
+        """A grid that covers the heap and some of the mat."""
         is_near = ndimage.binary_dilation(rough.is_heap, iterations=_ROUGH_POINTS_AROUND_HEAP)
         low_mm = rough.points[is_near].min(axis=0)[:2] - _MARGIN_MM
         high_mm = rough.points[is_near].max(axis=0)[:2] + _MARGIN_MM
@@ -48,19 +48,14 @@ class Grid:
             ((x_mm - origin_mm[0]) / rough.pitch_mm).astype(np.float32),
             ((y_mm - origin_mm[1]) / rough.pitch_mm).astype(np.float32),
         )
-        rough_mm = blurred(np.where(rough.is_heap, rough.points[..., 2], 0), 1.5)
-        heights_mm = cv2.remap(rough_mm, columns, rows, cv2.INTER_LINEAR)
         is_free = cv2.remap(is_near.astype(np.uint8), columns, rows, cv2.INTER_NEAREST) > 0
-        is_free = np.pad(is_free[1:-1, 1:-1], 1)
-        grid = cls(x_mm.astype(np.float32), y_mm.astype(np.float32), pitch_mm, is_free)
-        return grid, np.asarray(heights_mm)
+        return cls(x_mm, y_mm, pitch_mm, np.pad(is_free[1:-1, 1:-1], 1))
 
     def refined(self) -> "Grid":
         """The same region at half the pitch. `doubled` carries heights over to it."""
         pitch_mm = self.pitch_mm / 2
         x_mm, y_mm = (
-            (axis[0] + pitch_mm * (np.arange(2 * len(axis)) - 0.5)).astype(np.float32)
-            for axis in (self.x_mm, self.y_mm)
+            axis[0] + pitch_mm * (np.arange(2 * len(axis)) - 0.5) for axis in (self.x_mm, self.y_mm)
         )
         return Grid(x_mm, y_mm, pitch_mm, self.is_free.repeat(2, 0).repeat(2, 1))
 
@@ -78,7 +73,7 @@ class Grid:
 
     def points(self, heights_mm: Singles) -> Singles:
         """[row, column, xyz]"""
-        return np.stack([*np.meshgrid(self.x_mm, self.y_mm), heights_mm], axis=-1)
+        return np.stack([*np.meshgrid(self.x_mm, self.y_mm), heights_mm], axis=-1, dtype=np.float32)
 
     def slopes(self, heights_mm: Singles) -> tuple[Singles, Singles]:
         """Along x and along y, by central differences."""

@@ -6,32 +6,35 @@ from scipy import fft
 
 from surfgrade.analysis.kernel import kernel
 from surfgrade.analysis.photos.reconstruction.kernels import Singles, f4
-from surfgrade.analysis.photos.reconstruction.optimising import laplacian
-from surfgrade.analysis.photos.reconstruction.shading.comparison import TREND_MM
+from surfgrade.analysis.photos.reconstruction.shading.comparison import BY_HEIGHT, TREND_MM
 from surfgrade.analysis.photos.reconstruction.shading.grid import Grid, typical
 from surfgrade.analysis.photos.reconstruction.shading.lighting import Lighting, diffusion_steps
 from surfgrade.analysis.photos.reconstruction.shading.terrain import DIFFUSION_STEP
 from surfgrade.analysis.photos.reconstruction.views import blurred
 
 _ITERATIONS = 14
-_STIFFNESS = 0.05
+_LONGEST_STEP_PITCHES = 1.5
+_STIFFNESS = 0.03
 _GENTLE_CURVATURE = 0.15  # per mm; the sharper a bend is than this, the less it is resisted
-_LEAST_STIFFNESS_SHARE = 0.0
-_CREASE_POWER = 1.0
-_CREASE_BLUR = 1.0
-_CREASE_GAIN = 1.0
-_LINES = ((0, 1), (1, 0), (1, 1), (1, -1))
+_CREASE_BLUR = 1.0  # in pitches
+_LINES = ((0, 1), (1, 0), (1, 1), (1, -1))  # in rows and columns
+_HALF_PASSED_RATIO = 0.41  # of data to stiffness, if a last step is taken without smoothing
 _DAMPING = 0.1  # of the parallax term
 _HOLD_ON_MAT = 1e3
 _TYPICAL_WAVELENGTH_MM = 1.5
 _SPREAD_IN_PLAN = 0.8  # variance as seen from above, per variance along the flank
 
 
-def height_step(grid: Grid, heights_mm: Singles, lighting: Lighting, equations: Singles) -> Singles:
-    """How far each point should move, in mm. `equations` are those of `Comparison.equations`."""
+def height_step(
+    grid: Grid, heights_mm: Singles, lighting: Lighting, equations: Singles, *, smooths: bool = True
+) -> Singles:
+    """How far each point should move, in mm. `equations` are those of `Comparison.equations`.
+
+    Unless the step `smooths`, the stiffness acts on the move alone, and not on the heights.
+    """
     problem = _Problem(grid, heights_mm, lighting, equations)
     step_mm = np.zeros(grid.shape, np.float32)
-    residual = problem.right_side()
+    residual = problem.right_side(smooths)
     direction = np.zeros_like(step_mm)
     previous_norm = 1.0
     for _ in range(_ITERATIONS):
@@ -43,7 +46,21 @@ def height_step(grid: Grid, heights_mm: Singles, lighting: Lighting, equations: 
         cv2.scaleAdd(direction, length, step_mm, step_mm)
         cv2.scaleAdd(product, -length, residual, residual)
         previous_norm = norm
-    return np.asarray(step_mm * grid.is_free)
+    longest_mm = _LONGEST_STEP_PITCHES * grid.pitch_mm
+    return np.asarray(np.clip(step_mm, -longest_mm, longest_mm) * grid.is_free)
+
+
+def half_passed_mm(
+    grid: Grid, heights_mm: Singles, lighting: Lighting, equations: Singles
+) -> float:
+    """The wavelength of which the fit keeps half the amplitude, at a typical place on the flank."""
+    problem = _Problem(grid, heights_mm, lighting, equations)
+    wavenumbers = np.geomspace(0.1, np.pi, 200, dtype=np.float32)
+    from_photos, stiffness = problem.typical_spectra(np.zeros_like(wavenumbers), wavenumbers)
+    is_passed = from_photos > _HALF_PASSED_RATIO * stiffness
+    return float(
+        2 * np.pi * grid.pitch_mm / wavenumbers[np.argmin(np.append(is_passed[1:], False))]
+    )
 
 
 class _Problem:
@@ -73,13 +90,27 @@ class _Problem:
         self._heights_mm = heights_mm
         self._stiffnesses = _stiffnesses(heights_mm, grid.pitch_mm)
         self._stiffness = self._stiffnesses.sum(axis=0) * f4(0.3)
-        self._prepare_preconditioner(heights_mm)
+        self._shading = (equations[3] + equations[5]) / f4(2 * grid.pitch_mm**2)
+        self._prepare_preconditioner()
 
-    def right_side(self) -> Singles:
+    def right_side(self, smooths: bool) -> Singles:
         """The negative gradient at no move."""
-        by_height, by_x, by_y = self._equations[6:]
-        by_shading = self._from_seen_slopes(by_x / self._turning, by_y / self._turning)
-        return np.asarray(-by_height - by_shading - _bending(self._heights_mm, self._stiffnesses))
+        by_height, by_x, by_y = self._equations[BY_HEIGHT:]
+        gradient = by_height + self._from_seen_slopes(by_x / self._turning, by_y / self._turning)
+        if smooths:
+            gradient += _bending(self._heights_mm, self._stiffnesses)
+        return np.asarray(-gradient)
+
+    def typical_spectra(self, down: Singles, across: Singles) -> tuple[Singles, Singles]:
+        """How firmly the photos, and the stiffness, hold waves of so many radians per pitch."""
+        squared = 4 - 2 * np.cos(down) - 2 * np.cos(across)
+        passed = np.exp(f4(-(self._spread**2) / 2) * squared)
+        passed += f4(self._direct_share) * (1 - passed)
+        passed *= 1 - np.exp(f4(-((TREND_MM / self._grid.pitch_mm) ** 2) / 2) * squared)
+        seen_slopes = passed**2 * (np.sin(down) ** 2 + np.sin(across) ** 2)
+        from_photos = typical(self._shading, self._heights_mm) * seen_slopes
+        from_photos += typical(self._equations[0], self._heights_mm)
+        return from_photos, typical(self._stiffness, self._heights_mm) * squared**2
 
     def times_matrix(self, moves: Singles) -> Singles:
         """The change of the gradient that these moves make."""
@@ -113,27 +144,16 @@ class _Problem:
     def _without_trend(self, values: Singles) -> Singles:
         return np.asarray(cv2.subtract(values, self._grid.broadly_blurred(values, TREND_MM)))
 
-    def _prepare_preconditioner(self, heights_mm: Singles) -> None:
-        pitch_mm = self._grid.pitch_mm
-        parallax = self._equations[0]
-        shading = (self._equations[3] + self._equations[5]) / f4(2 * pitch_mm**2)
+    def _prepare_preconditioner(self) -> None:
         rows, columns = self._grid.shape
         down = (2 * np.pi * fft.fftfreq(rows)[:, None]).astype(np.float32)
         across = (2 * np.pi * fft.rfftfreq(columns)).astype(np.float32)
-        squared = 4 - 2 * np.cos(down) - 2 * np.cos(across)
-        passed = np.exp(f4(-(self._spread**2) / 2) * squared)
-        passed += f4(self._direct_share) * (1 - passed)
-        passed *= 1 - np.exp(f4(-((TREND_MM / pitch_mm) ** 2) / 2) * squared)
-        spectrum = typical(parallax, heights_mm) + typical(self._stiffness, heights_mm) * squared**2
-        spectrum += (
-            typical(shading, heights_mm) * passed**2 * (np.sin(down) ** 2 + np.sin(across) ** 2)
-        )
-        self._inverse_spectrum = 1 / spectrum
+        self._inverse_spectrum = 1 / np.add(*self.typical_spectra(down, across))
 
-        wavenumber = f4(2 * np.pi * pitch_mm / _TYPICAL_WAVELENGTH_MM)
-        strength = parallax + f4(0.3) * wavenumber**2 * shading + wavenumber**4 * self._stiffness
-        strength = blurred(strength, 1)
-        self._scale = np.sqrt(typical(strength, heights_mm) / strength)
+        wavenumber = f4(2 * np.pi * self._grid.pitch_mm / _TYPICAL_WAVELENGTH_MM)
+        strength = self._equations[0] + f4(0.3) * wavenumber**2 * self._shading
+        strength = blurred(strength + wavenumber**4 * self._stiffness, 1)
+        self._scale = np.sqrt(typical(strength, self._heights_mm) / strength)
 
 
 @kernel
@@ -181,7 +201,7 @@ def _stiffnesses(heights_mm: Singles, pitch_mm: float) -> Singles:
         gentle_mm = _GENTLE_CURVATURE * pitch_mm**2 * (down**2 + right**2)
         bends = cv2.filter2D(smooth_mm, -1, second_difference / f4(gentle_mm))
         sharpness = blurred(bends**2, 1)
-        stiffness[:] = f4(_STIFFNESS / gentle_mm**2) / (1 + sharpness) ** f4(_CREASE_POWER)
+        stiffness[:] = f4(_STIFFNESS / gentle_mm**2) / (1 + sharpness)
     return stiffnesses
 
 

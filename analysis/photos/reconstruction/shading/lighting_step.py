@@ -1,6 +1,7 @@
 """One Gauss-Newton step for the lighting, on small patches of the heap's flank."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,10 +22,12 @@ _PATCHES = 120
 _PATCH_SIDE = 5  # points
 _POINT_SPACING_MM = 0.6
 _LOWEST_PATCH_MM = 1.5
-_TRUST_IN_EVEN_COLOUR = 0.0
 _LAMP_DAMPING = 3e-3
 _OTHER_DAMPING = 3e-3
 _TONE_PULL = 0.02
+_BOUNCE_PULL = 0.02
+_USUAL_BOUNCE = 0.7
+_FEW_LAMPS = 2e-4
 _LEAST_STRAY = 0.02
 _FAINTEST_LAMP = 1e-3
 
@@ -32,6 +35,14 @@ _FAINTEST_LAMP = 1e-3
 _LAMPS = DIRECTIONS * len(BANDS)
 _SKY, _STRAY, _BOUNCE, _LINEAR, _SQUARE, _SPREADS = range(_LAMPS, _LAMPS + 6)
 _UNKNOWNS = _SPREADS + len(SPREADS_MM)
+
+
+class Trust(NamedTuple):
+    """What a step of the lighting may rely on."""
+
+    cone: float  # 0 to 1: the brightness of whole patches, beside the contrast within them
+    even_colour: float  # 0 to 1: that all points of a patch have one colour
+    fits_powder: bool  # that the relief is good enough to show how light bounces and spreads
 
 
 class LightingStep:
@@ -55,18 +66,14 @@ class LightingStep:
         for index, light in enumerate(rendering.spread):
             self._spread[:, view, :, index] = light.flat[self._places]
 
-    def improved(self, terrain: Terrain, *, cone_share: float, fits_powder: bool) -> Lighting:
-        """The better lighting.
-
-        `cone_share`, from 0 to 1, says how much the brightness of whole patches counts, beside
-        the contrast within them. Bounce and spread stay as they are unless `fits_powder`.
-        """
+    def improved(self, terrain: Terrain, trust: Trust) -> Lighting:
+        """The better lighting. `terrain` is that of the comparison that was watched."""
         if not len(self._places):
             return self._lighting
-        gram = self._gram(terrain, cone_share)
-        return _lighting_of(_solved(gram, _unknowns_of(self._lighting), fits_powder))
+        gram = self._gram(terrain, trust)
+        return _lighting_of(_solved(gram, _unknowns_of(self._lighting), trust.fits_powder))
 
-    def _gram(self, terrain: Terrain, cone_share: float) -> Floats:
+    def _gram(self, terrain: Terrain, trust: Trust) -> Floats:
         """The mean products of the columns, which are the unknowns and then the differences."""
         comparison = self._comparison
         sigma = max(0.8 * self._lighting.spread_mm / comparison.grid.pitch_mm, 0.3)
@@ -80,8 +87,8 @@ class LightingStep:
         normals = at_patches(np.array([-slope_x * upright, -slope_y * upright, upright]))
         horizons = at_patches(terrain.horizons) / 255
         by_light, other_columns = self._other_columns(normals, at_patches(terrain.sky))
-        weights = self._weights(cone_share)
-        used = np.count_nonzero(weights)
+        weights = self._weights(trust.cone)
+        used = max(np.count_nonzero(weights), 1)
 
         def gram_of(patches: NDArray[np.intp]) -> Singles:
             rows = np.empty((np.count_nonzero(weights[patches]), _UNKNOWNS + 1), np.float32)
@@ -90,7 +97,7 @@ class LightingStep:
                 comparison.lamp_azimuths,
                 BANDS,
                 weights[patches],
-                (f4(1 - _TRUST_IN_EVEN_COLOUR), f4(1 - cone_share)),
+                (f4(1 - trust.even_colour), f4(1 - trust.cone)),
                 rows,
             )
             return np.asarray(rows.T @ rows)
@@ -138,7 +145,9 @@ def _patches(grid: Grid, heights_mm: Singles) -> NDArray[np.intp]:
         return np.empty((0, _PATCH_SIDE**2), np.intp)
     curvature = np.sqrt(blurred(laplacian(blurred(heights_mm[sparse], 0.7)) ** 2, 1.5))
     running_total = np.cumsum(curvature[rows, columns] + 1e-9, dtype=float)
-    chosen = np.searchsorted(running_total, (np.arange(_PATCHES) + 0.5) / _PATCHES * running_total[-1])
+    chosen = np.searchsorted(
+        running_total, (np.arange(_PATCHES) + 0.5) / _PATCHES * running_total[-1]
+    )
     offsets = np.arange(_PATCH_SIDE) - _PATCH_SIDE // 2
     width = grid.shape[1]
     centres = rows[chosen] * width + columns[chosen]
@@ -170,7 +179,14 @@ def _solved(gram: Floats, unknowns: Floats, fits_powder: bool) -> Floats:
     damping[:_LAMPS] += _LAMP_DAMPING * matrix.diagonal()[:_LAMPS].mean()
     if not fits_powder:
         damping[[_BOUNCE, *range(_SPREADS, _UNKNOWNS)]] = 1e3
-    for unknown, usual, pull in ((_LINEAR, 1, _TONE_PULL), (_SQUARE, 0, 5 * _TONE_PULL)):
+    # A rig has few lamps, so faint ones are pushed towards zero.
+    gradient[:_LAMPS] -= _FEW_LAMPS / (unknowns[:_LAMPS] + 0.01)
+    pulls = (
+        (_LINEAR, 1, _TONE_PULL),
+        (_SQUARE, 0, 5 * _TONE_PULL),
+        (_BOUNCE, _USUAL_BOUNCE, _BOUNCE_PULL),
+    )
+    for unknown, usual, pull in pulls:
         damping[unknown] += pull
         gradient[unknown] += pull * (usual - unknowns[unknown])
     matrix += np.diag(damping)

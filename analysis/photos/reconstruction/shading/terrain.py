@@ -39,8 +39,8 @@ class Terrain(NamedTuple):
 def terrain_of(grid: Grid, heights_mm: Singles, pool: Executor) -> Terrain:
     """Works on all threads of the pool."""
     terrain = Terrain(
-        x_mm=grid.x_mm,
-        y_mm=grid.y_mm,
+        x_mm=grid.x_mm.astype(np.float32),
+        y_mm=grid.y_mm.astype(np.float32),
         spans=grid.spans,
         heights_mm=heights_mm,
         slopes=np.array(grid.slopes(heights_mm)),

@@ -1,0 +1,84 @@
+"""The last step of a fit by shading, which is the only one that needs every photo."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from surfgrade.analysis.photos.reconstruction.kernels import Singles, f4
+from surfgrade.analysis.photos.reconstruction.optimising import laplacian
+from surfgrade.analysis.photos.reconstruction.shading.comparison import Comparison, Misfit
+from surfgrade.analysis.photos.reconstruction.shading.grid import Grid, doubled, typical
+from surfgrade.analysis.photos.reconstruction.shading.height_step import (
+    half_passed_mm,
+    height_step,
+)
+from surfgrade.analysis.photos.reconstruction.shading.schedule import ShadedFit
+from surfgrade.analysis.photos.reconstruction.surface_grid import SurfaceGrid
+from surfgrade.analysis.photos.reconstruction.views import Views, blurred
+from surfgrade.analysis.surfaces import HeightMap, Mask
+from surfgrade.analysis.surfaces.regions import largest_region
+
+_FOOT_MM = 0.5  # Blank paper shows neither parallax nor relief, so lower points are left out.
+_LEAST_SUPPORT = 0.2
+_MOST_SCATTER = 0.2**2  # of the logarithm of the light, over some millimetres
+_SCATTER_WINDOW_MM = 2.0
+_GRID_BLUR = 0.15
+"""The variance by which a grid's cells and differences blur a surface, in squared pitches."""
+_LEAST_RESOLUTION_PITCHES = 4
+
+
+class Finished(NamedTuple):
+    """The heights with all corrections, and how far they can be trusted."""
+
+    grid: Grid
+    heights_mm: Singles
+    is_reliable: Mask
+    resolution_mm: float
+    scatter: float  # the typical difference between photo and rendering, as a share of the light
+
+    def height_map(self, simulated: bool) -> HeightMap:
+        """At half the pitch, so that a later linear interpolation hardly blurs it."""
+        fine = self.grid.refined()
+        is_reliable = self.is_reliable.repeat(2, 0).repeat(2, 1)
+        pitch_um = 1e3 * fine.pitch_mm
+        return HeightMap(
+            heights_um=np.where(is_reliable, doubled(self.heights_mm) * f4(1e3), f4(np.nan)),
+            pitch_um=(pitch_um, pitch_um),
+            simulated=simulated,
+            stage_um=(1e3 * float(fine.y_mm.mean()), 1e3 * float(fine.x_mm.mean())),
+            resolution_um=float(f"{1e3 * self.resolution_mm:.2g}"),
+        )
+
+    def surface_grid(self, views: Views) -> SurfaceGrid:
+        """With the weights of the views, for finding colour and specks."""
+        grid = SurfaceGrid(self.grid.points(self.heights_mm), self.grid.is_free, self.grid.pitch_mm)
+        grid.update_weights(views, kept=list(range(len(views))))
+        return grid
+
+
+def compared(views: Views, fit: ShadedFit) -> tuple[Comparison, Misfit]:
+    """How these views differ from the fit. They need not be the ones that it was made from."""
+    comparison = Comparison(views, fit.grid, fit.heights_mm)
+    comparison.compare(fit.heights_mm, fit.lighting)
+    return comparison, comparison.misfit(fit.heights_mm)
+
+
+def finished(fit: ShadedFit, comparison: Comparison, misfit: Misfit) -> Finished:
+    """Takes one step that is not smoothed, which gives back most of what smoothing has taken."""
+    grid = fit.grid
+    equations = comparison.equations(fit.heights_mm, misfit)
+    heights_mm = fit.heights_mm + fit.correction_mm
+    heights_mm += height_step(grid, fit.heights_mm, fit.lighting, equations, smooths=False)
+    heights_mm -= f4(_GRID_BLUR / 2) * laplacian(heights_mm)
+
+    fits = grid.broadly_blurred(misfit.scatter, _SCATTER_WINDOW_MM) < _MOST_SCATTER
+    is_seen = blurred(misfit.support, 3) > _LEAST_SUPPORT
+    is_heap = largest_region(grid.is_free & (heights_mm > _FOOT_MM))
+    resolution_mm = half_passed_mm(grid, fit.heights_mm, fit.lighting, equations)
+    return Finished(
+        grid=grid,
+        heights_mm=heights_mm,
+        is_reliable=is_heap & is_seen & fits,
+        resolution_mm=max(resolution_mm, _LEAST_RESOLUTION_PITCHES * grid.pitch_mm),
+        scatter=float(np.sqrt(typical(misfit.scatter, heights_mm))),
+    )
