@@ -30,6 +30,10 @@ class EarlyFit:
     oriented: OrientedPhotos
     fit: ShadedFit
 
+    def is_valid_for(self, photos: list[PreparedPhoto]) -> bool:
+        """Whether it rests on none but these photos."""
+        return set(self.oriented.photos) <= set(photos)
+
 
 def fit_early(
     pictures: list[PreparedPhoto | RejectedPhoto], mat: Mat, pool: Executor
@@ -51,11 +55,10 @@ def with_late_photos(early: EarlyFit, oriented: OrientedPhotos, pool: Executor) 
 
     None if that fit rests on a photo that has since been left out.
     """
-    early_photos = early.oriented.photos
-    if not set(early_photos) <= set(oriented.photos):
+    if not early.is_valid_for(oriented.photos):
         return None
     lens = early.oriented.cameras.lens
-    poses = dict(zip(early_photos, early.oriented.cameras.poses, strict=True))
+    poses = dict(zip(early.oriented.photos, early.oriented.cameras.poses, strict=True))
     is_late = np.array([photo not in poses for photo in oriented.photos])
     if is_late.any():
         late_photos = [photo for photo in oriented.photos if photo not in poses]

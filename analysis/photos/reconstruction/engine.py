@@ -16,8 +16,9 @@ from surfgrade.analysis.photos.reconstruction.matching import (
 )
 from surfgrade.analysis.photos.reconstruction.orienting import OrientedPhotos, orient
 from surfgrade.analysis.photos.reconstruction.prepared_photos import PreparedPhoto, RejectedPhoto
+from surfgrade.analysis.photos.reconstruction.shaded_movement import steady_views
 from surfgrade.analysis.photos.reconstruction.shading.finishing import compared, finished
-from surfgrade.analysis.photos.reconstruction.shading.schedule import fit_by_shading
+from surfgrade.analysis.photos.reconstruction.shading.schedule import ShadedFit, fit_by_shading
 from surfgrade.analysis.photos.reconstruction.views import Views
 from surfgrade.analysis.recipes import Version
 
@@ -34,7 +35,7 @@ def reconstruct_prepared(
     oriented = orient(usable_photos(pictures, rejections), mat, rejections, version)
     early = early_fit.result() if early_fit else None
     if version > 1 and oriented.is_camera_fixed:
-        heap = _shaded_heap(oriented, early, mat, pool)
+        heap = _shaded_heap(oriented, early, mat, pool, rejections)
     else:
         views = Views(oriented.photos, oriented.cameras, pool)
         heap = matched_heap(views, locate_heap(views, mat.corners_mm), rejections, version)
@@ -54,17 +55,33 @@ def reconstruct_prepared(
 
 
 def _shaded_heap(
-    oriented: OrientedPhotos, early: EarlyFit | None, mat: Mat, pool: Executor
+    oriented: OrientedPhotos,
+    early: EarlyFit | None,
+    mat: Mat,
+    pool: Executor,
+    rejections: Rejections,
 ) -> FittedHeap:
     views = with_late_photos(early, oriented, pool) if early else None
-    if early and views:
-        fit = early.fit
-    else:
+    if views is None:
+        early = None
         views = Views(oriented.photos, oriented.cameras, pool)
-        fit = fit_by_shading(views, locate_heap(views, mat.corners_mm))
-    result = finished(fit, *compared(views, fit))
+    fit = _fit_for(views, early, mat)
+    comparison, misfit = compared(views, fit)
+    kept = steady_views(comparison, fit.heights_mm, rejections)
+    if len(kept) < len(views):
+        del comparison  # Its large arrays are freed before the next are made.
+        views = views.only(kept)
+        fit = _fit_for(views, early, mat)
+        comparison, misfit = compared(views, fit)
+    result = finished(fit, comparison, misfit)
     is_heap = result.is_reliable & (result.heights_mm > 1)
     check_is_heap(result.heights_mm[is_heap])
     check_is_seen(result.is_reliable, result.heights_mm)
     surface = result.height_map(views.is_simulated)
     return FittedHeap(views, surface, result.surface_grid(views), is_heap)
+
+
+def _fit_for(views: Views, early: EarlyFit | None, mat: Mat) -> ShadedFit:
+    if early and early.is_valid_for(views.photos):
+        return early.fit
+    return fit_by_shading(views, locate_heap(views, mat.corners_mm))

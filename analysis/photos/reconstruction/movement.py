@@ -1,6 +1,6 @@
 """Whether the heap stayed as it was: neighbouring views must agree wherever both see it well."""
 
-from typing import NamedTuple
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +12,11 @@ from surfgrade.analysis.photos.reconstruction.surface_grid import SurfaceGrid
 from surfgrade.analysis.photos.reconstruction.views import Views
 from surfgrade.analysis.surfaces import Floats, Mask
 
+WELL_SEEN_WEIGHT = 70  # of 255
+LOWEST_MM = 1.0
+"""Lower points are on the mat, and are not judged."""
 _PATCH_MM = 4.0
 _MOST_POINTS = 150_000
-_WELL_SEEN_WEIGHT = 70  # of 255
 # A patch is judged if nearby pairs of views correlate this well on it. It has changed if the
 # pair's own correlation is less than this share of theirs.
 _LEAST_NEARBY_CORRELATION = 0.4
@@ -24,50 +26,38 @@ _LEAST_CHANGED_PATCHES = 4
 _MOST_OBSTRUCTED_VIEWS = 2
 
 
-class Sightings(NamedTuple):
-    """What each view shows at some points of the surface."""
+def consistent_views(
+    views: Views, grid: SurfaceGrid, textures: Pictures, rejections: Rejections
+) -> list[int]:
+    """`unchanged_views` for a matched surface, judged by the correlation of its texture.
 
-    values: Singles  # [view, point], of the texture
-    is_seen: Mask  # [view, point]
-    patches: NDArray[np.intp]  # the patch that each point lies in
-
-    def only(self, views: list[int]) -> "Sightings":
-        """Those of the views with these indices."""
-        return Sightings(self.values[views], self.is_seen[views], self.patches)
-
-    def joined(self, more: "Sightings") -> "Sightings":
-        """With those of more views, at the same points."""
-        values = np.concatenate([self.values, more.values])
-        return Sightings(values, np.concatenate([self.is_seen, more.is_seen]), self.patches)
-
-
-def sightings(views: Views, grid: SurfaceGrid, textures: Pictures) -> Sightings:
-    """The grid must have the weights of these views."""
+    The grid must have the weights of these views.
+    """
     stride = len(grid.free_indices) // _MOST_POINTS + 1
     points = grid.free_points[::stride]
     squares = (points[:, :2] // max(_PATCH_MM, 12 * grid.pitch_mm)).astype(int)
     _, patches = np.unique(squares @ [1, 1 << 20], return_inverse=True)
-    is_seen = (grid.weights[:, ::stride] > _WELL_SEEN_WEIGHT) & (points[:, 2] > 1)
-    return Sightings(views.values_at(textures, points), is_seen, patches)
+    is_seen = (grid.weights[:, ::stride] > WELL_SEEN_WEIGHT) & (points[:, 2] > LOWEST_MM)
+    values = views.values_at(textures, points)
+
+    def changed_shares(kept: list[int]) -> Floats:
+        return _changed_shares(_correlations(values[kept], is_seen[kept], patches))
+
+    return unchanged_views(views, changed_shares, rejections)
 
 
-def has_changed(seen: Sightings) -> bool:
-    """Whether any view differs from the next. The views must be in order around the heap."""
-    return bool(_changed_shares(_correlations(*seen)).any())
-
-
-def consistent_views(
-    views: Views, grid: SurfaceGrid, textures: Pictures, rejections: Rejections
+def unchanged_views(
+    views: Views, changed_shares: Callable[[list[int]], Floats], rejections: Rejections
 ) -> list[int]:
     """The indices of the views to keep. One that differs from both its neighbours is left out.
 
     If two neighbours differ while each agrees with those beyond, or if many views differ, the
-    heap itself has changed, and the set is refused.
+    heap itself has changed, and the set is refused. `changed_shares` is given the indices of some
+    views, and says how much differs between each of them and the next.
     """
-    seen = sightings(views, grid, textures)
     kept = list(range(len(views)))
     while True:
-        changes = _changed_shares(_correlations(*seen.only(kept)))
+        changes = changed_shares(kept)
         if not changes.any():
             return kept
         changes_on_both_sides = np.minimum(changes, np.roll(changes, 1))
@@ -82,6 +72,11 @@ def consistent_views(
             )
         obstructed = kept.pop(int(changes_on_both_sides.argmax()))
         rejections.add([RejectedPhoto(views.photos[obstructed].name, "obstructed")])
+
+
+def of_nearby_pairs(values: Floats) -> Floats:
+    """From [pair, …] to [4, pair, …]: the values of the two pairs before and the two after."""
+    return np.array([np.roll(values, shift, axis=0) for shift in (-2, -1, 1, 2)])
 
 
 def _correlations(values: Singles, is_seen: Mask, patches: NDArray[np.intp]) -> Floats:
@@ -103,7 +98,7 @@ def _correlations(values: Singles, is_seen: Mask, patches: NDArray[np.intp]) -> 
 
 def _changed_shares(correlations: Floats) -> Floats:
     """For each view and the next, the share of patches that changed, or 0 if that is small."""
-    nearby = np.fmax.reduce([np.roll(correlations, shift, axis=0) for shift in (-2, -1, 1, 2)])
+    nearby = np.fmax.reduce(of_nearby_pairs(correlations))
     is_judged = (nearby > _LEAST_NEARBY_CORRELATION) & np.isfinite(correlations)
     changed = np.count_nonzero(is_judged & (correlations < _CHANGED_BELOW_SHARE * nearby), axis=1)
     shares = changed / np.maximum(np.count_nonzero(is_judged, axis=1), 1)

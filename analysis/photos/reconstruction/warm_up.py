@@ -10,6 +10,11 @@ from surfgrade.analysis.photos.reconstruction.kernels import Singles
 from surfgrade.analysis.photos.reconstruction.markers import FoundMarkers
 from surfgrade.analysis.photos.reconstruction.photos import Photo
 from surfgrade.analysis.photos.reconstruction.prepared_photos import PreparedPhoto
+from surfgrade.analysis.photos.reconstruction.shading.comparison import Comparison
+from surfgrade.analysis.photos.reconstruction.shading.grid import Grid
+from surfgrade.analysis.photos.reconstruction.shading.height_step import height_step
+from surfgrade.analysis.photos.reconstruction.shading.lighting import Lighting
+from surfgrade.analysis.photos.reconstruction.shading.lighting_step import LightingStep, Trust
 from surfgrade.analysis.photos.reconstruction.surface_grid import FitStep, SurfaceGrid
 from surfgrade.analysis.photos.reconstruction.views import Views
 
@@ -41,3 +46,21 @@ def warm_up() -> None:
         grid.update_weights(views, kept=[0])
         grid.move(views, textures, FitStep(candidates=9, scale=1, stiffness=1))
         views.values_at(textures, grid.points)
+        _take_steps_by_shading(views, points_mm)
+
+
+def _take_steps_by_shading(views: Views, points_mm: Singles) -> None:
+    heights_mm = points_mm[..., 2].copy()
+    grid = Grid(
+        x_mm=points_mm[0, :, 0].astype(np.float64),
+        y_mm=points_mm[:, 0, 1].astype(np.float64),
+        pitch_mm=PITCH_MM,
+        is_free=heights_mm > 1,
+    )
+    lighting = Lighting()
+    comparison = Comparison(views, grid, heights_mm)
+    lighting_step = LightingStep(comparison, heights_mm, lighting)
+    terrain = comparison.compare(heights_mm, lighting, lighting_step.watch)
+    lighting_step.improved(terrain, Trust(cone=1, even_colour=0, fits_powder=False))
+    equations = comparison.equations(heights_mm, comparison.misfit(heights_mm))
+    height_step(grid, heights_mm, lighting, equations)
