@@ -221,3 +221,22 @@ def test_a_released_backup_restores_with_its_database_keys_and_logins(tmp_path):
     assert [(row["reference"], row["panel_grade"]) for row in rows] == [("tile", ""), ("", "rough")]
     assert [each["name"] for each in json_lines("keys", "list", "--config", config)] == ["lab"]
     assert Users(data).all()["shift-a"].has_password("a long password")
+
+
+def test_a_backup_of_format_2_restores_with_its_chain_products_keys_and_logins(tmp_path):
+    """Its database is of format 4, and its config and both lists of format 2. Keys are made up."""
+    shutil.copytree(RELEASED / "backup-2", tmp_path / "backup")
+    words = "restore", tmp_path / "backup", tmp_path / "plant", "--keep-access"
+    assert json_lines(*words)[0]["events"] == 2
+    config = tmp_path / "plant" / "station.toml"
+    (verified,) = json_lines("verify", "--config", config, "--head", tmp_path / "backup")
+    assert verified["faults"] == []
+    (row,) = csv.DictReader(io.StringIO(surfgrade("export", "--config", config).stdout))
+    assert (row["line"], row["sample_id"], row["lot"]) == ("bench", "A17", "4711")
+    assert (row["product"], row["product_version"], row["passed"]) == ("gloss", "1", "False")
+    assert (row["panel_grade"], row["process.moisture"]) == ("rough", "3.4")
+    (key,) = json_lines("keys", "list", "--config", config)
+    assert (key["name"], key["role"]) == ("lab", "engineer")
+    user = Users(tmp_path / "plant" / "data").all()["quality"]
+    assert user.role == "engineer"
+    assert user.has_password("a long password")
