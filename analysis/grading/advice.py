@@ -43,7 +43,8 @@ def describe_advice(model: "Model") -> str:
     """The advice in words. The model must have a learning curve."""
     wanted = more_specimens(model)
     if wanted:
-        parts = [f"{count} of {grade}" for grade, count in wanted.items()][:_MOST_GRADES_NAMED]
+        named = list(wanted.items())[:_MOST_GRADES_NAMED]
+        parts = [f"{count} of grade {grade}" for grade, count in named]
         rest = sum(list(wanted.values())[_MOST_GRADES_NAMED:])
         if rest:
             parts.append(f"{rest} of other grades")
