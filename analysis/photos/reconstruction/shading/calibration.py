@@ -19,6 +19,11 @@ _LUMP_BLUR_PITCHES = 3.0
 _LUMPY_POWER = 10  # times that of the gentlest quarter of the flank
 _RIDGE = 0.02
 _LARGEST_CORRECTION = 0.6  # of a band
+_UNSEEN_LOSS = np.array([0, 0, 0.03, 0.06])
+"""The share of each part that is lost in the creases beside lumps, where few photos show parallax.
+
+It was found on rendered heaps.
+"""
 
 
 def correction_mm(comparison: Comparison, heights_mm: Singles, lighting: Lighting) -> Singles:
@@ -42,8 +47,8 @@ def correction_mm(comparison: Comparison, heights_mm: Singles, lighting: Lightin
     matrix = (bands_mm * curvature.ravel()) @ bands_mm.T
     matrix += np.diag(_RIDGE * matrix.diagonal() + 1e-6)
     factors = -np.linalg.solve(matrix, bands_mm @ (above + below).ravel() / 2)
-    factors = np.clip(factors, -_LARGEST_CORRECTION, _LARGEST_CORRECTION).astype(np.float32)
-    return np.asarray(factors @ bands_mm).reshape(heights_mm.shape)
+    factors = np.clip(factors, -_LARGEST_CORRECTION, _LARGEST_CORRECTION) + _UNSEEN_LOSS
+    return np.asarray(factors.astype(np.float32) @ bands_mm).reshape(heights_mm.shape)
 
 
 def _bands(grid: Grid, heights_mm: Singles) -> Singles:

@@ -14,7 +14,7 @@ from surfgrade.analysis.photos.reconstruction.views import blurred
 
 _ITERATIONS = 14
 _LONGEST_STEP_PITCHES = 1.5
-_STIFFNESS = 0.03
+_STIFFNESS = 0.04
 _GENTLE_CURVATURE = 0.15  # per mm; the sharper a bend is than this, the less it is resisted
 _CREASE_BLUR = 1.0  # in pitches
 _LINES = ((0, 1), (1, 0), (1, 1), (1, -1))  # in rows and columns
@@ -55,9 +55,9 @@ def half_passed_mm(
 ) -> float:
     """The wavelength of which the fit keeps half the amplitude, at a typical place on the flank."""
     problem = _Problem(grid, heights_mm, lighting, equations)
-    wavenumbers = np.geomspace(0.1, np.pi, 200, dtype=np.float32)
-    from_photos, stiffness = problem.typical_spectra(np.zeros_like(wavenumbers), wavenumbers)
-    is_passed = from_photos > _HALF_PASSED_RATIO * stiffness
+    wavenumbers = np.geomspace(0.3, np.pi, 200, dtype=np.float32)
+    by_shading, stiffness = problem.typical_spectra(np.zeros_like(wavenumbers), wavenumbers)
+    is_passed = by_shading > _HALF_PASSED_RATIO * stiffness
     return float(
         2 * np.pi * grid.pitch_mm / wavenumbers[np.argmin(np.append(is_passed[1:], False))]
     )
@@ -102,15 +102,14 @@ class _Problem:
         return np.asarray(-gradient)
 
     def typical_spectra(self, down: Singles, across: Singles) -> tuple[Singles, Singles]:
-        """How firmly the photos, and the stiffness, hold waves of so many radians per pitch."""
+        """How firmly the shading, and the stiffness, hold waves of so many radians per pitch."""
         squared = 4 - 2 * np.cos(down) - 2 * np.cos(across)
         passed = np.exp(f4(-(self._spread**2) / 2) * squared)
         passed += f4(self._direct_share) * (1 - passed)
         passed *= 1 - np.exp(f4(-((TREND_MM / self._grid.pitch_mm) ** 2) / 2) * squared)
         seen_slopes = passed**2 * (np.sin(down) ** 2 + np.sin(across) ** 2)
-        from_photos = typical(self._shading, self._heights_mm) * seen_slopes
-        from_photos += typical(self._equations[0], self._heights_mm)
-        return from_photos, typical(self._stiffness, self._heights_mm) * squared**2
+        by_shading = typical(self._shading, self._heights_mm) * seen_slopes
+        return by_shading, typical(self._stiffness, self._heights_mm) * squared**2
 
     def times_matrix(self, moves: Singles) -> Singles:
         """The change of the gradient that these moves make."""
@@ -148,7 +147,8 @@ class _Problem:
         rows, columns = self._grid.shape
         down = (2 * np.pi * fft.fftfreq(rows)[:, None]).astype(np.float32)
         across = (2 * np.pi * fft.rfftfreq(columns)).astype(np.float32)
-        self._inverse_spectrum = 1 / np.add(*self.typical_spectra(down, across))
+        by_parallax = typical(self._equations[0], self._heights_mm)
+        self._inverse_spectrum = 1 / (by_parallax + np.add(*self.typical_spectra(down, across)))
 
         wavenumber = f4(2 * np.pi * self._grid.pitch_mm / _TYPICAL_WAVELENGTH_MM)
         strength = self._equations[0] + f4(0.3) * wavenumber**2 * self._shading

@@ -10,7 +10,7 @@ from surfgrade.analysis.photos.reconstruction.kernels import Pictures, Singles, 
 from surfgrade.analysis.photos.reconstruction.shading.terrain import DIRECTIONS, Terrain
 from surfgrade.analysis.photos.reconstruction.views import Views, blurred
 
-_LEAST_PIXELS_PER_PITCH = 1.6
+_LEAST_PIXELS_PER_PITCH = 1.4
 _BLUR_PITCHES = 0.35
 _OWN_BLUR_VARIANCE = 1 / 12 + 1 / 6  # of averaging and of interpolating, in pixels²
 # sRGB's light is proportional to (code + 14) ** 2.4.

@@ -9,6 +9,7 @@ from surfgrade.analysis.photos.reconstruction.completing import completed
 from surfgrade.analysis.photos.reconstruction.fitting import match_coarsely
 from surfgrade.analysis.photos.reconstruction.kernels import Singles, f4
 from surfgrade.analysis.photos.reconstruction.locating import RoughHeap
+from surfgrade.analysis.photos.reconstruction.optimising import laplacian
 from surfgrade.analysis.photos.reconstruction.shading.calibration import correction_mm
 from surfgrade.analysis.photos.reconstruction.shading.comparison import Comparison
 from surfgrade.analysis.photos.reconstruction.shading.grid import Grid, doubled, typical
@@ -26,6 +27,8 @@ _MOST_POINTS = 500_000  # on the heap
 _COARSEST_PITCH_MM = 1.25
 _FIRST_BLUR_PITCHES = 0.75
 _MOMENTUM = 0.5
+_STEEPENING_STEPS = 2
+_LEAST_WALL_SLOPE = 1.2
 _LOWEST_MM = -0.5
 _CHOICE_BLUR_PITCHES = 2.5
 _LEAST_USEFUL_AGREEMENT = 0.18  # of the matched surface; below it, that is only a start
@@ -80,6 +83,7 @@ def fit_by_shading(views: Views, rough: RoughHeap) -> ShadedFit:
     fit.run(_MIDDLE)
     if has_three_levels:
         fit.refine()
+        fit.heights_mm = _steepened(fit.comparison.grid, fit.heights_mm)
         fit.run(_FINE)
     correction = correction_mm(fit.comparison, fit.heights_mm, fit.lighting)
     return ShadedFit(fit.comparison.grid, fit.heights_mm, fit.lighting, correction)
@@ -134,6 +138,23 @@ class _Fit:
         scatter = self.comparison.misfit(self.heights_mm).scatter
         floor = f4(typical(scatter, self.heights_mm) / 2 + 1e-9)
         return blurred(np.log(scatter + floor), _CHOICE_BLUR_PITCHES)
+
+
+def _steepened(grid: Grid, heights_mm: Singles) -> Singles:
+    """A coarse grid makes a ramp of a lump's wall, and small steps are slow to undo that.
+
+    So the upper half of each steep ramp is raised, and its lower half is lowered.
+    """
+    for _ in range(_STEEPENING_STEPS):
+        smooth_mm = blurred(heights_mm, 1)
+        slope = np.hypot(*grid.slopes(heights_mm))
+        excess_mm = np.maximum(slope - _LEAST_WALL_SLOPE, 0) * f4(grid.pitch_mm / 2)
+        moved_mm = heights_mm - excess_mm * np.tanh(laplacian(smooth_mm) / f4(grid.pitch_mm / 4))
+        around = np.ones((3, 3), np.uint8)
+        heights_mm = np.clip(
+            moved_mm, cv2.erode(heights_mm, around), cv2.dilate(heights_mm, around)
+        )
+    return heights_mm
 
 
 def _final_pitch_mm(views: Views, rough: RoughHeap) -> float:
