@@ -67,6 +67,18 @@ def specks(views: Views, grid: SurfaceGrid, is_heap: Mask) -> Features:
     return dict(zip(SPECKS, (count, cover_percent), strict=True))
 
 
+def specks_at_half_pitch(views: Views, grid: SurfaceGrid, is_heap: Mask) -> Features:
+    """`specks` for a grid that is coarser than the photos, whose points would miss small ones."""
+    views = views.only(_speck_views(views))
+    fine = grid.refined()
+    fine.update_weights(views, kept=list(range(len(views))))
+    return specks(views, fine, is_heap.repeat(2, 0).repeat(2, 1))
+
+
+def _speck_views(views: Views) -> list[int]:
+    return list(range(0, len(views), max(1, len(views) // _SPECK_VIEWS)))
+
+
 def _level_luminance(luminances: Floats, z: Floats, upward: Floats) -> float:
     is_top = z >= np.percentile(z, _TOP_PERCENTILE)
     is_flattest = is_top & (upward >= np.percentile(upward[is_top], _FLATTEST_PERCENTILE))
@@ -85,7 +97,7 @@ def _lab(xyz_over_white: Floats) -> tuple[float, float, float]:
 
 def _mean_grey(views: Views, grid: SurfaceGrid) -> Picture:
     """[row, column]: each point's grey code, averaged over some views from all around."""
-    kept = list(range(0, len(views), max(1, len(views) // _SPECK_VIEWS)))
+    kept = _speck_views(views)
     views = views.only(kept)
     points = grid.free_points
     weights = _favouring_square_views(grid.weights[kept])

@@ -36,12 +36,13 @@ def reconstruct_prepared(
     early = early_fit.result() if early_fit else None
     if version > 1 and oriented.is_camera_fixed:
         heap = _shaded_heap(oriented, early, mat, pool, rejections)
+        specks = appearance.specks_at_half_pitch(heap.views, heap.grid, heap.is_heap)
     else:
         views = Views(oriented.photos, oriented.cameras, pool)
         heap = matched_heap(views, locate_heap(views, mat.corners_mm), rejections, version)
+        specks = appearance.specks(heap.views, heap.grid, heap.is_heap)
 
     colour = appearance.colour(heap.views, heap.grid, heap.is_heap)
-    specks = appearance.specks(heap.views, heap.grid, heap.is_heap)
     mat_scale = mat.scale(simulated=heap.surface.simulated)
     return Reconstruction(
         surface=replace(heap.surface, nominal_scale=mat_scale.is_nominal),

@@ -33,6 +33,7 @@ _SHARE_OF_TYPICAL_CHANGE = 0.2
 _HARMLESS_SHIFT_MM = 0.12  # It makes room for the edges of lumps and shadows.
 _TEXTURE_VIEWS = 10
 _MOST_RATIO = 3.2  # of a region's change between two views to that between nearby pairs
+_LEAST_SHARE_OF_WORST = 0.25
 
 
 def steady_views(comparison: Comparison, heights_mm: Singles, rejections: Rejections) -> list[int]:
@@ -73,7 +74,8 @@ class _Patches:
             regional = blurred(np.nan_to_num(excess[pair]), sigma) / cover
             if regional.max() > math.log(_MOST_RATIO):
                 shares[pair] = np.mean(excess[pair, judged] > math.log(_MOST_RATIO))
-        return shares
+        # Two views of another heap differ a little, since they do not lie on the fitted surface.
+        return np.where(shares > _LEAST_SHARE_OF_WORST * shares.max(), shares, 0)
 
     def _log_ratios(self, kept: list[int]) -> Singles:
         """[pair, row, column]: of each patch's change to that of nearby pairs. NaN if unknown."""
