@@ -1,4 +1,4 @@
-"""At full size on a rendered heap, and on real photos."""
+"""On a heap rendered as in a plant, and on real photos."""
 
 import runpy
 
@@ -9,21 +9,32 @@ import surfgrade
 from harness import PUBLIC, ROOT, needs_public_data
 from inline import surfgrade as run
 from photography import errors_mm, photograph
+from surfgrade.analysis.photos.mat import standard_mat
+from surfgrade.analysis.photos.reconstruction import reconstruct_photos
+from surfgrade.simulators.conditions import Conditions
 from surfgrade.simulators.heaps import Heap
 
 
 @pytest.mark.timeout(600)
-def test_half_of_33_photos_of_9_megapixels_give_the_heap_within_its_tolerances(tmp_path):
+def test_16_photos_from_a_plant_give_the_heap_within_its_tolerances(tmp_path):
+    """Translucent powder without colour grain, which matching alone cannot measure."""
     heap = Heap.of_class("2", 502)
-    made = surfgrade.reconstruct(photograph(tmp_path, heap, range(0, 350, 22), width_px=3690))
-    errors = errors_mm(made.surface, heap)
+    plant = Conditions.plant()
+    photos = photograph(tmp_path, heap, range(0, 350, 22), conditions=plant, width_px=1900)
+    made = surfgrade.reconstruct(photos)
+    errors = errors_mm(made.surface, heap, conditions=plant)
+    assert not made.dropped
     assert np.isfinite(errors).mean() >= 0.98
     assert np.nanmedian(errors) <= 0.03
     assert np.nanpercentile(errors, 95) <= 0.25
     found, true = surfgrade.measure(made).features, surfgrade.measure(heap.scanned(0.08)).features
-    for name, share in (("WC.Sq", 0.1), ("WD.Sq", 0.1), ("heap.volume_ml", 0.005)):
+    for name, share in (("WC.Sq", 0.05), ("WD.Sq", 0.05), ("heap.volume_ml", 0.005)):
         assert found[name] == pytest.approx(true[name], rel=share)
     assert found["heap.repose_deg"] == pytest.approx(true["heap.repose_deg"], abs=0.3)
+
+    matched = reconstruct_photos(sorted(photos.iterdir()), standard_mat(), threads=2, version=1)
+    matching_errors = errors_mm(matched.surface, heap, conditions=plant)
+    assert np.nanmedian(errors) < np.nanmedian(matching_errors) / 2
 
 
 @needs_public_data
