@@ -60,6 +60,7 @@ class HeapGrid:
     inside: Mask
     measured: Mask
     cone: Cone
+    resolution_mm: float  # 0 unless the surface was made from photos that state one
 
 
 def normals_alone(heap: PlacedHeap, lengths: Lengths) -> HeapFeatures:
@@ -89,7 +90,9 @@ def heap_grid(heap: PlacedHeap, *, pitch_mm: float, edge_mm: float, foot_mm: flo
     bridge(filled_mm)
     cone = fit_cone(filled_mm, inside, pitch_mm)
     relief_mm = np.where(measured & (heights_mm > foot_mm / 4), heights_mm - cone.form_mm, np.nan)
-    return HeapGrid(pitch_mm, filled_mm, relief_mm, inside, measured, cone)
+    surface = heap.sampler.surface
+    resolution_mm = (surface.resolution_um or 0) / 1e3
+    return HeapGrid(pitch_mm, filled_mm, relief_mm, inside, measured, cone, resolution_mm)
 
 
 def heap_features(heap: PlacedHeap, recipe: Heap, lengths: Lengths, threads: int) -> HeapFeatures:
@@ -98,7 +101,9 @@ def heap_features(heap: PlacedHeap, recipe: Heap, lengths: Lengths, threads: int
         heap, pitch_mm=recipe.pitch_mm, edge_mm=lengths.edge_mm, foot_mm=lengths.foot_mm
     )
     with ThreadPoolExecutor(threads) as pool:
-        lumps = pool.submit(lump_features, grid.relief_mm, grid.inside, grid.pitch_mm)
+        lumps = pool.submit(
+            lump_features, grid.relief_mm, grid.inside, grid.pitch_mm, grid.resolution_mm
+        )
         normals = pool.submit(_normals, grid, lengths)
         bands = pool.submit(_bands, grid, recipe, lengths.source_mm)
     size: Features = {

@@ -9,6 +9,7 @@ import math
 import cv2
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from surfgrade.analysis.parameter_names import Features
 from surfgrade.analysis.surfaces import Floats, Mask
@@ -19,13 +20,18 @@ _SCALES_PER_OCTAVE = 3
 _OCTAVES = 5
 _SIGMA_PER_DIAMETER = 0.3
 _LEAST_BULGE = 0.14  # response per diameter; a half ball gives 0.32
+_LARGEST_FLAW_MM = 1.05  # at a resolution of 1 mm; it grows with the root of that
+_FLAW_REACH_MM = 1.3  # from the rim of a larger lump
+_LEAST_OWNER_RATIO = 1.5  # of that lump's diameter to the flaw's
 _WIDEST_DIRECT_SIGMA_PX = 8
 _HIGHEST_FREQUENCY = 5.5  # in radians per sigma; a Gaussian lets 3e-7 of it through
 
 
-def lump_features(relief_mm: Floats, inside: Mask, pitch_mm: float) -> Features:
+def lump_features(
+    relief_mm: Floats, inside: Mask, pitch_mm: float, resolution_mm: float
+) -> Features:
     """The lumps' number, sizes and cover. `relief_mm` is the flank less its form."""
-    diameters_mm = find_lumps(relief_mm, inside, pitch_mm)[:, 2]
+    diameters_mm = find_lumps(relief_mm, inside, pitch_mm, resolution_mm)[:, 2]
     features: Features = {"heap.lump_count": float(len(diameters_mm))}
     for least_mm in (2, 4):
         features[f"heap.lumps_over_{least_mm}mm"] = float((diameters_mm > least_mm).sum())
@@ -37,8 +43,8 @@ def lump_features(relief_mm: Floats, inside: Mask, pitch_mm: float) -> Features:
     return features
 
 
-def find_lumps(relief_mm: Floats, inside: Mask, pitch_mm: float) -> Floats:
-    """Each lump's row, column and diameter in mm."""
+def find_lumps(relief_mm: Floats, inside: Mask, pitch_mm: float, resolution_mm: float) -> Floats:
+    """Each lump's row, column and diameter in mm. `resolution_mm` is 0 unless photos state it."""
     steps = np.arange(-1, _SCALES_PER_OCTAVE * _OCTAVES)
     diameters_mm = _SMALLEST_DIAMETER_MM * 2 ** (steps / _SCALES_PER_OCTAVE)
     responses = _responses(relief_mm, diameters_mm * _SIGMA_PER_DIAMETER / pitch_mm)
@@ -46,7 +52,18 @@ def find_lumps(relief_mm: Floats, inside: Mask, pitch_mm: float) -> Floats:
         _peaks(responses[n - 1 : n + 2], diameters_mm[n], inside)
         for n in range(1, len(diameters_mm) - 1)
     ]
-    return _without_overlaps(np.concatenate(peaks), pitch_mm)
+    lumps = _without_overlaps(np.concatenate(peaks), pitch_mm)
+    return _without_flaws_at_rims(lumps, pitch_mm, resolution_mm)
+
+
+def _without_flaws_at_rims(lumps: Floats, pitch_mm: float, resolution_mm: float) -> Floats:
+    """Photos show little beside a lump's wall, so a speck of a peak there is a flaw of the fit."""
+    diameters_mm = lumps[:, 2]
+    small = np.flatnonzero(diameters_mm < _LARGEST_FLAW_MM * math.sqrt(resolution_mm))
+    distances_mm = cdist(lumps[small, :2], lumps[:, :2]) * pitch_mm
+    is_at_rim = distances_mm < diameters_mm / 2 + _FLAW_REACH_MM
+    is_larger = diameters_mm > _LEAST_OWNER_RATIO * diameters_mm[small, None]
+    return np.delete(lumps, small[(is_at_rim & is_larger).any(axis=1)], axis=0)
 
 
 def _responses(relief_mm: Floats, sigmas_px: Floats) -> list[Floats]:

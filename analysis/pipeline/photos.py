@@ -14,6 +14,7 @@ from surfgrade.analysis.pipeline.engines import BuiltInEngine, Engine
 from surfgrade.analysis.pipeline.heaps import measure_heap_map, with_amount
 from surfgrade.analysis.pipeline.options import MadeSurface, Options, Result
 from surfgrade.analysis.pipeline.surfaces import measure_surface, require_height_map
+from surfgrade.analysis.pipeline.uncertainty import with_uncertainty
 from surfgrade.analysis.recipes import Normals, Recipe
 from surfgrade.analysis.sample_input import BUILT_IN_ENGINE, PhotoSet
 from surfgrade.analysis.surfaces import Mesh, Profile, Surface
@@ -70,9 +71,9 @@ def measure_reconstruction(
         normals = structs.replace(normals, edge_mm=made.surface.known_pitch_um()[0] / 1e3)
     measured = measure_heap_map(made.surface, recipe, normals, threads, is_level=True)
     measured = with_amount(measured, recipe, dose_g=dose_g, mat_scale=made.mat_scale)
-    if recipe.heap is None:
-        return measured
-    return structs.replace(measured, features=measured.features | made.appearance)
+    if recipe.heap:
+        measured = structs.replace(measured, features=measured.features | made.appearance)
+    return with_uncertainty(measured, recipe, made.misfit)
 
 
 def _normals_of(recipe: Recipe) -> Normals:

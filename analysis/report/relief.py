@@ -62,7 +62,8 @@ def _lumps(grid: HeapGrid) -> list[Lump]:
     """In mm from the picture's top left corner."""
     rows = len(grid.inside)
     lumps = []
-    for row, column, diameter_mm in find_lumps(grid.relief_mm, grid.inside, grid.pitch_mm).tolist():
+    found = find_lumps(grid.relief_mm, grid.inside, grid.pitch_mm, grid.resolution_mm)
+    for row, column, diameter_mm in found.tolist():
         x_mm = (column + 0.5) * grid.pitch_mm
         y_mm = (rows - row - 0.5) * grid.pitch_mm
         lumps.append(Lump(round(x_mm, 2), round(y_mm, 2), round(diameter_mm, 2)))

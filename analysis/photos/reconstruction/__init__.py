@@ -53,6 +53,7 @@ class Reconstruction:
     marker_miss_px: float | None = None  # median distance of seen from projected marker corners
     outside_mesh: Mesh | None = None  # if another engine made it
     mat_scale: MatScale | None = None
+    misfit: float | None = None  # of the renderings to the photos, as a share of the light
 
     @classmethod
     def of_mesh(cls, mesh: Mesh, views: list[str], mat_scale: MatScale) -> Self:

@@ -52,6 +52,7 @@ def reconstruct_prepared(
         cameras=heap.views.cameras,
         marker_miss_px=oriented.marker_error_px,
         mat_scale=mat_scale,
+        misfit=heap.misfit,
     )
 
 
@@ -79,7 +80,7 @@ def _shaded_heap(
     check_is_heap(result.heights_mm[is_heap])
     check_is_seen(result.is_reliable, result.heights_mm)
     surface = result.height_map(views.is_simulated)
-    return FittedHeap(views, surface, result.surface_grid(views), is_heap)
+    return FittedHeap(views, surface, result.surface_grid(views), is_heap, result.scatter)
 
 
 def _fit_for(views: Views, early: EarlyFit | None, mat: Mat) -> ShadedFit:

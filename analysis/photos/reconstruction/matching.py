@@ -36,6 +36,7 @@ class FittedHeap(NamedTuple):
     surface: HeightMap
     grid: SurfaceGrid  # with the weights of those views
     is_heap: Mask  # on the grid
+    misfit: float | None = None  # see `Reconstruction`
 
 
 def matched_heap(
