@@ -30,6 +30,7 @@ if TYPE_CHECKING:
         PreparedPhoto,
         RejectedPhoto,
     )
+    from surfgrade.analysis.photos.reconstruction.shading.schedule import CoarseFit
     from surfgrade.analysis.surfaces import resampling
 else:
     early_fit = lazy_module(f"{__name__}.early_fit")
@@ -38,7 +39,9 @@ else:
     prepared_photos = lazy_module(f"{__name__}.prepared_photos")
     resampling = lazy_module("surfgrade.analysis.surfaces.resampling")
 
-_LATE_PHOTOS = 2  # at each end of a set, which the early fit does without
+# The photos at each end of a set that the two halves of the early fit do without.
+_LATE_FOR_COARSE_FIT = 4
+_LATE_FOR_FINE_FIT = 2
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -99,25 +102,37 @@ def reconstruct_photos(
             pool.submit(while_waiting)
         return loaded
 
-    def fit(paths: tuple[Path, ...]) -> EarlyFit | None:
+    def results(paths: tuple[Path, ...]) -> list[PreparedPhoto | RejectedPhoto]:
         loading.result()
-        return early_fit.fit_early([pending[path].result() for path in paths], mat, pool)
+        return [pending[path].result() for path in paths]
 
     @cache
-    def start_fit(paths: tuple[Path, ...]) -> Future[EarlyFit | None] | None:
-        return fitter.submit(fit, paths) if version > 1 else None
+    def begin_fit(paths: tuple[Path, ...]) -> Future[CoarseFit | None]:
+        return fitter.submit(lambda: early_fit.begin_early(results(paths), mat, pool))
 
+    @cache
+    def continue_fit(paths: tuple[Path, ...]) -> Future[EarlyFit | None]:
+        begun = begin_fit(_without_ends(paths, _LATE_FOR_COARSE_FIT - _LATE_FOR_FINE_FIT))
+        return fitter.submit(lambda: early_fit.fit_early(results(paths), mat, pool, begun.result()))
+
+    halves = {_LATE_FOR_COARSE_FIT: begin_fit, _LATE_FOR_FINE_FIT: continue_fit}
     try:
         loading = pool.submit(load_engine)
         expected_count = length_hint(photos)
         for path in photos:
             pending[path] = pool.submit(prepared_photos.prepare, path, finder)
-            if len(pending) == expected_count - _LATE_PHOTOS:
-                start_fit(tuple(sorted(list(pending)[_LATE_PHOTOS:])))
+            still_to_come = expected_count - len(pending)
+            if version > 1 and still_to_come in halves:
+                halves[still_to_come](tuple(sorted(list(pending)[still_to_come:])))
         paths = tuple(sorted(pending))
-        fitting = start_fit(paths[_LATE_PHOTOS:-_LATE_PHOTOS])  # as a rule, it has begun already
+        # As a rule, this fit has begun already.
+        fitting = continue_fit(_without_ends(paths, _LATE_FOR_FINE_FIT)) if version > 1 else None
         prepared = [future.result() for future in track([pending[path] for path in paths])]
         return loading.result()(prepared, fitting, mat, pool, version)
     finally:
         pool.shutdown(cancel_futures=True)
         fitter.shutdown(cancel_futures=True)
+
+
+def _without_ends(paths: tuple[Path, ...], count: int) -> tuple[Path, ...]:
+    return paths[count:-count]

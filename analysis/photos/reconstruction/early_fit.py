@@ -1,8 +1,9 @@
 """Fitting the surface while the last photos of a turntable's set are still being taken.
 
-The fit uses all photos but two at each end of the set, since a table may turn either way. Those
-four get their poses afterwards, and every check then runs on all photos. Which photos are used
-depends on their names alone, so a folder gives the same surface as a rig that is at work.
+A table may turn either way, so photos are left out at both ends of the set: four at each end for
+the coarse half of the fit, and two for the fine half. The last four get their poses afterwards.
+Every check and the last step of the fit then use all photos. Which photos are used depends on their
+names alone, so a folder gives the same surface as a rig that is at work.
 
 If anything is amiss, this fit is given up, and the engine makes one from all photos.
 """
@@ -17,10 +18,22 @@ from surfgrade.analysis.photos.reconstruction.adjustment import resected
 from surfgrade.analysis.photos.reconstruction.cameras import Cameras
 from surfgrade.analysis.photos.reconstruction.checks import CaptureError, Rejections, usable_photos
 from surfgrade.analysis.photos.reconstruction.locating import locate_heap
-from surfgrade.analysis.photos.reconstruction.orienting import OrientedPhotos, orient, seen_px
+from surfgrade.analysis.photos.reconstruction.orienting import (
+    WIDEST_GAP_DEG,
+    OrientedPhotos,
+    orient,
+    seen_px,
+)
 from surfgrade.analysis.photos.reconstruction.prepared_photos import PreparedPhoto, RejectedPhoto
-from surfgrade.analysis.photos.reconstruction.shading.schedule import ShadedFit, fit_by_shading
+from surfgrade.analysis.photos.reconstruction.shading.schedule import (
+    CoarseFit,
+    ShadedFit,
+    fit_coarsely,
+    fit_finely,
+)
 from surfgrade.analysis.photos.reconstruction.views import Views
+
+_WIDEST_COARSE_GAP_DEG = 105
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -35,19 +48,45 @@ class EarlyFit:
         return set(self.oriented.photos) <= set(photos)
 
 
-def fit_early(
+def begin_early(
     pictures: list[PreparedPhoto | RejectedPhoto], mat: Mat, pool: Executor
+) -> CoarseFit | None:
+    """None unless the photos come from a fixed camera, and are good apart from their gap."""
+    try:
+        oriented = _oriented(pictures, mat, _WIDEST_COARSE_GAP_DEG)
+        return _coarse_fit(oriented, mat, pool) if oriented.is_camera_fixed else None
+    except CaptureError:
+        return None
+
+
+def fit_early(
+    pictures: list[PreparedPhoto | RejectedPhoto],
+    mat: Mat,
+    pool: Executor,
+    begun: CoarseFit | None,
 ) -> EarlyFit | None:
     """None unless the photos come from a fixed camera, and are a good set by themselves."""
     try:
-        rejections = Rejections(pictures)
-        oriented = orient(usable_photos(pictures, rejections), mat, rejections)
+        oriented = _oriented(pictures, mat, WIDEST_GAP_DEG)
         if not oriented.is_camera_fixed:
             return None
         views = Views(oriented.photos, oriented.cameras, pool)
-        return EarlyFit(oriented, fit_by_shading(views, locate_heap(views, mat.corners_mm)))
+        return EarlyFit(oriented, fit_finely(views, begun or _coarse_fit(oriented, mat, pool)))
     except CaptureError:
         return None
+
+
+def _oriented(
+    pictures: list[PreparedPhoto | RejectedPhoto], mat: Mat, widest_gap_deg: float
+) -> OrientedPhotos:
+    rejections = Rejections(pictures)
+    usable = usable_photos(pictures, rejections)
+    return orient(usable, mat, rejections, widest_gap_deg=widest_gap_deg)
+
+
+def _coarse_fit(oriented: OrientedPhotos, mat: Mat, pool: Executor) -> CoarseFit:
+    views = Views(oriented.photos, oriented.cameras, pool)
+    return fit_coarsely(views, locate_heap(views, mat.corners_mm))
 
 
 def with_late_photos(early: EarlyFit, oriented: OrientedPhotos, pool: Executor) -> Views | None:

@@ -18,7 +18,11 @@ from surfgrade.analysis.photos.reconstruction.orienting import OrientedPhotos, o
 from surfgrade.analysis.photos.reconstruction.prepared_photos import PreparedPhoto, RejectedPhoto
 from surfgrade.analysis.photos.reconstruction.shaded_movement import steady_views
 from surfgrade.analysis.photos.reconstruction.shading.finishing import compared, finished
-from surfgrade.analysis.photos.reconstruction.shading.schedule import ShadedFit, fit_by_shading
+from surfgrade.analysis.photos.reconstruction.shading.schedule import (
+    ShadedFit,
+    fit_coarsely,
+    fit_finely,
+)
 from surfgrade.analysis.photos.reconstruction.views import Views
 from surfgrade.analysis.recipes import Version
 
@@ -86,4 +90,4 @@ def _shaded_heap(
 def _fit_for(views: Views, early: EarlyFit | None, mat: Mat) -> ShadedFit:
     if early and early.is_valid_for(views.photos):
         return early.fit
-    return fit_by_shading(views, locate_heap(views, mat.corners_mm))
+    return fit_finely(views, fit_coarsely(views, locate_heap(views, mat.corners_mm)))

@@ -24,7 +24,7 @@ _LIMIT_PER_STANDARD_ERROR = 5
 _MOST_VARIANCE_BEYOND_STRETCH = 0.3
 _LEAST_GROUP_SHARE = 0.15
 _SAME_VIEW_DEG = 0.5
-_WIDEST_GAP_DEG = 62
+WIDEST_GAP_DEG = 62
 LEAST_ELEVATION_DEG = 20
 MOST_BLUR_MM = 0.2
 ALWAYS_ALLOWED_BLUR_PX = 1.5
@@ -41,7 +41,12 @@ class OrientedPhotos(NamedTuple):
 
 
 def orient(
-    photos: list[PreparedPhoto], mat: Mat, rejections: Rejections, version: Version = LATEST_VERSION
+    photos: list[PreparedPhoto],
+    mat: Mat,
+    rejections: Rejections,
+    version: Version = LATEST_VERSION,
+    *,
+    widest_gap_deg: float = WIDEST_GAP_DEG,
 ) -> OrientedPhotos:
     """Solves for the cameras, and leaves out the photos that do not fit the others.
 
@@ -59,7 +64,7 @@ def orient(
         # These have bent the common lens, so it is solved again without them.
         names = {photo.name for photo in misfits}
         others = [photo for photo in photos if photo.name not in names]
-        return orient(others, mat, rejections, version)
+        return orient(others, mat, rejections, version, widest_gap_deg=widest_gap_deg)
 
     centre_mm = (printed_mm.min(axis=0) + printed_mm.max(axis=0)) / 2
     directions = adjusted.cameras.directions_from(centre_mm)
@@ -83,7 +88,7 @@ def orient(
 
     azimuths_deg = np.degrees(np.arctan2(directions[:, 1], directions[:, 0]))
     kept.sort(key=lambda view: azimuths_deg[view])
-    _check_all_around(azimuths_deg[kept], rejections)
+    _check_all_around(azimuths_deg[kept], widest_gap_deg, rejections)
     _check_elevation(directions)
     return OrientedPhotos(
         photos=[photos[view] for view in kept],
@@ -154,9 +159,11 @@ def _is_due_to_stretch(focal_shares: Floats, adjusted: Adjustment) -> bool:
     return bool(residuals.var() < _MOST_VARIANCE_BEYOND_STRETCH * focal_shares.var())
 
 
-def _check_all_around(rising_azimuths_deg: Floats, rejections: Rejections) -> None:
+def _check_all_around(
+    rising_azimuths_deg: Floats, widest_gap_deg: float, rejections: Rejections
+) -> None:
     gap_deg = np.diff(rising_azimuths_deg, append=rising_azimuths_deg[0] + 360).max()
-    if gap_deg <= _WIDEST_GAP_DEG:
+    if gap_deg <= widest_gap_deg:
         return
     cause = f"too few views: none covers {gap_deg:.0f}° of the turn"
     if rejections.has_faults:

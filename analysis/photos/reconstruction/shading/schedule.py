@@ -63,8 +63,18 @@ class ShadedFit:
     correction_mm: Singles  # from parallax; it is not yet in the heights
 
 
-def fit_by_shading(views: Views, rough: RoughHeap) -> ShadedFit:
-    """The views must come from a fixed camera. They may leave out a part of the turn."""
+@dataclass(frozen=True, slots=True, eq=False)
+class CoarseFit:
+    """The first half of a fit."""
+
+    grid: Grid
+    heights_mm: Singles
+    lighting: Lighting
+    is_at_final_pitch: bool  # if not, one finer grid follows
+
+
+def fit_coarsely(views: Views, rough: RoughHeap) -> CoarseFit:
+    """The views must come from a fixed camera. They may leave out a quarter of the turn."""
     rough = completed(rough)
     matched = match_coarsely(views, rough)
     final_pitch_mm = _final_pitch_mm(views, rough)
@@ -72,7 +82,8 @@ def fit_by_shading(views: Views, rough: RoughHeap) -> ShadedFit:
     grid = Grid.around(rough, final_pitch_mm * (4 if has_three_levels else 2))
     matched_mm = _drawn_on(grid.refined(), matched)
 
-    fit = _Fit(views, grid, _halved(blurred(matched_mm, 2 * _FIRST_BLUR_PITCHES)))
+    first_mm = _halved(blurred(matched_mm, 2 * _FIRST_BLUR_PITCHES))
+    fit = _Fit(views, grid, first_mm, Lighting())
     for _ in range(_FIRST_LIGHT_STEPS):
         fit.improve_lighting(_FIRST_LIGHT)
     fit.run(_COARSE)
@@ -80,11 +91,20 @@ def fit_by_shading(views: Views, rough: RoughHeap) -> ShadedFit:
     fit.run(_MIDDLE)
     if matched.typical(matched.agreement) > _LEAST_USEFUL_AGREEMENT:
         fit.take_where_better(matched_mm)
-    fit.run(_MIDDLE)
     if has_three_levels:
-        fit.refine()
-        fit.heights_mm = _steepened(fit.comparison.grid, fit.heights_mm)
-        fit.run(_FINE)
+        fit.run(_MIDDLE)
+    return CoarseFit(fit.comparison.grid, fit.heights_mm, fit.lighting, not has_three_levels)
+
+
+def fit_finely(views: Views, coarse: CoarseFit) -> ShadedFit:
+    """The views may be more than those of the coarse fit."""
+    grid = coarse.grid
+    heights_mm = coarse.heights_mm
+    if not coarse.is_at_final_pitch:
+        grid = grid.refined()
+        heights_mm = _steepened(grid, doubled(heights_mm))
+    fit = _Fit(views, grid, heights_mm, coarse.lighting)
+    fit.run(_FINE)
     correction = correction_mm(fit.comparison, fit.heights_mm, fit.lighting)
     return ShadedFit(fit.comparison.grid, fit.heights_mm, fit.lighting, correction)
 
@@ -92,10 +112,10 @@ def fit_by_shading(views: Views, rough: RoughHeap) -> ShadedFit:
 class _Fit:
     """The heights and the lighting while they are being improved."""
 
-    def __init__(self, views: Views, grid: Grid, heights_mm: Singles) -> None:
+    def __init__(self, views: Views, grid: Grid, heights_mm: Singles, lighting: Lighting) -> None:
         self.comparison = Comparison(views, grid, heights_mm)
         self.heights_mm = heights_mm
-        self.lighting = Lighting()
+        self.lighting = lighting
 
     def refine(self) -> None:
         views = self.comparison.views
