@@ -16,6 +16,8 @@ from inline import surfgrade as run
 from photography import ANGLES, HEAP, OPTICS, errors_mm, photograph
 from surfgrade.analysis.documents import save_json
 from surfgrade.analysis.photos.mat import Marker, Mat, MatScale, standard_mat
+from surfgrade.simulators.conditions import Conditions
+from surfgrade.simulators.heaps import Heap
 from surfgrade.simulators.scenery import PAPER
 
 
@@ -220,6 +222,27 @@ def test_a_bad_set_is_refused_with_its_cause(photos, tmp_path, code, spoil):
     assert not (tmp_path / "heap.ply").exists()
 
 
+def photograph_quickly(folder, heap=HEAP, angles=range(0, 360, 30), **options):
+    return photograph(folder, heap, angles, width_px=720, **options)
+
+
+def test_on_powder_without_grain_a_slide_is_noticed_and_nothing_else(tmp_path):
+    heap = Heap(0, 11)
+    plant = Conditions.plant(2)
+    assert not surfgrade.reconstruct(photograph_quickly(tmp_path, heap, conditions=plant)).dropped
+    slid = structs.replace(heap, slide_deg=200)
+    photograph_quickly(tmp_path, slid, range(90, 360, 30), conditions=plant)
+    with pytest.raises(surfgrade.InputError, match="heap slumped"):
+        surfgrade.reconstruct(tmp_path)
+
+
+def test_dust_and_stray_lumps_are_no_heap(tmp_path):
+    photograph_quickly(tmp_path, Heap(3, 5, volume_ml=0), conditions=Conditions.plant(2))
+    with pytest.raises(surfgrade.InputError) as refusal:
+        surfgrade.reconstruct(tmp_path)
+    assert refusal.value.code == "no_heap"
+
+
 def test_realitycapture_is_the_other_engine(photos, tmp_path):
     (config := tmp_path / "station.toml").write_text(
         f"realitycapture.command = {[sys.executable, '-m', 'surfgrade.simulators.realitycapture']}"
@@ -229,9 +252,9 @@ def test_realitycapture_is_the_other_engine(photos, tmp_path):
     assert np.nanmedian(errors_mm(surfgrade.read(tmp_path / "heap.x3p"), HEAP)) < 0.02
 
 
-def test_the_manual_s_commands(photos, tmp_path, monkeypatch):
+def test_the_manual_s_commands(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    photos.rename(tmp_path / "heap-17")
+    photograph_quickly(tmp_path / "heap-17")
     lines = re.search(
         r"```sh\n(.*?)```", (ROOT / "docs/explanation/reconstruction.md").read_text(), re.S
     )[1]

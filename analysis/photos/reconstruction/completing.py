@@ -11,6 +11,7 @@ _FURTHEST_BELOW_MM = 2.0
 _FURTHEST_ABOVE_MM = 4.0  # lumps stand on the cone
 _LEAST_SHARE_ON_CONE = 0.6
 _LEAST_POINTS = 100
+_LEAST_SLOPE = 0.25  # No powder lies this flat, and the foot of such a cone would be far away.
 _FOOT_MM = 2.0
 _ROUNDS = 3
 _BRIDGING_MM = 4.0
@@ -33,7 +34,7 @@ def completed(rough: RoughHeap) -> RoughHeap:
         cone_mm += np.median((heights_mm - cone_mm)[is_on_cone])
         above_mm = heights_mm - cone_mm
         is_on_cone = is_raised & (above_mm > -_FURTHEST_BELOW_MM) & (above_mm < _FURTHEST_ABOVE_MM)
-    if is_on_cone.sum() < _LEAST_SHARE_ON_CONE * is_raised.sum():
+    if slope < _LEAST_SLOPE or is_on_cone.sum() < _LEAST_SHARE_ON_CONE * is_raised.sum():
         return rough
 
     # A real heap departs from its cone, so the gaps take the departure of the points around them.

@@ -4,11 +4,17 @@ from collections.abc import Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import replace
 
+import numpy as np
+
 from surfgrade.analysis.photos.mat import Mat
 from surfgrade.analysis.photos.reconstruction import Reconstruction, appearance
 from surfgrade.analysis.photos.reconstruction.checks import Rejections, usable_photos
 from surfgrade.analysis.photos.reconstruction.early_fit import EarlyFit, with_late_photos
-from surfgrade.analysis.photos.reconstruction.locating import check_is_heap, locate_heap
+from surfgrade.analysis.photos.reconstruction.locating import (
+    check_is_heap,
+    check_is_wide,
+    locate_heap,
+)
 from surfgrade.analysis.photos.reconstruction.matching import (
     FittedHeap,
     check_is_seen,
@@ -17,6 +23,7 @@ from surfgrade.analysis.photos.reconstruction.matching import (
 from surfgrade.analysis.photos.reconstruction.orienting import OrientedPhotos, orient
 from surfgrade.analysis.photos.reconstruction.prepared_photos import PreparedPhoto, RejectedPhoto
 from surfgrade.analysis.photos.reconstruction.shaded_movement import steady_views
+from surfgrade.analysis.photos.reconstruction.shading.comparison import Comparison
 from surfgrade.analysis.photos.reconstruction.shading.finishing import compared, finished
 from surfgrade.analysis.photos.reconstruction.shading.schedule import (
     ShadedFit,
@@ -72,9 +79,13 @@ def _shaded_heap(
         early = None
         views = Views(oriented.photos, oriented.cameras, pool)
     fit = _fit_for(views, early, mat)
-    comparison, misfit = compared(views, fit)
+    check_is_wide(np.count_nonzero(fit.heights_mm > 1) * fit.grid.pitch_mm**2)
+    comparison = Comparison(views, fit.grid, fit.heights_mm)
+    comparison.compare(fit.heights_mm, fit.lighting)
     kept = steady_views(comparison, fit.heights_mm, rejections)
-    if len(kept) < len(views):
+    if len(kept) == len(views):
+        misfit = comparison.misfit(fit.heights_mm)
+    else:
         del comparison  # Its large arrays are freed before the next are made.
         views = views.only(kept)
         fit = _fit_for(views, early, mat)

@@ -14,6 +14,7 @@ from surfgrade.analysis.surfaces import Floats, Mask
 from surfgrade.analysis.surfaces.regions import largest_region
 
 LEAST_HEIGHT_MM = 3.0
+_LEAST_AREA_MM2 = 400
 _CELLS_A_SIDE = 150
 _LEAST_BASELINE_DEG = 5
 _LEAST_SCORE = 0.08
@@ -81,6 +82,16 @@ def check_is_heap(heights_mm: Floats) -> None:
         raise CaptureError(
             "no_heap",
             f"no heap: nothing with a texture stands {LEAST_HEIGHT_MM:g} mm above the mat: "
+            "check the doser and its funnel",
+        )
+
+
+def check_is_wide(area_mm2: float) -> None:
+    """Raises CaptureError if what stands on the mat is only a stray lump, or a trace of dust."""
+    if area_mm2 < _LEAST_AREA_MM2:
+        raise CaptureError(
+            "no_heap",
+            f"no heap: what stands on the mat covers less than {_LEAST_AREA_MM2 / 100:g} cm²: "
             "check the doser and its funnel",
         )
 
