@@ -55,10 +55,10 @@ def test_the_fit_is_done_before_the_last_photos_whichever_way_the_table_turns(
     rendered, from_the_folder, monkeypatch, is_reversed
 ):
     fits = threading.Semaphore(0)
-    fit_by_shading = early_fit.fit_by_shading
+    fit_finely = early_fit.fit_finely
 
     def noting_the_fit(*arguments):
-        fitted = fit_by_shading(*arguments)
+        fitted = fit_finely(*arguments)
         fits.release()
         return fitted
 
@@ -72,8 +72,8 @@ def test_the_fit_is_done_before_the_last_photos_whichever_way_the_table_turns(
             assert fits.acquire(timeout=120)
             yield from paths[-2:]
 
-    monkeypatch.setattr(early_fit, "fit_by_shading", noting_the_fit)
-    monkeypatch.delattr(engine, "fit_by_shading")
+    monkeypatch.setattr(early_fit, "fit_finely", noting_the_fit)
+    monkeypatch.delattr(engine, "fit_finely")
     assert_same(reconstruct_photos(Rig(), standard_mat(), threads=2), from_the_folder)
     assert not fits.acquire(blocking=False)
 

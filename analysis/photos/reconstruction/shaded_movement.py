@@ -80,7 +80,7 @@ class _Changes:
         nearby = np.ma.masked_invalid(of_nearby_pairs(logarithms)).mean(axis=0)
         return np.asarray(logarithms - nearby.filled(np.nan))
 
-    def _squares(self, view: int, following: int) -> Singles:
+    def _squares(self, view: int, following: int) -> Floats:
         """The mean square of the change around each patch. NaN unless both views see the patch."""
         is_shared = self._is_seen[view] & self._is_seen[following]
         cover = _averaged(is_shared.astype(np.float32), _PATCH_CELLS)
@@ -92,7 +92,7 @@ class _Changes:
         change = _averaged(np.clip(change, -largest, largest) * is_shared, _PATCH_CELLS)
         change /= cover + f4(1e-6)
 
-        def around(values: Singles, sigma_mm: float, least_cover: float) -> Singles:
+        def around(values: Floats, sigma_mm: float, least_cover: float) -> Floats:
             """A weighted mean, which shrinks where less than `least_cover` is seen."""
             sigma = sigma_mm / self._patch_mm
             return blurred(values * cover, sigma) / np.maximum(blurred(cover, sigma), least_cover)

@@ -151,7 +151,7 @@ class Comparison:
             own = values - trends
             own -= (weights * own).sum(axis=0) / (weights.sum(axis=0) + f4(1e-3))
             if variance is not None and iteration > 0:
-                weights = seen / (variance[sparse] + f4(_OUTLIER_SHARE) * own**2)
+                weights = np.asarray(seen / (variance[sparse] + f4(_OUTLIER_SHARE) * own**2))
             for view, weight in enumerate(weights):
                 trends[view] += blurred(weight * own[view], sigma) / (
                     blurred(weight, sigma) + f4(0.1)

@@ -69,7 +69,7 @@ class Grid:
         """The part of each row on which the kernels work."""
         first = self.is_free.argmax(axis=1)
         end = len(self.x_mm) - self.is_free[:, ::-1].argmax(axis=1)
-        return np.where(self.is_free.any(axis=1)[:, None], np.column_stack([first, end]), 1)
+        return np.where(self.is_free.any(axis=1, keepdims=True), np.column_stack([first, end]), 1)
 
     def points(self, heights_mm: Singles) -> Singles:
         """[row, column, xyz]"""

@@ -85,7 +85,7 @@ class LightingStep:
         slope_x, slope_y = terrain.slopes
         upright = 1 / np.sqrt(1 + slope_x**2 + slope_y**2)
         normals = at_patches(np.array([-slope_x * upright, -slope_y * upright, upright]))
-        horizons = at_patches(terrain.horizons) / 255
+        horizons = np.asarray(at_patches(terrain.horizons) / 255, np.float32)
         by_light, other_columns = self._other_columns(normals, at_patches(terrain.sky))
         weights = self._weights(trust.cone)
         used = max(np.count_nonzero(weights), 1)
@@ -116,12 +116,13 @@ class LightingStep:
         spread_light = self._brightness - self._lighting.stray
         for light in np.moveaxis(self._spread, -1, 0):
             columns.append(by_light * (light - spread_light))
-        return by_light, np.stack([*columns, self._values], axis=-1)
+        return np.asarray(by_light, np.float32), np.stack([*columns, self._values], axis=-1)
 
     def _weights(self, cone_share: float) -> Singles:
         """[patch, view, point]. Patches and points that fit badly count for little."""
         all_weights = self._comparison.differences.weights
-        seen = all_weights.reshape(len(all_weights), -1)[:, self._places].swapaxes(0, 1) / f4(255)
+        at_patches = all_weights.reshape(len(all_weights), -1)[:, self._places].swapaxes(0, 1)
+        seen = np.asarray(at_patches / f4(255), np.float32)
         seen *= seen.sum(axis=2, keepdims=True) > _PATCH_SIDE**2 / 3
         own = self._values - _weighted_mean(self._values, seen, axis=1)
         own -= (1 - cone_share) * _weighted_mean(own, seen, axis=2)
@@ -266,8 +267,8 @@ def _centre(
     of_points, of_views = removed_shares
     point_weights = weights.sum(axis=0) + f4(1e-9)
     overall = by_point.sum(axis=0) / point_weights.sum()
-    for point in range(len(by_point)):
-        by_point[point] = overall + of_points * (by_point[point] / point_weights[point] - overall)
+    for n in range(len(by_point)):
+        by_point[n] = overall + of_points * (by_point[n] / point_weights[n] - overall)
     first = 0
     for view_weights in weights:
         seen = np.flatnonzero(view_weights)
