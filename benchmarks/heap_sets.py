@@ -20,8 +20,8 @@ from surfgrade.simulators.scenery import true_heights_mm
 
 AXIS_MM = np.arange(-66, 66, 0.04)
 NINE_MP = Optics(3690)
-HEAPS = [Heap.of_class(str(number), 9200 + number) for number in range(4)]
-ANGULAR = Heap.of_class("2", 9210, relief="angular")
+HEAPS = [Heap.of_class(str(number), 9300 + number) for number in range(4)]
+ANGULAR = Heap.of_class("2", 9310, relief="angular")
 
 
 class Simulated(NamedTuple):
@@ -43,16 +43,15 @@ class Other(NamedTuple):
 
 
 SETS = {
-    **{f"plant-{n}": Simulated(heap, Conditions.plant(20 + n)) for n, heap in enumerate(HEAPS)},
-    "drawn-0": Simulated(HEAPS[0], Conditions.drawn(30), NINE_MP.moved(distance=0.85)),
-    "drawn-1": Simulated(HEAPS[1], Conditions.drawn(31), NINE_MP.moved(distance=1.15)),
-    "drawn-3": Simulated(HEAPS[3], Conditions.drawn(33), NINE_MP.moved(distance=0.9)),
-    "drawn-angular": Simulated(ANGULAR, Conditions.drawn(34)),
-    "easy-0": Simulated(HEAPS[0], Conditions()),
-    "easy-3": Simulated(HEAPS[3], Conditions()),
-    "other-plant": Other(seed=81, lumps=300, grain=0, is_plant=True),
-    "other-easy": Other(seed=82, lumps=60, grain=2, is_plant=False),
-    "drawn-2-raw": Simulated(HEAPS[2], Conditions.drawn(32), Optics(6016), is_raw=True),
+    **{f"plant-{n}": Simulated(heap, Conditions.plant(40 + n)) for n, heap in enumerate(HEAPS)},
+    "drawn-0": Simulated(HEAPS[0], Conditions.drawn(50), NINE_MP.moved(distance=0.85)),
+    "drawn-1": Simulated(HEAPS[1], Conditions.drawn(51), NINE_MP.moved(distance=1.15)),
+    "drawn-2-raw": Simulated(HEAPS[2], Conditions.drawn(52), Optics(6016), is_raw=True),
+    "drawn-3": Simulated(HEAPS[3], Conditions.drawn(53), NINE_MP.moved(distance=0.9)),
+    "drawn-angular": Simulated(ANGULAR, Conditions.drawn(54)),
+    "easy-2": Simulated(HEAPS[2], Conditions()),
+    "other-plant": Other(seed=91, lumps=200, grain=0, is_plant=True),
+    "other-easy": Other(seed=92, lumps=200, grain=2, is_plant=False),
 }
 
 

@@ -1,40 +1,38 @@
-"""The built-in engine on rendered heaps that it was not tuned on: accuracy, repeatability, speed.
+"""The built-in engine on rendered heaps that it was not tuned on: errors, uncertainty and speed.
 
-    .venv/bin/python benchmarks/heaps.py FOLDER
+    .venv/bin/python benchmarks/heaps.py FOLDER [accuracy|speed]
 
-Photos are rendered into FOLDER unless they are there already, which takes half an hour of CPU time.
-True features are those of the rendered surface itself, by the same recipe.
+heap_sets.py renders the photos into FOLDER, and the results are kept beside them. True features are
+those of the rendered surface itself, by the same recipe.
 """
 
 import statistics
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir
-from datetime import datetime
 from pathlib import Path
 
+import msgspec
 import numpy as np
-import other_renderer
+from heap_sets import SETS, truth
 from scipy.ndimage import map_coordinates
 
 import surfgrade
 from station import COMMAND
-from surfgrade.demo import free_ports
-from surfgrade.simulators.heaps import CLASS_LEVELS, Heap
-from surfgrade.simulators.optics import Optics
-from surfgrade.simulators.photos import Studio
+from surfgrade.analysis.measurement import Measurement
 
-NINE_MP, AXIS_MM = Optics(3690), np.arange(-66, 66, 0.04)
-HEAPS = {f"class-{name}": Heap.of_class(name, 7100 + int(name)) for name in CLASS_LEVELS}
-SETS = {name: (heap, NINE_MP, 0) for name, heap in HEAPS.items()}
-SETS["whole-3"] = Heap.of_class("3", 7104, "whole"), NINE_MP, 0
-SETS["class-1-off-centre"] = HEAPS["class-1"], Optics(3690, off_centre=(0.003, -0.003)), 0
-SETS["class-2-36MP"] = HEAPS["class-2"], Optics(7380), 0
-AGAIN = {f"{name}-again": (heap, NINE_MP, 137.3) for name, heap in HEAPS.items()}
-OTHERS = {"other-smooth": (71, 20, False, 2), "other-lumpy": (72, 400, True, 2)}
-OTHERS["other-lumpy-faint"] = 73, 400, True, 1
+GROUPS = {
+    "WC.Sq": "WC.Sq",
+    "WC.Sdq": "WC.Sdq",
+    "WD.Sq": "WD.Sq",
+    "WD.Sdq": "WD.Sdq",
+    "10 angles": "normals.angle",
+    "10 areas": "normals.area",
+    "lump count": "heap.lump_count",
+    "3 lump sizes": "heap.lump_d",
+    "volume": "heap.volume_ml",
+}
 
 # Runs a command, and prints its wall time in seconds and its peak memory in MiB.
 COUNTER = """
@@ -52,93 +50,118 @@ def time_command(line, runs=3):
     print(f"| `{line}` | {wall_s:.2g} | {peak_mib:.0f} |", flush=True)
 
 
-def render(folder):
-    for name, (heap, optics, start_deg) in (SETS | AGAIN).items():
-        if not (folder / name / "32.jpg").exists():
-            (folder / name).mkdir(parents=True, exist_ok=True)
-            with ThreadPoolExecutor(2) as pool:
-                photos = pool.map(
-                    Studio(heap, optics).photo, (start_deg + 11 * n for n in range(33))
-                )
-                for number, photo in enumerate(photos):
-                    (folder / name / f"{number}.jpg").write_bytes(photo)
-    for name, choices in OTHERS.items():
-        if not (folder / f"{name}.npy").exists():
-            np.save(folder / f"{name}.npy", other_renderer.render(folder / name, *choices))
+class Result(msgspec.Struct):
+    """One set at one version of the recipe."""
+
+    true: dict[str, float | None]
+    measured: Measurement | None = None
+    median_um: float = 0
+    offset_um: float = 0
+    refusal: str = ""
+
+    def errors(self, start):
+        """The relative errors of the features whose names start so."""
+        found = self.measured.features
+        names = [name for name in found if name.startswith(start) and self.true.get(name)]
+        return [found[name] / self.true[name] - 1 for name in names if found[name] is not None]
+
+    def holds_truth(self):
+        """For each feature with an uncertainty and a true value, whether that lies within it."""
+        return {
+            name: abs(self.measured.features[name] - self.true[name]) <= half_width
+            for name, half_width in self.measured.uncertainty.items()
+            if self.true.get(name) is not None
+        }
 
 
-def truth(folder, name):
-    """Heights, and the y and x that they lie on."""
-    if name in OTHERS:
-        return np.load(folder / f"{name}.npy"), other_renderer.Y_MM, other_renderer.X_MM
-    return SETS[name][0].heights_mm(AXIS_MM, AXIS_MM), AXIS_MM, AXIS_MM
+def true_features(heights_mm, pitch_mm):
+    surface = surfgrade.HeightMap(heights_mm * 1e3, (pitch_mm * 1e3,) * 2)
+    return surfgrade.measure(surface, "powder").features
+
+
+def evaluate(folder, name, version):
+    true_mm, *axes = truth(folder, name)
+    true_pitch_mm = float(axes[0][1] - axes[0][0])
+    true = true_features(true_mm, true_pitch_mm)
+    try:
+        made = surfgrade.reconstruct(folder / name, version=version)
+    except surfgrade.InputError as error:
+        return Result(true, refusal=error.code)
+    heights_mm = made.surface.heights_um / 1e3
+    pitch_mm = made.surface.pitch_um[0] / 1e3
+    places = [
+        (middle / 1e3 + pitch_mm * (index - index.mean()) - axis[0]) / true_pitch_mm
+        for middle, index, axis in zip(
+            made.surface.stage_um, np.indices(heights_mm.shape), axes, strict=True
+        )
+    ]
+    expected_mm = map_coordinates(true_mm, places, order=1)
+    errors_um = 1e3 * (heights_mm - expected_mm)[expected_mm > 1]
+    median_um = float(np.nanmedian(np.abs(errors_um)))
+    return Result(true, surfgrade.measure(made), median_um, float(np.nanmedian(errors_um)))
+
+
+def result_of(folder, name, version=2):
+    path = folder / f"{name}-{version}.json"
+    if not path.exists():
+        path.write_bytes(msgspec.json.encode(evaluate(folder, name, version)))
+    return msgspec.json.decode(path.read_bytes(), type=Result)
+
+
+def worst(errors):
+    return f"{100 * max(errors, key=abs):+.1f}".replace("-", "\N{MINUS SIGN}") if errors else "null"
+
+
+def print_row(*cells):
+    print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def accuracy(folder):
-    print("| heap | median µm | 95% mm | covered | WC.Sq | WD.Sq | volume | repose | again |")
-    for name in SETS | OTHERS:
-        made, (true_mm, *axes) = surfgrade.reconstruct(folder / name), truth(folder, name)
-        heights_mm = np.pad(made.surface.heights_um / 1e3, 100, constant_values=np.nan)
-        pitch_mm, true_pitch_mm = made.surface.pitch_um[0] / 1e3, float(axes[0][1] - axes[0][0])
-        places = [
-            (middle / 1e3 + pitch_mm * (index - index.mean()) - axis[0]) / true_pitch_mm
-            for middle, index, axis in zip(
-                made.surface.stage_um, np.indices(heights_mm.shape), axes, strict=True
-            )
-        ]
-        expected = map_coordinates(true_mm, places, order=1)
-        errors = np.abs(heights_mm - expected)[expected > 0]
-        found = surfgrade.measure(made).features
-        true_map = surfgrade.HeightMap(true_mm * 1e3, (true_pitch_mm * 1e3,) * 2)
-        true = surfgrade.measure(true_map, "powder").features
-        row = [name, f"{np.nanmedian(errors) * 1e3:.0f}", f"{np.nanpercentile(errors, 95):.2f}"]
-        row += [f"{np.isfinite(errors).mean():.1%}"]
-        row += [f"{found[n] / true[n] - 1:+.1%}" for n in ("WC.Sq", "WD.Sq")]
-        row += [f"{found['heap.volume_ml'] / true['heap.volume_ml'] - 1:+.2%}"]
-        row += [f"{found['heap.repose_deg'] - true['heap.repose_deg']:+.2f}°"]
-        if f"{name}-again" in AGAIN:
-            again = surfgrade.measure(folder / f"{name}-again").features
-            row += [f"{max(abs(again[n] / found[n] - 1) for n in found if 'normals' in n):.1%}"]
-        print(f"| {' | '.join(row)} |", flush=True)
+    for version in (2, 1):
+        print_row(f"version {version}", "height µm", *GROUPS, "truth held")
+        for name in SETS:
+            result = result_of(folder, name, version)
+            if result.refusal:
+                print_row(name, f"refused: `{result.refusal}`")
+                continue
+            held = f"{np.mean(list(result.holds_truth().values())):.0%}" if version > 1 else ""
+            errors = [worst(result.errors(start)) for start in GROUPS.values()]
+            print_row(name, f"{result.median_um:.0f}", *errors, held)
 
-
-def after_the_last_photo():
-    """With the simulated camera at 9 MP, from the last photo's file to the event's time."""
-    subprocess.check_output([COMMAND, "init", ".", "--simulated", "--port", str(free_ports())])
-    config = Path("station.toml")
-    config.write_text(config.read_text().replace("# photo_width_px = 900", "photo_width_px = 3690"))
-    with (
-        subprocess.Popen([COMMAND, "run"], stderr=subprocess.DEVNULL) as station,
-        surfgrade.Client(timeout_s=30) as client,
-    ):
-        try:
-            for _ in range(2):
-                event = client.trigger("powder").wait(900)
-                photos = Path("data/archive", event.archive).glob("*.jpg")
-                taken = max(photo.stat().st_mtime for photo in photos)
-                assert event.features
-                waited_s = datetime.fromisoformat(event.time).timestamp() - taken
-                print(f"| The last photo to its event | {waited_s:.1f} | |", flush=True)
-        finally:
-            station.terminate()
+    results = {name: result_of(folder, name) for name in SETS}
+    results = {name: result for name, result in results.items() if result.measured}
+    held = [result.holds_truth() for result in results.values()]
+    print_row("feature", "easy, worst %", "hard, median %", "hard, worst %", "± %", "truth held")
+    for feature in dict.fromkeys(name for each in held for name in each):
+        easy = []
+        hard = []
+        widths = []
+        for name, result in results.items():
+            value = result.measured.features[feature]
+            if value and result.true[feature]:
+                (easy if "easy" in name else hard).append(value / result.true[feature] - 1)
+                widths.append(100 * result.measured.uncertainty[feature] / abs(value))
+        cases = [each[feature] for each in held if feature in each]
+        count = f"{sum(cases)} of {len(cases)}"
+        median = f"{100 * np.median(np.abs(hard)):.1f}" if hard else ""
+        print_row(
+            f"`{feature}`", worst(easy), median, worst(hard), f"{np.median(widths):.1f}", count
+        )
+    every = [is_held for each in held for is_held in each.values()]
+    print(f"The uncertainty held the truth in {np.mean(every):.1%} of {len(every)} cases.")
 
 
 def speed(folder):
-    print("| what | wall s | peak MiB |")
+    print_row("what", "wall s", "peak MiB")
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
-        for name in ("class-0", "class-3", "other-lumpy", "class-2-36MP"):
+        for name in ("plant-3", "drawn-2-raw"):
+            truth(folder, name)
             Path(name).symlink_to(folder / name)
-            time_command(f"measure {name}")
-        for ending in ("x3p", "ply"):
-            time_command(f"reconstruct class-3 --out heap.{ending}", 1)
-
-
-def station(_):
-    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
-        after_the_last_photo()
+            time_command(f"measure {name}", 1)
+        time_command("reconstruct plant-3 --out heap.x3p", 1)
 
 
 if __name__ == "__main__":
-    for step in (render, accuracy, speed, station):
+    for step in (accuracy, speed):
         if step.__name__ in sys.argv[2:] or len(sys.argv) == 2:
             step(Path(sys.argv[1]).resolve())

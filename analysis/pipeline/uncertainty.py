@@ -4,7 +4,6 @@ The half-widths were found on rendered heaps, and docs/benchmarks.md says how of
 truth on others. They widen as the resolution gets coarser, and as the photos fit the surface worse.
 """
 
-import math
 from typing import NamedTuple
 
 from msgspec import structs
@@ -22,54 +21,52 @@ class _Error(NamedTuple):
 
 
 _FINE_UM = 800
-_USUAL_MISFIT = 0.01
-_MISFIT_FACTORS = (0.8, 2.5)  # the least and the most
-_FACTOR_WITHOUT_MISFIT = 1.3  # for hand-held photos
+_LARGEST_USUAL_MISFIT = 0.018  # among the heaps on which the half-widths were found
 _LEAST_LONG_BAND_UM = 2000
 _WIDEST_SHARE = 0.5  # A feature that is less certain than this is not reported.
 _MOST_STR_WITH_DIRECTION = 0.5
 
 # For a parameter of a band: in a band like WC, and in a band like WD.
 _PARAMETERS = {
-    "Sa": (_Error(0.055, 0.13), _Error(0.045, 0.1)),
-    "Sq": (_Error(0.055, 0.13), _Error(0.045, 0.1)),
-    "Ssk": (_Error(0.02, 0.1, 0.2), _Error(0.07, 0.15, 0.03)),
-    "Sku": (_Error(0.17, 0.35), _Error(0.12, 0.25)),
-    "Sp": (_Error(0.27, 0.4), _Error(0.075, 0.2)),
-    "Sv": (_Error(0.27, 0.4), _Error(0.06, 0.2)),
-    "Sz": (_Error(0.2, 0.35), _Error(0.06, 0.15)),
-    "Sdq": (_Error(0.1, 0.18), _Error(0.045, 0.1)),
-    "Sdr": (_Error(0.18, 0.35), _Error(0.085, 0.2)),
-    "Sal": (_Error(0.075, 0.15), _Error(0.02, 0.06)),
-    "Str": (_Error(0, 0.05, 0.04), _Error(0, 0.05, 0.03)),
+    "Sa": (_Error(0.08, 0.155), _Error(0.05, 0.105)),
+    "Sq": (_Error(0.08, 0.155), _Error(0.05, 0.105)),
+    "Ssk": (_Error(0.02, 0.1, 0.3), _Error(0.12, 0.2, 0.03)),
+    "Sku": (_Error(0.18, 0.36), _Error(0.19, 0.32)),
+    "Sp": (_Error(0.29, 0.42), _Error(0.08, 0.205)),
+    "Sv": (_Error(0.3, 0.43), _Error(0.22, 0.36)),
+    "Sz": (_Error(0.25, 0.4), _Error(0.1, 0.19)),
+    "Sdq": (_Error(0.135, 0.215), _Error(0.05, 0.105)),
+    "Sdr": (_Error(0.26, 0.43), _Error(0.09, 0.205)),
+    "Sal": (_Error(0.07, 0.15), _Error(0.025, 0.065)),
+    "Str": (_Error(0, 0.05, 0.045), _Error(0, 0.05, 0.03)),
     "Std": (_Error(0, 0, 5), _Error(0, 0, 5)),
-    "Sk": (_Error(0.055, 0.2), _Error(0.06, 0.12)),
-    "Spk": (_Error(0.045, 0.2), _Error(0.055, 0.12)),
-    "Svk": (_Error(0.13, 0.25), _Error(0.055, 0.15)),
-    "Smr1": (_Error(0.04, 0.12), _Error(0.03, 0.08)),
-    "Smr2": (_Error(0.008, 0.03), _Error(0.005, 0.015)),
-    "Vmc": (_Error(0.05, 0.2), _Error(0.055, 0.12)),
-    "Vmp": (_Error(0.08, 0.2), _Error(0.05, 0.12)),
-    "Vvc": (_Error(0.07, 0.2), _Error(0.06, 0.12)),
-    "Vvv": (_Error(0.11, 0.25), _Error(0.04, 0.12)),
-    "Sxp": (_Error(0.05, 0.2), _Error(0.06, 0.12)),
+    "Sk": (_Error(0.12, 0.265), _Error(0.05, 0.12)),
+    "Spk": (_Error(0.065, 0.22), _Error(0.065, 0.13)),
+    "Svk": (_Error(0.17, 0.29), _Error(0.11, 0.205)),
+    "Smr1": (_Error(0.06, 0.14), _Error(0.045, 0.095)),
+    "Smr2": (_Error(0.012, 0.034), _Error(0.005, 0.015)),
+    "Vmc": (_Error(0.11, 0.26), _Error(0.05, 0.12)),
+    "Vmp": (_Error(0.1, 0.22), _Error(0.07, 0.14)),
+    "Vvc": (_Error(0.095, 0.225), _Error(0.055, 0.12)),
+    "Vvv": (_Error(0.14, 0.28), _Error(0.09, 0.17)),
+    "Sxp": (_Error(0.075, 0.225), _Error(0.07, 0.13)),
 }
 # For the other features, by the start of their names.
 _OTHERS = {
-    "normals.angle": _Error(0.045, 0.18),
-    "normals.area": _Error(0.09, 0.36),
+    "normals.angle": _Error(0.09, 0.2),
+    "normals.area": _Error(0.18, 0.4),
     "heap.repose_deg": _Error(0.001, 0.003),
-    "heap.height_mm": _Error(0.004, 0.008),
+    "heap.height_mm": _Error(0.008, 0.03),
     "heap.volume_ml": _Error(0.005, 0.005),
     "heap.density_g_ml": _Error(0.005, 0.005),
-    "heap.lump_count": _Error(0.055, 0.25, 1),
-    "heap.lumps_over": _Error(0.1, 0.25, 1),
-    "heap.lump_d10_mm": _Error(0.08, 0.35),
-    "heap.lump_d50_mm": _Error(0.045, 0.2),
-    "heap.lump_d90_mm": _Error(0.055, 0.14),
-    "heap.lump_cover_percent": _Error(0.1, 0.25),
+    "heap.lump_count": _Error(0.08, 0.25, 1),
+    "heap.lumps_over": _Error(0.12, 0.25, 1),
+    "heap.lump_d10_mm": _Error(0.18, 0.4),
+    "heap.lump_d50_mm": _Error(0.07, 0.2),
+    "heap.lump_d90_mm": _Error(0.06, 0.14),
+    "heap.lump_cover_percent": _Error(0.14, 0.28),
     "heap.colour_l": _Error(0, 0, 4),
-    "heap.colour": _Error(0, 0, 1.5),
+    "heap.colour": _Error(0, 0, 2.5),
     "heap.speck_count": _Error(0.15, 0.25, 1),
     "heap.speck_cover_percent": _Error(0.3, 0.4),
 }
@@ -83,10 +80,7 @@ def with_uncertainty(measured: Measurement, recipe: Recipe, misfit: float | None
     if measured.resolution_um is None:
         return measured
     coarseness = max((measured.resolution_um / _FINE_UM) ** 2 - 1, 0) / 3
-    factor = _FACTOR_WITHOUT_MISFIT
-    if misfit is not None:
-        least, most = _MISFIT_FACTORS
-        factor = min(max(math.sqrt(misfit / _USUAL_MISFIT), least), most)
+    factor = max((misfit or 0) / _LARGEST_USUAL_MISFIT, 1)
 
     features = dict(measured.features)
     uncertainty = {}

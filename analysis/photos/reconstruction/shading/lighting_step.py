@@ -19,6 +19,7 @@ from surfgrade.analysis.photos.reconstruction.views import blurred
 from surfgrade.analysis.surfaces import Floats
 
 _PATCHES = 120
+_CURVATURE_POWER = 0.3  # with more, the walls of lumps would decide, which a grid shows worst
 _PATCH_SIDE = 5  # points
 _POINT_SPACING_MM = 0.6
 _LOWEST_PATCH_MM = 1.5
@@ -145,7 +146,7 @@ def _patches(grid: Grid, heights_mm: Singles) -> NDArray[np.intp]:
     if not len(rows):
         return np.empty((0, _PATCH_SIDE**2), np.intp)
     curvature = np.sqrt(blurred(laplacian(blurred(heights_mm[sparse], 0.7)) ** 2, 1.5))
-    running_total = np.cumsum(curvature[rows, columns] + 1e-9, dtype=float)
+    running_total = np.cumsum(curvature[rows, columns] ** _CURVATURE_POWER + 1e-9, dtype=float)
     chosen = np.searchsorted(
         running_total, (np.arange(_PATCHES) + 0.5) / _PATCHES * running_total[-1]
     )

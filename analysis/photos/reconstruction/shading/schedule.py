@@ -27,6 +27,8 @@ _MOST_POINTS = 500_000  # on the heap
 _COARSEST_PITCH_MM = 1.25
 _FIRST_BLUR_PITCHES = 0.75
 _MOMENTUM = 0.5
+_TIP_RADIUS_MM = 5.0
+_TIP_HEIGHT_MM = 1.5  # above the rim of that radius
 _STEEPENING_STEPS = 2
 _LEAST_WALL_SLOPE = 1.2
 _LOWEST_MM = -0.5
@@ -49,7 +51,7 @@ _FIRST_LIGHT_STEPS = 3
 _COARSE = Stage(6, Trust(cone=0.4, even_colour=0.3, fits_powder=False))
 _RELIEF = Trust(cone=0.1, even_colour=0, fits_powder=True)
 _MIDDLE = Stage(4, _RELIEF)
-_MATCHED = Stage(2, None)
+_TRIAL = Stage(2, None)
 _FINE = Stage(4, _RELIEF)
 
 
@@ -87,9 +89,10 @@ def fit_coarsely(views: Views, rough: RoughHeap) -> CoarseFit:
     for _ in range(_FIRST_LIGHT_STEPS):
         fit.improve_lighting(_FIRST_LIGHT)
     fit.run(_COARSE)
+    fit.take_where_better(_with_round_tip(grid, fit.heights_mm))
     fit.refine()
     fit.run(_MIDDLE)
-    if matched.typical(matched.agreement) > _LEAST_USEFUL_AGREEMENT:
+    if matched.typical(matched.agreement) > _LEAST_USEFUL_AGREEMENT:  # The powder has a grain.
         fit.take_where_better(matched_mm)
     if has_three_levels:
         fit.run(_MIDDLE)
@@ -144,12 +147,13 @@ class _Fit:
             self.heights_mm = np.maximum(self.heights_mm + move_mm, f4(_LOWEST_MM))
 
     def take_where_better(self, other_mm: Singles) -> None:
-        """Where powder has a clear grain, matching finds lumps that small steps never reach."""
+        """Tries other heights, which small steps might never reach."""
         own_mm = self.heights_mm
         own_cost = self._cost()
         self.heights_mm = other_mm
-        self.run(_MATCHED)
-        is_better = self._cost() < own_cost
+        is_other = blurred(np.abs(other_mm - own_mm), _CHOICE_BLUR_PITCHES) > 0
+        self.run(_TRIAL)
+        is_better = is_other & (self._cost() < own_cost)
         share = blurred(is_better.astype(np.float32), 1)
         self.heights_mm = own_mm + share * (self.heights_mm - own_mm)
 
@@ -158,6 +162,14 @@ class _Fit:
         scatter = self.comparison.misfit(self.heights_mm).scatter
         floor = f4(typical(scatter, self.heights_mm) / 2 + 1e-9)
         return blurred(np.log(scatter + floor), _CHOICE_BLUR_PITCHES)
+
+
+def _with_round_tip(grid: Grid, heights_mm: Singles) -> Singles:
+    """A smooth tip shows only its outline, on which matching tends to build a peak."""
+    side = 2 * round(_TIP_RADIUS_MM / grid.pitch_mm) + 1
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
+    highest_mm = cv2.erode(heights_mm, disc).max() + _TIP_HEIGHT_MM
+    return np.asarray(np.minimum(heights_mm, highest_mm))
 
 
 def _steepened(grid: Grid, heights_mm: Singles) -> Singles:
