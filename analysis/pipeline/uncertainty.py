@@ -53,8 +53,8 @@ _PARAMETERS = {
 }
 # For the other features, by the start of their names.
 _OTHERS = {
-    "normals.angle": _Error(0.09, 0.2),
-    "normals.area": _Error(0.18, 0.4),
+    "normals.angle": _Error(0.09, 0.28),
+    "normals.area": _Error(0.18, 0.6),
     "heap.repose_deg": _Error(0.001, 0.003),
     "heap.height_mm": _Error(0.008, 0.03),
     "heap.volume_ml": _Error(0.005, 0.005),
