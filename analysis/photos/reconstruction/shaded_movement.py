@@ -32,6 +32,8 @@ _FINE_BLUR_MM = 3.0
 _BROAD_BLUR_MM = 12.0
 _REGION_BLUR_MM = 4.0
 _MOST_RATIO = 20  # of a region's squared change between two views to that between nearby pairs
+_LEAST_USUAL_CHANGE = 0.001  # of the light. In very steady photos, any flaw would stand out.
+_LEAST_CHANGED_PATCHES = 3
 _LEAST_SHARE_OF_WORST = 0.25
 
 
@@ -62,6 +64,7 @@ class _Changes:
         """For each kept view and the next, the share of the patches that changed."""
         log_ratios = self._log_ratios(kept)
         changed = np.count_nonzero(log_ratios > math.log(_MOST_RATIO), axis=(1, 2))
+        changed[changed < _LEAST_CHANGED_PATCHES] = 0
         shares = changed / np.maximum(np.count_nonzero(np.isfinite(log_ratios), axis=(1, 2)), 1)
         # Two views of another heap differ a little, since they do not lie on the fitted surface.
         return np.where(shares > _LEAST_SHARE_OF_WORST * shares.max(), shares, 0)
@@ -76,7 +79,7 @@ class _Changes:
         turns = (self._azimuths[following] - self._azimuths[kept]) % DIRECTIONS
         turns = np.minimum(turns, DIRECTIONS - turns)
         squares /= np.maximum(turns / np.median(turns), 1)[:, None, None] ** 2
-        logarithms = np.log(squares + np.nanmedian(squares) + 1e-12)
+        logarithms = np.log(squares + max(np.nanmedian(squares), _LEAST_USUAL_CHANGE**2))
         nearby = np.ma.masked_invalid(of_nearby_pairs(logarithms)).mean(axis=0)
         return np.asarray(logarithms - nearby.filled(np.nan))
 
