@@ -14,6 +14,7 @@ from surfgrade.analysis.photos.mat import MatScale
 from surfgrade.analysis.pipeline.heaps import measure_heap_map, measure_mesh, with_amount
 from surfgrade.analysis.pipeline.profiles import measure_profile
 from surfgrade.analysis.pipeline.regions import region_features
+from surfgrade.analysis.pipeline.uncertainty import with_uncertainty
 from surfgrade.analysis.recipes import Recipe, Texture
 from surfgrade.analysis.recipes.features import map_feature_names
 from surfgrade.analysis.surfaces import HeightMap, Mesh, Profile, SurfaceOrProfile
@@ -52,7 +53,8 @@ def measure_surface(
         measured = structs.replace(measured, channel=surface.channel)
     if mat_scale is None and surface.nominal_scale:
         mat_scale = MatScale("unmeasured")
-    return with_amount(measured, recipe, dose_g=dose_g, mat_scale=mat_scale)
+    measured = with_amount(measured, recipe, dose_g=dose_g, mat_scale=mat_scale)
+    return with_uncertainty(measured, recipe, misfit=None)
 
 
 def plain_texture(recipe: Recipe) -> Texture | None:

@@ -22,6 +22,7 @@ class _Error(NamedTuple):
 
 _FINE_UM = 800
 _LARGEST_USUAL_MISFIT = 0.018  # among the heaps on which the half-widths were found
+_MARGIN = 1.2  # Without it, the half-widths held the truth of further heaps only 91 times in 100.
 _LEAST_LONG_BAND_UM = 2000
 _WIDEST_SHARE = 0.5  # A feature that is less certain than this is not reported.
 _MOST_STR_WITH_DIRECTION = 0.5
@@ -75,12 +76,12 @@ _OTHERS = {
 def with_uncertainty(measured: Measurement, recipe: Recipe, misfit: float | None) -> Measurement:
     """Add each feature's half-width, and take away the features that would say too little.
 
-    `misfit` is the engine's. A measurement without a resolution is returned as it is.
+    `misfit` is the engine's, if known. A measurement without a resolution is returned as it is.
     """
     if measured.resolution_um is None:
         return measured
     coarseness = max((measured.resolution_um / _FINE_UM) ** 2 - 1, 0) / 3
-    factor = max((misfit or 0) / _LARGEST_USUAL_MISFIT, 1)
+    factor = _MARGIN * max((misfit or 0) / _LARGEST_USUAL_MISFIT, 1)
 
     features = dict(measured.features)
     uncertainty = {}

@@ -8,7 +8,8 @@ import sys
 import pytest
 
 import surfgrade as api
-from harness import COMMAND, ROOT, surfgrade, until
+from harness import COMMAND, surfgrade, until
+from plant_peers import example
 
 
 def findings(station, *options, status):
@@ -94,11 +95,7 @@ def test_an_unknown_fault_is_refused_with_the_known_ones(device, tmp_path):
 
 
 def test_the_manual_s_example_runs_as_an_integrator_s_test(tmp_path):
-    example = (
-        (ROOT / "docs" / "reference/simulators.md")
-        .read_text()
-        .split("```python")[1]
-        .split("```")[0]
+    (tmp_path / "test_mine.py").write_text(
+        example("reference/simulators.md", "python", "pytest_plugins")
     )
-    (tmp_path / "test_mine.py").write_text(example)
     subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, check=True)

@@ -126,7 +126,8 @@ def test_what_the_broker_refuses_waits_under_an_alarm(broker, new_station):
         rules.write_text("topic readwrite #\n")
         broker.process.send_signal(signal.SIGHUP)
         (large,) = add_events(station, 1, features=features)
-        logged += [large | {"features": {}, "omitted": ["features", "fields"]}]
+        omitted = ["features", "uncertainty", "fields"]
+        logged += [large | {"features": {}, "uncertainty": {}, "omitted": omitted}]
         until(lambda: subscriber.events == logged and not alarm(station, "mqtt"))
 
         broker.stop()
