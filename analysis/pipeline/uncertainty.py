@@ -81,7 +81,9 @@ def with_uncertainty(measured: Measurement, recipe: Recipe, misfit: float | None
     if measured.resolution_um is None:
         return measured
     coarseness = max((measured.resolution_um / _FINE_UM) ** 2 - 1, 0) / 3
-    factor = _MARGIN * max((misfit or 0) / _LARGEST_USUAL_MISFIT, 1)
+    # A coarser grid fits worse, which `coarseness` allows for already.
+    usual_misfit = _LARGEST_USUAL_MISFIT * measured.resolution_um / _FINE_UM
+    factor = _MARGIN * max((misfit or 0) / usual_misfit, 1)
 
     features = dict(measured.features)
     uncertainty = {}

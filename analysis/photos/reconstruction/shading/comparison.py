@@ -153,9 +153,8 @@ class Comparison:
             if variance is not None and iteration > 0:
                 weights = np.asarray(seen / (variance[sparse] + f4(_OUTLIER_SHARE) * own**2))
             for view, weight in enumerate(weights):
-                trends[view] += blurred(weight * own[view], sigma) / (
-                    blurred(weight, sigma) + f4(0.1)
-                )
+                cover = blurred(weight, sigma) + f4(0.1)
+                trends[view] += blurred(weight * own[view], sigma) / cover
 
         def remove_trend(view: int) -> None:
             self.differences.values[view] -= self.grid.enlarged(trends[view])

@@ -91,8 +91,10 @@ def fit_coarsely(views: Views, rough: RoughHeap) -> CoarseFit:
     fit.run(_COARSE)
     fit.take_where_better(_with_round_tip(grid, fit.heights_mm))
     fit.refine()
-    fit.run(_MIDDLE)
-    if matched.typical(matched.agreement) > _LEAST_USEFUL_AGREEMENT:  # The powder has a grain.
+    has_grain = matched.typical(matched.agreement) > _LEAST_USEFUL_AGREEMENT
+    if has_three_levels or not has_grain:
+        fit.run(_MIDDLE)
+    if has_grain:
         fit.take_where_better(matched_mm)
     if has_three_levels:
         fit.run(_MIDDLE)
