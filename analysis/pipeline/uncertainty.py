@@ -29,15 +29,15 @@ _MOST_STR_WITH_DIRECTION = 0.5
 
 # For a parameter of a band: in a band like WC, and in a band like WD.
 _PARAMETERS = {
-    "Sa": (_Error(0.08, 0.155), _Error(0.05, 0.105)),
-    "Sq": (_Error(0.08, 0.155), _Error(0.05, 0.105)),
+    "Sa": (_Error(0.08, 0.155), _Error(0.05, 0.15)),
+    "Sq": (_Error(0.08, 0.155), _Error(0.05, 0.15)),
     "Ssk": (_Error(0.02, 0.1, 0.3), _Error(0.12, 0.2, 0.03)),
     "Sku": (_Error(0.18, 0.36), _Error(0.19, 0.32)),
     "Sp": (_Error(0.29, 0.42), _Error(0.08, 0.205)),
     "Sv": (_Error(0.3, 0.43), _Error(0.22, 0.36)),
     "Sz": (_Error(0.25, 0.4), _Error(0.1, 0.19)),
-    "Sdq": (_Error(0.135, 0.215), _Error(0.05, 0.105)),
-    "Sdr": (_Error(0.26, 0.43), _Error(0.09, 0.205)),
+    "Sdq": (_Error(0.135, 0.215), _Error(0.05, 0.15)),
+    "Sdr": (_Error(0.26, 0.43), _Error(0.09, 0.26)),
     "Sal": (_Error(0.07, 0.15), _Error(0.025, 0.065)),
     "Str": (_Error(0, 0.05, 0.045), _Error(0, 0.05, 0.03)),
     "Std": (_Error(0, 0, 5), _Error(0, 0, 5)),
@@ -54,8 +54,8 @@ _PARAMETERS = {
 }
 # For the other features, by the start of their names.
 _OTHERS = {
-    "normals.angle": _Error(0.09, 0.28),
-    "normals.area": _Error(0.18, 0.6),
+    "normals.angle": _Error(0.09, 0.3),
+    "normals.area": _Error(0.18, 0.9),
     "heap.repose_deg": _Error(0.001, 0.003),
     "heap.height_mm": _Error(0.008, 0.03),
     "heap.volume_ml": _Error(0.005, 0.005),
