@@ -31,14 +31,19 @@ RIGS = {
 
 def as_measured(true, result):
     """The features `true`, with the errors and the uncertainty of `result`."""
-    features = dict(result.measured.features)
-    uncertainty = dict(result.measured.uncertainty)
-    for name, value in features.items():
-        if value is not None and true.get(name) is not None and result.true[name]:
-            scale = true[name] / result.true[name]
-            features[name] = value * scale
-            uncertainty[name] *= abs(scale)
-    return structs.replace(result.measured, features=features, uncertainty=uncertainty)
+    features = dict.fromkeys(result.measured.features)  # Colour and specks have no true value.
+    uncertainty = {}
+    for name, value in result.measured.features.items():
+        if value is None or true.get(name) is None or result.true[name] is None:
+            continue
+        # A skewness or a count may be near zero, where a relative error means nothing.
+        is_added = name.endswith("Ssk") or "lumps_over" in name
+        scale = 1 if is_added else true[name] / result.true[name]
+        features[name] = max(true[name] + scale * (value - result.true[name]), min(true[name], 0))
+        uncertainty[name] = scale * result.measured.uncertainty[name]
+    return structs.replace(
+        result.measured, features=features, uncertainty=uncertainty, simulated=True
+    )
 
 
 def main(folder):
