@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import dask
@@ -184,25 +185,43 @@ def test_a_worker_of_another_release_is_named(cluster, address, tiles, stand_in,
     assert refusal.value.code == "cluster_error"
 
 
-def test_a_scheduler_that_is_absent_idle_or_lost_ends_the_batch(tiles):
-    def refusal(scheduler, meanwhile=lambda: None):
-        with pytest.raises(api.InputError) as error, clustering.Cluster(scheduler) as executor:
-            meanwhile()
-            measure_on(executor, ROOT / "README.md")
-        assert error.value.code == "cluster_error"
-        return str(error.value)
+def refusal(executor, meanwhile=lambda: None):
+    with pytest.raises(api.InputError) as error, executor:
+        meanwhile()
+        measure_on(executor, ROOT / "README.md")
+    assert error.value.code == "cluster_error"
+    return str(error.value)
 
-    with dask.config.set({"distributed.comm.timeouts.connect": "1s"}):
-        assert "no Dask scheduler answers" in refusal(f"tcp://{LOOPBACK}:{free_ports()}")
-        assert "no Dask scheduler answers" in refusal("no address")
-        assert "address is empty" in refusal("")
-        with distributed.LocalCluster(
-            n_workers=0, processes=False, protocol="tcp", **ON_LOOPBACK
-        ) as small:
-            assert "no worker for 1 s" in refusal(small.scheduler_address)
-            small.scale(1)
-            until(lambda: small.scheduler.running)
-            assert "lost the Dask scheduler" in refusal(small.scheduler_address, small.close)
+
+def test_an_absent_scheduler_ends_the_batch_and_leaves_no_thread():
+    """A client with a thread would end it when it is collected, which blocks a starting client."""
+    threads = set(threading.enumerate())
+    with dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
+        absent = clustering.Cluster(f"tcp://{LOOPBACK}:{free_ports()}")
+        assert "no Dask scheduler answers" in refusal(absent)
+    for address in ("no address", "smoke://signals:1"):
+        assert "no Dask scheduler answers" in refusal(clustering.Cluster(address))
+    assert "address is empty" in refusal(clustering.Cluster(""))
+    assert set(threading.enumerate()) <= threads
+
+
+def test_a_scheduler_that_is_idle_or_lost_ends_the_batch():
+    class Impatient(clustering.Cluster):
+        """Waits a short time for workers, but as long as usual for the connection."""
+
+        def _connect(self):
+            client = super()._connect()
+            self._timeout_s = 0.5
+            return client
+
+    with distributed.LocalCluster(
+        n_workers=0, processes=False, protocol="tcp", **ON_LOOPBACK
+    ) as small:
+        assert "no worker for 0.5 s" in refusal(Impatient(small.scheduler_address))
+        small.scale(1)
+        until(lambda: small.scheduler.running)
+        lost = clustering.Cluster(small.scheduler_address)
+        assert "lost the Dask scheduler" in refusal(lost, small.close)
 
 
 def test_without_the_extra_the_command_says_what_to_install(tiles, tmp_path):

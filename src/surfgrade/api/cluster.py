@@ -70,7 +70,7 @@ class Cluster:
             for worker, answer in self._client.run(entry_point(), on_error="ignore").items():
                 self._check_release(worker, answer[0])
         except BaseException:
-            self._client.close()
+            _close(self._client)
             raise
         return self
 
@@ -80,7 +80,7 @@ class Cluster:
         deadline = time.monotonic() + self._timeout_s
         while (self._busy or self._choosing.locked()) and time.monotonic() < deadline:
             time.sleep(_QUICK_POLL_S)
-        self._client.close()
+        _close(self._client)
 
     def side_by_side(self, paths: Sequence[Path]) -> int:
         return max(_LEAST_IN_PROGRESS, 2 * self.workers)
@@ -119,10 +119,14 @@ class Cluster:
         self._timeout_s: float = dask.utils.parse_timedelta(timeout)
         if not self._address.strip():  # Dask would start a cluster of its own
             raise ClusterError("the scheduler's address is empty")
+        # The constructor starts a thread and then connects. If it raises, we still need the object.
+        client = client_class.__new__(client_class)
         try:
-            return client_class(self._address, set_as_default=False)
+            client.__init__(self._address, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
+            _close(client)
             raise self._error(f"no Dask scheduler answers: {error}") from error
+        return client
 
     def _run_on(
         self, worker: str, task: Task, paths: Sequence[Path]
@@ -207,6 +211,18 @@ class Cluster:
         error = ClusterError(cause)
         error.file = self._address
         return error
+
+
+def _close(client: Any) -> None:
+    """Close a Dask client and end its thread, whether or not it is connected.
+
+    A client that is left open closes itself when it is collected. That takes a lock which every
+    starting client holds, so it can make another client fail. A client that gave up connecting
+    counts as closed, and Dask then never ends its thread.
+    """
+    if hasattr(client, "_loop_runner"):  # if not, the constructor failed before it made a thread
+        client.close()
+        client._loop_runner.stop()
 
 
 @contextmanager
