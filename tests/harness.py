@@ -1,8 +1,10 @@
 """The installed command, run as a user runs it."""
 
+import atexit
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -14,8 +16,7 @@ import psutil
 import pytest
 
 import inline
-from surfgrade import Client
-from surfgrade.demo import free_ports
+from surfgrade import Client, demo
 
 ROOT = Path(__file__).parent.parent
 COMMAND = str(Path(sys.executable).with_name("surfgrade"))
@@ -24,6 +25,23 @@ needs_public_data = pytest.mark.skipif(
     not (PUBLIC / "surfaces").is_dir(),
     reason="no public data: see docs/explanation/architecture.md",
 )
+
+
+def free_ports():
+    """The first of ten free ports, which no other test gets while this process lives.
+
+    Ports also look free while their station starts or restarts. So the claim is a UDP socket on
+    the first of them, which leaves the TCP port to the station.
+    """
+    claim = socket.socket(type=socket.SOCK_DGRAM)
+    atexit.register(claim.close)
+    while True:
+        first = demo.free_ports()
+        try:
+            claim.bind(("127.0.0.1", first))
+        except OSError:
+            continue
+        return first
 
 
 def public_json(name):

@@ -14,8 +14,7 @@ from asyncua import ua
 from asyncua.sync import Client
 from msgspec.json import encode
 
-from harness import ROOT, until
-from surfgrade.demo import free_ports
+from harness import ROOT, free_ports, until
 from surfgrade.protocols.events import decode_event
 
 MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")

@@ -4,7 +4,7 @@ import contextlib
 import socket
 import threading
 
-from surfgrade.demo import free_ports
+from harness import free_ports
 
 
 class Relay:

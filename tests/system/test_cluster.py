@@ -13,7 +13,7 @@ import distributed
 import pytest
 
 import surfgrade as api
-from harness import ROOT, surfgrade, until
+from harness import ROOT, free_ports, surfgrade, until
 from photography import photograph
 from specimens import rough, zygo_dat
 from surfgrade.analysis.batch import for_each
@@ -24,7 +24,6 @@ from surfgrade.analysis.sample_input import SurfaceFile
 from surfgrade.api import cluster as clustering
 from surfgrade.api.measurer import Figures
 from surfgrade.cli import build_app
-from surfgrade.demo import free_ports
 from surfgrade.simulators.tiles import tile_field
 
 LOOPBACK = "127.0.0.1"

@@ -14,13 +14,12 @@ import numpy as np
 import pytest
 
 import surfgrade
-from harness import COMMAND, ROOT, until
+from harness import COMMAND, ROOT, free_ports, until
 from inprocess import InProcessStation
 from photography import photograph
 from specimens import rough
 from surfgrade.daemon.config.lines import LINE_KINDS
 from surfgrade.daemon.config.station import load_config
-from surfgrade.demo import free_ports
 from surfgrade.simulators.stitches import SimulatedStitch
 from surfgrade.simulators.tiles import tile_field
 

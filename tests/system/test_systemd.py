@@ -18,12 +18,11 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from harness import ROOT, until
+from harness import ROOT, free_ports, until
 from plant_peers import example
 from specimens import rough, zygo_dat
 from surfgrade import Client
 from surfgrade.daemon.store.database import reading
-from surfgrade.demo import free_ports
 
 pytestmark = pytest.mark.skipif(
     not shutil.which("systemd-analyze") or os.geteuid(), reason="needs systemd's tools, and root"

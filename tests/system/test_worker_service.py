@@ -13,14 +13,13 @@ import msgspec
 import pytest
 import zmq
 
-from harness import COMMAND
+from harness import COMMAND, free_ports
 from surfgrade.analysis.errors import InputError, library_errors, naming_file
 from surfgrade.analysis.photos.mat import standard_mat
 from surfgrade.analysis.recipes import load_recipe
 from surfgrade.analysis.sample_input import PhotoSet, SurfaceFile
 from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.jobs.worker import Worker
-from surfgrade.demo import free_ports
 from surfgrade.protocols import jobs
 from surfgrade.protocols.commands import Refused
 

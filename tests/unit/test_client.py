@@ -9,10 +9,9 @@ from itertools import islice
 import pytest
 import zmq
 
-from harness import ROOT
+from harness import ROOT, free_ports
 from inline import json_lines
 from surfgrade import Client, StationError, follow
-from surfgrade.demo import free_ports
 
 RUBBISH = [b"not JSON", b"\xff\xfe", b"", b"null", b"[1]", b'{"type": "notice"}', b"[" * 100_000]
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import zmq
 
+from harness import free_ports
 from surfgrade.daemon.config.station import Config, NetworkConfig
 from surfgrade.daemon.process.alarms import Alarms
 from surfgrade.daemon.process.link import connect
@@ -16,7 +17,6 @@ from surfgrade.daemon.transport.access import AccessControl
 from surfgrade.daemon.transport.heap import Heap
 from surfgrade.daemon.transport.limits import Limits
 from surfgrade.daemon.transport.ports import Ports
-from surfgrade.demo import free_ports
 
 MB = 1 << 20
 BUDGET = 32 * MB
