@@ -6,6 +6,7 @@ import csv
 import html
 import http.client
 import json
+import os
 import re
 import socket
 import ssl
@@ -19,7 +20,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from harness import until
 from surfgrade.daemon.config.users import Users
-from surfgrade.daemon.web import actions
+from surfgrade.daemon.web import actions, local_accounts
 from surfgrade.daemon.web.app import application
 from surfgrade.daemon.web.dashboard import Dashboard
 from surfgrade.protocols import commands
@@ -87,6 +88,7 @@ class InProcessDashboard:
 
     def __init__(self, station):
         self.station = station
+        self.account = os.geteuid()  # under which the browser runs
         self.dashboard = Dashboard(station.parts.config)
         self._app = application(self.dashboard)
 
@@ -118,7 +120,10 @@ class InProcessDashboard:
                 return await link.request(method, path, json=body, **options)
 
         self.dashboard.monitor.poll(self)
-        with mock.patch.object(actions, "Client", lambda *_, **__: self):
+        with (
+            mock.patch.object(actions, "Client", lambda *_, **__: self),
+            mock.patch.object(local_accounts, "account_of", lambda *_: self.account),
+        ):
             return asyncio.run(request())
 
     def json(self, path):

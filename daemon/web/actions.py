@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Annotated, Any
 
 from litestar import Response, delete, post
+from litestar.concurrency import sync_to_thread
 from litestar.connection import ASGIConnection
 from litestar.handlers import BaseRouteHandler
 from litestar.params import JSONBody
@@ -59,10 +60,11 @@ async def needs_operator(connection: Connection, _: BaseRouteHandler) -> None:
 
 async def needs_engineer(connection: Connection, _: BaseRouteHandler) -> None:
     """The dashboard sends commands with the station's own key, so it must check the role itself."""
-    visitor = DashboardRequest(connection.scope).visitor
-    assert visitor
-    if not visitor.may_configure:
-        raise Problem(403, f"this needs the role engineer, which {visitor.name} does not have")
+    request = DashboardRequest(connection.scope)
+    assert request.visitor
+    if not await sync_to_thread(request.may_configure):
+        who = request.visitor.name or "this account of the station's computer"
+        raise Problem(403, f"this needs the role engineer, which {who} does not have")
 
 
 async def needs_json(connection: Connection, _: BaseRouteHandler) -> None:

@@ -8,6 +8,7 @@ from litestar import Request
 from surfgrade.daemon.config.station import Config
 from surfgrade.daemon.store.index import SampleIndex
 from surfgrade.daemon.store.index_queries import SampleFilter, count_samples
+from surfgrade.daemon.web import local_accounts
 from surfgrade.daemon.web.captures import CaptureHistory
 from surfgrade.daemon.web.guard import Guard
 from surfgrade.daemon.web.logins import Visitor
@@ -53,3 +54,17 @@ class DashboardRequest(Request[Any, Any, Any]):
     def visitor(self) -> Visitor | None:
         """Who sent the request. None if that is not known, as on the login page."""
         return self.scope["state"].get("visitor")
+
+    def may_configure(self) -> bool:
+        """Whether the sender may change products and lines. Call it in a thread.
+
+        With a login, that needs the role `engineer`. Without one, it depends on the account under
+        which the browser runs, so that a screen for operators cannot change limits.
+        """
+        if self.dashboard.guard.logins:
+            return self.visitor is not None and self.visitor.role == "engineer"
+        client, server = self.scope["client"], self.scope["server"]
+        if not client or not server:
+            return False
+        account = local_accounts.account_of(client, (server[0], server[1] or 0))
+        return local_accounts.looks_after_station(account)

@@ -14,7 +14,7 @@ from surfgrade.daemon.web.logins import Logins, Visitor
 from surfgrade.daemon.web.problems import Problem
 
 AnyRequest = Request[Any, Any, Any]
-LOCAL_VISITOR = Visitor(name=None, role="engineer")  # everyone, on a dashboard without a login
+LOCAL_VISITOR = Visitor(name=None, role="operate")  # everyone, on a dashboard without a login
 _LONGEST_NAME = 200
 
 

@@ -47,11 +47,6 @@ class Visitor(Struct, frozen=True):
         """Whether the visitor may start captures and enter the panel's grades."""
         return self.role in ("operate", "engineer")
 
-    @property
-    def may_configure(self) -> bool:
-        """Whether the visitor may also change products and lines."""
-        return self.role == "engineer"
-
 
 class _Session(Struct):
     name: str

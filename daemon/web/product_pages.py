@@ -67,6 +67,7 @@ def products(request: DashboardRequest, asked: NamedDependency[ProductsQuery]) -
     return render(
         request,
         "products.html",
+        may_configure=request.may_configure(),
         asked=asked,
         in_force=in_force,
         statuses=line_statuses(request),
@@ -93,6 +94,7 @@ def product(request: DashboardRequest, asked: NamedDependency[ProductQuery]) -> 
     return render(
         request,
         "product.html",
+        may_configure=request.may_configure(),
         asked=asked,
         name=last.name if last else asked.name,
         last=last,

@@ -51,6 +51,7 @@ def setup(request: DashboardRequest, asked: NamedDependency[SetupQuery]) -> Page
     return render(
         request,
         "setup.html",
+        may_configure=request.may_configure(),
         line=line,
         status=line_statuses(request).get(line),
         has_camera="camera" in settings.parts(),

@@ -261,3 +261,14 @@ def test_a_model_is_not_activated_after_the_model_or_recipe_has_changed(web, par
     web.products.set("coating", "satin", reason="meanwhile", **{part: value})
     assert f"another {part} since" in web.refusal("/api/products/activate", activation)
     assert len(web.products.history("coating", "satin")) == 2
+
+
+def test_without_a_login_another_account_of_the_computer_is_an_operator(web):
+    assert "Add a product" in web.text("/products")
+    web.account = 54321
+    refused = web.ask("/api/products", SATIN | {"name": "matt"})
+    assert (refused.status_code, "role engineer" in refused.text) == (403, True)
+    for path in ("/products", "/products/product?line=coating&name=satin", "/setup"):
+        assert "under the account that runs the station" in web.text(path)
+        assert "/api/products" not in web.ask(path).text
+    assert "Start capture" in web.text("/")

@@ -1,5 +1,6 @@
 """The dashboard's HTTP API, its guards and its metrics."""
 
+import os
 import re
 import socket
 import subprocess
@@ -8,7 +9,7 @@ import jsonschema
 import openapi_spec_validator
 import pytest
 
-from browsing import ask, parse_metrics, secure, serving
+from browsing import address, ask, parse_metrics, secure, serving
 from harness import ROOT, RunningStation, is_alive, until
 from logbook import Logbook
 from surfgrade.protocols.events import FieldGrade
@@ -31,7 +32,9 @@ def station(tmp_path_factory):
         book.grade("three", line="powder", score=2.25, passed=False, product="trim")
         book.grade("check", line="powder", reference="cone", grade=None, passed=True, reason="fine")
         book.regrade(first, passed=True, score=5.0)
-    yield serving(station)
+    serving(station)
+    until(lambda: ask(station, "/api/live").content["live"]["status"])
+    yield station
     station.close()
 
 
@@ -192,6 +195,19 @@ def test_the_manual_s_requests(station, tmp_path):
     assert '"total":1' in printed
     assert printed.endswith('"sample_id":"A17"}')
     assert (tmp_path / "4711.csv").read_text().count("\n") == 2
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another account")
+def test_without_a_login_another_account_may_look_but_not_hold_a_line(station):
+    def status(path, *options, user):
+        words = ["curl", "-sw", "\\n%{http_code}", *options, address(station, path)]
+        return subprocess.check_output(words, user=user, cwd="/", env={}, text=True)[-3:]
+
+    hold = ["--json", '{"line": "coating", "reason": "cleaning"}']
+    assert status("products", user="nobody") == "200"
+    assert status("api/lines/hold", *hold, user="nobody") == "403"
+    assert status("api/lines/hold", *hold, user="root") == "200"
+    station.client.release("coating")
 
 
 def test_with_a_certificate_it_asks_who_you_are_once_its_port_is_free(new_station):
