@@ -2,15 +2,18 @@
 
 import dataclasses
 import re
+from pathlib import Path
 from unittest.mock import MagicMock
 
+import gphoto2
 import pytest
 
 from harness import PUBLIC
 from surfgrade.drivers import usb_reset
+from surfgrade.drivers.camera_profiles import profiles
 from surfgrade.drivers.camera_setup import CameraSetup, Control
 from surfgrade.drivers.devices import DeviceError
-from surfgrade.protocols.camera import Open
+from surfgrade.protocols.camera import CARD_IF_ANY, Open
 
 NEW_NIKONS = "d500 d6 d7500 d780 z30 z6 z6-2 z6-iii z7 z9 zf"
 OLD_NIKONS = "d4 d7100 d7200"
@@ -86,6 +89,37 @@ def test_a_real_camera_offers_all_that_its_profile_asks_for(model):
     if model.startswith("sony"):
         assert "autofocus" not in panel.written
     assert setup.has_moving_shutter() == (model != "nikon-z9")
+
+
+@pytest.mark.parametrize("profile", profiles(), ids=lambda profile: profile.name)
+def test_a_profile_uses_only_names_and_labels_that_the_installed_library_has(profile):
+    """This needs no dump. It finds a misspelling, but not a label that a certain camera lacks."""
+    (library,) = Path(gphoto2.__file__).parent.rglob("ptp2.so")
+    labels = {each.name: each.values for each in profile.settings}
+    # The library puts the label of raw with JPEG together from two, for a Canon.
+    formats = [label for each in profile.formats.values() for label in each]
+    labels[profile.format_setting] = [part for label in formats for part in label.split(" + ")]
+    texts = {*labels, *profile.held, *profile.electronic_shutter, profile.program_setting}
+    texts |= {label for each in labels.values() for label in each if not label.isdecimal()}
+    compiled = library.read_bytes()
+    assert not [text for text in texts - {CARD_IF_ANY} if f"{text}\0".encode() not in compiled]
+
+
+def test_a_camera_of_another_make_gets_the_usual_names():
+    panel = Panel(
+        {
+            "manufacturer": Control("FUJIFILM"),
+            "imagequality": Control("JPEG Fine", ["JPEG Fine", "RAW"]),
+            "expprogram": Control("A", ["A", "M"]),
+            "iso": Control("800", ["200", "800"]),
+            "whitebalance": Control("Daylight", ["Automatic", "Daylight"]),
+        }
+    )
+    setup = CameraSetup(panel)
+    with pytest.raises(DeviceError, match='put capturemode = "" in camera'):
+        setup.apply("raw", {})
+    setup.apply("raw", {"capturemode": ""})
+    assert setup.held == {"imagequality": "RAW", "iso": "200", "expprogram": "M"}
 
 
 def test_every_dial_of_a_z9_that_is_wrong_is_named_at_once():
