@@ -1,4 +1,5 @@
 import gc
+import os
 import threading
 
 import psutil
@@ -9,8 +10,11 @@ from harness import RunningStation
 from inprocess import InProcessStation
 from surfgrade.analysis.formats.hdf5_process import end_children
 from surfgrade.daemon.config.lines import LINE_KINDS
+from surfgrade.simulators.seeds import SEED_VARIABLE
 
 pytest_plugins = ["surfgrade.simulators.fixtures"]
+
+os.environ.setdefault(SEED_VARIABLE, "tests")  # or each run would get other heaps and tiles
 
 gc.set_threshold(50_000)  # with all libraries loaded, each full collection is slow
 

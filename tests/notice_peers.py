@@ -40,6 +40,7 @@ class MailServer:
             hostname="127.0.0.1",
             port=self.port,
             server_hostname="mail.plant.test",
+            ready_timeout=60,
             auth_require_tls=False,
             authenticator=self._authenticate,
         )

@@ -69,7 +69,8 @@ class Plc:
 
     def __init__(self, port, security=None, user=None):
         until(lambda: listens(port))
-        self.client = Client(f"opc.tcp://127.0.0.1:{port}", timeout=60)
+        # By default, asyncua drops the connection when one of its own probes takes over a second.
+        self.client = Client(f"opc.tcp://127.0.0.1:{port}", timeout=60, watchdog_intervall=60)
         try:
             if security:
                 self.client.aio_obj.application_uri = "urn:dryer1:surfgrade"

@@ -39,9 +39,9 @@ def test_fluidnc_makes_each_move_once_at_our_acceleration(port, version):
 
 
 def test_fluidnc_that_joins_wifi_and_wants_homing_is_waited_for_and_unlocked(port, monkeypatch):
-    monkeypatch.setattr("surfgrade.drivers.grbl._BOOT_S", 0.1)
+    monkeypatch.setattr("surfgrade.drivers.grbl._BOOT_S", 0.5)
     with FluidNcSimulator(port) as board:
-        board.boot_s = 0.6
+        board.boot_s = 2.5  # longer than the driver waits for a board that prints nothing
         board.has_homing = True
         board.settings[1] = 25
         with GrblTurntable(board.port, PACING) as table:
@@ -98,11 +98,17 @@ def test_idle_before_a_move_has_started_is_not_taken_for_arrival(port):
 def test_a_controller_that_falls_silent_in_a_long_move_is_stopped(
     port, monkeypatch, simulator, driver
 ):
+    def hurry_once_it_moves():
+        if board.true_angle_deg > 0:
+            monkeypatch.setattr(f"{driver.__module__}._ANSWER_S", 0.05)
+
     with simulator(port) as board:
         board.faults.inject("silent")
-        with pytest.raises(DeviceTimeout), driver(board.port, Pacing(2, 100)) as table:
+        with (
+            pytest.raises(DeviceTimeout),
+            driver(board.port, Pacing(2, 100), tick=hurry_once_it_moves) as table,
+        ):
             table.make_ready()
-            monkeypatch.setattr(f"{driver.__module__}._ANSWER_S", 0.05)
             table.rotate_to(40)
         until(lambda: not board.is_moving, 5)
         assert 0 < board.true_angle_deg < 30

@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 import serial
@@ -198,10 +199,20 @@ table.pulse(output, float(duration_s))
 
 
 def kill_in_mid_pulse(board, output, duration_s):
+    """The board itself kills the host as the output goes on, so no short pulse can be missed."""
     words = [type(board).__name__, board.port, output, str(duration_s)]
-    with subprocess.Popen([sys.executable, "-c", PULSING, *words]) as host:
-        until(lambda: board.outputs == {output})
+    outputs_at_kill = []
+
+    def kill(_):
+        outputs_at_kill.append(set(board.outputs))
         host.kill()
+
+    with (
+        mock.patch.object(board, "_on_output", kill),
+        subprocess.Popen([sys.executable, "-c", PULSING, *words]) as host,
+    ):
+        host.wait()
+    assert outputs_at_kill == [{output}]
     assert host.returncode == -signal.SIGKILL
 
 

@@ -27,7 +27,7 @@ def test_a_simulated_station_passes_before_and_while_it_runs(new_station):
     station.start()
     assert "running station" in findings(station, status=0)["camera"]["detail"]
     (station.folder / "simulated-turntable").unlink()
-    until(lambda: station.client.status().alarms)
+    until(lambda: "turntable" in [alarm.source for alarm in station.faults()])
     assert "cannot open" in findings(station, status=1)["turntable"]["detail"]
 
 

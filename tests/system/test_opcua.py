@@ -17,7 +17,7 @@ from asyncua import Client, ua
 import surfgrade
 from harness import ROOT, RunningStation, until
 from logbook import Logbook
-from plant_peers import Plc, add_events, alarm, example, make_certificate
+from plant_peers import Plc, add_events, alarm, example, listens, make_certificate
 from specimens import rough, zygo_dat
 
 RESULT = "SampleId Lot Grade GradeNumber Code Seq"
@@ -306,9 +306,11 @@ def test_a_read_only_client_cannot_trigger_and_its_expiry_is_announced(secure):
         assert scada.read("Station.Alarm", "Count") == 1
 
 
-async def served_although_refused(station, name=None, mode="SignAndEncrypt", token=None, **login):
+async def served_although_refused(
+    station, name=None, mode="SignAndEncrypt", token=None, timeout_s=1, **login
+):
     """What the server does for a client that carries on past every refusal."""
-    client = Client(f"opc.tcp://127.0.0.1:{station.port + 4}", timeout=1)
+    client = Client(f"opc.tcp://127.0.0.1:{station.port + 4}", timeout=timeout_s)
     if name:
         await client.set_security_string(security(station, name, mode=mode))
     if user := login.get("certificate"):
@@ -369,8 +371,9 @@ def test_a_trusted_session_cannot_be_taken_over_by_counting(secure):
 
 
 def test_the_probe_is_served_when_it_should_be_and_the_log_names_strangers(secure):
-    assert asyncio.run(served_although_refused(secure, "scada")) == {"login", "read"}
+    until(lambda: listens(secure.port + 4))
+    assert asyncio.run(served_although_refused(secure, "scada", timeout_s=60)) == {"login", "read"}
     assert not asyncio.run(served_although_refused(secure, "stranger"))
-    log = (secure.folder / "run.log").read_text()
-    assert "CN=surfgrade stranger" in log
-    assert all(json.loads(line) for line in log.splitlines())
+    log = secure.folder / "run.log"
+    until(lambda: "CN=surfgrade stranger" in log.read_text())
+    assert all(json.loads(line) for line in log.read_text().splitlines())
