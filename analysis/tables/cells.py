@@ -15,12 +15,14 @@ _UNDEFINED = {
 _NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _PLAIN_CHARACTERS = re.compile(r"[-+0-9.eE]*")
 _LIKE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
+_WHOLE_NUMBER_WITH_ZEROS = re.compile(r"(-?\d+)[.,]0+")
 _NO_UNIT = {"", "-", "1", "no unit", "none"}
 _OTHER_UNITS = {"%", "°", "deg", "rad", "gu", "hu", "ml", "g", "g/ml"}
 _BRACKETS = "()[]<> "
 
 # A spreadsheet in another locale starts a new cell after any of these separators.
-_CELL_START = r"(^|[,;\t\r\n])"
+_SEPARATOR = re.compile(r"[,;\t\r\n]")
+_CELL_START = f"(^|{_SEPARATOR.pattern})"
 _FORMULA_START = r"""(?='*(?:[\t\r]|[ "]*[=+@-]))"""
 _FORMULA = re.compile(_CELL_START + _FORMULA_START)
 _GUARD = re.compile(f"{_CELL_START}'{_FORMULA_START}")
@@ -70,7 +72,8 @@ def certain_decimal_mark(cell: str) -> str | None:
 def plain_name(text: str) -> str:
     """A name as it is compared: without odd spaces, or the .0 that a number may have gained."""
     spaced = " ".join(unicodedata.normalize("NFKC", text).split())
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", spaced)
+    whole_number = _WHOLE_NUMBER_WITH_ZEROS.fullmatch(spaced)
+    return whole_number[1] if whole_number else spaced
 
 
 def plain_unit(text: str) -> str:
@@ -117,9 +120,9 @@ def is_unit(text: str) -> bool:
 
 def guarded(cell: object) -> object:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    if isinstance(cell, str):
-        return _FORMULA.sub(lambda start: start[1] + "'", cell)
-    return cell
+    if not isinstance(cell, str) or (cell[:1].isalnum() and not _SEPARATOR.search(cell)):
+        return cell
+    return _FORMULA.sub(lambda start: start[1] + "'", cell)
 
 
 def unguarded(cell: str) -> str:

@@ -3,6 +3,7 @@
 import csv
 import os
 from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import lru_cache
 from itertools import islice, starmap
@@ -65,12 +66,27 @@ def write_export(out: Path, data: Path, selection: Selection, decimal_comma: boo
 def csv_blocks(
     data: Path, selection: Selection, decimal_comma: bool = False, *, use_tabs: bool = False
 ) -> Iterator[bytes]:
-    """Yield the file in parts. It starts with the mark that tells Excel of UTF-8."""
+    """Yield the file in parts. It starts with the mark that tells Excel of UTF-8.
+
+    A thread makes each part while the caller writes or sends the one before it.
+    """
     separator = ";" if decimal_comma else ","
     if use_tabs:
         separator = "\t"
+    blocks = _blocks(data, selection, separator, decimal_comma)
+    with closing(blocks), ThreadPoolExecutor(1, "export") as maker:
+        upcoming = maker.submit(next, blocks, b"")
+        while block := upcoming.result():
+            upcoming = maker.submit(next, blocks, b"")
+            yield block
+
+
+def _blocks(
+    data: Path, selection: Selection, separator: str, decimal_comma: bool
+) -> Generator[bytes, None, None]:
     quoted = csv.writer(_ReturnedText(), delimiter=separator).writerow
     separator_byte = separator.encode()
+    punctuation = bytes.maketrans(b",.", separator_byte + (b"," if decimal_comma else b"."))
 
     @lru_cache(_TEXTS_REMEMBERED)
     def as_cell(text: object) -> object:
@@ -83,13 +99,7 @@ def csv_blocks(
         if not numbers:
             return start + b"\r\n"
         # Most of the file. The numbers keep the digits that they have in the event.
-        rest = msgspec.json.encode(numbers)[1:-1]
-        if b"n" in rest:  # looking for one letter is many times quicker than looking for the word
-            rest = rest.replace(b"n", b"").replace(b"u", b"").replace(b"l", b"")
-        if separator != ",":
-            rest = rest.replace(b",", separator_byte)
-        if decimal_comma:
-            rest = rest.replace(b".", b",")
+        rest = msgspec.json.encode(numbers).translate(punctuation, delete=b"[null]")
         return b"".join((start, separator_byte, rest, b"\r\n"))
 
     with closing(_rows(data, selection, as_cell)) as rows:
