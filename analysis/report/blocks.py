@@ -69,7 +69,10 @@ class LargePicture:
 
 @dataclass(frozen=True, slots=True)
 class Plot:
-    """A figure that is drawn only when the layout needs it, and in the format that suits it."""
+    """A figure that is drawn only when the layout needs it, and in the format that suits it.
+
+    The layout saves it at once, because the next plot may be drawn on the same figure.
+    """
 
     draw: Callable[[], Figure]
     description: str

@@ -138,7 +138,7 @@ def _tables(table: blocks.Table) -> Iterator[Flowable]:
         ("ROWBACKGROUNDS", (0, 1), (-1, -1), ["#ffffff", "#f2f4f7"]),
     ]
     for columns in _columns_by_page_width(widths):
-        cells = [[set_text([row[c]], SMALL_RIGHT if c else SMALL) for c in columns] for row in rows]
+        cells = [[_cell(row, column, widths) for column in columns] for row in rows]
         part = platypus.LongTable(
             cells,
             [widths[column] for column in columns],
@@ -150,6 +150,11 @@ def _tables(table: blocks.Table) -> Iterator[Flowable]:
         )
         is_short = len(rows) < 40
         yield platypus.KeepTogether([part]) if is_short else part
+
+
+def _cell(row: Sequence[Text], column: int, widths: Sequence[float]) -> Flowable:
+    style = SMALL_RIGHT if column else SMALL
+    return pdf_text.set_cell(row[column], style, widths[column] - 2 * _CELL_PADDING)
 
 
 def _columns_by_page_width(widths: Sequence[float]) -> list[list[int]]:

@@ -35,7 +35,7 @@ from surfgrade.analysis.report.summary import (
     usual_features,
 )
 from surfgrade.analysis.report.surface_pictures import Pictures
-from surfgrade.analysis.report.texture_plots import texture_figure
+from surfgrade.analysis.report.texture_plots import TextureFigure
 
 _PLOTS = "Power spectral densities, material-ratio curves and the autocorrelation"
 
@@ -63,8 +63,9 @@ class SampleReport:
         """Write the report as HTML or as PDF, as the file's ending says."""
         content = [*self._summary(), *self._method()]
         chosen = self._chosen()
+        plots = TextureFigure()
         for section in self.sections:
-            content += self._section(section, chosen)
+            content += self._section(section, chosen, plots)
         write_document(path, content, self.details, "Surface texture report")
 
     @property
@@ -145,7 +146,9 @@ class SampleReport:
             if any(map(recipe.version_with_digest, used))
         ]
 
-    def _section(self, section: Section, chosen: list[str]) -> Iterator[Block]:
+    def _section(
+        self, section: Section, chosen: list[str], plots: TextureFigure
+    ) -> Iterator[Block]:
         first = section.results[0]
         pictures = section.pictures
         has_pictures = bool(pictures.drawings or pictures.relief or pictures.figures)
@@ -165,7 +168,7 @@ class SampleReport:
                 "quiet",
             )
         if pictures.drawings:
-            yield from _height_map_blocks(pictures.drawings)
+            yield from _height_map_blocks(pictures.drawings, plots)
         if pictures.relief:
             yield blocks.LargePicture(pictures.relief, "Shaded relief of the heap")
             yield paragraph("Lumps are ringed.", "quiet")
@@ -240,10 +243,10 @@ def _conditions(measurement: Measurement) -> str:
     return "; ".join(facts) + "."
 
 
-def _height_map_blocks(drawings: Drawings) -> Iterator[Block]:
+def _height_map_blocks(drawings: Drawings, plots: TextureFigure) -> Iterator[Block]:
     if drawings.bands:
         yield blocks.HeightPictures(drawings.bands)
-    yield blocks.Plot(partial(texture_figure, drawings), _PLOTS)
+    yield blocks.Plot(partial(plots.draw, drawings), _PLOTS)
     if drawings.defect_map is None:
         return
     yield blocks.LargePicture(drawings.defect_map, "The map with its defects ringed")

@@ -6,6 +6,9 @@ from typing import Literal
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, NullLocator
@@ -23,27 +26,55 @@ _CORRELATION_COLOURS = colormaps["RdBu_r"].with_extremes(bad="#bbbbbb")
 _PLAIN_NUMBERS = FuncFormatter(lambda value, _: f"{value:g}")
 
 
-def texture_figure(drawings: Drawings) -> Figure:
-    """Draw the PSD and the material ratio and, below them, the plots that show direction."""
-    figure = Figure((_WIDTH, 6.6))
-    # Fixed places, as left, bottom, width and height, are much faster than an automatic layout.
-    spectrum = figure.add_axes((0.08, 0.6, 0.4, 0.35))
-    ratios = figure.add_axes((0.58, 0.6, 0.4, 0.35))
-    _plot_psd_and_ratios(drawings, spectrum, ratios)
-    if drawings.directions:
-        band = drawings.bands[0].name
-        lines = figure.add_axes((0.08, 0.09, 0.27, 0.35), title=f"Directional PSD of {band}")
-        _plot_line_psds(lines, drawings.directions)
-        polar = figure.add_axes((0.4, 0.1, 0.18, 0.3), projection="polar")
-        polar.set_title("Amplitude by direction", y=1.135)
-        _plot_directions(polar, drawings.directions.amplitude_by_direction)
-        lags = figure.add_axes((0.7, 0.09, 0.21, 0.35), title=f"Autocorrelation of {band}")
-        scale = figure.add_axes((0.925, 0.09, 0.012, 0.35))
-        _plot_correlation(lags, scale, drawings.directions.correlation)
-    for axes in figure.axes:
-        if axes.name != "polar":
-            axes.set_title(axes.get_title(), y=1)  # saves the search for a free place
-    return figure
+class TextureFigure:
+    """Draws the plots of one map after another.
+
+    Making axes and their ticks takes longer than drawing them, so they are made once. A figure
+    must therefore be saved before the next one is drawn.
+    """
+
+    def __init__(self) -> None:
+        self._figure = Figure((_WIDTH, 6.6))
+        FigureCanvasAgg(self._figure)  # keeps the sizes of texts from one picture to the next
+        # Fixed places, as left, bottom, width and height, are much faster than an automatic layout.
+        self._spectrum = self._figure.add_axes((0.08, 0.6, 0.4, 0.35))
+        self._ratios = self._figure.add_axes((0.58, 0.6, 0.4, 0.35))
+        self._lines = self._figure.add_axes((0.08, 0.09, 0.27, 0.35))
+        self._polar = self._figure.add_axes((0.4, 0.1, 0.18, 0.3), projection="polar")
+        self._lags = self._figure.add_axes((0.7, 0.09, 0.21, 0.35))
+        self._scale = self._figure.add_axes((0.925, 0.09, 0.012, 0.35))
+        self._label_axes()
+
+    def draw(self, drawings: Drawings) -> Figure:
+        """Draw the PSD and the material ratio and, below them, the plots that show direction."""
+        for axes in (self._spectrum, self._ratios, self._lines, self._polar, self._lags):
+            _remove_data(axes)
+        _plot_psd_and_ratios(drawings, self._spectrum, self._ratios)
+        for axes in (self._lines, self._polar, self._lags, self._scale):
+            axes.set_visible(drawings.directions is not None)
+        if drawings.directions:
+            band = drawings.bands[0].name
+            _set_title(self._lines, f"Directional PSD of {band}")
+            _plot_line_psds(self._lines, drawings.directions)
+            _plot_directions(self._polar, drawings.directions.amplitude_by_direction)
+            _set_title(self._lags, f"Autocorrelation of {band}")
+            _plot_correlation(self._lags, drawings.directions.correlation)
+        return self._figure
+
+    def _label_axes(self) -> None:
+        _set_title(self._spectrum, "Non-directional PSD")
+        _as_spectrum(self._spectrum, "density (µm⁴)")
+        _set_title(self._ratios, "Material ratio")
+        self._ratios.set(xlabel="material ratio (%)", ylabel="height (µm)")
+        self._ratios.grid(alpha=0.25)
+        _as_spectrum(self._lines, "density (µm³)")
+        self._polar.set_title("Amplitude by direction", y=1.135)
+        self._polar.set(yticks=[], xticks=np.radians([0, 45, 90, 135, 180]))
+        self._polar.grid(alpha=0.4)
+        self._lags.set(xlabel=f"x (µm); the line is at {THRESHOLD}", ylabel="y (µm)")
+        self._lags.locator_params(nbins=4)
+        colours = ScalarMappable(Normalize(-1, 1), _CORRELATION_COLOURS)
+        self._figure.colorbar(colours, cax=self._scale, ticks=[-1, 0, 1])
 
 
 def overlaid_psds(groups: Mapping[str, Sequence[Psd]]) -> Figure:
@@ -68,6 +99,24 @@ def overlaid_psds(groups: Mapping[str, Sequence[Psd]]) -> Figure:
     return figure
 
 
+def _set_title(axes: Axes, title: str) -> None:
+    axes.set_title(title, y=1)  # saves the search for a free place
+
+
+def _remove_data(axes: Axes) -> None:
+    """Unlike `Axes.clear`, this keeps the ticks, the labels and the scales."""
+    legend = axes.get_legend()
+    for artist in (*axes.lines, *axes.patches, *axes.images, *axes.collections):
+        artist.remove()
+    if legend:
+        legend.remove()
+    axes.relim()
+    axes.set_prop_cycle(None)
+    if axes.name != "polar":
+        axes.set_xlim(1, 10, auto=True)  # these limits show if nothing is plotted
+        axes.set_ylim(1, 10, auto=True)
+
+
 def _as_spectrum(axes: Axes, quantity: str) -> None:
     axes.set(xscale="log", yscale="log", xlabel="wavelength (µm)", ylabel=quantity)
     for axis in (axes.xaxis, axes.yaxis):
@@ -78,15 +127,10 @@ def _as_spectrum(axes: Axes, quantity: str) -> None:
 
 def _plot_psd_and_ratios(drawings: Drawings, spectrum: Axes, ratios: Axes) -> None:
     psd = drawings.psd
-    spectrum.set_title("Non-directional PSD")
-    _as_spectrum(spectrum, "density (µm⁴)")
     if (psd.density_um4 > 0).any():
         spectrum.plot(1 / psd.frequency_per_um, psd.density_um4, color="#222")
     limits_um = spectrum.get_xlim()
-    ratios.set(
-        title="Material ratio", xlabel="material ratio (%)", ylabel="height (µm)", xlim=(0, 100)
-    )
-    ratios.grid(alpha=0.25)
+    ratios.set_xlim(0, 100)
     for name, heights in drawings.material_curves_um.items():
         (line,) = ratios.plot(100 * RATIOS, heights, label=name)
         band = drawings.recipe.bands[name]
@@ -98,7 +142,6 @@ def _plot_psd_and_ratios(drawings: Drawings, spectrum: Axes, ratios: Axes) -> No
 
 
 def _plot_line_psds(axes: Axes, directions: Directionality) -> None:
-    _as_spectrum(axes, "density (µm³)")
     for label, psd in (("along x", directions.along_x), ("along y", directions.along_y)):
         if (psd.density_um3 > 0).any():
             axes.plot(1 / psd.frequency_per_um, psd.density_um3, label=label, linewidth=1)
@@ -109,19 +152,16 @@ def _plot_line_psds(axes: Axes, directions: Directionality) -> None:
 def _plot_directions(axes: Axes, amplitude: Floats) -> None:
     around = np.concatenate([amplitude, amplitude, amplitude[:1]]) / (amplitude.max() or 1)
     axes.fill(np.linspace(0, 2 * np.pi, len(around)), around, color="#2a788e", alpha=0.8)
-    axes.set(
-        ylim=(0, 1.05), yticks=[], xticks=np.radians([0, 45, 90, 135, 180]), xlim=(0, 2 * np.pi)
-    )
-    axes.grid(alpha=0.4)
+    axes.set(ylim=(0, 1.05), xlim=(0, 2 * np.pi))
 
 
-def _plot_correlation(axes: Axes, scale: Axes, correlation: Correlation) -> None:
+def _plot_correlation(axes: Axes, correlation: Correlation) -> None:
     y_um, x_um = correlation.reach_um
     values = correlation.values
     rows, columns = values.shape
     edge_y_um = y_um * rows / (rows - 1)
     edge_x_um = x_um * columns / (columns - 1)
-    image = axes.imshow(
+    axes.imshow(
         values,
         cmap=_CORRELATION_COLOURS,
         vmin=-1,
@@ -132,6 +172,3 @@ def _plot_correlation(axes: Axes, scale: Axes, correlation: Correlation) -> None
     if (values < THRESHOLD).any():
         lags = np.linspace(-x_um, x_um, columns), np.linspace(-y_um, y_um, rows)
         axes.contour(*lags, values, [THRESHOLD], colors="#222", linewidths=0.6)
-    axes.set(xlabel=f"x (µm); the line is at {THRESHOLD}", ylabel="y (µm)")
-    axes.locator_params(nbins=4)
-    axes.figure.colorbar(image, cax=scale, ticks=[-1, 0, 1])

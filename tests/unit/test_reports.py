@@ -157,3 +157,22 @@ def test_every_feature_keeps_its_name_and_value_in_a_table_with_units(tmp_path, 
 )
 def test_other_programs_units_are_converted(heading, name, factor):
     assert feature_of(heading) == Feature(name, pytest.approx(factor))
+
+
+def test_a_map_s_plots_do_not_depend_on_the_maps_before_it(tmp_path):
+    noise = np.random.default_rng(0).normal(size=(96, 96))
+    maps = {"rough": 50 * noise, "flat": 0 * noise, "tiny": noise[:3, :3], "narrow": noise[:60]}
+    for name, heights in maps.items():
+        surfgrade.write(tmp_path / f"{name}.x3p", surfgrade.HeightMap(heights, 6))
+    results = list(surfgrade.measure_all([tmp_path / f"{name}.x3p" for name in maps]))
+
+    def plots(chosen):
+        surfgrade.report(chosen, tmp_path / "out.pdf")
+        images = (
+            each for page in pypdf.PdfReader(tmp_path / "out.pdf").pages for each in page.images
+        )
+        return [each.data for each in images if each.image.width > 1500]
+
+    forwards = plots(results)
+    assert len(set(forwards)) == len(maps)
+    assert plots(results[::-1]) == forwards[::-1]
