@@ -16,6 +16,7 @@ from surfgrade.daemon.store.records import OpenSample, next_open_sample
 from surfgrade.daemon.store.results import Result
 from surfgrade.protocols.commands import LineStatus, Status
 from surfgrade.protocols.events import Alarm, Line, distinct_alarms
+from surfgrade.protocols.products import Product
 
 PartState = Literal["ok", "alarm", "absent"]
 _RECENT_SAMPLES = 6
@@ -73,8 +74,9 @@ def live_view(config: Config, status: Status, index: SampleIndex) -> Live:
         open_samples = {name: next_open_sample(database, name) for name in config.lines}
     # In this order, a sample that ends meanwhile is in both places and not in neither.
     index.catch_up()
+    stored = read_all_in_force(index.data)
     lines = [
-        _line_view(name, settings, status, index, open_samples[name])
+        _line_view(name, settings, status, index, sample=open_samples[name], stored=stored)
         for name, settings in config.lines.items()
     ]
     return Live(
@@ -87,11 +89,16 @@ def live_view(config: Config, status: Status, index: SampleIndex) -> Live:
 
 
 def _line_view(
-    name: Line, settings: LineConfig, status: Status, index: SampleIndex, sample: OpenSample | None
+    name: Line,
+    settings: LineConfig,
+    status: Status,
+    index: SampleIndex,
+    *,
+    sample: OpenSample | None,
+    stored: list[Product],
 ) -> LineView:
     line = status.lines[name]
     alarm_sources = {alarm.source for alarm in status.alarms if alarm.line == name}
-    stored = read_all_in_force(index.data)
     products = [product for product in (settings.product, *settings.models) if product]
     products += [each.name for each in stored if each.line == name and not each.retired]
     since = datetime.now(UTC) - _FAILS_WITHIN

@@ -20,6 +20,8 @@ from surfgrade.daemon.web.live import Live, live_view
 _LONGEST_WAIT_S = 2.0  # a screen is answered at least so often, so silence means a lost connection
 _POLL_WATCHED_S = 0.4
 _POLL_UNWATCHED_S = 1.5
+_SOON_WATCHED_S = 0.005  # in which the station delivers a new event to its other subscribers
+_SOON_UNWATCHED_S = 0.1  # one poll then serves all the events of a burst
 _WATCHED_FOR_S = 10.0  # after a screen has last asked
 _ANSWER_S = 2.0
 _STALE_S = 4.0
@@ -108,10 +110,14 @@ class StationMonitor:
             while True:
                 self._poll_now.clear()
                 self.poll(client)
-                is_watched = time.monotonic() - self._watched_at < _WATCHED_FOR_S
-                due = time.monotonic() + (_POLL_WATCHED_S if is_watched else _POLL_UNWATCHED_S)
+                pause_s = _POLL_WATCHED_S if self._is_watched() else _POLL_UNWATCHED_S
+                due = time.monotonic() + pause_s
                 self._fill_index(until=due)
-                self._poll_now.wait(due - time.monotonic())
+                if self._poll_now.wait(due - time.monotonic()):
+                    time.sleep(_SOON_WATCHED_S if self._is_watched() else _SOON_UNWATCHED_S)
+
+    def _is_watched(self) -> bool:
+        return time.monotonic() - self._watched_at < _WATCHED_FOR_S
 
     def _fill_index(self, until: float) -> None:
         """A failure here is tried again later, and must not stop the live view."""
