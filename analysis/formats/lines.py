@@ -49,9 +49,10 @@ def at_equal_steps(x: Floats, z: Floats) -> Trace:
             "is no profile, or more than one: its positions do not run in one direction. "
             "A profile needs a column of positions, and then a column of heights"
         )
-    indices = np.arange(len(x))
-    step, start = np.polyfit(indices, x, 1)
-    error = np.abs(start + step * indices - x).max()
+    places = np.arange(len(x)) - (len(x) - 1) / 2
+    offsets = x - x.mean()
+    step = places @ offsets / (places @ places)  # by least squares
+    error = np.abs(step * places - offsets).max()
     if error <= _MAX_JITTER * step or _is_rounded(steps, error):
         return Trace(z, float(f"{step:.10g}"), float(x[0]))
     return _resampled(x, z, steps)

@@ -8,6 +8,7 @@ each point that continues it. This module loads no numerical library.
 import math
 from collections.abc import Callable, Collection, Sequence
 from itertools import pairwise
+from operator import gt, lt
 from statistics import fmean
 from typing import Literal, NamedTuple
 
@@ -72,7 +73,8 @@ def _beyond(count: int, sigmas: int) -> Callable[[Sequence[float], ControlLimits
 
 
 def _is_trend(offsets: Sequence[float], limits: ControlLimits) -> bool:
-    return all(a < b for a, b in pairwise(offsets)) or all(a > b for a, b in pairwise(offsets))
+    later = offsets[1:]
+    return all(map(lt, offsets, later)) or all(map(gt, offsets, later))
 
 
 def _alternates(offsets: Sequence[float], limits: ControlLimits) -> bool:

@@ -153,14 +153,16 @@ class Criteria:
 
 def why_unsound(measurement: Measurement) -> str | None:
     """Why a measurement's features must not be held against limits, or None if they may be."""
-    if measurement.reason:
-        return measurement.reason
-    if not measurement.valid_fraction >= _LEAST_MEASURED:
-        return (
-            f"only {measurement.valid_fraction:.1%} of the sample was measured, "
-            "and limits need at least a quarter"
-        )
-    return None
+    return measurement.reason or why_too_sparse(measurement.valid_fraction)
+
+
+def why_too_sparse(valid_fraction: float) -> str | None:
+    """Why so small a measured share is not enough for limits, or None if it is enough."""
+    if valid_fraction >= _LEAST_MEASURED:
+        return None
+    return (
+        f"only {valid_fraction:.1%} of the sample was measured, and limits need at least a quarter"
+    )
 
 
 def _under_spec(model: Model | None, spec: Spec) -> Model | None:

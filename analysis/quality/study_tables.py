@@ -6,16 +6,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from msgspec import structs
-
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.grading.versions import MIXED_METHODS
 from surfgrade.analysis.parameter_names import unit_of
 from surfgrade.analysis.quality.agreement import Rating
-from surfgrade.analysis.quality.criteria import why_unsound
+from surfgrade.analysis.quality.criteria import why_too_sparse
 from surfgrade.analysis.tables.cells import is_number
 from surfgrade.analysis.tables.columns import columns_of
-from surfgrade.analysis.tables.features import are_simulated, measurements_in
+from surfgrade.analysis.tables.features import are_simulated, reasons_against, valid_fractions
 from surfgrade.analysis.tables.reading import Table, table_of
 from surfgrade.analysis.tables.rows import Row, read_rows, report_left_out
 from surfgrade.analysis.tables.samples import is_export, sample_column, sample_rows
@@ -237,11 +235,10 @@ class StudyTable:
     def _leave_out_unsound(self) -> None:
         failed = [self.is_export and kind == "failed" for kind in self._names("type")]
         self._leave_out(failed, "samples that were not measured")
-        measurements = measurements_in(self._table, {})
-        if self.is_export:
-            stated = zip(measurements, self._names("unsound"), strict=True)
-            measurements = [structs.replace(each, reason=reason) for each, reason in stated]
-        self._leave_out([bool(why_unsound(each)) for each in measurements], "unsound measurements")
+        reasons = self._names("unsound") if self.is_export else reasons_against(self._table)
+        stated = zip(reasons, valid_fractions(self._table), strict=True)
+        is_unsound = [bool(reason or why_too_sparse(fraction)) for reason, fraction in stated]
+        self._leave_out(is_unsound, "unsound measurements")
 
     def _leave_out_without(self, headings: Sequence[str]) -> None:
         for heading in headings:
@@ -251,10 +248,10 @@ class StudyTable:
             )
 
     def _leave_out(self, is_unwanted: Sequence[bool], what: str) -> None:
+        if not any(is_unwanted):
+            return
         rows = list(zip(self._table.rows, is_unwanted, strict=True))
         dropped = [row for row, unwanted in rows if unwanted]
-        if not dropped:
-            return
         if len(dropped) == len(rows):
             raise InputError(f"has nothing to study, only {what}")
         names = _some([self._row_name(row) for row in dropped[: _MOST_NAMES_SHOWN + 1]])

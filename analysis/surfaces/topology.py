@@ -22,7 +22,7 @@ def welded(mesh: Mesh) -> Mesh:
         raise InputError("holds no triangles: a bare point cloud cannot be measured")
     if mesh.triangles.min() < 0 or mesh.triangles.max() >= len(mesh.vertices):
         raise InputError(f"damaged: a face names a vertex beyond the {len(mesh.vertices)} stored")
-    if not (np.abs(mesh.vertices) < 1e30).all():
+    if not -1e30 < mesh.vertices.min() <= mesh.vertices.max() < 1e30:
         raise InputError("damaged: some vertex coordinates are not finite numbers")
     vertices = np.ascontiguousarray(mesh.vertices + 0.0, np.float64)  # turns -0.0 into 0.0
     hash_table = np.full(1 << (2 * len(vertices)).bit_length(), _NONE, np.int32)

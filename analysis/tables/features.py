@@ -25,7 +25,8 @@ from surfgrade.analysis.tables.writing import write_table
 from surfgrade.analysis.text import decode_text
 
 _TEXT_COLUMNS = ("file", "recipe", "recipe_digest", "simulated", "reason")
-_NUMBER_COLUMNS = ("dy_um", "dx_um", "side_mm", "valid_fraction")
+_LENGTH_COLUMNS = ("dy_um", "dx_um", "side_mm")
+_NUMBER_COLUMNS = (*_LENGTH_COLUMNS, "valid_fraction")
 _FIELD_COLUMNS = ("field_row", "field_column", "field_y_mm", "field_x_mm")
 _FALSE = {"", "0", "no", "false", "falsch", "faux", "falso", "onwaar"}
 _TOP_BYTES = 1 << 14
@@ -97,24 +98,24 @@ def is_feature_table(path: Path, features: Sequence[str]) -> bool:
 def measurements_in(table: Table, columns: Mapping[str, Column]) -> list[Measurement]:
     """A measurement for each row. A row without a file is named by its table and line."""
     texts = {name: table.texts(table.find(name)) for name in _TEXT_COLUMNS}
-    numbers = {name: table.numbers(table.find(name)) for name in _NUMBER_COLUMNS}
+    numbers = {name: table.numbers(table.find(name)) for name in _LENGTH_COLUMNS}
     features = {name: _values(table, column) for name, column in columns.items()}
     resolutions_um = table.numbers(table.find(RESOLUTION))
     uncertainties = _uncertainties(table, columns)
+    fractions = valid_fractions(table)
     reasons = reasons_against(table)
     simulated = are_simulated(table)
     measurements = []
     for index, row in enumerate(table.rows):
         dy_um = numbers["dy_um"][index]
         dx_um = numbers["dx_um"][index]
-        valid_fraction = numbers["valid_fraction"][index]
         measurements.append(
             Measurement(
                 file=texts["file"][index] or f"{table.path}:{row.line}",
                 recipe=texts["recipe"][index],
                 recipe_digest=texts["recipe_digest"][index] or None,
                 features={name: values[index] for name, values in features.items()},
-                valid_fraction=1.0 if valid_fraction is None else valid_fraction,
+                valid_fraction=fractions[index],
                 sampling_um=(dy_um, dx_um) if dy_um and dx_um else None,
                 resolution_um=resolutions_um[index] or None,
                 uncertainty=uncertainties[index],
@@ -124,6 +125,12 @@ def measurements_in(table: Table, columns: Mapping[str, Column]) -> list[Measure
             )
         )
     return measurements
+
+
+def valid_fractions(table: Table) -> list[float]:
+    """For each row, the share that was measured. It is 1 if the row does not state it."""
+    stated = table.numbers(table.find("valid_fraction"))
+    return [1.0 if fraction is None else fraction for fraction in stated]
 
 
 def are_simulated(table: Table) -> list[bool]:

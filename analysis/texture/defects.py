@@ -96,11 +96,14 @@ def find_defects(
     global_limit_um = min(far_um, spike_sigma * rms_um)
     # The corner of a small field can be far from the median too, but it follows the background.
     least_um = max(global_limit_um / 2, _LEAST_HEIGHT_UM)
-    is_low = (levelled < centre_um - global_limit_um) & (local < -least_um)
-    is_high = (levelled > centre_um + global_limit_um) & (local > least_um)
+    # Few points pass this first test, so the others are not made on the whole map.
+    low = np.flatnonzero(local < -min(least_um, local_limit_um))
+    high = np.flatnonzero(local > min(least_um, local_limit_um))
+    is_low = levelled.flat[low] < centre_um - global_limit_um
+    is_high = levelled.flat[high] > centre_um + global_limit_um
     outliers: dict[Kind, Indices] = {
-        "pit": np.flatnonzero(is_low | (local < -local_limit_um)),
-        "bump": np.flatnonzero(is_high | (local > local_limit_um)),
+        "pit": low[is_low | (local.flat[low] < -local_limit_um)],
+        "bump": high[is_high | (local.flat[high] > local_limit_um)],
     }
 
     counts: dict[Kind, int] = {"pit": 0, "bump": 0}

@@ -14,6 +14,8 @@ MISSING_WORDS = frozenset(
 )
 PADDING = ' \t"\xa0'
 _SAMPLE_CHARACTERS = 500
+_QUOTED = re.compile(r'"[^"]*"')
+_SPACED_NUMBERS = re.compile(r"\d +[-+]?\d")
 _NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)([eEdD][-+−]?\d+)?")
 _WITH_DECIMAL_MARK = re.compile(r"[-+−]?\d*([.,])\d+([eE][-+]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
@@ -21,14 +23,14 @@ _MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 
 def find_separator(lines: Sequence[str]) -> str | None:
     """Return what divides the numbers in these lines. None stands for any white space."""
-    unquoted = [re.sub(r'"[^"]*"', "0", line[:_SAMPLE_CHARACTERS]) for line in lines]
+    unquoted = [_QUOTED.sub("0", line[:_SAMPLE_CHARACTERS]) for line in lines]
     for separator in "\t;|,":
         if 2 * sum(separator in line for line in unquoted) > len(lines):
             break
     else:
         return None
     if separator in ",\t":  # with spaces between numbers, a comma is decimal and a tab is padding
-        spaced = sum(bool(re.search(r"\d +[-+]?\d", line)) for line in unquoted)
+        spaced = sum(bool(_SPACED_NUMBERS.search(line)) for line in unquoted)
         if 2 * spaced > len(lines) and not any(":" in line for line in unquoted):
             return None
     return separator
