@@ -5,10 +5,10 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.polynomial import legendre
-from scipy import fft
 
 from surfgrade.analysis.errors import InputError
 from surfgrade.analysis.surfaces.arrays import Floats
+from surfgrade.analysis.texture.fourier import fft
 from surfgrade.analysis.texture.gaussian import gaussian_gain
 
 _MOST_DEGREE = 6

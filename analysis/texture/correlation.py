@@ -9,10 +9,10 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft
 
 from surfgrade.analysis.kernel import kernel
 from surfgrade.analysis.surfaces import Floats, Mask
+from surfgrade.analysis.texture.fourier import fft
 
 THRESHOLD = 0.2
 _DECAY_RAYS = 360

@@ -3,10 +3,10 @@
 import math
 
 import numpy as np
-from scipy import fft
 
 from surfgrade.analysis.kernel import kernel
 from surfgrade.analysis.surfaces import Floats
+from surfgrade.analysis.texture.fourier import fft
 
 _RAYS = 720
 

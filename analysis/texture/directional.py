@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft, ndimage
+from scipy import ndimage
 
 from surfgrade.analysis.surfaces import Floats
 from surfgrade.analysis.surfaces.gaps import bridge
 from surfgrade.analysis.texture.correlation import autocorrelation, lags_needed
 from surfgrade.analysis.texture.direction import hann
+from surfgrade.analysis.texture.fourier import fft
 
 _MOST_LINES = 512
 _MOST_SIDE = 1024

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft
 
 from surfgrade.analysis.kernel import kernel
 from surfgrade.analysis.surfaces import Floats
+from surfgrade.analysis.texture.fourier import fft
 
 _NEGLIGIBLE_GAIN = 1e-8
 _REACH = 0.75  # in cutoffs; the weights beyond it sum to under 1e-4

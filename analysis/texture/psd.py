@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft
 
 from surfgrade.analysis.kernel import exact_kernel
 from surfgrade.analysis.recipes import Texture
@@ -13,6 +12,7 @@ from surfgrade.analysis.surfaces import Floats, HeightMap, Mask
 from surfgrade.analysis.surfaces.form import level
 from surfgrade.analysis.surfaces.gaps import bridge
 from surfgrade.analysis.texture.direction import hann
+from surfgrade.analysis.texture.fourier import fft
 
 _RINGS_PER_DECADE = 24
 

@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from scipy import fft
 
 from surfgrade.analysis.surfaces import Floats
+from surfgrade.analysis.texture.fourier import fft
 
 
 def dominant_wavelength_um(heights: Floats, mean: float, pitch_um: tuple[float, float]) -> float:

@@ -4,7 +4,10 @@ import contextlib
 import os
 import sys
 
-import structlog
+from surfgrade.lazy import as_if_not_installed
+
+with as_if_not_installed("rich"):  # saves 4 MiB, since our tracebacks are plain
+    import structlog
 
 
 class _Stderr:

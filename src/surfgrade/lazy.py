@@ -12,8 +12,11 @@ The first branch is for mypy and import-linter. Annotations that use such a name
 evaluated: put them in quotes, or use `from __future__ import annotations`.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 
@@ -45,3 +48,30 @@ def lazy_names(package: str, names_by_module: Mapping[str, Iterable[str]]) -> Ca
         return getattr(import_module(f"{package}.{homes[name]}"), name)
 
     return get
+
+
+@contextmanager
+def postponing(package: ModuleType, submodules: Iterable[str]) -> Iterator[None]:
+    """In this block, reading these names of the package does not load them yet. Using them does."""
+    names = vars(package)
+    lazy = {name: _LazyModule(f"{package.__name__}.{name}") for name in submodules}
+    for name, module in lazy.items():
+        names.setdefault(name, module)
+    try:
+        yield
+    finally:
+        for name, module in lazy.items():
+            if names[name] is module:
+                del names[name]
+
+
+@contextmanager
+def as_if_not_installed(package: str) -> Iterator[None]:
+    """In this block, a library cannot load an optional package that we do not need it to use."""
+    hidden: Any = None  # makes an import fail
+    sys.modules.setdefault(package, hidden)
+    try:
+        yield
+    finally:
+        if sys.modules[package] is hidden:
+            del sys.modules[package]
