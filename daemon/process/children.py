@@ -124,8 +124,6 @@ def start_child() -> tuple[bytes, str]:
 def yield_the_cores() -> None:
     """Lower this process's priority, so that a capture and the delivery of events go first."""
     os.nice(_NICENESS)
-    with contextlib.suppress(OSError):  # a batch process that wakes up interrupts no other
-        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     # Outside a service, Linux shares the cores between sessions first, and each child has its own.
     with contextlib.suppress(OSError):
         Path("/proc/self/autogroup").write_text(str(_NICENESS))
