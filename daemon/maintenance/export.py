@@ -34,7 +34,7 @@ _Row = tuple[list[object], Sequence[msgspec.Raw]]  # the cells about a sample, a
 MOST_IN_STUDY = 200_000  # samples, which are all held in memory
 MOST_IN_WORKBOOK = 20_000  # samples; writing them takes about a minute
 _NARROW = "narrow it with --line, --product, --lot or dates"
-_ROWS_IN_BLOCK = 300
+_ROWS_IN_BLOCK = 1000  # the two threads hold each other up briefly for each block
 _TEXTS_REMEMBERED = 1024
 
 

@@ -20,6 +20,7 @@ COLUMNS = (
     *("resolution_um", "near_limits", "caution"),
 )
 _UNDEFINED = Raw(b"null")
+_TypeAndDefault = tuple[Any, object]
 
 
 class EventCells(Struct, kw_only=True, gc=False):
@@ -75,7 +76,7 @@ class _Passed(Struct):
 def feature_names(bodies: Iterable[bytes]) -> NumberColumns:
     """The names of all features in these events, in the order in which they first appear."""
     names = NumberColumns([], [])
-    decoder = _decoder(names, Struct, refuses_others=True)
+    decoder = _names_checker(names)
     for body in bodies:
         try:
             decoder.decode(body)
@@ -85,7 +86,7 @@ def feature_names(bodies: Iterable[bytes]) -> NumberColumns:
                 features=list(dict.fromkeys([*names.features, *own.features])),
                 uncertainty=list(dict.fromkeys([*names.uncertainty, *own.uncertainty])),
             )
-            decoder = _decoder(names, Struct, refuses_others=True)
+            decoder = _names_checker(names)
     return names
 
 
@@ -95,23 +96,28 @@ def event_decoder(names: NumberColumns) -> msgspec.json.Decoder[Any]:
     Each is a struct with a field for each name, which is several times quicker than a dictionary.
     Each field holds the number's JSON, or null if the event lacks that feature.
     """
-    return _decoder(names, EventCells, refuses_others=False)
+    return _decoder(names, EventCells, (Raw, _UNDEFINED), refuses_others=False)
+
+
+def _names_checker(names: NumberColumns) -> msgspec.json.Decoder[Any]:
+    """Return a decoder that refuses any other name. Floats are quicker to make than `Raw`."""
+    return _decoder(names, Struct, (float | None, None), refuses_others=True)
 
 
 def _decoder(
-    names: NumberColumns, base: type[Struct], *, refuses_others: bool
+    names: NumberColumns, base: type[Struct], number: _TypeAndDefault, *, refuses_others: bool
 ) -> msgspec.json.Decoder[Any]:
-    features = _struct_of(names.features, refuses_others=refuses_others)
-    uncertainty = _struct_of(names.uncertainty, refuses_others=refuses_others)
+    features = _struct_of(names.features, number, refuses_others=refuses_others)
+    uncertainty = _struct_of(names.uncertainty, number, refuses_others=refuses_others)
     fields = [("features", features, features()), ("uncertainty", uncertainty, uncertainty())]
     return msgspec.json.Decoder(msgspec.defstruct("Event", fields, bases=(base,), kw_only=True))
 
 
-def _struct_of(names: Sequence[str], *, refuses_others: bool) -> Any:
-    by_field = {f"feature_{number}": name for number, name in enumerate(names)}
+def _struct_of(names: Sequence[str], number: _TypeAndDefault, *, refuses_others: bool) -> Any:
+    by_field = {f"feature_{place}": name for place, name in enumerate(names)}
     return msgspec.defstruct(
         "Features",
-        [(field, Raw, _UNDEFINED) for field in by_field],
+        [(field, *number) for field in by_field],
         rename=by_field,
         forbid_unknown_fields=refuses_others,
         frozen=True,
