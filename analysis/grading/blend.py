@@ -1,4 +1,4 @@
-"""Three different classifiers, whose evidence is added with fixed weights.
+"""Three different classifiers, whose evidence is added.
 
 On a few dozen specimens, validation cannot tell which classifier is the best, and choosing one
 mostly adds chance. The three err in different ways, so their sum errs less than each of them.
@@ -43,15 +43,26 @@ class Blend(StoredClassifier, frozen=True, omit_defaults=True, dict=True, tag="b
         return np.asarray(np.take(self.labels, evidence.argmax(axis=1)), np.intp), evidence
 
     def evidence(self, values: Matrix) -> Matrix:
-        weights, centres, centre_weights = self._arrays
-        # A gap counts as the median of the training samples, which is 0.
-        inputs = np.nan_to_num(np.arcsinh(self.scaling(values)) / self.spreads)
+        weights, _, _ = self._arrays
+        inputs = self.inputs(values)
         linear = inputs @ weights.T + self.intercepts
-        near = nearness(self._metric(inputs), centres) @ centre_weights
+        near = self.evidence_of_nearness(inputs)
+        return np.asarray(linear + near + self.evidence_of_forest(inputs))
+
+    def inputs(self, values: Matrix) -> Matrix:
+        """Scale and compress the values. A gap counts as the median in training, which is 0."""
+        return np.asarray(np.nan_to_num(np.arcsinh(self.scaling(values)) / self.spreads))
+
+    def evidence_of_nearness(self, inputs: Matrix) -> Matrix:
+        """The second term of the evidence."""
+        _, centres, centre_weights = self._arrays
+        return np.asarray(nearness(self._metric(inputs), centres) @ centre_weights)
+
+    def evidence_of_forest(self, inputs: Matrix) -> Matrix:
+        """The third term of the evidence."""
         if self.mixtures:
             inputs = np.hstack([inputs, self.mixtures(inputs)])
-        votes = self.forest.votes(inputs, len(self.labels))
-        return np.asarray(linear + near + votes * self.forest_weights)
+        return np.asarray(self.forest.votes(inputs, len(self.labels)) * self.forest_weights)
 
     def can_do_without(self, features: Sequence[str]) -> bool:
         """Of many features, one or two that matter little may be undefined."""

@@ -1,7 +1,7 @@
-"""Fitting the three parts of blend.py.
+"""Fitting the parts of blend.py, with their usual weights. blend_weights.py adapts those.
 
-Only the penalty of the nearness is found from the user's data. The settings below lie in the middle
-of a wide range that does about equally well on the development tables of benchmarks/real_tables.py.
+The settings below lie in the middle of a wide range that does about equally well on the development
+tables of benchmarks/real_tables.py.
 """
 
 from typing import NamedTuple
@@ -10,33 +10,37 @@ import numpy as np
 from scipy.stats import rankdata
 
 from surfgrade.analysis.grading.blend import Blend
+from surfgrade.analysis.grading.blend_parts import BlendParts
 from surfgrade.analysis.grading.classifiers import Labels, Matrix, Scaling
 from surfgrade.analysis.grading.covariance import ledoit_wolf_share, solve_ridge
 from surfgrade.analysis.grading.dataset import Dataset
-from surfgrade.analysis.grading.estimator import class_means, logarithms_of, spread
+from surfgrade.analysis.grading.estimator import (
+    class_means,
+    logarithms_of,
+    robust_centre_and_spread,
+    spread,
+)
 from surfgrade.analysis.grading.forest import grow_forest
 from surfgrade.analysis.grading.methods import Classifier
 from surfgrade.analysis.grading.mixtures import fit_mixtures
 from surfgrade.analysis.grading.nearness_fit import choose_penalty, fit_metric, kernel_ridge
 
 # Discriminants give log odds that are too sure. The other two parts give shares from 0 to 1.
-_ALL_FEATURES_WEIGHT = 0.25
+_ALL_FEATURES_WEIGHT = 0.3
 _MAIN_FEATURES_WEIGHT = 0.4
-_PRIOR_WEIGHT = 0.4
-_NEARNESS_WEIGHT = 7.0
-_FOREST_WEIGHT = 8.0
+_NEARNESS_WEIGHT = 10.0
+_FOREST_WEIGHT = 5.0
+_PRIOR_WEIGHT = 0.7  # within the discriminants
 
 _MAIN_FEATURES = 12
 _KNEE_SD = 1.5  # values farther than this from the median are compressed
-_DECILES_SD = 2.56  # from the first to the last decile of a normal distribution
-_LEAST_ROBUST_SD = 0.2  # of the plain deviation, for a feature that is nearly always the same
 _LEAST_SCATTER = 0.02  # within the grades, as a share of the deviation of all samples
 _CHANCE_SCATTER = 0.5
 _LEAST_F = 0.05  # a feature that shows nothing alone may still correct another one
 _LEAST_SHRINKAGE = 1e-3
 _MOST_CENTRES = 300
 _MOST_ROWS_FOR_PENALTY = 150
-_MOST_ROWS_FOR_QUANTILES = 1000
+_MOST_ROWS_FOR_RANKS = 1000
 _CENTRE_DECIMALS = 3
 
 
@@ -46,7 +50,12 @@ class _Linear(NamedTuple):
 
 
 def fit(data: Dataset) -> Classifier:
-    """The method `blend`."""
+    """The method `blend`, where no held-out samples tell how to weight its parts."""
+    return fit_parts(data).blend
+
+
+def fit_parts(data: Dataset) -> BlendParts:
+    """Fit each part of a blend by itself."""
     classes, labels = np.unique(data.labels, return_inverse=True)
     scaling, scaled = _robustly_scaled(data.values)
     compressed = np.arcsinh(scaled)
@@ -60,8 +69,8 @@ def fit(data: Dataset) -> Classifier:
 
     priors = _priors(labels, data.specimens)
     row_weights = priors * len(labels) / np.bincount(labels)  # by label
-    linear = _linear_part(inputs, labels, relevance)
-    intercepts = linear.intercepts + _PRIOR_WEIGHT * np.log(priors) + _NEARNESS_WEIGHT * priors
+    linear = _linear_parts(inputs, labels, relevance, priors)
+    intercepts = np.vstack([linear.intercepts, _NEARNESS_WEIGHT * priors, np.zeros_like(priors)])
 
     some = _some_rows(labels, _MOST_CENTRES)
     centres = inputs[some].round(_CENTRE_DECIMALS)
@@ -78,14 +87,14 @@ def fit(data: Dataset) -> Classifier:
     # The trees try a mixture as often as a feature, however many features there are.
     chances = np.append(relevance / relevance.sum(), mixed_relevance / mixed_relevance.sum())
     forest = grow_forest(np.hstack([inputs, mixed]), labels, chances)
-    return Blend(
+    blend = Blend(
         features=[data.names[column] for column in order],
         labels=classes.tolist(),
         scaling=scaling.of_columns(order),
         spreads=spreads[order].tolist(),
         relevance=relevance.tolist(),
-        weights=linear.weights.tolist(),
-        intercepts=intercepts.tolist(),
+        weights=linear.weights.sum(axis=0).tolist(),
+        intercepts=intercepts.sum(axis=0).tolist(),
         centres=centres.tolist(),
         centre_weights=(_NEARNESS_WEIGHT * centre_weights).tolist(),
         forest=forest,
@@ -93,6 +102,7 @@ def fit(data: Dataset) -> Classifier:
         metric=metric,
         mixtures=mixtures,
     )
+    return BlendParts(blend, linear.weights, intercepts)
 
 
 def _priors(labels: Labels, specimens: Labels) -> Matrix:
@@ -112,9 +122,8 @@ def _priors(labels: Labels, specimens: Labels) -> Matrix:
 def _robustly_scaled(values: Matrix) -> tuple[Scaling, Matrix]:
     """Scale by the median and the deciles, so that one wild value does not hide all others."""
     floors, logged = logarithms_of(values)
-    some = np.random.default_rng(0).permutation(len(values))[:_MOST_ROWS_FOR_QUANTILES]
-    low, median, high = np.percentile(logged[some], [10, 50, 90], axis=0)
-    scale = _KNEE_SD * np.maximum((high - low) / _DECILES_SD, _LEAST_ROBUST_SD * spread(logged))
+    median, deviation = robust_centre_and_spread(logged)
+    scale = _KNEE_SD * deviation
     return Scaling(floors, median.tolist(), scale.tolist()), (logged - median) / scale
 
 
@@ -124,7 +133,7 @@ def _relevance(inputs: Matrix, labels: Labels) -> Matrix:
     Ranks are used, so that a feature which sets one grade far apart does not silence those that
     are needed for the other grades.
     """
-    rows = _some_rows(labels, _MOST_ROWS_FOR_QUANTILES)
+    rows = _some_rows(labels, _MOST_ROWS_FOR_RANKS)
     ranks = rankdata(inputs[rows], axis=0)
     ranks = (ranks - ranks.mean(axis=0)) / spread(ranks)
     shares = np.bincount(labels[rows]) / len(rows)
@@ -133,17 +142,22 @@ def _relevance(inputs: Matrix, labels: Labels) -> Matrix:
     return np.asarray(np.sqrt(between / within + _LEAST_F))
 
 
-def _linear_part(inputs: Matrix, labels: Labels, relevance: Matrix) -> _Linear:
-    """The sum of discriminants on all features, and on the main ones, which come first.
+def _linear_parts(inputs: Matrix, labels: Labels, relevance: Matrix, priors: Matrix) -> _Linear:
+    """Discriminants on all features, stacked on those on the main ones, which come first.
 
     Where a few features decide, the others add only noise. Where many do, the few are not enough.
     """
     on_all = _discriminants(inputs, labels, relevance)
     on_main = _discriminants(inputs[:, :_MAIN_FEATURES], labels, relevance[:_MAIN_FEATURES])
-    weights = _ALL_FEATURES_WEIGHT * on_all.weights
-    weights[:, :_MAIN_FEATURES] += _MAIN_FEATURES_WEIGHT * on_main.weights
-    intercepts = _ALL_FEATURES_WEIGHT * on_all.intercepts
-    return _Linear(weights, intercepts + _MAIN_FEATURES_WEIGHT * on_main.intercepts)
+    weights = np.zeros((2, *on_all.weights.shape))
+    weights[0] = _ALL_FEATURES_WEIGHT * on_all.weights
+    weights[1, :, :_MAIN_FEATURES] = _MAIN_FEATURES_WEIGHT * on_main.weights
+    log_priors = _PRIOR_WEIGHT * np.log(priors)
+    intercepts = [
+        _ALL_FEATURES_WEIGHT * (on_all.intercepts + log_priors),
+        _MAIN_FEATURES_WEIGHT * (on_main.intercepts + log_priors),
+    ]
+    return _Linear(weights, np.array(intercepts))
 
 
 def _discriminants(inputs: Matrix, labels: Labels, relevance: Matrix) -> _Linear:

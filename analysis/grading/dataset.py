@@ -38,6 +38,7 @@ class Dataset:
     specimens: Labels
     ordered: bool = False  # whether the labels rise with the grade
     quantities: Matrix | None = None
+    split_labels: tuple[int, ...] = ()  # of the grades whose only specimen counts as many
 
     def rows(self, chosen: Mask) -> "Dataset":
         """A dataset of the chosen rows."""
@@ -82,7 +83,11 @@ class Dataset:
         """Where a grade has only one specimen, count each of its rows as a specimen."""
         unused_numbers = len(self.labels) + np.arange(len(self.labels)) + self.specimens.max()
         is_lone = self.specimen_counts()[self.labels] == 1
-        return replace(self, specimens=np.where(is_lone, unused_numbers, self.specimens))
+        return replace(
+            self,
+            specimens=np.where(is_lone, unused_numbers, self.specimens),
+            split_labels=tuple(np.unique(self.labels[is_lone]).tolist()),
+        )
 
     def folds(self, count: int) -> Iterator[Fold]:
         """Deal whole specimens to at most `count` folds, grade by grade, as one deals cards."""

@@ -15,7 +15,8 @@ _MARGIN_SD = 4.0
 _LEAST_RELATIVE_SD = 0.05  # a handful of samples can agree far better than their grade does
 _MAIN_FEATURES = 12  # a blend lists the most relevant first
 _FEATURES_PER_OUTLIER = 30
-_MOST_OUTSIDE = 0.2  # the share of the features that may be outside the nearest grade's ranges
+_MOST_OUTSIDE = 0.25  # the share of the features that may be outside the nearest grade's ranges
+_MOST_OUTSIDE_WITHOUT_BOUNDS = 0.2
 
 
 class Envelope(Struct, frozen=True, omit_defaults=True, dict=True):
@@ -48,7 +49,8 @@ class Envelope(Struct, frozen=True, omit_defaults=True, dict=True):
         is_outside = (values < low) | (values > high)
         outside = int(np.count_nonzero(is_outside, axis=1).min())
         defined = np.count_nonzero(np.isfinite(values))
-        if outside > _MOST_OUTSIDE * defined:
+        share = _MOST_OUTSIDE if self.least else _MOST_OUTSIDE_WITHOUT_BOUNDS
+        if outside > share * defined:
             return f"{outside} of its {defined} features are out of range for the nearest grade"
         return None
 

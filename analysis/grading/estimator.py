@@ -13,6 +13,10 @@ from surfgrade.analysis.grading.classifiers import Labels, Matrix
 from surfgrade.analysis.grading.dataset import Dataset
 from surfgrade.analysis.grading.methods import Classifier
 
+_DECILES_SD = 2.56  # from the first to the last decile of a normal distribution
+_LEAST_ROBUST_SD = 0.2  # of the plain deviation, for a feature that is nearly always the same
+_MOST_ROWS_FOR_QUANTILES = 1000
+
 
 class GradeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Chooses the columns `selected_`, standardises them, and hands them to `estimator_`."""
@@ -63,6 +67,13 @@ def logarithms_of(values: Matrix) -> tuple[list[float | None], Matrix]:
 def spread(values: Matrix) -> Matrix:
     """Each column's standard deviation, or 1 where it is constant."""
     return np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1)
+
+
+def robust_centre_and_spread(values: Matrix) -> tuple[Matrix, Matrix]:
+    """Each column's median, and its standard deviation as estimated from the deciles."""
+    some = np.random.default_rng(0).permutation(len(values))[:_MOST_ROWS_FOR_QUANTILES]
+    low, median, high = np.percentile(values[some], [10, 50, 90], axis=0)
+    return median, np.maximum((high - low) / _DECILES_SD, _LEAST_ROBUST_SD * spread(values))
 
 
 def class_means(values: Matrix, labels: Labels) -> Matrix:

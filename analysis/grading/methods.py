@@ -5,9 +5,10 @@ The function returns a classifier as plain data. If none of the kinds in `classi
 define a subclass of `StoredClassifier` in the same module, and add it to `Classifier` below.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -22,10 +23,17 @@ from surfgrade.analysis.grading.classifiers import (
 )
 
 if TYPE_CHECKING:
-    from surfgrade.analysis.grading.dataset import Dataset
+    from surfgrade.analysis.grading.dataset import Dataset, Fold
 
 Classifier = DecisionTree | CubicSvm | OrderedIndex | Discriminants | Blend
 """Every kind of classifier that a model's file may hold."""
+
+
+class FoldFits(NamedTuple):
+    """A classifier for each fold of a validation, and how to fit further ones."""
+
+    by_fold: Sequence[Classifier]
+    fit: Callable[["Dataset"], Classifier]  # with any settings that the folds have chosen
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,18 +44,31 @@ class Method:
     function: str
     needs_order: bool = False
     memorises: bool = False  # it has more evidence for a training sample than for a new one
+    # The function behind `fit_folds`, if the method chooses settings by held-out samples.
+    function_for_folds: str | None = None
 
     def fit(self, data: "Dataset") -> Classifier:
         """Fit a classifier to data that have no gaps and at least two grades."""
         classifier: Classifier = resolve_name(self.function)(data)
         return classifier
 
+    def fit_folds(self, folds: Sequence["Fold"]) -> FoldFits:
+        """Fit a classifier to the training part of each fold."""
+        if not self.function_for_folds:
+            return FoldFits([self.fit(fold.training) for fold in folds], self.fit)
+        fits: FoldFits = resolve_name(self.function_for_folds)(folds)
+        return fits
+
 
 NO_EVIDENCE = -1e6  # for a grade that a classifier never gives
 AUTO = "auto"
 METHODS = {
     "ordinal": Method("surfgrade.analysis.grading.linear:fit_ordinal", needs_order=True),
-    "blend": Method("surfgrade.analysis.grading.blend_fit:fit", memorises=True),
+    "blend": Method(
+        "surfgrade.analysis.grading.blend_fit:fit",
+        memorises=True,
+        function_for_folds="surfgrade.analysis.grading.blend_weights:fit_folds",
+    ),
     "linear": Method("surfgrade.analysis.grading.linear:fit_linear"),
     "squid": Method("surfgrade.analysis.grading.squid:fit"),
     "svm": Method("surfgrade.analysis.grading.svm:fit"),

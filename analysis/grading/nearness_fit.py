@@ -11,7 +11,7 @@ from surfgrade.analysis.grading.nearness import Metric, nearness
 _DIRECTIONS = 12
 _KNEE = 2.0  # a direction is shortened if its variance is about this many times the mean
 _TOTAL_VARIANCE = 0.6  # of the coordinates, which sets the width of the Gaussian
-_PENALTIES = np.logspace(-3, 0.5, 8)
+_PENALTIES = np.logspace(-3, 1.5, 9)
 _DECIMALS = 5  # of a direction, whose length is at most 1
 _TINY = 1e-9
 

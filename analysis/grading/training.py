@@ -181,7 +181,7 @@ def _fit_grades(data: Dataset, grades: list[str], method: str) -> _Fit:
     )
     answers = result.by_method[result.method]
     filled = data.filled()
-    classifier = METHODS[result.method].fit(filled)
+    classifier = result.fit(filled)
     evidence = answers.evidence_as_of(classifier, filled)
     calibration = fit_calibration(
         leads=leads_of(evidence, answers.labels),

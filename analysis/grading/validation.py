@@ -1,5 +1,6 @@
 """Cross-validation by whole specimens, and the choice between methods."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -67,6 +68,7 @@ class CrossValidation(NamedTuple):
     method: str  # the one that is chosen on all the data
     by_method: dict[str, Answers]
     choices: list[tuple[Mask, str]]  # each fold's rows, and the method that the other folds chose
+    fit: Callable[[Dataset], Classifier]  # by `method`, with the settings that the folds chose
 
     def labels(self) -> Labels:
         """The held-out labels of the whole procedure, which includes the choice of a method."""
@@ -106,17 +108,22 @@ def cross_validate(data: Dataset, method: str, grade_count: int) -> CrossValidat
     if method == AUTO and is_small and len(data.names) <= _MOST_COLUMNS_TO_COMPARE:
         names += PAPER_METHODS
 
+    folds = list(data.folds(fold_count(data)))
+    usable = [fold for fold in folds if _has_two_grades(fold.training)]
+    fits = {name: METHODS[name].fit_folds(usable) for name in names}
     by_method = {name: Answers.blank(len(data.labels), grade_count) for name in names}
-    folds = []
-    for fold in data.folds(fold_count(data)):
-        folds.append(fold.held_out_rows)
-        for name in names:
-            by_method[name].fill_in(fold, _fit(name, fold.training))
+    for name, answers in by_method.items():
+        for fold, classifier in zip(usable, fits[name].by_fold, strict=True):
+            answers.fill_in(fold, classifier)
+        for fold in folds:
+            if not _has_two_grades(fold.training):
+                answers.fill_in(fold, _of_one_grade(fold.training))
 
     given = {name: by_method[name].labels for name in candidates}
-    choices = [(rows, _choose(given, data, counted=~rows)) for rows in folds]
+    held_out = [fold.held_out_rows for fold in folds]
+    choices = [(rows, _choose(given, data, counted=~rows)) for rows in held_out]
     chosen = _choose(given, data, counted=np.ones(len(data.labels), bool))
-    return CrossValidation(chosen, by_method, choices)
+    return CrossValidation(chosen, by_method, choices, fits[chosen].fit)
 
 
 def learning_curve(data: Dataset, result: CrossValidation) -> list[CurvePoint]:
@@ -128,7 +135,8 @@ def learning_curve(data: Dataset, result: CrossValidation) -> list[CurvePoint]:
         for share in shares:
             training = fold.training.part(share, seed=number)
             if share < 1:
-                classifier = _fit(result.method, training)
+                fit = result.fit if _has_two_grades(training) else _of_one_grade
+                classifier = fit(training)
                 given = classifier.predict(fold.held_out.columns(classifier.features))
             else:
                 given = result.by_method[result.method].labels[fold.held_out_rows]
@@ -164,7 +172,10 @@ def _rise_together(given: Labels, truths: Labels) -> bool:
     return bool(covariance > _LEAST_CORRELATION * given.std() * truths.std())
 
 
-def _fit(method: str, data: Dataset) -> Classifier:
-    if len(set(data.labels)) < 2:  # a fold of a tiny set
-        return DecisionTree([], Leaf(int(data.labels[0])))
-    return METHODS[method].fit(data)
+def _has_two_grades(data: Dataset) -> bool:
+    """A fold of a tiny set may have only one."""
+    return len(set(data.labels)) > 1
+
+
+def _of_one_grade(data: Dataset) -> Classifier:
+    return DecisionTree([], Leaf(int(data.labels[0])))

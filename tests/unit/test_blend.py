@@ -214,3 +214,15 @@ def test_fresh_samples_score_near_their_grade_however_few_the_specimens(grades, 
         verdicts = [model.judge(sample(grade)) for _ in range(5)]
         assert [verdict.score for verdict in verdicts] == pytest.approx([grade] * 5, abs=1)
         assert [verdict.possible_grades for verdict in verdicts] == [[str(grade)]] * 5
+
+
+def test_a_feature_with_a_long_tail_in_training_has_a_wider_bound_on_that_side_only():
+    """Minus a lognormal variable: 1 value in 1000 lies below -485, and none above 0."""
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(60, 6))
+    values[:, 0] = -np.exp(rng.normal(0, 2, 60))
+    envelope = trained(values, np.arange(60) % 2).envelope
+    assert envelope.least[0] < -485
+    assert envelope.most[0] < 485 / 2
+    # A normal feature keeps Student's margin of 4.1 beyond its extreme, which is near 2.3.
+    assert np.median(envelope.most[1:]) == pytest.approx(6.4, abs=1)
