@@ -23,9 +23,9 @@ from surfgrade.drivers import advice
 from surfgrade.drivers.camera_setup import CameraSetup, Control, FileKind
 from surfgrade.drivers.devices import DeviceError, Spoiled
 from surfgrade.drivers.ram_downloads import most_bytes_received
+from surfgrade.photo_files import damage
 from surfgrade.processes import Parent, connect_to_parent
 from surfgrade.protocols import camera
-from surfgrade.protocols.photo_files import damage
 
 _RAM_FOLDER = "/"  # where the library puts files that it has taken from the camera's RAM
 _POLL_MS = 10

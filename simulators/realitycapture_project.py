@@ -18,7 +18,7 @@ from PIL import Image
 
 from surfgrade.analysis.surfaces import Mesh, grid_triangles
 from surfgrade.lazy import lazy_module
-from surfgrade.protocols.photo_files import jpeg_in
+from surfgrade.photo_files import jpeg_in
 from surfgrade.simulators.heaps import AXIS_MM
 from surfgrade.simulators.optics import Optics
 from surfgrade.simulators.photos import Scene, projection, scene_of

@@ -33,7 +33,7 @@ from surfgrade.drivers.realitycapture.errors import (
     UnknownCommand,
 )
 from surfgrade.lazy import lazy_module
-from surfgrade.protocols.photo_files import jpeg_in
+from surfgrade.photo_files import jpeg_in
 
 if TYPE_CHECKING:
     from surfgrade.analysis.photos.reconstruction import developing

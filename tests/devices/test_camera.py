@@ -25,7 +25,7 @@ from surfgrade.daemon.lines.rig.config import CameraConfig, RigConfig, Turntable
 from surfgrade.drivers import advice
 from surfgrade.drivers.camera import GphotoCamera
 from surfgrade.drivers.devices import CameraSettings, DeviceError, DeviceTimeout, Spoiled
-from surfgrade.protocols.photo_files import damage, jpeg_in
+from surfgrade.photo_files import damage, jpeg_in
 from surfgrade.simulators import nikon_settings
 from surfgrade.simulators.nikon import GPHOTO2_MODEL, NikonSimulator
 from surfgrade.simulators.raw_files import raw_from
@@ -289,6 +289,12 @@ def test_other_makers_raw_files_count_as_photos_and_go_to_libraw(tmp_path, endin
     assert read_photo(photo).grey.shape == (400, 600)
 
 
+def test_a_cut_raw_file_is_refused_before_libraw_sees_it(tmp_path):
+    (tmp_path / "0.arw").write_bytes(RAW[:-1])
+    with pytest.raises(InputError, match=f"truncated.*has {len(RAW) - 1} of {len(RAW)} bytes"):
+        read_photo(tmp_path / "0.arw")
+
+
 def test_a_compression_that_libraw_lacks_is_not_called_damage(tmp_path, monkeypatch):
     """LibRaw opens a High Efficiency NEF, and refuses it only when it unpacks the data."""
     opened = MagicMock()
@@ -296,7 +302,7 @@ def test_a_compression_that_libraw_lacks_is_not_called_damage(tmp_path, monkeypa
     opened.__enter__().postprocess.side_effect = rawpy.LibRawFileUnsupportedError
     opened.__exit__.return_value = False
     monkeypatch.setattr(rawpy, "imread", lambda file: opened)
-    (tmp_path / "0.nef").touch()
+    (tmp_path / "0.nef").write_bytes(RAW)
     with pytest.raises(InputError, match=r"High Efficiency.*lossless"):
         read_photo(tmp_path / "0.nef")
 

@@ -8,7 +8,7 @@ from PIL import Image
 
 from surfgrade.drivers.camera import GphotoCamera
 from surfgrade.drivers.devices import CameraSettings, DeviceError, Spoiled
-from surfgrade.protocols.photo_files import jpeg_in
+from surfgrade.photo_files import jpeg_in
 from surfgrade.simulators import canon, sony
 
 

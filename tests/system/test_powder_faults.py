@@ -20,7 +20,7 @@ import pytest
 
 from harness import RunningStation, until
 from surfgrade.analysis.photos.mat import standard_mat
-from surfgrade.protocols.photo_files import jpeg_in
+from surfgrade.photo_files import jpeg_in
 from surfgrade.simulators import nikon
 from surfgrade.simulators.heaps import Heap
 from surfgrade.simulators.optics import Optics

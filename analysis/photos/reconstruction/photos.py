@@ -1,5 +1,6 @@
 """Decoding photos: JPEG, PNG, TIFF and raw files."""
 
+import io
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ from surfgrade.analysis.errors import InputError, library_errors, naming_file
 from surfgrade.analysis.photos.photo_sets import RAW_ENDINGS
 from surfgrade.analysis.surfaces import SIMULATED_MARK
 from surfgrade.lazy import lazy_module
+from surfgrade.photo_files import damage
 
 if TYPE_CHECKING:
     import rawpy
@@ -87,7 +89,11 @@ def _is_renamed_raw(image: Image.Image) -> bool:
 
 
 def _decoded_raw(path: Path, may_reduce: bool) -> Image.Image:
-    with path.open("rb") as file, rawpy.imread(file) as raw:
+    data = path.read_bytes()
+    # LibRaw does not notice that an ARW is cut short: it repeats the last row that it got.
+    if fault := damage(data, is_jpeg=False):
+        raise InputError(f"truncated or damaged photo: {fault}")
+    with rawpy.imread(io.BytesIO(data)) as raw:
         is_halved = _reduction(raw.sizes.width, raw.sizes.height) > 1 and may_reduce
         try:
             rgb = mosaics.halved(raw) if is_halved else None

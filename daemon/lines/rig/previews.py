@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from surfgrade.analysis.photos.reconstruction.photos import COLOUR_STEP, Photo
-from surfgrade.protocols.photo_files import jpeg_in
+from surfgrade.photo_files import jpeg_in
 
 _ENOUGH_PX = (1200, 800)
 
