@@ -19,7 +19,7 @@ APERTURE_MM = 60 / 16
 TILT = cv2.Rodrigues(np.radians([132, 0, 0]))[0]
 
 
-def view(number, zoom=1.0, focus_mm=392, moved_mm=(0, 0, 0), shake_px=0.0):
+def view(number, zoom=1.0, focus_mm=392, moved_mm=(0, 0, 0), shake_px=0.0, dust_px=0.0):
     rng = np.random.default_rng(number)
     axes = TILT @ cv2.Rodrigues(np.radians([0, 0, 11 * number]))[0]
     shift = np.add([3.0, 5, 418], moved_mm) + axes @ [2, -1, 0]  # The mat lies off the axis.
@@ -28,7 +28,7 @@ def view(number, zoom=1.0, focus_mm=392, moved_mm=(0, 0, 0), shake_px=0.0):
     corners_px += rng.normal(0, 0.05, corners_px.shape)
     depths_mm = (CORNERS_MM @ axes.T + shift)[:, 2].reshape(-1, 4).mean(axis=1)
     circles_px = FOCAL_PX * APERTURE_MM * (1 / depths_mm - 1 / focus_mm)
-    blurs_px = np.sqrt((circles_px / 4) ** 2 + 0.7**2 + shake_px**2)
+    blurs_px = np.sqrt((circles_px / 4) ** 2 + 0.7**2 + shake_px**2 + dust_px**2)
     blurs_px += rng.normal(0, 0.05, len(blurs_px))
     markers = FoundMarkers(corners_px, 1.0, np.ones(3), blurs_px)
     return PreparedPhoto(f"{number:02}", Photo(BLANK, BLANK, simulated=True), markers)
@@ -67,6 +67,11 @@ def test_a_small_change_of_zoom_or_focus_is_noticed(change, words):
 )
 def test_what_leaves_the_lens_alone_is_let_through(change):
     assert not left_out(range(20, 33), **change)
+
+
+def test_dust_on_one_side_of_the_mat_is_no_change_of_focus():
+    dust_px = 2.0 * (MAT.corners_mm[:, 0, 0] > 55)
+    assert not left_out(range(33), dust_px=dust_px)
 
 
 def test_a_hand_held_camera_may_move_and_focus_anew():

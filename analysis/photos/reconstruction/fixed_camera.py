@@ -112,6 +112,9 @@ def _focus_shifts_px(cameras: Cameras, centres_mm: Floats, blurs_px: Floats) -> 
     design = np.stack(terms, axis=-1)
     variances = blurs_px**2
     excess = variances - design @ np.linalg.lstsq(design[is_found], variances[is_found])[0]
+    # Dust and crumbs make one marker look blurred from every side.
+    is_ever_found = is_found.any(axis=0)
+    excess[:, is_ever_found] -= np.nanmedian(excess[:, is_ever_found], axis=0)
 
     reach_mm = np.abs(depth[is_found]).max() / 3
     usual_blur_px = max(float(np.nanmedian(blurs_px)), _LEAST_BLUR_PX)
