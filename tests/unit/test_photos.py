@@ -15,7 +15,12 @@ from surfgrade.analysis.heap.warm_up import warm_up
 from surfgrade.analysis.photos.photo_sets import other_pictures_in, photos_in
 from surfgrade.analysis.photos.reconstruction import kernels, mosaics, optimising
 from surfgrade.analysis.photos.reconstruction.photos import processed_by_libraw, read_photo
-from surfgrade.analysis.photos.reconstruction.shading import height_step, lighting_step, sampling
+from surfgrade.analysis.photos.reconstruction.shading import (
+    height_step,
+    outlines,
+    patches,
+    sampling,
+)
 from surfgrade.simulators.raw_files import raw_from
 
 RAMP = np.broadcast_to(np.arange(256, dtype="u1"), (96, 256))
@@ -89,7 +94,7 @@ def test_a_folder_of_photos_is_one_input_and_scans_with_screenshots_are_not(tmp_
 def test_the_warm_up_loads_every_kernel_of_the_fit():
     warm_up()
     used = [kernels.sweep, kernels.weigh, kernels.look_up, optimising.fit_parabolas]
-    used += [sampling.sample, height_step._apply, lighting_step._fill_rows]
+    used += [sampling.sample, height_step._apply, patches.fill_lamp_columns, outlines._find_grazed]
     assert all(kernel.signatures for kernel in used)
 
 

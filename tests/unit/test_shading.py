@@ -11,7 +11,7 @@ from surfgrade.analysis.photos.reconstruction.photos import Photo
 from surfgrade.analysis.photos.reconstruction.prepared_photos import PreparedPhoto
 from surfgrade.analysis.photos.reconstruction.shading.comparison import Comparison
 from surfgrade.analysis.photos.reconstruction.shading.grid import Grid
-from surfgrade.analysis.photos.reconstruction.shading.height_step import _Problem, height_step
+from surfgrade.analysis.photos.reconstruction.shading.height_step import HeightProblem
 from surfgrade.analysis.photos.reconstruction.shading.lighting import BANDS, SPREADS_MM, Lighting
 from surfgrade.analysis.photos.reconstruction.shading.lighting_step import LightingStep, Trust
 from surfgrade.analysis.photos.reconstruction.shading.rendering import _diffused, render
@@ -114,12 +114,12 @@ def test_the_matrix_of_a_height_step_is_symmetric_and_positive():
     matrices = np.einsum("ikyx,jkyx->ijyx", factors, factors)
     equations = np.concatenate([matrices[np.triu_indices(3)], np.zeros((3, *GRID.shape))])
     heights_mm = 8 + np.sin(2 * X) * np.cos(Y)
-    problem = _Problem(GRID, heights_mm, Lighting(), equations.astype("f4"))
+    problem = HeightProblem(GRID, heights_mm, Lighting(), equations.astype("f4"))
     a, b = (rng.normal(size=(2, *GRID.shape)) * (np.hypot(X, Y) < 5)).astype("f4")
-    own = float(np.vdot(a, problem.times_matrix(a)))
+    own = float(np.vdot(a, problem._times_matrix(a)))
     assert own > 0
-    assert np.vdot(a, problem.times_matrix(b)) == pytest.approx(
-        np.vdot(b, problem.times_matrix(a)), abs=1e-4 * own
+    assert np.vdot(a, problem._times_matrix(b)) == pytest.approx(
+        np.vdot(b, problem._times_matrix(a)), abs=1e-4 * own
     )
 
 
@@ -130,7 +130,7 @@ def test_a_height_step_finds_a_ripple_from_its_slopes_alone():
     equations[[3, 5]] = 1e5
     equations[7:] = -1e5 * np.array(np.gradient(ripple_mm, PITCH_MM)[::-1])
     level_mm = np.full(GRID.shape, 8, "f4")
-    step_mm = height_step(GRID, level_mm, Lighting(spread_shares=OPAQUE), equations)
+    step_mm = HeightProblem(GRID, level_mm, Lighting(spread_shares=OPAQUE), equations).step_mm()
     assert np.abs(step_mm - ripple_mm)[24:-24, 24:-24].max() < 0.002
 
 
@@ -165,7 +165,7 @@ def test_the_side_of_a_lamp_is_found_from_the_shading_of_known_heights(pool, azi
     for _ in range(4):
         step = LightingStep(comparison, heights_mm, lighting)
         terrain = comparison.compare(heights_mm, lighting, step.watch)
-        lighting = step.improved(terrain, Trust(cone=1, even_colour=0.3, fits_powder=False))
+        lighting = step.improved(terrain, Trust(cone=1, even_colour=0.3, has_shadows=False))
     level = BANDS[:, 0] @ lighting.lamps @ np.exp(2j * np.pi * np.arange(DIRECTIONS) / DIRECTIONS)
     assert np.degrees(np.angle(level)) == pytest.approx(azimuth_deg, abs=2)
     comparison.compare(heights_mm, lighting)

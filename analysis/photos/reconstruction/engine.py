@@ -23,7 +23,6 @@ from surfgrade.analysis.photos.reconstruction.matching import (
 from surfgrade.analysis.photos.reconstruction.orienting import OrientedPhotos, orient
 from surfgrade.analysis.photos.reconstruction.prepared_photos import PreparedPhoto, RejectedPhoto
 from surfgrade.analysis.photos.reconstruction.shaded_movement import steady_views
-from surfgrade.analysis.photos.reconstruction.shading.comparison import Comparison
 from surfgrade.analysis.photos.reconstruction.shading.finishing import compared, finished
 from surfgrade.analysis.photos.reconstruction.shading.schedule import (
     ShadedFit,
@@ -80,17 +79,14 @@ def _shaded_heap(
         views = Views(oriented.photos, oriented.cameras, pool)
     fit = _fit_for(views, early, mat)
     check_is_wide(np.count_nonzero(fit.heights_mm > 1) * fit.grid.pitch_mm**2)
-    comparison = Comparison(views, fit.grid, fit.heights_mm)
-    comparison.compare(fit.heights_mm, fit.lighting)
+    comparison = compared(views, fit)
     kept = steady_views(comparison, fit.heights_mm, rejections)
-    if len(kept) == len(views):
-        misfit = comparison.misfit(fit.heights_mm)
-    else:
+    if len(kept) < len(views):
         del comparison  # Its large arrays are freed before the next are made.
         views = views.only(kept)
         fit = _fit_for(views, early, mat)
-        comparison, misfit = compared(views, fit)
-    result = finished(fit, comparison, misfit)
+        comparison = compared(views, fit)
+    result = finished(fit, comparison)
     is_heap = result.is_reliable & (result.heights_mm > 1)
     check_is_heap(result.heights_mm[is_heap])
     check_is_seen(result.is_reliable, result.heights_mm)

@@ -1,5 +1,7 @@
 """From the cost of each candidate position of each point, to how far the points should move."""
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 
@@ -102,16 +104,32 @@ def smooth_moves(
     moves = wanted * confidence / (confidence + stiffness / 2)
     residual = confidence * wanted - laplacian(stiffness * bends) - times_matrix(moves)
     inverse_diagonal = 1 / (confidence + 20 * stiffness + laplacian(stiffness))
-    direction = np.zeros_like(moves)
+
+    def precondition(values: Singles) -> Singles:
+        return np.asarray(inverse_diagonal * values)
+
+    rest = conjugate_gradients(times_matrix, precondition, residual, _GRADIENT_ITERATIONS)
+    return np.asarray(moves + rest)
+
+
+def conjugate_gradients(
+    times_matrix: Callable[[Singles], Singles],
+    precondition: Callable[[Singles], Singles],
+    residual: Singles,
+    iterations: int,
+) -> Singles:
+    """The solution after so many iterations from zero. `residual` begins as the right side."""
+    solution = np.zeros_like(residual)
+    direction = np.zeros_like(residual)
     previous_norm = 1.0
-    for _ in range(_GRADIENT_ITERATIONS):
-        preconditioned = inverse_diagonal * residual
+    for _ in range(iterations):
+        preconditioned = precondition(residual)
         norm = float(np.vdot(residual, preconditioned)) + 1e-20
         # scaleAdd(a, k, b, out) writes k × a + b to out, without a temporary array.
         cv2.scaleAdd(direction, norm / previous_norm, preconditioned, direction)
         product = times_matrix(direction)
         length = norm / (float(np.vdot(direction, product)) + 1e-20)
-        cv2.scaleAdd(direction, length, moves, moves)
+        cv2.scaleAdd(direction, length, solution, solution)
         cv2.scaleAdd(product, -length, residual, residual)
         previous_norm = norm
-    return moves
+    return solution

@@ -12,7 +12,7 @@ from surfgrade.analysis.photos.reconstruction.photos import Photo
 from surfgrade.analysis.photos.reconstruction.prepared_photos import PreparedPhoto
 from surfgrade.analysis.photos.reconstruction.shading.comparison import Comparison
 from surfgrade.analysis.photos.reconstruction.shading.grid import Grid
-from surfgrade.analysis.photos.reconstruction.shading.height_step import height_step
+from surfgrade.analysis.photos.reconstruction.shading.height_step import HeightProblem
 from surfgrade.analysis.photos.reconstruction.shading.lighting import Lighting
 from surfgrade.analysis.photos.reconstruction.shading.lighting_step import LightingStep, Trust
 from surfgrade.analysis.photos.reconstruction.surface_grid import FitStep, SurfaceGrid
@@ -61,6 +61,6 @@ def _take_steps_by_shading(views: Views, points_mm: Singles) -> None:
     comparison = Comparison(views, grid, heights_mm)
     lighting_step = LightingStep(comparison, heights_mm, lighting)
     terrain = comparison.compare(heights_mm, lighting, lighting_step.watch)
-    lighting_step.improved(terrain, Trust(cone=1, even_colour=0, fits_powder=False))
+    lighting_step.improved(terrain, Trust(cone=1, even_colour=0, has_shadows=False))
     equations = comparison.equations(heights_mm, comparison.misfit(heights_mm))
-    height_step(grid, heights_mm, lighting, equations)
+    HeightProblem(grid, heights_mm, lighting, equations).step_mm()

@@ -12,6 +12,7 @@ from surfgrade.analysis.kernel import kernel
 from surfgrade.analysis.photos.reconstruction.kernels import Singles, Weights, f4
 from surfgrade.analysis.photos.reconstruction.shading.grid import Grid, Spans, typical
 from surfgrade.analysis.photos.reconstruction.shading.lighting import Lighting
+from surfgrade.analysis.photos.reconstruction.shading.outlines import outline_terms
 from surfgrade.analysis.photos.reconstruction.shading.rendering import Rendering, render
 from surfgrade.analysis.photos.reconstruction.shading.sampling import log_pictures, sample
 from surfgrade.analysis.photos.reconstruction.shading.terrain import (
@@ -99,23 +100,28 @@ class Comparison:
 
     def misfit(self, heights_mm: Singles) -> Misfit:
         """Takes each view's broad trend out of `differences`, and sums up what is left."""
-        # The trends must weigh the points as the equations do, or they would tilt the flank.
+        # The trends must weigh the points as the equations do, or they would tilt the flank. At
+        # first those weights are not known, so a round without them comes first.
+        if self._variance is None:
+            self._next_misfit(heights_mm)
+        return self._next_misfit(heights_mm)
+
+    def _next_misfit(self, heights_mm: Singles) -> Misfit:
         self._remove_trends(self._variance)
         sums = np.zeros((3, *self.grid.shape), np.float32)
         _in_row_shares(self.views.pool, _sum_up, self.grid.spans, self.differences, sums)
         mean, squares, support = sums
         scatter = blurred(squares, _SCATTER_WINDOW) / (blurred(support, _SCATTER_WINDOW) + 1e-3)
-        is_first = self._variance is None
         self._variance = scatter + f4(_SCATTER_FLOOR * typical(scatter, heights_mm) + 1e-9)
-        return self.misfit(heights_mm) if is_first else Misfit(mean, scatter, support)
+        return Misfit(mean, scatter, support)
 
     def equations(
         self, heights_mm: Singles, misfit: Misfit, *, even_colour: bool = False
     ) -> Singles:
         """[9, row, column]: each point's normal equations for its height and its two slopes.
 
-        They are the upper triangle of the matrix by rows, and then the gradient. Each point may
-        have any colour, unless `even_colour`.
+        They are the upper triangle of the matrix by rows, and then the gradient. They hold the
+        outlines too. Each point may have any colour, unless `even_colour`.
         """
         maps = np.zeros((4, *self.grid.shape), np.float32)
         maps[:2] = misfit.mean, self._variance
@@ -123,6 +129,9 @@ class Comparison:
             maps[2:] = self._colour(heights_mm, misfit)
         equations = np.zeros((9, *self.grid.shape), np.float32)
         _in_row_shares(self.views.pool, _set_up, self.grid.spans, self.differences, maps, equations)
+        outlines = outline_terms(self.views, self.grid, heights_mm)
+        equations[0] += outlines.weight
+        equations[BY_HEIGHT] += outlines.gradient
         return equations
 
     def _colour(self, heights_mm: Singles, misfit: Misfit) -> tuple[Singles, Singles]:

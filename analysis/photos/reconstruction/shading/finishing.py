@@ -6,12 +6,9 @@ import numpy as np
 
 from surfgrade.analysis.photos.reconstruction.kernels import Singles, f4
 from surfgrade.analysis.photos.reconstruction.optimising import laplacian
-from surfgrade.analysis.photos.reconstruction.shading.comparison import Comparison, Misfit
+from surfgrade.analysis.photos.reconstruction.shading.comparison import Comparison
 from surfgrade.analysis.photos.reconstruction.shading.grid import Grid, doubled, typical
-from surfgrade.analysis.photos.reconstruction.shading.height_step import (
-    half_passed_mm,
-    height_step,
-)
+from surfgrade.analysis.photos.reconstruction.shading.height_step import HeightProblem
 from surfgrade.analysis.photos.reconstruction.shading.schedule import ShadedFit
 from surfgrade.analysis.photos.reconstruction.surface_grid import SurfaceGrid
 from surfgrade.analysis.photos.reconstruction.views import Views, blurred
@@ -22,8 +19,11 @@ _FOOT_MM = 0.5  # Blank paper shows neither parallax nor relief, so lower points
 _LEAST_SUPPORT = 0.2
 _MOST_SCATTER = 0.2**2  # of the logarithm of the light, over some millimetres
 _SCATTER_WINDOW_MM = 2.0
-_GRID_BLUR = 0.15
-"""The variance by which a grid's cells and differences blur a surface, in squared pitches."""
+# The errors of a fit on a grid, as variances in squared pitches. They were found on rendered heaps.
+_FINE_WAVELENGTH_PITCHES = 7.5
+_MOST_CONTRAST_WITHOUT_EXCESS = 0.37  # of that wave; the excess is what it keeps beyond this
+_CREASE_BLUR = 0.3
+_CREASE_BEND_PITCHES = 0.4  # the second difference of a place that counts as half creased
 _LEAST_RESOLUTION_PITCHES = 4
 
 
@@ -56,29 +56,42 @@ class Finished(NamedTuple):
         return grid
 
 
-def compared(views: Views, fit: ShadedFit) -> tuple[Comparison, Misfit]:
+def compared(views: Views, fit: ShadedFit) -> Comparison:
     """How these views differ from the fit. They need not be the ones that it was made from."""
     comparison = Comparison(views, fit.grid, fit.heights_mm)
     comparison.compare(fit.heights_mm, fit.lighting)
-    return comparison, comparison.misfit(fit.heights_mm)
+    return comparison
 
 
-def finished(fit: ShadedFit, comparison: Comparison, misfit: Misfit) -> Finished:
+def finished(fit: ShadedFit, comparison: Comparison) -> Finished:
     """Takes one step that is not smoothed, which gives back most of what smoothing has taken."""
     grid = fit.grid
+    misfit = comparison.misfit(fit.heights_mm)
     equations = comparison.equations(fit.heights_mm, misfit)
-    heights_mm = fit.heights_mm + fit.correction_mm
-    heights_mm += height_step(grid, fit.heights_mm, fit.lighting, equations, smooths=False)
-    heights_mm -= f4(_GRID_BLUR / 2) * laplacian(heights_mm)
+    problem = HeightProblem(grid, fit.heights_mm, fit.lighting, equations)
+    heights_mm = _without_grid_errors(fit, fit.heights_mm + problem.step_mm(smooths=False))
 
     fits = grid.broadly_blurred(misfit.scatter, _SCATTER_WINDOW_MM) < _MOST_SCATTER
     is_seen = blurred(misfit.support, 3) > _LEAST_SUPPORT
     is_heap = largest_region(grid.is_free & (heights_mm > _FOOT_MM))
-    resolution_mm = half_passed_mm(grid, fit.heights_mm, fit.lighting, equations)
     return Finished(
         grid=grid,
         heights_mm=heights_mm,
         is_reliable=is_heap & is_seen & fits,
-        resolution_mm=max(resolution_mm, _LEAST_RESOLUTION_PITCHES * grid.pitch_mm),
+        resolution_mm=max(problem.half_passed_mm(), _LEAST_RESOLUTION_PITCHES * grid.pitch_mm),
         scatter=float(np.sqrt(typical(misfit.scatter, heights_mm))),
     )
+
+
+def _without_grid_errors(fit: ShadedFit, heights_mm: Singles) -> Singles:
+    """A grid renders fine slopes too faintly, so in sharp light a gentle relief comes out too high.
+
+    A crease or a lump's shoulder is narrower than a cell, and comes out too round instead.
+    """
+    pitch_mm = fit.grid.pitch_mm
+    contrast = fit.lighting.contrast_kept(_FINE_WAVELENGTH_PITCHES * pitch_mm)
+    excess = max(contrast - _MOST_CONTRAST_WITHOUT_EXCESS, 0)
+    bends = blurred(laplacian(blurred(heights_mm, 1)) ** 2, 1.5)
+    creased = bends / (bends + f4(_CREASE_BEND_PITCHES * pitch_mm) ** 2)
+    variance = f4(excess) * (1 - creased) - f4(_CREASE_BLUR) * creased
+    return np.asarray(heights_mm + variance / 2 * laplacian(heights_mm))

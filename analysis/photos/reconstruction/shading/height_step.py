@@ -6,6 +6,7 @@ from scipy import fft
 
 from surfgrade.analysis.kernel import kernel
 from surfgrade.analysis.photos.reconstruction.kernels import Singles, f4
+from surfgrade.analysis.photos.reconstruction.optimising import conjugate_gradients
 from surfgrade.analysis.photos.reconstruction.shading.comparison import BY_HEIGHT, TREND_MM
 from surfgrade.analysis.photos.reconstruction.shading.grid import Grid, typical
 from surfgrade.analysis.photos.reconstruction.shading.lighting import Lighting, diffusion_steps
@@ -25,46 +26,8 @@ _TYPICAL_WAVELENGTH_MM = 1.5
 _SPREAD_IN_PLAN = 0.8  # variance as seen from above, per variance along the flank
 
 
-def height_step(
-    grid: Grid, heights_mm: Singles, lighting: Lighting, equations: Singles, *, smooths: bool = True
-) -> Singles:
-    """How far each point should move, in mm. `equations` are those of `Comparison.equations`.
-
-    Unless the step `smooths`, the stiffness acts on the move alone, and not on the heights.
-    """
-    problem = _Problem(grid, heights_mm, lighting, equations)
-    step_mm = np.zeros(grid.shape, np.float32)
-    residual = problem.right_side(smooths)
-    direction = np.zeros_like(step_mm)
-    previous_norm = 1.0
-    for _ in range(_ITERATIONS):
-        preconditioned = problem.preconditioned(residual)
-        norm = float(np.vdot(residual, preconditioned)) + 1e-20
-        cv2.scaleAdd(direction, norm / previous_norm, preconditioned, direction)
-        product = problem.times_matrix(direction)
-        length = norm / (float(np.vdot(direction, product)) + 1e-20)
-        cv2.scaleAdd(direction, length, step_mm, step_mm)
-        cv2.scaleAdd(product, -length, residual, residual)
-        previous_norm = norm
-    longest_mm = _LONGEST_STEP_PITCHES * grid.pitch_mm
-    return np.asarray(np.clip(step_mm, -longest_mm, longest_mm) * grid.is_free)
-
-
-def half_passed_mm(
-    grid: Grid, heights_mm: Singles, lighting: Lighting, equations: Singles
-) -> float:
-    """The wavelength of which the fit keeps half the amplitude, at a typical place on the flank."""
-    problem = _Problem(grid, heights_mm, lighting, equations)
-    wavenumbers = np.geomspace(0.3, np.pi, 200, dtype=np.float32)
-    by_shading, stiffness = problem.typical_spectra(np.zeros_like(wavenumbers), wavenumbers)
-    is_passed = by_shading > _HALF_PASSED_RATIO * stiffness
-    return float(
-        2 * np.pi * grid.pitch_mm / wavenumbers[np.argmin(np.append(is_passed[1:], False))]
-    )
-
-
-class _Problem:
-    """The normal equations of the whole grid.
+class HeightProblem:
+    """The normal equations of the whole grid, from those of `Comparison.equations`.
 
     A move changes a point's parallax directly. It changes the shading through the slopes, whose
     light spreads to the neighbours. A stiffness keeps the surface smooth, except at creases.
@@ -93,7 +56,26 @@ class _Problem:
         self._shading = (equations[3] + equations[5]) / f4(2 * grid.pitch_mm**2)
         self._prepare_preconditioner()
 
-    def right_side(self, smooths: bool) -> Singles:
+    def step_mm(self, *, smooths: bool = True) -> Singles:
+        """How far each point should move.
+
+        Unless the step `smooths`, the stiffness acts on the move alone, and not on the heights.
+        """
+        moves_mm = conjugate_gradients(
+            self._times_matrix, self._preconditioned, self._right_side(smooths), _ITERATIONS
+        )
+        longest_mm = _LONGEST_STEP_PITCHES * self._grid.pitch_mm
+        return np.asarray(np.clip(moves_mm, -longest_mm, longest_mm) * self._grid.is_free)
+
+    def half_passed_mm(self) -> float:
+        """The wavelength of which the fit keeps half the amplitude, at a typical place."""
+        wavenumbers = np.geomspace(0.3, np.pi, 200, dtype=np.float32)
+        by_shading, stiffness = self._typical_spectra(np.zeros_like(wavenumbers), wavenumbers)
+        is_passed = by_shading > _HALF_PASSED_RATIO * stiffness
+        last_passed = wavenumbers[np.argmin(np.append(is_passed[1:], False))]
+        return float(2 * np.pi * self._grid.pitch_mm / last_passed)
+
+    def _right_side(self, smooths: bool) -> Singles:
         """The negative gradient at no move."""
         by_height, by_x, by_y = self._equations[BY_HEIGHT:]
         gradient = by_height + self._from_seen_slopes(by_x / self._turning, by_y / self._turning)
@@ -101,7 +83,7 @@ class _Problem:
             gradient += _bending(self._heights_mm, self._stiffnesses)
         return np.asarray(-gradient)
 
-    def typical_spectra(self, down: Singles, across: Singles) -> tuple[Singles, Singles]:
+    def _typical_spectra(self, down: Singles, across: Singles) -> tuple[Singles, Singles]:
         """How firmly the shading, and the stiffness, hold waves of so many radians per pitch."""
         squared = 4 - 2 * np.cos(down) - 2 * np.cos(across)
         passed = np.exp(f4(-(self._spread**2) / 2) * squared)
@@ -111,7 +93,7 @@ class _Problem:
         by_shading = typical(self._shading, self._heights_mm) * seen_slopes
         return by_shading, typical(self._stiffness, self._heights_mm) * squared**2
 
-    def times_matrix(self, moves: Singles) -> Singles:
+    def _times_matrix(self, moves: Singles) -> Singles:
         """The change of the gradient that these moves make."""
         detail = self._without_trend(moves)
         along_x, along_y = (
@@ -122,7 +104,7 @@ class _Problem:
         _apply(self._equations, self._turning, moves, along_x, along_y, product)
         return np.asarray(cv2.add(product, self._from_seen_slopes(along_x, along_y)))
 
-    def preconditioned(self, residual: Singles) -> Singles:
+    def _preconditioned(self, residual: Singles) -> Singles:
         """Solves as if the equations were the same everywhere, apart from a factor."""
         spectrum = fft.rfft2(self._scale * residual)
         spectrum *= self._inverse_spectrum
@@ -148,7 +130,7 @@ class _Problem:
         down = (2 * np.pi * fft.fftfreq(rows)[:, None]).astype(np.float32)
         across = (2 * np.pi * fft.rfftfreq(columns)).astype(np.float32)
         by_parallax = typical(self._equations[0], self._heights_mm)
-        self._inverse_spectrum = 1 / (by_parallax + np.add(*self.typical_spectra(down, across)))
+        self._inverse_spectrum = 1 / (by_parallax + np.add(*self._typical_spectra(down, across)))
 
         wavenumber = f4(2 * np.pi * self._grid.pitch_mm / _TYPICAL_WAVELENGTH_MM)
         strength = self._equations[0] + f4(0.3) * wavenumber**2 * self._shading

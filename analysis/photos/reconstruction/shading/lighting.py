@@ -20,7 +20,7 @@ BANDS = np.column_stack(
 ).astype(np.float32)
 """For each band of elevation: its cosine and sine, the sine of its top, and 1 / its sines' span."""
 
-SPREADS_MM = np.array([0, 0.13, 0.22, 0.33, 0.44])
+SPREADS_MM = np.array([0, 0.16, 0.27, 0.42, 0.65])
 """The standard deviations over which a part of the light may spread inside the powder."""
 
 
@@ -42,6 +42,10 @@ class Lighting:
     def spread_mm(self) -> float:
         """The standard deviation of all the light's spread."""
         return float(np.sqrt(self.spread_shares @ SPREADS_MM**2))
+
+    def contrast_kept(self, wavelength_mm: float) -> float:
+        """The share of a wave's shading that is left after the light has spread."""
+        return float(self.spread_shares @ np.exp(-2 * (np.pi * SPREADS_MM / wavelength_mm) ** 2))
 
     def single_lamps(self) -> Singles:
         """[lamp, 5]: its azimuth, and its row of `BANDS` with the direction times the strength."""

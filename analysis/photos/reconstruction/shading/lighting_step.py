@@ -1,28 +1,32 @@
-"""One Gauss-Newton step for the lighting, on small patches of the heap's flank."""
+"""One Gauss-Newton step for the lighting, on small patches of the heap's flank.
 
-import math
+A low relief in hard light looks like a high relief in soft light. If the lighting were fitted to
+the present relief, both would keep whatever error they share. So the step uses only what no change
+of the relief could explain: the shadows within each patch, and the shading of the whole cone.
+"""
+
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import linalg, ndimage, optimize
+from scipy import linalg, optimize
 
-from surfgrade.analysis.kernel import kernel
 from surfgrade.analysis.photos.reconstruction.kernels import Singles, f4
-from surfgrade.analysis.photos.reconstruction.optimising import laplacian
 from surfgrade.analysis.photos.reconstruction.shading.comparison import Comparison
-from surfgrade.analysis.photos.reconstruction.shading.grid import Grid
 from surfgrade.analysis.photos.reconstruction.shading.lighting import BANDS, SPREADS_MM, Lighting
+from surfgrade.analysis.photos.reconstruction.shading.patches import (
+    POINTS,
+    chosen_patches,
+    fill_lamp_columns,
+)
 from surfgrade.analysis.photos.reconstruction.shading.rendering import Rendering
 from surfgrade.analysis.photos.reconstruction.shading.terrain import DIRECTIONS, Terrain
 from surfgrade.analysis.photos.reconstruction.views import blurred
 from surfgrade.analysis.surfaces import Floats
 
-_PATCHES = 120
-_CURVATURE_POWER = 0.3  # with more, the walls of lumps would decide, which a grid shows worst
-_PATCH_SIDE = 5  # points
-_POINT_SPACING_MM = 0.6
-_LOWEST_PATCH_MM = 1.5
+_LEAST_VIEWS = 4  # of a patch; with fewer, its own colours and slopes explain everything
+_SLOPE_BLUR_MM = 0.2
+_SLOPE_RIDGE = 1e-4
 _LAMP_DAMPING = 3e-3
 _OTHER_DAMPING = 3e-3
 _TONE_PULL = 0.02
@@ -41,9 +45,9 @@ _UNKNOWNS = _SPREADS + len(SPREADS_MM)
 class Trust(NamedTuple):
     """What a step of the lighting may rely on."""
 
-    cone: float  # 0 to 1: the brightness of whole patches, beside the contrast within them
+    cone: float  # the weight of the patches' mean brightness, beside the contrast within them
     even_colour: float  # 0 to 1: that all points of a patch have one colour
-    fits_powder: bool  # that the relief is good enough to show how light bounces and spreads
+    has_shadows: bool  # that the relief is good enough for its shadows to show lamps and powder
 
 
 class LightingStep:
@@ -52,59 +56,86 @@ class LightingStep:
     def __init__(self, comparison: Comparison, heights_mm: Singles, lighting: Lighting) -> None:
         self._comparison = comparison
         self._lighting = lighting
-        self._places = _patches(comparison.grid, heights_mm)
-        shape = (len(self._places), len(comparison.views), _PATCH_SIDE**2)
+        self._places = chosen_patches(comparison.grid, heights_mm)
+        shape = (len(self._places), len(comparison.views), POINTS)
         self._values = np.empty(shape, np.float32)
+        self._seen = np.empty(shape, np.float32)
         self._brightness = np.empty(shape, np.float32)
         self._surroundings = np.empty(shape, np.float32)
         self._spread = np.empty((*shape, len(SPREADS_MM)), np.float32)
+        self._own_columns = np.ones((*shape, 3), np.float32)  # for a point's colour and slopes
 
     def watch(self, view: int, rendering: Rendering) -> None:
         """The watcher for `Comparison.compare`."""
-        self._values[:, view] = self._comparison.differences.values[view].flat[self._places]
+        differences = self._comparison.differences
+        self._values[:, view] = differences.values[view].flat[self._places]
+        self._seen[:, view] = differences.weights[view].flat[self._places] / 255
         self._brightness[:, view] = rendering.brightness.flat[self._places]
         self._surroundings[:, view] = rendering.surroundings.flat[self._places]
         for index, light in enumerate(rendering.spread):
             self._spread[:, view, :, index] = light.flat[self._places]
+        by_slopes = self._at_patches(differences.by_slopes[view], _SLOPE_BLUR_MM)
+        self._own_columns[:, view, :, 1:] = by_slopes
 
     def improved(self, terrain: Terrain, trust: Trust) -> Lighting:
         """The better lighting. `terrain` is that of the comparison that was watched."""
-        if not len(self._places):
+        weights = self._weights()
+        if not weights.any():
             return self._lighting
-        gram = self._gram(terrain, trust)
-        return _lighting_of(_solved(gram, _unknowns_of(self._lighting), trust.fits_powder))
+        within, means = self._within_patches(terrain, weights, trust)
+        between = self._between_patches(terrain, means, trust)
+        gram = (within + trust.cone * between) / np.count_nonzero(weights)
+        return _lighting_of(_solved(gram, _unknowns_of(self._lighting), trust.has_shadows))
 
-    def _gram(self, terrain: Terrain, trust: Trust) -> Floats:
-        """The mean products of the columns, which are the unknowns and then the differences."""
-        comparison = self._comparison
-        sigma = max(0.8 * self._lighting.spread_mm / comparison.grid.pitch_mm, 0.3)
+    def _at_patches(self, maps: NDArray[np.generic], blur_mm: float) -> Singles:
+        sigma = max(blur_mm / self._comparison.grid.pitch_mm, 0.3)
+        picked = [blurred(each, sigma).flat[self._places] for each in maps]
+        return np.stack(picked, axis=-1).astype(np.float32)
 
-        def at_patches(maps: NDArray[np.generic]) -> Singles:
-            picked = [blurred(each, sigma).flat[self._places] for each in maps]
-            return np.stack(picked, axis=-1).astype(np.float32)
+    def _weights(self) -> Singles:
+        """[patch, view, point]. Patches and points that fit badly count for little."""
+        seen = self._seen
+        seen *= seen.sum(axis=2, keepdims=True) > POINTS / 3
+        seen *= (seen.any(axis=2).sum(axis=1) >= _LEAST_VIEWS)[:, None, None]
+        if not seen.any():
+            return seen
+        own = self._values - _weighted_mean(self._values, seen, axis=1)
+        own -= _weighted_mean(own, seen, axis=2)
+        variances = _weighted_mean(own**2, seen, axis=(1, 2))
+        return np.asarray(seen / (variances + np.median(variances) + own**2 + f4(1e-9)))
 
+    def _within_patches(
+        self, terrain: Terrain, weights: Singles, trust: Trust
+    ) -> tuple[Floats, Singles]:
+        """The products of the columns, and each column's mean as [patch, view, column].
+
+        The columns are the unknowns, and then the differences.
+        """
+        blur_mm = 0.8 * self._lighting.spread_mm
         slope_x, slope_y = terrain.slopes
         upright = 1 / np.sqrt(1 + slope_x**2 + slope_y**2)
-        normals = at_patches(np.array([-slope_x * upright, -slope_y * upright, upright]))
-        horizons = np.asarray(at_patches(terrain.horizons) / 255, np.float32)
-        by_light, other_columns = self._other_columns(normals, at_patches(terrain.sky))
-        weights = self._weights(trust.cone)
-        used = max(np.count_nonzero(weights), 1)
+        normals = np.array([-slope_x * upright, -slope_y * upright, upright])
+        normals = self._at_patches(normals, blur_mm)
+        horizons = np.asarray(self._at_patches(terrain.horizons, blur_mm) / f4(255))
+        by_light, others = self._other_columns(normals, self._at_patches(terrain.sky, blur_mm))
+        freedoms = np.array([1 - trust.even_colour, trust.has_shadows, trust.has_shadows], f4)
+        means = np.zeros((*weights.shape[:2], _UNKNOWNS + 1), np.float32)
 
-        def gram_of(patches: NDArray[np.intp]) -> Singles:
-            rows = np.empty((np.count_nonzero(weights[patches]), _UNKNOWNS + 1), np.float32)
-            _fill_rows(
-                (normals[patches], horizons[patches], by_light[patches], other_columns[patches]),
-                comparison.lamp_azimuths,
-                BANDS,
-                weights[patches],
-                (f4(1 - trust.even_colour), f4(1 - trust.cone)),
-                rows,
+        def gram_of(patch: int) -> Singles:
+            views = np.flatnonzero(weights[patch].any(axis=1))
+            rows = np.empty((len(views), POINTS, _UNKNOWNS + 1), np.float32)
+            azimuths = self._comparison.lamp_azimuths[views]
+            fill_lamp_columns(
+                normals[patch], horizons[patch], by_light[patch, views], azimuths, BANDS, rows
             )
-            return np.asarray(rows.T @ rows)
+            rows[..., _LAMPS:] = others[patch, views]
+            means[patch, views] = _take_out_view_means(rows, weights[patch, views])
+            own_columns = self._own_columns[patch, views]
+            return _gram_beyond(rows, own_columns, freedoms, weights[patch, views])
 
-        shares = np.array_split(np.arange(len(weights)), 12)
-        return np.asarray(np.sum(list(comparison.views.pool.map(gram_of, shares)), 0, float) / used)
+        patches = np.flatnonzero(weights.any(axis=(1, 2)))
+        grams = self._comparison.views.pool.map(gram_of, patches)
+        return sum(grams, np.zeros((_UNKNOWNS + 1,) * 2)), means
 
     def _other_columns(self, normals: Singles, sky: Singles) -> tuple[Singles, Singles]:
         """How the rendering's logarithm changes with the light, and with all but the lamps."""
@@ -119,17 +150,40 @@ class LightingStep:
             columns.append(by_light * (light - spread_light))
         return np.asarray(by_light, np.float32), np.stack([*columns, self._values], axis=-1)
 
-    def _weights(self, cone_share: float) -> Singles:
-        """[patch, view, point]. Patches and points that fit badly count for little."""
-        all_weights = self._comparison.differences.weights
-        at_patches = all_weights.reshape(len(all_weights), -1)[:, self._places].swapaxes(0, 1)
-        seen = np.asarray(at_patches / f4(255), np.float32)
-        seen *= seen.sum(axis=2, keepdims=True) > _PATCH_SIDE**2 / 3
-        own = self._values - _weighted_mean(self._values, seen, axis=1)
-        own -= (1 - cone_share) * _weighted_mean(own, seen, axis=2)
-        variances = _weighted_mean(own**2, seen, axis=(1, 2))
-        weights = seen / (variances + np.median(variances) + own**2 + f4(1e-9))
-        return np.ascontiguousarray(weights, np.float32)
+    def _between_patches(self, terrain: Terrain, means: Singles, trust: Trust) -> Floats:
+        """The products of the patches' `means`, which show the shading of the cone.
+
+        The side of the cone that faces a lamp is also nearer to it, which must not pass for
+        shading. So a slope of the light across the table is taken out, and so is vignetting.
+        """
+        uneven = self._uneven_light(terrain)
+        seen = np.asarray(self._seen.mean(axis=2, keepdims=True))
+        weights = seen
+        for _ in range(2):
+            own = _centred(np.concatenate([uneven, means[..., -1:]], axis=-1), weights)
+            weighted = (own * np.sqrt(weights)).reshape(-1, own.shape[-1])
+            factors = np.linalg.lstsq(weighted[:, :-1], weighted[:, -1:])[0]
+            squares = (own[..., -1:] - own[..., :-1] @ factors) ** 2
+            variances = _weighted_mean(squares, seen, axis=1)
+            weights = seen / (variances + np.median(variances) + squares + f4(1e-7))
+        rows = _centred(np.concatenate([uneven, means], axis=-1), weights) * np.sqrt(weights)
+        uneven, rows = np.hsplit(rows.reshape(-1, rows.shape[-1]), [uneven.shape[-1]])
+        if trust.has_shadows:
+            rows = rows - uneven @ np.linalg.lstsq(uneven, rows)[0]
+        return np.asarray(rows.T @ rows, float)
+
+    def _uneven_light(self, terrain: Terrain) -> Singles:
+        """[patch, view, 3]: each patch's place among the lamps, and its place in the photo."""
+        comparison = self._comparison
+        rows, columns = np.unravel_index(self._places[:, POINTS // 2], comparison.grid.shape)
+        x_mm = terrain.x_mm[columns]
+        y_mm = terrain.y_mm[rows]
+        turns = np.exp(-2j * np.pi * comparison.lamp_azimuths / DIRECTIONS)
+        among_lamps = np.outer(x_mm - x_mm.mean() + 1j * (y_mm - y_mm.mean()), turns) / 50
+        points_mm = np.column_stack([x_mm, y_mm, terrain.heights_mm[rows, columns]])
+        right, down, depth = comparison.views.cameras.in_camera_frames(points_mm).T
+        off_axis = 50 * (right**2 + down**2) / depth**2
+        return np.stack([among_lamps.real, among_lamps.imag, off_axis], axis=-1, dtype=np.float32)
 
 
 def _weighted_mean(values: Singles, weights: Singles, axis: int | tuple[int, ...]) -> Singles:
@@ -137,23 +191,44 @@ def _weighted_mean(values: Singles, weights: Singles, axis: int | tuple[int, ...
     return np.asarray((weights * values).sum(axis, keepdims=True) / total)
 
 
-def _patches(grid: Grid, heights_mm: Singles) -> NDArray[np.intp]:
-    """[patch, point]: flat indices. Curved places are preferred, since they say more."""
-    spacing = max(1, round(_POINT_SPACING_MM / grid.pitch_mm))
-    sparse = np.s_[::spacing, ::spacing]
-    is_powder = (grid.is_free & (heights_mm > _LOWEST_PATCH_MM))[sparse]
-    rows, columns = np.nonzero(ndimage.minimum_filter(is_powder, _PATCH_SIDE, mode="constant"))
-    if not len(rows):
-        return np.empty((0, _PATCH_SIDE**2), np.intp)
-    curvature = np.sqrt(blurred(laplacian(blurred(heights_mm[sparse], 0.7)) ** 2, 1.5))
-    running_total = np.cumsum(curvature[rows, columns] ** _CURVATURE_POWER + 1e-9, dtype=float)
-    chosen = np.searchsorted(
-        running_total, (np.arange(_PATCHES) + 0.5) / _PATCHES * running_total[-1]
-    )
-    offsets = np.arange(_PATCH_SIDE) - _PATCH_SIDE // 2
-    width = grid.shape[1]
-    centres = rows[chosen] * width + columns[chosen]
-    return np.asarray(spacing * (centres[:, None] + (offsets[:, None] * width + offsets).ravel()))
+def _centred(values: Singles, weights: Singles) -> Singles:
+    """[patch, view, column], without each patch's own colour and each view's own exposure."""
+    for axis in (1, 0) * 3:
+        values = values - _weighted_mean(values, weights, axis)
+    return values
+
+
+def _take_out_view_means(rows: Singles, weights: Singles) -> Singles:
+    """Changes one patch's `rows` [view, point, column], and returns the means [view, column].
+
+    The means allow for the fact that each view sees other points.
+    """
+    by_point = weights.T / (weights.sum(axis=0)[:, None] + f4(1e-6))
+    point_means = (by_point[:, None] @ rows.swapaxes(0, 1))[:, 0]
+    point_means -= weights.sum(axis=0) @ point_means / weights.sum()
+    by_view = weights / weights.sum(axis=1, keepdims=True)
+    means = (by_view[:, None] @ rows)[:, 0] - by_view @ point_means
+    rows -= means[:, None]
+    return np.asarray(means)
+
+
+def _gram_beyond(
+    rows: Singles, own_columns: Singles, freedoms: Singles, weights: Singles
+) -> Singles:
+    """The products of a patch's columns, less what each point's own unknowns could explain.
+
+    `freedoms` says, from 0 to 1, how freely each of those may change. `rows` are overwritten.
+    """
+    roots = np.sqrt(weights)[..., None]
+    rows *= roots
+    own = (own_columns * roots).swapaxes(0, 1)
+    products = own.mT @ own
+    products += np.eye(3, dtype=f4) * (f4(_SLOPE_RIDGE) * products[:, :1, :1] + f4(1e-3))
+    orthonormal = np.linalg.solve(np.linalg.cholesky(products), own.mT)
+    explained = (orthonormal * np.sqrt(freedoms)[:, None]) @ rows.swapaxes(0, 1)
+    explained = explained.reshape(-1, rows.shape[-1])
+    rows = rows.reshape(-1, rows.shape[-1])
+    return np.asarray(rows.T @ rows - explained.T @ explained)
 
 
 def _unknowns_of(lighting: Lighting) -> Floats:
@@ -173,13 +248,13 @@ def _lighting_of(unknowns: Floats) -> Lighting:
     )
 
 
-def _solved(gram: Floats, unknowns: Floats, fits_powder: bool) -> Floats:
+def _solved(gram: Floats, unknowns: Floats, has_shadows: bool) -> Floats:
     """The unknowns after a damped step, in which no light may become negative."""
     matrix = gram[:-1, :-1].copy()
     gradient = gram[:-1, -1].copy()
     damping = np.full(_UNKNOWNS, _OTHER_DAMPING)
     damping[:_LAMPS] += _LAMP_DAMPING * matrix.diagonal()[:_LAMPS].mean()
-    if not fits_powder:
+    if not has_shadows:
         damping[[_BOUNCE, *range(_SPREADS, _UNKNOWNS)]] = 1e3
     # A rig has few lamps, so faint ones are pushed towards zero.
     gradient[:_LAMPS] -= _FEW_LAMPS / (unknowns[:_LAMPS] + 0.01)
@@ -201,90 +276,3 @@ def _solved(gram: Floats, unknowns: Floats, fits_powder: bool) -> Floats:
     root = linalg.cholesky(matrix)
     wanted = linalg.solve_triangular(root, gradient, trans="T") + root @ (unknowns - least)
     return np.asarray(least + optimize.nnls(root, wanted, maxiter=20 * _UNKNOWNS)[0])
-
-
-@kernel
-def _fill_rows(
-    patches: tuple[Singles, Singles, Singles, Singles],
-    azimuths: Floats,
-    bands: Singles,
-    weights: Singles,
-    removed_shares: tuple[f4, f4],
-    rows: Singles,
-) -> None:
-    """Fills one weighted row of the least-squares problem for each point that a view sees.
-
-    Each point's mean over the views, and each view's mean over the patch, are taken out by the
-    two `removed_shares`. The patch's overall mean is always taken out.
-    """
-    normals, horizons, by_light, other_columns = patches
-    views, points = weights.shape[1:]
-    columns = rows.shape[1]
-    cos, sin, top, per_sine = np.ascontiguousarray(bands.T).repeat(DIRECTIONS).reshape(4, -1)
-    sines = np.empty(_LAMPS, f4)
-    facings = np.empty(_LAMPS, f4)
-    count = 0
-    for patch in range(len(weights)):
-        first = count
-        by_point = np.zeros((points, columns), f4)
-        for view in range(views):
-            angles = (np.arange(DIRECTIONS) + azimuths[view]) * (2 * math.pi / DIRECTIONS)
-            along_x = np.cos(angles).astype(f4)
-            along_y = np.sin(angles).astype(f4)
-            shift = int(azimuths[view])
-            share = f4(azimuths[view] % 1)
-            for point in range(points):
-                weight = weights[patch, view, point]
-                if not weight:
-                    continue
-                x, y, z = normals[patch, point]
-                horizon = horizons[patch, point]
-                for n in range(DIRECTIONS):
-                    before = horizon[(n + shift) % DIRECTIONS]
-                    sines[n] = before + share * (horizon[(n + shift + 1) % DIRECTIONS] - before)
-                    facings[n] = x * along_x[n] + y * along_y[n]
-                for n in range(DIRECTIONS, _LAMPS):
-                    sines[n] = sines[n - DIRECTIONS]
-                    facings[n] = facings[n - DIRECTIONS]
-                row = rows[count]
-                count += 1
-                scale = by_light[patch, view, point]
-                for n in range(_LAMPS):
-                    seen = min(max((top[n] - sines[n]) * per_sine[n], f4(0)), f4(1))
-                    row[n] = scale * seen * (cos[n] * facings[n] + sin[n] * z)
-                for n in range(_LAMPS, columns):
-                    row[n] = other_columns[patch, view, point, n - _LAMPS]
-                sums = by_point[point]
-                for n in range(columns):
-                    sums[n] += weight * row[n]
-        _centre(rows[first:count], weights[patch], by_point, removed_shares)
-
-
-@kernel
-def _centre(
-    rows: Singles, weights: Singles, by_point: Singles, removed_shares: tuple[f4, f4]
-) -> None:
-    """The last part of `_fill_rows`, for one patch. `by_point` has each point's weighted sums."""
-    of_points, of_views = removed_shares
-    point_weights = weights.sum(axis=0) + f4(1e-9)
-    overall = by_point.sum(axis=0) / point_weights.sum()
-    for n in range(len(by_point)):
-        by_point[n] = overall + of_points * (by_point[n] / point_weights[n] - overall)
-    first = 0
-    for view_weights in weights:
-        seen = np.flatnonzero(view_weights)
-        view_mean = np.zeros(rows.shape[1], f4)
-        per_weight = of_views / (view_weights.sum() + f4(1e-9))
-        for index, point in enumerate(seen):
-            row = rows[first + index]
-            point_mean = by_point[point]
-            share = view_weights[point] * per_weight
-            for n in range(len(row)):
-                row[n] -= point_mean[n]
-                view_mean[n] += share * row[n]
-        for index, point in enumerate(seen):
-            row = rows[first + index]
-            root_weight = f4(math.sqrt(view_weights[point]))
-            for n in range(len(row)):
-                row[n] = root_weight * (row[n] - view_mean[n])
-        first += len(seen)

@@ -10,10 +10,9 @@ from surfgrade.analysis.photos.reconstruction.fitting import match_coarsely
 from surfgrade.analysis.photos.reconstruction.kernels import Singles, f4
 from surfgrade.analysis.photos.reconstruction.locating import RoughHeap
 from surfgrade.analysis.photos.reconstruction.optimising import laplacian
-from surfgrade.analysis.photos.reconstruction.shading.calibration import correction_mm
 from surfgrade.analysis.photos.reconstruction.shading.comparison import Comparison
 from surfgrade.analysis.photos.reconstruction.shading.grid import Grid, doubled, typical
-from surfgrade.analysis.photos.reconstruction.shading.height_step import height_step
+from surfgrade.analysis.photos.reconstruction.shading.height_step import HeightProblem
 from surfgrade.analysis.photos.reconstruction.shading.lighting import Lighting
 from surfgrade.analysis.photos.reconstruction.shading.lighting_step import LightingStep, Trust
 from surfgrade.analysis.photos.reconstruction.surface_grid import SurfaceGrid
@@ -45,11 +44,11 @@ class Stage:
 
 
 # At first only the cone is known. Its shading gives the lamps, and an even colour helps the lumps
-# to form. Later the relief itself says more, and says it without those two assumptions.
-_FIRST_LIGHT = Trust(cone=1, even_colour=0.3, fits_powder=False)
+# to form. Later their shadows show the single lamps, and how the light spreads in the powder.
+_FIRST_LIGHT = Trust(cone=25, even_colour=0.1, has_shadows=False)
 _FIRST_LIGHT_STEPS = 3
-_COARSE = Stage(6, Trust(cone=0.4, even_colour=0.3, fits_powder=False))
-_RELIEF = Trust(cone=0.1, even_colour=0, fits_powder=True)
+_COARSE = Stage(6, Trust(cone=4, even_colour=0.1, has_shadows=False))
+_RELIEF = Trust(cone=1, even_colour=0, has_shadows=True)
 _MIDDLE = Stage(4, _RELIEF)
 _TRIAL = Stage(2, None)
 _FINE = Stage(4, _RELIEF)
@@ -62,7 +61,6 @@ class ShadedFit:
     grid: Grid
     heights_mm: Singles
     lighting: Lighting
-    correction_mm: Singles  # from parallax; it is not yet in the heights
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -110,8 +108,7 @@ def fit_finely(views: Views, coarse: CoarseFit) -> ShadedFit:
         heights_mm = _steepened(grid, doubled(heights_mm))
     fit = _Fit(views, grid, heights_mm, coarse.lighting)
     fit.run(_FINE)
-    correction = correction_mm(fit.comparison, fit.heights_mm, fit.lighting)
-    return ShadedFit(fit.comparison.grid, fit.heights_mm, fit.lighting, correction)
+    return ShadedFit(fit.comparison.grid, fit.heights_mm, fit.lighting)
 
 
 class _Fit:
@@ -136,16 +133,18 @@ class _Fit:
 
     def run(self, stage: Stage) -> None:
         comparison = self.comparison
+        grid = comparison.grid
         has_even_colour = bool(stage.trust and stage.trust.even_colour)
         move_mm = np.zeros_like(self.heights_mm)
         for step in range(stage.steps):
+            # Both steps cannot share one comparison, or both would correct the same error.
             if stage.trust and step % 2:
                 self.improve_lighting(stage.trust)
             comparison.compare(self.heights_mm, self.lighting)
             misfit = comparison.misfit(self.heights_mm)
             equations = comparison.equations(self.heights_mm, misfit, even_colour=has_even_colour)
             move_mm *= _MOMENTUM if step < stage.steps - 1 else 0
-            move_mm += height_step(comparison.grid, self.heights_mm, self.lighting, equations)
+            move_mm += HeightProblem(grid, self.heights_mm, self.lighting, equations).step_mm()
             self.heights_mm = np.maximum(self.heights_mm + move_mm, f4(_LOWEST_MM))
 
     def take_where_better(self, other_mm: Singles) -> None:
