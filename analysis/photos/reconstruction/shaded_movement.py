@@ -33,6 +33,7 @@ _BROAD_BLUR_MM = 12.0
 _REGION_BLUR_MM = 4.0
 _MOST_RATIO = 20  # of a region's squared change between two views to that between nearby pairs
 _LEAST_USUAL_CHANGE = 0.001  # of the light. In very steady photos, any flaw would stand out.
+_MOST_UNSTEADINESS = 3  # of a whole pair. With more, the whole heap has changed.
 _LEAST_CHANGED_PATCHES = 3
 _LEAST_SHARE_OF_WORST = 0.25
 
@@ -79,7 +80,12 @@ class _Changes:
         turns = (self._azimuths[following] - self._azimuths[kept]) % DIRECTIONS
         turns = np.minimum(turns, DIRECTIONS - turns)
         squares /= np.maximum(turns / np.median(turns), 1)[:, None, None] ** 2
-        logarithms = np.log(squares + max(np.nanmedian(squares), _LEAST_USUAL_CHANGE**2))
+        usual = max(np.nanmedian(squares), _LEAST_USUAL_CHANGE**2)
+        # A photo that is shaken more than its neighbour differs from it everywhere.
+        for pair in squares:
+            if np.isfinite(pair).any():
+                pair /= np.clip(np.nanmedian(pair) / usual, 1, _MOST_UNSTEADINESS)
+        logarithms = np.log(squares + usual)
         nearby = np.ma.masked_invalid(of_nearby_pairs(logarithms)).mean(axis=0)
         return np.asarray(logarithms - nearby.filled(np.nan))
 

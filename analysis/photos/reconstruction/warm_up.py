@@ -19,6 +19,7 @@ from surfgrade.analysis.photos.reconstruction.surface_grid import FitStep, Surfa
 from surfgrade.analysis.photos.reconstruction.views import Views
 
 PITCH_MM = 0.25
+_LEAST_VIEWS_FOR_LIGHTING = 4
 
 
 def tiny_heap_mm() -> Singles:
@@ -46,7 +47,7 @@ def warm_up() -> None:
         grid.update_weights(views, kept=[0])
         grid.move(views, textures, FitStep(candidates=9, scale=1, stiffness=1))
         views.values_at(textures, grid.points)
-        _take_steps_by_shading(views, points_mm)
+        _take_steps_by_shading(views.only([0] * _LEAST_VIEWS_FOR_LIGHTING), points_mm)
 
 
 def _take_steps_by_shading(views: Views, points_mm: Singles) -> None:

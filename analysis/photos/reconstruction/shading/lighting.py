@@ -1,6 +1,7 @@
 """The light of a rig, as the powder passes it on and as the camera records it."""
 
 from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 
@@ -22,21 +23,31 @@ BANDS = np.column_stack(
 
 SPREADS_MM = np.array([0, 0.16, 0.27, 0.42, 0.65])
 """The standard deviations over which a part of the light may spread inside the powder."""
+_TRANSLUCENT_SHARES = np.array([0.3, 0.2, 0.25, 0.2, 0.05])
+_OPAQUE_SHARES = np.array([1.0, 0, 0, 0, 0])
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Lighting:
-    """The defaults are the first guess: an evenly bright sky, and slightly translucent powder."""
+    """The defaults are the first guess: an evenly bright sky, and translucent powder."""
 
     lamps: Floats = field(default_factory=lambda: np.zeros((len(BANDS), DIRECTIONS)))
     """[band, azimuth]: the light from each part of the sky, beyond `sky`."""
     sky: float = 0.8
     stray: float = 0.1  # light that reaches every point alike
     bounce: float = 0.5  # the reflectance of the powder and paper that hide a point's sky
-    spread_shares: Floats = field(default_factory=lambda: np.array([0.6, 0.1, 0.1, 0.1, 0.1]))
+    spread_shares: Floats = field(default_factory=_TRANSLUCENT_SHARES.copy)
     """The share of the light for each of `SPREADS_MM`."""
     tone: tuple[float, float] = (1.0, 0.0)
     """A photo's logarithm is a × L + b × L², where L is the logarithm of the light."""
+    usual_shares: Floats = field(default_factory=_TRANSLUCENT_SHARES.copy)
+    """What `spread_shares` are expected to be, where the photos do not show them."""
+
+    @classmethod
+    def first_guess(cls, opacity: float) -> Self:
+        """For powder between translucent, at 0, and opaque, at 1."""
+        shares = _TRANSLUCENT_SHARES + opacity * (_OPAQUE_SHARES - _TRANSLUCENT_SHARES)
+        return cls(spread_shares=shares, usual_shares=shares)
 
     @property
     def spread_mm(self) -> float:

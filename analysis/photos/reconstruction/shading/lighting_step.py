@@ -1,10 +1,12 @@
 """One Gauss-Newton step for the lighting, on small patches of the heap's flank.
 
 A low relief in hard light looks like a high relief in soft light. If the lighting were fitted to
-the present relief, both would keep whatever error they share. So the step uses only what no change
-of the relief could explain: the shadows within each patch, and the shading of the whole cone.
+the present relief, both would keep whatever error they share. So the hardness of the light, and
+its spread in the powder, come from what no change of the relief could explain: the shadows within
+each patch, and the shading of the whole cone.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +15,11 @@ from scipy import linalg, optimize
 
 from surfgrade.analysis.photos.reconstruction.kernels import Singles, f4
 from surfgrade.analysis.photos.reconstruction.shading.comparison import Comparison
-from surfgrade.analysis.photos.reconstruction.shading.lighting import BANDS, SPREADS_MM, Lighting
+from surfgrade.analysis.photos.reconstruction.shading.lighting import (
+    BANDS,
+    SPREADS_MM,
+    Lighting,
+)
 from surfgrade.analysis.photos.reconstruction.shading.patches import (
     POINTS,
     chosen_patches,
@@ -27,6 +33,7 @@ from surfgrade.analysis.surfaces import Floats
 _LEAST_VIEWS = 4  # of a patch; with fewer, its own colours and slopes explain everything
 _SLOPE_BLUR_MM = 0.2
 _SLOPE_RIDGE = 1e-4
+_SPREAD_PULL = 0.01  # It decides on a heap that has too few lumps to cast shadows.
 _LAMP_DAMPING = 3e-3
 _OTHER_DAMPING = 3e-3
 _TONE_PULL = 0.02
@@ -83,9 +90,11 @@ class LightingStep:
         if not weights.any():
             return self._lighting
         within, means = self._within_patches(terrain, weights, trust)
-        between = self._between_patches(terrain, means, trust)
+        between = self._between_patches(terrain, means)
         gram = (within + trust.cone * between) / np.count_nonzero(weights)
-        return _lighting_of(_solved(gram, _unknowns_of(self._lighting), trust.has_shadows))
+        usual_shares = self._lighting.usual_shares
+        unknowns = _solved(gram, _unknowns_of(self._lighting), usual_shares, trust.has_shadows)
+        return _with_unknowns(self._lighting, unknowns)
 
     def _at_patches(self, maps: NDArray[np.generic], blur_mm: float) -> Singles:
         sigma = max(blur_mm / self._comparison.grid.pitch_mm, 0.3)
@@ -118,10 +127,9 @@ class LightingStep:
         normals = self._at_patches(normals, blur_mm)
         horizons = np.asarray(self._at_patches(terrain.horizons, blur_mm) / f4(255))
         by_light, others = self._other_columns(normals, self._at_patches(terrain.sky, blur_mm))
-        freedoms = np.array([1 - trust.even_colour, trust.has_shadows, trust.has_shadows], f4)
         means = np.zeros((*weights.shape[:2], _UNKNOWNS + 1), np.float32)
 
-        def gram_of(patch: int) -> Singles:
+        def products_of(patch: int) -> Singles:
             views = np.flatnonzero(weights[patch].any(axis=1))
             rows = np.empty((len(views), POINTS, _UNKNOWNS + 1), np.float32)
             azimuths = self._comparison.lamp_azimuths[views]
@@ -131,11 +139,15 @@ class LightingStep:
             rows[..., _LAMPS:] = others[patch, views]
             means[patch, views] = _take_out_view_means(rows, weights[patch, views])
             own_columns = self._own_columns[patch, views]
-            return _gram_beyond(rows, own_columns, freedoms, weights[patch, views])
+            return _products(rows, own_columns, weights[patch, views])
 
         patches = np.flatnonzero(weights.any(axis=(1, 2)))
-        grams = self._comparison.views.pool.map(gram_of, patches)
-        return sum(grams, np.zeros((_UNKNOWNS + 1,) * 2)), means
+        products = self._comparison.views.pool.map(products_of, patches)
+        whole, by_colours, by_slopes = sum(products, np.zeros((3, _UNKNOWNS + 1, _UNKNOWNS + 1)))
+        gram = whole - (1 - trust.even_colour) * by_colours
+        if trust.has_shadows:
+            gram -= by_slopes - _without_gains(by_slopes)
+        return gram, means
 
     def _other_columns(self, normals: Singles, sky: Singles) -> tuple[Singles, Singles]:
         """How the rendering's logarithm changes with the light, and with all but the lamps."""
@@ -150,11 +162,11 @@ class LightingStep:
             columns.append(by_light * (light - spread_light))
         return np.asarray(by_light, np.float32), np.stack([*columns, self._values], axis=-1)
 
-    def _between_patches(self, terrain: Terrain, means: Singles, trust: Trust) -> Floats:
+    def _between_patches(self, terrain: Terrain, means: Singles) -> Floats:
         """The products of the patches' `means`, which show the shading of the cone.
 
         The side of the cone that faces a lamp is also nearer to it, which must not pass for
-        shading. So a slope of the light across the table is taken out, and so is vignetting.
+        shading. So any slope of the light across the table is taken out, and so is vignetting.
         """
         uneven = self._uneven_light(terrain)
         seen = np.asarray(self._seen.mean(axis=2, keepdims=True))
@@ -168,8 +180,7 @@ class LightingStep:
             weights = seen / (variances + np.median(variances) + squares + f4(1e-7))
         rows = _centred(np.concatenate([uneven, means], axis=-1), weights) * np.sqrt(weights)
         uneven, rows = np.hsplit(rows.reshape(-1, rows.shape[-1]), [uneven.shape[-1]])
-        if trust.has_shadows:
-            rows = rows - uneven @ np.linalg.lstsq(uneven, rows)[0]
+        rows = rows - uneven @ np.linalg.lstsq(uneven, rows)[0]
         return np.asarray(rows.T @ rows, float)
 
     def _uneven_light(self, terrain: Terrain) -> Singles:
@@ -212,23 +223,29 @@ def _take_out_view_means(rows: Singles, weights: Singles) -> Singles:
     return np.asarray(means)
 
 
-def _gram_beyond(
-    rows: Singles, own_columns: Singles, freedoms: Singles, weights: Singles
-) -> Singles:
-    """The products of a patch's columns, less what each point's own unknowns could explain.
+def _products(rows: Singles, own_columns: Singles, weights: Singles) -> Singles:
+    """The products of a patch's columns: whole, and the parts that its points could explain.
 
-    `freedoms` says, from 0 to 1, how freely each of those may change. `rows` are overwritten.
+    One part is for their colours, and one for their slopes. `rows` are overwritten.
     """
     roots = np.sqrt(weights)[..., None]
     rows *= roots
     own = (own_columns * roots).swapaxes(0, 1)
     products = own.mT @ own
     products += np.eye(3, dtype=f4) * (f4(_SLOPE_RIDGE) * products[:, :1, :1] + f4(1e-3))
-    orthonormal = np.linalg.solve(np.linalg.cholesky(products), own.mT)
-    explained = (orthonormal * np.sqrt(freedoms)[:, None]) @ rows.swapaxes(0, 1)
-    explained = explained.reshape(-1, rows.shape[-1])
-    rows = rows.reshape(-1, rows.shape[-1])
-    return np.asarray(rows.T @ rows - explained.T @ explained)
+    explained = np.linalg.solve(np.linalg.cholesky(products), own.mT) @ rows.swapaxes(0, 1)
+    parts = (each.reshape(-1, rows.shape[-1]) for each in (rows, *np.split(explained, [1], axis=1)))
+    return np.array([part.T @ part for part in parts])
+
+
+def _without_gains(gram: Floats) -> Floats:
+    """What is left if the relief may be too high or too low, by any factor at each wavelength.
+
+    That is mostly the balance of the slopes along and across the flank.
+    """
+    gains = [_LINEAR, *range(_SPREADS, _UNKNOWNS)]
+    inverse = np.linalg.pinv(gram[np.ix_(gains, gains)], 1e-5)
+    return np.asarray(gram - gram[:, gains] @ inverse @ gram[gains])
 
 
 def _unknowns_of(lighting: Lighting) -> Floats:
@@ -236,9 +253,10 @@ def _unknowns_of(lighting: Lighting) -> Floats:
     return np.concatenate([lighting.lamps.ravel(), middle, lighting.spread_shares])
 
 
-def _lighting_of(unknowns: Floats) -> Lighting:
+def _with_unknowns(lighting: Lighting, unknowns: Floats) -> Lighting:
     lamps = unknowns[:_LAMPS].reshape(-1, DIRECTIONS)
-    return Lighting(
+    return replace(
+        lighting,
         lamps=np.where(lamps > _FAINTEST_LAMP, lamps, 0),
         sky=float(unknowns[_SKY]),
         stray=float(unknowns[_STRAY]),
@@ -248,7 +266,7 @@ def _lighting_of(unknowns: Floats) -> Lighting:
     )
 
 
-def _solved(gram: Floats, unknowns: Floats, has_shadows: bool) -> Floats:
+def _solved(gram: Floats, unknowns: Floats, usual_shares: Floats, has_shadows: bool) -> Floats:
     """The unknowns after a damped step, in which no light may become negative."""
     matrix = gram[:-1, :-1].copy()
     gradient = gram[:-1, -1].copy()
@@ -256,12 +274,15 @@ def _solved(gram: Floats, unknowns: Floats, has_shadows: bool) -> Floats:
     damping[:_LAMPS] += _LAMP_DAMPING * matrix.diagonal()[:_LAMPS].mean()
     if not has_shadows:
         damping[[_BOUNCE, *range(_SPREADS, _UNKNOWNS)]] = 1e3
-    # A rig has few lamps, so faint ones are pushed towards zero.
-    gradient[:_LAMPS] -= _FEW_LAMPS / (unknowns[:_LAMPS] + 0.01)
+    # A rig has few lamps, so light is pushed from faint ones to strong ones, but not to the sky.
+    lamps = unknowns[:_LAMPS]
+    pushes = _FEW_LAMPS / (lamps + 0.01)
+    gradient[:_LAMPS] -= pushes - pushes @ lamps / (lamps.sum() + 1e-9)
     pulls = (
         (_LINEAR, 1, _TONE_PULL),
         (_SQUARE, 0, 5 * _TONE_PULL),
         (_BOUNCE, _USUAL_BOUNCE, _BOUNCE_PULL),
+        *((_SPREADS + n, share, _SPREAD_PULL) for n, share in enumerate(usual_shares)),
     )
     for unknown, usual, pull in pulls:
         damping[unknown] += pull

@@ -9,12 +9,16 @@ from surfgrade.analysis.photos.reconstruction.completing import completed
 from surfgrade.analysis.photos.reconstruction.fitting import match_coarsely
 from surfgrade.analysis.photos.reconstruction.kernels import Singles, f4
 from surfgrade.analysis.photos.reconstruction.locating import RoughHeap
-from surfgrade.analysis.photos.reconstruction.optimising import laplacian
 from surfgrade.analysis.photos.reconstruction.shading.comparison import Comparison
 from surfgrade.analysis.photos.reconstruction.shading.grid import Grid, doubled, typical
 from surfgrade.analysis.photos.reconstruction.shading.height_step import HeightProblem
 from surfgrade.analysis.photos.reconstruction.shading.lighting import Lighting
 from surfgrade.analysis.photos.reconstruction.shading.lighting_step import LightingStep, Trust
+from surfgrade.analysis.photos.reconstruction.shading.starts import (
+    steepened,
+    with_round_tip,
+    without_lumps,
+)
 from surfgrade.analysis.photos.reconstruction.surface_grid import SurfaceGrid
 from surfgrade.analysis.photos.reconstruction.views import Views, blurred
 from surfgrade.analysis.surfaces import grid_triangles
@@ -26,12 +30,10 @@ _MOST_POINTS = 500_000  # on the heap
 _COARSEST_PITCH_MM = 1.25
 _FIRST_BLUR_PITCHES = 0.75
 _MOMENTUM = 0.5
-_TIP_RADIUS_MM = 5.0
-_TIP_HEIGHT_MM = 1.5  # above the rim of that radius
-_STEEPENING_STEPS = 2
-_LEAST_WALL_SLOPE = 1.2
 _LOWEST_MM = -0.5
 _CHOICE_BLUR_PITCHES = 2.5
+_BENEFIT_FOR_MATCHING = 1.0  # A smooth start makes lumps too low, so it must fit much better.
+_AGREEMENTS_OF_TRANSLUCENT_AND_OPAQUE = (0.2, 0.5)
 _LEAST_USEFUL_AGREEMENT = 0.18  # of the matched surface; below it, that is only a start
 
 
@@ -46,11 +48,12 @@ class Stage:
 # At first only the cone is known. Its shading gives the lamps, and an even colour helps the lumps
 # to form. Later their shadows show the single lamps, and how the light spreads in the powder.
 _FIRST_LIGHT = Trust(cone=25, even_colour=0.1, has_shadows=False)
-_FIRST_LIGHT_STEPS = 3
+_FIRST_LIGHT_STEPS = 4
 _COARSE = Stage(6, Trust(cone=4, even_colour=0.1, has_shadows=False))
 _RELIEF = Trust(cone=1, even_colour=0, has_shadows=True)
 _MIDDLE = Stage(4, _RELIEF)
 _TRIAL = Stage(2, None)
+_LONG_TRIAL = Stage(4, None)
 _FINE = Stage(4, _RELIEF)
 
 
@@ -83,17 +86,22 @@ def fit_coarsely(views: Views, rough: RoughHeap) -> CoarseFit:
     matched_mm = _drawn_on(grid.refined(), matched)
 
     first_mm = _halved(blurred(matched_mm, 2 * _FIRST_BLUR_PITCHES))
-    fit = _Fit(views, grid, first_mm, Lighting())
+    # Light that spreads in the powder washes out its grain, so clear grain means opaque powder.
+    agreement = matched.typical(matched.agreement)
+    opacity = float(np.interp(agreement, _AGREEMENTS_OF_TRANSLUCENT_AND_OPAQUE, (0, 1)))
+    fit = _Fit(views, grid, without_lumps(grid, first_mm), Lighting.first_guess(opacity))
     for _ in range(_FIRST_LIGHT_STEPS):
         fit.improve_lighting(_FIRST_LIGHT)
+    fit.run(_LONG_TRIAL)
+    fit.take_where_better(first_mm, _LONG_TRIAL, _BENEFIT_FOR_MATCHING)
     fit.run(_COARSE)
-    fit.take_where_better(_with_round_tip(grid, fit.heights_mm))
+    fit.take_where_better(with_round_tip(grid, fit.heights_mm), _TRIAL)
     fit.refine()
-    has_grain = matched.typical(matched.agreement) > _LEAST_USEFUL_AGREEMENT
+    has_grain = agreement > _LEAST_USEFUL_AGREEMENT
     if has_three_levels or not has_grain:
         fit.run(_MIDDLE)
     if has_grain:
-        fit.take_where_better(matched_mm)
+        fit.take_where_better(matched_mm, _TRIAL)
     if has_three_levels:
         fit.run(_MIDDLE)
     return CoarseFit(fit.comparison.grid, fit.heights_mm, fit.lighting, not has_three_levels)
@@ -105,7 +113,7 @@ def fit_finely(views: Views, coarse: CoarseFit) -> ShadedFit:
     heights_mm = coarse.heights_mm
     if not coarse.is_at_final_pitch:
         grid = grid.refined()
-        heights_mm = _steepened(grid, doubled(heights_mm))
+        heights_mm = steepened(grid, doubled(heights_mm))
     fit = _Fit(views, grid, heights_mm, coarse.lighting)
     fit.run(_FINE)
     return ShadedFit(fit.comparison.grid, fit.heights_mm, fit.lighting)
@@ -147,14 +155,17 @@ class _Fit:
             move_mm += HeightProblem(grid, self.heights_mm, self.lighting, equations).step_mm()
             self.heights_mm = np.maximum(self.heights_mm + move_mm, f4(_LOWEST_MM))
 
-    def take_where_better(self, other_mm: Singles) -> None:
-        """Tries other heights, which small steps might never reach."""
+    def take_where_better(self, other_mm: Singles, trial: Stage, benefit: float = 0) -> None:
+        """Tries other heights, which small steps might never reach.
+
+        They are taken even where the logarithm of their scatter is higher, by up to `benefit`.
+        """
         own_mm = self.heights_mm
         own_cost = self._cost()
         self.heights_mm = other_mm
         is_other = blurred(np.abs(other_mm - own_mm), _CHOICE_BLUR_PITCHES) > 0
-        self.run(_TRIAL)
-        is_better = is_other & (self._cost() < own_cost)
+        self.run(trial)
+        is_better = is_other & (self._cost() < own_cost + benefit)
         share = blurred(is_better.astype(np.float32), 1)
         self.heights_mm = own_mm + share * (self.heights_mm - own_mm)
 
@@ -163,31 +174,6 @@ class _Fit:
         scatter = self.comparison.misfit(self.heights_mm).scatter
         floor = f4(typical(scatter, self.heights_mm) / 2 + 1e-9)
         return blurred(np.log(scatter + floor), _CHOICE_BLUR_PITCHES)
-
-
-def _with_round_tip(grid: Grid, heights_mm: Singles) -> Singles:
-    """A smooth tip shows only its outline, on which matching tends to build a peak."""
-    side = 2 * round(_TIP_RADIUS_MM / grid.pitch_mm) + 1
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
-    highest_mm = cv2.erode(heights_mm, disc).max() + _TIP_HEIGHT_MM
-    return np.asarray(np.minimum(heights_mm, highest_mm))
-
-
-def _steepened(grid: Grid, heights_mm: Singles) -> Singles:
-    """A coarse grid makes a ramp of a lump's wall, and small steps are slow to undo that.
-
-    So the upper half of each steep ramp is raised, and its lower half is lowered.
-    """
-    for _ in range(_STEEPENING_STEPS):
-        smooth_mm = blurred(heights_mm, 1)
-        slope = np.hypot(*grid.slopes(heights_mm))
-        excess_mm = np.maximum(slope - _LEAST_WALL_SLOPE, 0) * f4(grid.pitch_mm / 2)
-        moved_mm = heights_mm - excess_mm * np.tanh(laplacian(smooth_mm) / f4(grid.pitch_mm / 4))
-        around = np.ones((3, 3), np.uint8)
-        heights_mm = np.clip(
-            moved_mm, cv2.erode(heights_mm, around), cv2.dilate(heights_mm, around)
-        )
-    return heights_mm
 
 
 def _final_pitch_mm(views: Views, rough: RoughHeap) -> float:
