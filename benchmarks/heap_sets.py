@@ -2,7 +2,7 @@
 
     .venv/bin/python benchmarks/heap_sets.py FOLDER
 
-renders those that FOLDER lacks, which takes 20 minutes of CPU time for all.
+renders those that FOLDER lacks, which takes 30 minutes of CPU time for all.
 """
 
 import sys
@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 import other_renderer
+from other_renderer import Scene
 
 from surfgrade.simulators.conditions import Conditions
 from surfgrade.simulators.heaps import Heap
@@ -20,8 +21,6 @@ from surfgrade.simulators.scenery import true_heights_mm
 
 AXIS_MM = np.arange(-66, 66, 0.04)
 NINE_MP = Optics(3690)
-HEAPS = [Heap.of_class(str(number), 9300 + number) for number in range(4)]
-ANGULAR = Heap.of_class("2", 9310, relief="angular")
 
 
 class Simulated(NamedTuple):
@@ -33,34 +32,55 @@ class Simulated(NamedTuple):
     is_raw: bool = False
 
 
-class Other(NamedTuple):
-    """A set from the second renderer."""
-
-    seed: int
-    lumps: int
-    grain: float  # 0 is none
-    is_plant: bool
-
-
+OTHER_RIGS = [
+    (NINE_MP.moved(distance=0.85), False),
+    (NINE_MP.moved(distance=1.15), False),
+    (Optics(6016), True),
+    (NINE_MP, False),
+]
 SETS = {
-    **{f"plant-{n}": Simulated(heap, Conditions.plant(40 + n)) for n, heap in enumerate(HEAPS)},
-    "drawn-0": Simulated(HEAPS[0], Conditions.drawn(50), NINE_MP.moved(distance=0.85)),
-    "drawn-1": Simulated(HEAPS[1], Conditions.drawn(51), NINE_MP.moved(distance=1.15)),
-    "drawn-2-raw": Simulated(HEAPS[2], Conditions.drawn(52), Optics(6016), is_raw=True),
-    "drawn-3": Simulated(HEAPS[3], Conditions.drawn(53), NINE_MP.moved(distance=0.9)),
-    "drawn-angular": Simulated(ANGULAR, Conditions.drawn(54)),
-    "easy-2": Simulated(HEAPS[2], Conditions()),
-    "other-plant": Other(seed=91, lumps=200, grain=0, is_plant=True),
-    "other-easy": Other(seed=92, lumps=200, grain=2, is_plant=False),
+    **{
+        f"plant-{n}": Simulated(Heap.of_class(str(n), 9500 + n), Conditions.plant(60 + n))
+        for n in range(4)
+    },
+    **{
+        f"drawn-{grade}{letter}": Simulated(
+            Heap.of_class(str(grade), 9510 + 4 * turn + grade),
+            Conditions.drawn(70 + 4 * turn + grade),
+            *OTHER_RIGS[(grade + 2 * turn) % 4],
+        )
+        for grade in range(4)
+        for turn, letter in enumerate("ab")
+        if (grade, letter) != (0, "a")  # The engine was tuned on this one.
+    },
+    "drawn-0c": Simulated(Heap.of_class("0", 9540), Conditions.drawn(81)),
+    "drawn-0d": Simulated(
+        Heap.of_class("0", 9541), Conditions.drawn(82), NINE_MP.moved(distance=0.85)
+    ),
+    "angular": Simulated(Heap.of_class("1", 9530, relief="angular"), Conditions.drawn(80)),
+    "easy-1": Simulated(Heap.of_class("1", 9531), Conditions()),
+    "other-plant-a": Scene(seed=111, lumps=300),
+    "other-plant-b": Scene(seed=102, lumps=60, fine_relief_mm=0.04, has_irregular_lumps=True),
+    "other-plant-c": Scene(seed=103, lumps=150, fine_relief_mm=0.04, plain_spread=(0.33, 0)),
+    "other-plant-d": Scene(seed=114, lumps=20, has_irregular_lumps=True, plain_spread=(0.33, 0.2)),
+    "other-easy": Scene(seed=105, lumps=100, is_plant=False, grain=2, fine_relief_mm=0.03),
 }
+# travel.py trains a model on these, which all come from one rig.
+TRAINING_SETS = {
+    f"training-{grade}{letter}": Simulated(
+        Heap.of_class(str(grade), 9600 + 4 * turn + grade), Conditions.plant(90 + 4 * turn + grade)
+    )
+    for grade in range(4)
+    for turn, letter in enumerate("abc")
+}
+_ALL_SETS = SETS | TRAINING_SETS
 
 
 def render(folder, name):
     """Writes the photos, and the true heights beside their folder."""
-    described = SETS[name]
-    if isinstance(described, Other):
-        seed, lumps, grain, is_plant = described
-        heights_mm = other_renderer.render(folder / name, seed, lumps, False, grain, plant=is_plant)
+    described = _ALL_SETS[name]
+    if isinstance(described, Scene):
+        heights_mm = other_renderer.render(folder / name, described)
     else:
         heap, conditions, optics, is_raw = described
         studio = Studio(heap, optics, conditions=conditions)
@@ -76,11 +96,11 @@ def truth(folder, name):
     """The heights in mm, and the y and x that they lie on. The set is rendered if need be."""
     if not (folder / f"{name}.npy").exists():
         render(folder, name)
-    if isinstance(SETS[name], Other):
+    if isinstance(_ALL_SETS[name], Scene):
         return np.load(folder / f"{name}.npy"), other_renderer.Y_MM, other_renderer.X_MM
     return np.load(folder / f"{name}.npy"), AXIS_MM, AXIS_MM
 
 
 if __name__ == "__main__":
-    for each in SETS:
+    for each in _ALL_SETS:
         truth(Path(sys.argv[1]), each)

@@ -51,7 +51,7 @@ def time_command(line, runs=3):
 
 
 class Result(msgspec.Struct):
-    """One set at one version of the recipe."""
+    """What was measured on one set."""
 
     true: dict[str, float | None]
     measured: Measurement | None = None
@@ -79,12 +79,12 @@ def true_features(heights_mm, pitch_mm):
     return surfgrade.measure(surface, "powder").features
 
 
-def evaluate(folder, name, version):
+def evaluate(folder, name):
     true_mm, *axes = truth(folder, name)
     true_pitch_mm = float(axes[0][1] - axes[0][0])
     true = true_features(true_mm, true_pitch_mm)
     try:
-        made = surfgrade.reconstruct(folder / name, version=version)
+        made = surfgrade.reconstruct(folder / name)
     except surfgrade.InputError as error:
         return Result(true, refusal=error.code)
     heights_mm = made.surface.heights_um / 1e3
@@ -101,10 +101,10 @@ def evaluate(folder, name, version):
     return Result(true, surfgrade.measure(made), median_um, float(np.nanmedian(errors_um)))
 
 
-def result_of(folder, name, version=2):
-    path = folder / f"{name}-{version}.json"
+def result_of(folder, name):
+    path = folder / f"{name}.json"
     if not path.exists():
-        path.write_bytes(msgspec.json.encode(evaluate(folder, name, version)))
+        path.write_bytes(msgspec.json.encode(evaluate(folder, name)))
     return msgspec.json.decode(path.read_bytes(), type=Result)
 
 
@@ -117,16 +117,15 @@ def print_row(*cells):
 
 
 def accuracy(folder):
-    for version in (2, 1):
-        print_row(f"version {version}", "height µm", *GROUPS, "truth held")
-        for name in SETS:
-            result = result_of(folder, name, version)
-            if result.refusal:
-                print_row(name, f"refused: `{result.refusal}`")
-                continue
-            held = f"{np.mean(list(result.holds_truth().values())):.0%}" if version > 1 else ""
-            errors = [worst(result.errors(start)) for start in GROUPS.values()]
-            print_row(name, f"{result.median_um:.0f}", *errors, held)
+    print_row("set", "height µm", *GROUPS, "truth held")
+    for name in SETS:
+        result = result_of(folder, name)
+        if result.refusal:
+            print_row(name, f"refused: `{result.refusal}`")
+            continue
+        held = f"{np.mean(list(result.holds_truth().values())):.0%}"
+        errors = [worst(result.errors(start)) for start in GROUPS.values()]
+        print_row(name, f"{result.median_um:.0f}", *errors, held)
 
     results = {name: result_of(folder, name) for name in SETS}
     results = {name: result for name, result in results.items() if result.measured}
@@ -154,7 +153,7 @@ def accuracy(folder):
 def speed(folder):
     print_row("what", "wall s", "peak MiB")
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
-        for name in ("plant-3", "drawn-2-raw"):
+        for name in ("plant-3", "drawn-2a"):
             truth(folder, name)
             Path(name).symlink_to(folder / name)
             time_command(f"measure {name}", 1)

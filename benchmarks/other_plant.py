@@ -53,8 +53,13 @@ def dusty(sheet, patches, specks):
 class Light:
     """Three panels, one of them three times as strong as the others, and a dim sky."""
 
-    def __init__(self, rng, scene, points, normals, is_powder):
-        """`points` and `normals` are [y, x, xyz] on the fine grid."""
+    def __init__(self, rng, scene, points, normals, is_powder, plain_spread=None):
+        """`points` and `normals` are [y, x, xyz] on the fine grid.
+
+        `plain_spread` replaces Burley's profile by a Gaussian blur as seen from above. It is that
+        blur's standard deviation in mm, and the share of the light that is not blurred.
+        """
+        self.plain_spread = plain_spread
         self.scene = scene
         self.normals = normals
         self.is_powder = is_powder
@@ -70,7 +75,8 @@ class Light:
         self.panels = list(zip(azimuths, elevations, (0.6, 0.2, 0.2), strict=True))
         self.distance_mm = rng.uniform(600, 900)
         self.sky = self.enlarged(self.sky_light())
-        self.prepare_spread(is_powder[1::COARSE, 1::COARSE])
+        if not plain_spread:
+            self.prepare_spread(is_powder[1::COARSE, 1::COARSE])
 
     def at(self, turn):
         """The light that leaves each point of a white surface, with the camera at that azimuth."""
@@ -86,7 +92,14 @@ class Light:
             falloff = np.float32(strength * self.distance_mm**2) / (squared * np.sqrt(squared))
             flux += to_panel * (averaged(seen) * falloff)[..., None]
         falling = np.einsum("yxk,yxk->yx", self.enlarged(flux), self.normals)
-        return self.spread(np.maximum(falling, 0) + self.sky)
+        spread = self.blurred if self.plain_spread else self.spread
+        return spread(np.maximum(falling, 0) + self.sky)
+
+    def blurred(self, falling):
+        sigma_mm, direct_share = self.plain_spread
+        pitch_mm = (self.points[0, 1, 0] - self.points[0, 0, 0]) / COARSE
+        soft = cv2.GaussianBlur(falling, (0, 0), sigma_mm / pitch_mm)
+        return np.where(self.is_powder, soft + direct_share * (falling - soft), falling)
 
     def seen(self, ways):
         """1 where a ray from the surface meets nothing, and else 0."""

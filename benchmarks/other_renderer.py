@@ -1,12 +1,13 @@
 """Photos that share no code and few choices with the simulator's, to catch a fit to its habits.
 
-Embree casts the rays. The mat is a rectangle of ArUco markers with its origin in a corner, printed
-with speckle. Lumps are bumps added to the cone, grain is painted from above, one hard light rules,
+Embree casts the rays. The mat is a rectangle of ArUco markers with its origin in a corner.
+Lumps are bumps added to the cone, grain is painted from above, one hard light rules,
 and the lens is faster, noisier and pincushioned. There is no EXIF, and the names are shuffled.
-With `plant`, the light, the powder, the mat and the camera are those of `other_plant`.
+In a plant, the light, the powder, the mat and the camera are those of `other_plant`.
 """
 
 import json
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -18,6 +19,18 @@ X_MM, Y_MM = (np.arange(0, side, PITCH_MM, dtype="f4") for side in (WIDTH_MM, DE
 AXIS_MM = np.array([93.0, 89.0, 0])
 
 
+class Scene(NamedTuple):
+    """One heap, and how it is photographed."""
+
+    seed: int
+    lumps: int
+    is_plant: bool = True
+    grain: float = 0  # of the colour; 0 is none
+    fine_relief_mm: float = 0.02
+    has_irregular_lumps: bool = False
+    plain_spread: tuple[float, float] | None = None  # see other_plant.Light
+
+
 def smooth_noise(rng, sigma_mm):
     step = max(1, int(sigma_mm / PITCH_MM / 2))
     noise = rng.standard_normal((len(Y_MM) // step, len(X_MM) // step), "f4")
@@ -25,23 +38,29 @@ def smooth_noise(rng, sigma_mm):
     return cv2.resize(noise / noise.std(), (len(X_MM), len(Y_MM)), interpolation=cv2.INTER_CUBIC)
 
 
-def heap_mm(rng, lumps):
+def heap_mm(rng, scene):
+    lumps = scene.lumps
     out = np.hypot(X_MM - 96, Y_MM[:, None] - 86)
     z = np.tan(np.radians(36 + lumps / 150)) * (56 - np.hypot(out, 2))
-    z = z + 0.1 * smooth_noise(rng, 2) + 0.02 * smooth_noise(rng, 0.3)
+    z = z + 0.1 * smooth_noise(rng, 2) + scene.fine_relief_mm * smooth_noise(rng, 0.3)
+    wobble = 1 + 0.2 * smooth_noise(rng, 0.8) if scene.has_irregular_lumps else None
     bumps = np.zeros_like(z)
     for _ in range(lumps):
         radius, place = rng.uniform(0.6, 3), 52 * rng.uniform() ** 0.5 * 1j ** rng.uniform(0, 4)
         x, y = 96 + place.real, 86 + place.imag
-        rows, columns = (slice(int((c - 3) / PITCH_MM), int((c + 3.2) / PITCH_MM)) for c in (y, x))
-        cap = radius**2 - (X_MM[columns] - x) ** 2 - (Y_MM[rows, None] - y) ** 2
-        cap = rng.uniform(0.5, 1) * np.sqrt(np.maximum(cap, 0))
+        rows, columns = (slice(int((c - 5) / PITCH_MM), int((c + 5) / PITCH_MM)) for c in (y, x))
+        outward = ((X_MM[columns] - x) ** 2 + (Y_MM[rows, None] - y) ** 2) / radius**2
+        power = 0.5  # a half ball; 1 is a paraboloid
+        if scene.has_irregular_lumps:
+            outward *= wobble[rows, columns]
+            power = rng.uniform(0.5, 1)
+        cap = rng.uniform(0.5, 1) * radius * np.maximum(1 - outward, 0) ** power
         bumps[rows, columns] = np.maximum(bumps[rows, columns], cap)
     return np.maximum(z + bumps, 0).astype("f4")
 
 
-def printed_mat(rng, folder, speckled):
-    sheet = np.where(speckled & (smooth_noise(rng, 0.8) > 0.3), 0.45, 0.8).astype("f4")
+def printed_mat(folder):
+    sheet = np.full((len(Y_MM), len(X_MM)), 0.8, "f4")
     codes, markers = cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_5X5_100), []
     side, quiet = 7 * 36, 50
     spots = [(c, r) for c in range(6) for r in range(6) if c in (0, 5) or r in (0, 5)]
@@ -119,19 +138,20 @@ def defocused(sharp, depth, focal):
     return photo
 
 
-def render(folder, seed, lumps, speckled, contrast, size=(3680, 2456), *, plant=False, views=33):
+def render(folder, described, size=(3680, 2456), views=33):
     """Writes photos 11° apart, and mat.json. Returns the true heights, on Y_MM by X_MM."""
     folder.mkdir(parents=True)
-    rng = np.random.default_rng(seed)
-    powder = heap_mm(rng, lumps)
-    grain = 1 + contrast * (0.015 * smooth_noise(rng, 0.08) + 0.01 * smooth_noise(rng, 0.3))
-    sheet = printed_mat(rng, folder, speckled)
+    plant = described.is_plant
+    rng = np.random.default_rng(described.seed)
+    powder = heap_mm(rng, described)
+    grain = 1 + described.grain * (0.015 * smooth_noise(rng, 0.08) + 0.01 * smooth_noise(rng, 0.3))
+    sheet = printed_mat(folder)
     z = powder
     wave = None
     if plant:
         other_plant.add_crumbs(rng, powder, PITCH_MM)
         sheet = other_plant.dusty(sheet, smooth_noise(rng, 8), smooth_noise(rng, 0.1))
-        wave = mat_wave_mm(folder, seed)
+        wave = mat_wave_mm(folder, described.seed)
         z = powder + wave
     albedo = np.where(powder > 0, 0.85 * grain, sheet)
     slopes = np.gradient(z, PITCH_MM)
@@ -140,7 +160,9 @@ def render(folder, seed, lumps, speckled, contrast, size=(3680, 2456), *, plant=
     scene = powder_scene(points, powder > 0)
     if plant:
         normals = np.dstack([-slopes[1] * slopes[2], -slopes[0] * slopes[2], slopes[2]])
-        plant_light = other_plant.Light(rng, scene, points, normals, powder > 0)
+        plant_light = other_plant.Light(
+            rng, scene, points, normals, powder > 0, described.plain_spread
+        )
     focal = size[0] * 60 / 35.9
     lens = np.array([[focal, 0, size[0] / 2], [0, focal, size[1] / 2], [0, 0, 1]])
     flat = cv2.initInverseRectificationMap(
