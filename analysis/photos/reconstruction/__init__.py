@@ -40,7 +40,7 @@ else:
     resampling = lazy_module("surfgrade.analysis.surfaces.resampling")
 
 # The photos at each end of a set that the two halves of the early fit do without.
-_LATE_FOR_COARSE_FIT = 4
+_LATE_FOR_COARSE_FIT = 6
 _LATE_FOR_FINE_FIT = 2
 
 

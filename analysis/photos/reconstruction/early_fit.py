@@ -1,6 +1,6 @@
 """Fitting the surface while the last photos of a turntable's set are still being taken.
 
-A table may turn either way, so photos are left out at both ends of the set: four at each end for
+A table may turn either way, so photos are left out at both ends of the set: six at each end for
 the coarse half of the fit, and two for the fine half. The last four get their poses afterwards.
 Every check and the last step of the fit then use all photos. Which photos are used depends on their
 names alone, so a folder gives the same surface as a rig that is at work.
@@ -33,7 +33,7 @@ from surfgrade.analysis.photos.reconstruction.shading.schedule import (
 )
 from surfgrade.analysis.photos.reconstruction.views import Views
 
-_WIDEST_COARSE_GAP_DEG = 105
+_WIDEST_COARSE_GAP_DEG = 150
 
 
 @dataclass(frozen=True, slots=True, eq=False)

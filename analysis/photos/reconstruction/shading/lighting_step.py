@@ -268,6 +268,9 @@ def _with_unknowns(lighting: Lighting, unknowns: Floats) -> Lighting:
 
 def _solved(gram: Floats, unknowns: Floats, usual_shares: Floats, has_shadows: bool) -> Floats:
     """The unknowns after a damped step, in which no light may become negative."""
+    # The products are differences of rounded sums, which can leave them slightly negative.
+    strengths, directions = np.linalg.eigh(gram)
+    gram = (directions * np.maximum(strengths, 0)) @ directions.T
     matrix = gram[:-1, :-1].copy()
     gradient = gram[:-1, -1].copy()
     damping = np.full(_UNKNOWNS, _OTHER_DAMPING)

@@ -77,7 +77,7 @@ class CoarseFit:
 
 
 def fit_coarsely(views: Views, rough: RoughHeap) -> CoarseFit:
-    """The views must come from a fixed camera. They may leave out a quarter of the turn."""
+    """The views must come from a fixed camera. They may leave out two fifths of the turn."""
     rough = completed(rough)
     matched = match_coarsely(views, rough)
     final_pitch_mm = _final_pitch_mm(views, rough)
