@@ -27,11 +27,10 @@ from surfgrade.simulators.photos import Studio
 from surfgrade.simulators.tiles import tile_field
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-from browsing import address, ask, serving
+from browsing import CHROMIUM, address, ask, serving
 from harness import RunningStation, until
 from logbook import Logbook
 
-CHROMIUM = {"executable_path": "/usr/bin/chromium", "args": ["--disable-background-networking"]}
 PAGES = [
     *("", "samples", "samples?q=s0001", "samples?q=nothing", "samples?outcome=unmeasured"),
     *("samples/1", "samples/2", "samples/3", "trends", "trends?quantity=WB.Sq&last=1000"),
