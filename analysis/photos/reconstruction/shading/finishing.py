@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from surfgrade.analysis.photos.reconstruction.kernels import Singles, f4
-from surfgrade.analysis.photos.reconstruction.optimising import laplacian
 from surfgrade.analysis.photos.reconstruction.shading.comparison import Comparison
+from surfgrade.analysis.photos.reconstruction.shading.corrections import corrected
 from surfgrade.analysis.photos.reconstruction.shading.grid import Grid, doubled, typical
 from surfgrade.analysis.photos.reconstruction.shading.height_step import HeightProblem
 from surfgrade.analysis.photos.reconstruction.shading.schedule import ShadedFit
@@ -19,15 +19,6 @@ _FOOT_MM = 0.5  # Blank paper shows neither parallax nor relief, so lower points
 _LEAST_SUPPORT = 0.2
 _MOST_SCATTER = 0.2**2  # of the logarithm of the light, over some millimetres
 _SCATTER_WINDOW_MM = 2.0
-# The errors of a fit on a grid, as variances in squared pitches. They were found on rendered heaps.
-_FINE_WAVELENGTH_MM = 1.5
-_FINEST_PITCH_MM = 0.2  # A coarser grid loses more of the relief than it exaggerates.
-_MOST_CONTRAST_WITHOUT_EXCESS = 0.37  # of that wave; the excess is what it keeps beyond this
-_CREASE_BLUR = 0.3
-_CREASE_BEND_PITCHES = 0.4  # the second difference of a place that counts as half creased
-_UNSEEN_LOSS = 0.035  # the share of the relief of lumps, between these two blurs
-_LUMP_BLURS_MM = (0.5, 2.0)
-_CREASED_SHARE_AMONG_LUMPS = 0.04
 _LEAST_RESOLUTION_PITCHES = 4
 
 
@@ -73,7 +64,7 @@ def finished(fit: ShadedFit, comparison: Comparison) -> Finished:
     misfit = comparison.misfit(fit.heights_mm)
     equations = comparison.equations(fit.heights_mm, misfit)
     problem = HeightProblem(grid, fit.heights_mm, fit.lighting, equations)
-    heights_mm = _without_grid_errors(fit, fit.heights_mm + problem.step_mm(smooths=False))
+    heights_mm = corrected(fit, fit.heights_mm + problem.step_mm(smooths=False))
 
     fits = grid.broadly_blurred(misfit.scatter, _SCATTER_WINDOW_MM) < _MOST_SCATTER
     is_seen = blurred(misfit.support, 3) > _LEAST_SUPPORT
@@ -85,24 +76,3 @@ def finished(fit: ShadedFit, comparison: Comparison) -> Finished:
         resolution_mm=max(problem.half_passed_mm(), _LEAST_RESOLUTION_PITCHES * grid.pitch_mm),
         scatter=float(np.sqrt(typical(misfit.scatter, heights_mm))),
     )
-
-
-def _without_grid_errors(fit: ShadedFit, heights_mm: Singles) -> Singles:
-    """A grid renders fine slopes too faintly, so in sharp light a gentle relief comes out too high.
-
-    A crease or a lump's shoulder is narrower than a cell, and comes out too round instead. Few
-    photos see into the creases beside a lump, so it also stands out a little too low.
-    """
-    pitch_mm = fit.grid.pitch_mm
-    contrast = fit.lighting.contrast_kept(_FINE_WAVELENGTH_MM)
-    excess = max(contrast - _MOST_CONTRAST_WITHOUT_EXCESS, 0) * (_FINEST_PITCH_MM / pitch_mm) ** 2
-    bends = blurred(laplacian(blurred(heights_mm, 1)) ** 2, 1.5)
-    creased = bends / (bends + f4(_CREASE_BEND_PITCHES * pitch_mm) ** 2)
-    variance = f4(excess) * (1 - creased) - f4(_CREASE_BLUR) * creased
-
-    fine_blur_mm, broad_blur_mm = _LUMP_BLURS_MM
-    nearby = fit.grid.broadly_blurred(creased, broad_blur_mm)
-    lumps_mm = blurred(heights_mm, fine_blur_mm / pitch_mm)
-    lumps_mm -= blurred(heights_mm, broad_blur_mm / pitch_mm)
-    lumps_mm *= nearby / (nearby + f4(_CREASED_SHARE_AMONG_LUMPS))
-    return np.asarray(heights_mm + variance / 2 * laplacian(heights_mm) + _UNSEEN_LOSS * lumps_mm)

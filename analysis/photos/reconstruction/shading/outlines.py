@@ -46,9 +46,7 @@ _COARSEST_TRUSTED_PITCH_MM = 0.2  # A coarser grid cuts off the shoulders of lum
 _OUTLIER_SHIFT = 0.5
 _STEEPEST_TRUSTED = 2.0  # as the secant of the slope; a grid cannot show a steeper wall
 _SHARING_BLUR = 0.8
-_USUAL_SHIFT = (
-    0.04  # Outlines lie outside a true grid by this, since its cells average the heights.
-)
+_USUAL_SHIFT = 0.04  # of an outline from a true grid, whose cells average the heights
 
 
 class OutlineTerms(NamedTuple):
