@@ -10,6 +10,7 @@ from surfgrade.analysis.photos.reconstruction.markers import FoundMarkers
 from surfgrade.analysis.photos.reconstruction.photos import Photo
 from surfgrade.analysis.photos.reconstruction.prepared_photos import PreparedPhoto
 from surfgrade.analysis.photos.reconstruction.shading.comparison import Comparison
+from surfgrade.analysis.photos.reconstruction.shading.finishing import is_paper
 from surfgrade.analysis.photos.reconstruction.shading.grid import Grid
 from surfgrade.analysis.photos.reconstruction.shading.height_step import HeightProblem
 from surfgrade.analysis.photos.reconstruction.shading.lighting import BANDS, SPREADS_MM, Lighting
@@ -132,6 +133,14 @@ def test_a_height_step_finds_a_ripple_from_its_slopes_alone():
     level_mm = np.full(GRID.shape, 8, "f4")
     step_mm = HeightProblem(GRID, level_mm, Lighting(spread_shares=OPAQUE), equations).step_mm()
     assert np.abs(step_mm - ripple_mm)[24:-24, 24:-24].max() < 0.002
+
+
+def test_paper_that_was_fitted_too_high_is_no_part_of_the_heap():
+    cone_mm = 0.8 * (7 - np.hypot(X, Y))
+    paper_mm = np.where(X > 0, 0.9, 0)
+    found = is_paper(GRID, np.maximum(cone_mm, paper_mm).astype("f4"))
+    assert found[(cone_mm < -0.5) & (np.abs(X) > 2)].all()
+    assert not found[cone_mm > 1].any()
 
 
 def bumps_mm(x, y):

@@ -15,7 +15,10 @@ from surfgrade.analysis.photos.reconstruction.views import Views, blurred
 from surfgrade.analysis.surfaces import HeightMap, Mask
 from surfgrade.analysis.surfaces.regions import largest_region
 
-_FOOT_MM = 0.5  # Blank paper shows neither parallax nor relief, so lower points are left out.
+_FOOT_MM = 0.5
+_HIGHEST_PAPER_MM = 2.0
+_STEEPEST_PAPER = 0.25  # slope
+_PAPER_BLUR_MM = 0.6
 _LEAST_SUPPORT = 0.2
 _MOST_SCATTER = 0.2**2  # of the logarithm of the light, over some millimetres
 _SCATTER_WINDOW_MM = 2.0
@@ -68,7 +71,7 @@ def finished(fit: ShadedFit, comparison: Comparison) -> Finished:
 
     fits = grid.broadly_blurred(misfit.scatter, _SCATTER_WINDOW_MM) < _MOST_SCATTER
     is_seen = blurred(misfit.support, 3) > _LEAST_SUPPORT
-    is_heap = largest_region(grid.is_free & (heights_mm > _FOOT_MM))
+    is_heap = largest_region(grid.is_free & ~is_paper(grid, heights_mm))
     return Finished(
         grid=grid,
         heights_mm=heights_mm,
@@ -76,3 +79,13 @@ def finished(fit: ShadedFit, comparison: Comparison) -> Finished:
         resolution_mm=max(problem.half_passed_mm(), _LEAST_RESOLUTION_PITCHES * grid.pitch_mm),
         scatter=float(np.sqrt(typical(misfit.scatter, heights_mm))),
     )
+
+
+def is_paper(grid: Grid, heights_mm: Singles) -> Mask:
+    """Blank paper shows neither parallax nor relief, so the fit may leave it well above the mat.
+
+    If it stayed in the surface, it would later be taken for the base, and spoil the volume.
+    """
+    slopes = np.hypot(*grid.slopes(blurred(heights_mm, _PAPER_BLUR_MM / grid.pitch_mm)))
+    is_low_and_flat = (heights_mm < _HIGHEST_PAPER_MM) & (slopes < _STEEPEST_PAPER)
+    return np.asarray((heights_mm <= _FOOT_MM) | is_low_and_flat)
